@@ -1,0 +1,91 @@
+//! What the attribute adds to a build, beside backon-macros: `cargo bench --bench build_time`.
+//!
+//! Writes three small crates under `target/`, and times cargo on them.
+
+use std::fmt::Write;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Instant;
+
+const FUNCTIONS: usize = 500;
+
+/// Parameters, and a body that uses them. backon-macros cannot retry with an owned argument.
+const SHAPES: [(&str, &str); 2] = [
+    ("id: u64", "let value = step(id).await?; Ok(value + 1)"),
+    ("id: u64, name: &str, tags: &[u8]", "let value = step(id).await?; Ok(value + (name.len() + tags.len()) as u64)"),
+];
+
+struct Subject {
+    name: &'static str,
+    attribute: &'static str,
+    folder: PathBuf,
+}
+
+impl Subject {
+    fn new(name: &'static str, attribute: &'static str, dependencies: &str) -> Self {
+        let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("build_time").join(name);
+        fs::create_dir_all(folder.join("src")).unwrap();
+        let manifest = format!(
+            "[package]\nname = 'subject'\nedition = '2024'\n[workspace]\n[dependencies]\n\
+             tokio = {{ version = '1', features = ['macros', 'rt', 'time'] }}\n{dependencies}"
+        );
+        fs::write(folder.join("Cargo.toml"), manifest).unwrap();
+        Self { name, attribute, folder }
+    }
+
+    fn write(&self, functions: usize, (parameters, body): (&str, &str)) {
+        let mut source = String::from("async fn step(id: u64) -> std::io::Result<u64> { Ok(id) }\n");
+        for index in 0..functions {
+            let attribute = self.attribute;
+            writeln!(source, "{attribute}\npub async fn handler{index}({parameters}) -> std::io::Result<u64> {{ {body} }}").unwrap();
+        }
+        fs::write(self.folder.join("src/lib.rs"), source).unwrap();
+    }
+
+    fn cargo(&self, command: &str) -> f64 {
+        let mut cargo = Command::new(env!("CARGO"));
+        cargo.args([command, "--quiet"]).current_dir(&self.folder);
+        cargo.env("CARGO_INCREMENTAL", "0").env_remove("CARGO_TARGET_DIR");
+        let start = Instant::now();
+        assert!(cargo.status().unwrap().success(), "{} does not build", self.name);
+        start.elapsed().as_secs_f64()
+    }
+
+    fn cold_build(&self) -> f64 {
+        self.write(1, SHAPES[0]);
+        self.cargo("fetch");
+        self.cargo("clean");
+        self.cargo("build")
+    }
+
+    fn check(&self, shape: (&str, &str)) -> f64 {
+        self.write(FUNCTIONS, shape);
+        self.cargo("check")
+    }
+}
+
+/// The least time of each subject. They take turns, so that a busy moment hits them alike.
+fn row(label: &str, subjects: &[Subject; 3], rounds: usize, measure: impl Fn(&Subject) -> f64) {
+    let mut least = [f64::INFINITY; 3];
+    for _ in 0..rounds {
+        for (least, subject) in least.iter_mut().zip(subjects) {
+            *least = least.min(measure(subject));
+        }
+    }
+    println!("| {label} | {:.2} | {:.2} | {:.2} |", least[0], least[1], least[2]);
+}
+
+fn main() {
+    let ours = format!("retry-runtime.path = '{}/retry-runtime'", env!("CARGO_MANIFEST_DIR"));
+    let subjects = [
+        Subject::new("bare", "", ""),
+        Subject::new("ours", r#"#[retry_runtime::exponential_backoff_retry(5, "00:00:04", "00:15:00")]"#, &ours),
+        Subject::new("backon", "#[backon_macros::backon]", "backon = '1'\nbackon-macros = '1'"),
+    ];
+    println!("| seconds | bare | retry-runtime | backon-macros |\n|---|--:|--:|--:|");
+    row("cold build, one function", &subjects, 3, Subject::cold_build);
+    for shape in SHAPES {
+        row(&format!("`cargo check`, {FUNCTIONS} of `async fn({})`", shape.0), &subjects, 7, |subject| subject.check(shape));
+    }
+}

@@ -1,0 +1,118 @@
+//! What a retry wrapper costs, beside its peers: `cargo bench --bench overhead`.
+//!
+//! Needs valgrind and Linux. Each measurement runs in a process of its own.
+
+mod subjects;
+
+use std::hint::black_box;
+use std::process::Command;
+use std::{env, fs};
+use subjects::{FAILURES, FLAKY, Outcome};
+use tokio::runtime::{Builder, Runtime};
+
+const CALLS: u32 = 20_000;
+
+struct Subject {
+    name: &'static str,
+    future_size: usize,
+    /// Makes this many calls, each of which fails this often before it succeeds.
+    call: fn(&Runtime, u32, u64),
+    /// Leaves this many tasks in their first wait.
+    park: fn(&Runtime, u32),
+}
+
+macro_rules! subjects {
+    ($($name:ident),*) => {[$(Subject {
+        name: stringify!($name),
+        future_size: size_of_val(&subjects::$name(0)),
+        call: |runtime, calls, failures| runtime.block_on(call(subjects::$name, calls, failures)),
+        park: |runtime, tasks| runtime.block_on(park(subjects::$name, tasks)),
+    }),*]};
+}
+
+async fn call<F: Future<Output = Outcome>>(subject: impl Fn(u64) -> F, calls: u32, failures: u64) {
+    let input = if failures == 0 { 7 } else { FLAKY };
+    for _ in 0..calls {
+        FAILURES.set(failures);
+        let _ = black_box(subject(black_box(input)).await);
+    }
+}
+
+async fn park<F: Future<Output = Outcome> + Send + 'static>(subject: impl Fn(u64) -> F, tasks: u32) {
+    FAILURES.set(tasks.into());
+    for _ in 0..tasks {
+        tokio::spawn(subject(FLAKY));
+        tokio::task::yield_now().await;
+    }
+    assert_eq!(FAILURES.get(), 0, "every task has failed once");
+}
+
+fn resident_bytes() -> f64 {
+    let status = fs::read_to_string("/proc/self/status").expect("memory is measured on Linux");
+    let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:")).unwrap();
+    line.trim().trim_end_matches(" kB").parse::<f64>().unwrap() * 1024.0
+}
+
+fn instructions(subject: &str, calls: u32, failures: u64) -> f64 {
+    let output = Command::new("valgrind")
+        .args(["--tool=callgrind", "--callgrind-out-file=/dev/null"])
+        .arg(env::current_exe().unwrap())
+        .args(["call", subject, &calls.to_string(), &failures.to_string()])
+        .output()
+        .expect("install valgrind to count instructions");
+    let report = String::from_utf8_lossy(&output.stderr);
+    let total = report.lines().find_map(|line| line.split_once("Collected :"));
+    total.expect("callgrind prints its total").1.trim().parse().unwrap()
+}
+
+/// The difference between two runs leaves out the start of the process.
+fn per_call(subject: &str, failures: u64) -> f64 {
+    let more = instructions(subject, 2 * CALLS, failures) - instructions(subject, CALLS, failures);
+    more / f64::from(CALLS)
+}
+
+fn per_task(subject: &str, tasks: u32) -> String {
+    let mut command = Command::new(env::current_exe().unwrap());
+    let output = command.args(["park", subject, &tasks.to_string()]).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8_lossy(&output.stdout).into_owned()
+}
+
+fn table(subjects: &[Subject], runtime: &Runtime) {
+    println!(
+        "| | added instructions | allocations | future, bytes | instructions per failed attempt | bytes per waiting task at 100,000 | at 1,000,000 |"
+    );
+    println!("|---|--:|--:|--:|--:|--:|--:|");
+    let bare = per_call("bare", 0);
+    for Subject { name, future_size, call, .. } in subjects {
+        let success = per_call(name, 0);
+        call(runtime, 1, 0);
+        let allocations = allocation_counter::measure(|| call(runtime, CALLS, 0)).count_total;
+        print!("| {name} | {:.0} | {} | {future_size} | ", success - bare, allocations.div_ceil(CALLS.into()));
+        if *name == "bare" {
+            println!("| | |");
+        } else {
+            let failure = (per_call(name, 4) - success) / 4.0;
+            println!("{failure:.0} | {} | {} |", per_task(name, 100_000), per_task(name, 1_000_000));
+        }
+    }
+}
+
+fn main() {
+    let subjects = subjects![
+        bare, hand_loop, fixed_attribute, exponential_attribute, tokio_retry_fixed, tokio_retry_exponential,
+        tryhard_fixed, tryhard_exponential, backon_fixed, backon_exponential
+    ];
+    let named = |name: &str| subjects.iter().find(|subject| subject.name == name).unwrap();
+    let runtime = Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
+    let arguments: Vec<String> = env::args().skip(1).collect();
+    match &arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["call", name, calls, failures] => (named(name).call)(&runtime, calls.parse().unwrap(), failures.parse().unwrap()),
+        ["park", name, tasks] => {
+            let (tasks, before) = (tasks.parse().unwrap(), resident_bytes());
+            (named(name).park)(&runtime, tasks);
+            print!("{:.0}", (resident_bytes() - before) / f64::from(tasks));
+        }
+        _ => table(&subjects, &runtime),
+    }
+}

@@ -1,0 +1,191 @@
+//! Parses what stands between an attribute's parentheses.
+
+use crate::attribute::{Attribute, Options, Strategy, Written, ungrouped};
+use crate::suggest;
+use proc_macro2::{Span, TokenStream};
+use syn::ext::IdentExt;
+use syn::parse::{ParseStream, Parser};
+use syn::punctuated::Punctuated;
+use syn::{Error, Expr, Ident, Path, Result, Token, parenthesized, token};
+
+/// Each option, and how it is written.
+const OPTIONS: [(&str, &str); 17] = [
+    ("context", "context = ctx"),
+    ("keep", "keep(argument)"),
+    ("retry_if", "retry_if = |error| true"),
+    ("classify", "classify = classify::io"),
+    ("until", "until = |value| true"),
+    ("timeout", "timeout = \"30s\""),
+    ("on_timeout", "on_timeout = || error"),
+    ("max_elapsed", "max_elapsed = \"5m\""),
+    ("max_retry_after", "max_retry_after = \"1h\""),
+    ("multiplier", "multiplier = 2.0"),
+    ("jitter", "jitter = Jitter::Full"),
+    ("cancel", "cancel = token.cancelled()"),
+    ("catch_panics", "catch_panics"),
+    ("budget", "budget = &BUDGET"),
+    ("on_retry", "on_retry = |event| ()"),
+    ("fallback", "fallback = async |error, reason| Err(error)"),
+    ("crate", "crate = retry_runtime"),
+];
+
+pub(crate) fn parse(strategy: Strategy, tokens: TokenStream) -> Result<Attribute> {
+    let reader = Reader {
+        strategy,
+        values: vec![None; strategy.values().len()],
+        options: Options::default(),
+        named: Vec::new(),
+    };
+    (|input: ParseStream<'_>| reader.read(input)).parse2(tokens)
+}
+
+struct Reader {
+    strategy: Strategy,
+    values: Vec<Option<Expr>>,
+    options: Options,
+    named: Vec<String>,
+}
+
+impl Reader {
+    fn read(mut self, input: ParseStream<'_>) -> Result<Attribute> {
+        while !input.is_empty() {
+            if self.is_named(input) {
+                self.named(input)?;
+            } else {
+                self.positional(input.parse()?)?;
+            }
+            if !input.is_empty() {
+                input.parse::<Token![,]>().map_err(|_| input.error("add a comma before this"))?;
+            }
+        }
+        let Self { strategy, values, options, .. } = self;
+        let values = values.into_iter().zip(strategy.values()).map(|(value, name)| {
+            let message = || format!("`{name}` is missing; write it as in {}", strategy.example());
+            value.ok_or_else(|| Error::new(Span::call_site(), message()))
+        });
+        Attribute::new(strategy, values.collect::<Result<_>>()?, options)
+    }
+
+    /// Whether a name comes next. Once no value can follow, any word is taken for one, so that a
+    /// misspelt `keep(..)` or `catch_panics` gets a suggestion.
+    fn is_named(&self, input: ParseStream<'_>) -> bool {
+        let after = input.fork();
+        let Ok(word) = after.call(Ident::parse_any) else {
+            return false;
+        };
+        let assigns = after.peek(Token![=]) && !after.peek(Token![==]);
+        let labels = after.peek(Token![:]) && !after.peek(Token![::]);
+        let stands_alone = after.is_empty() || after.peek(Token![,]) || after.peek(token::Paren);
+        let expected = word == "keep" || word == "catch_panics" || self.values.iter().all(Option::is_some);
+        assigns || labels || (stands_alone && expected)
+    }
+
+    fn positional(&mut self, value: Expr) -> Result<()> {
+        let example = self.strategy.example();
+        let message = match self.values.iter_mut().find(|slot| slot.is_none()) {
+            Some(slot) if self.named.is_empty() => {
+                *slot = Some(ungrouped(value));
+                return Ok(());
+            }
+            Some(_) => format!("a value without a name cannot follow a named one; name it, or move it first as in {example}"),
+            None => format!("one value too many; write {example}, then any options as `name = value`"),
+        };
+        Err(Error::new_spanned(value, message))
+    }
+
+    fn named(&mut self, input: ParseStream<'_>) -> Result<()> {
+        let word = input.call(Ident::parse_any)?;
+        let name = word.to_string();
+        let position = self.strategy.values().iter().position(|value| *value == name);
+        if self.named.contains(&name) || position.is_some_and(|index| self.values[index].is_some()) {
+            return Err(Error::new(word.span(), format!("`{name}` is given twice; remove one")));
+        }
+        if let Some(index) = position {
+            let value = assigned(input, &word, &format!("{name} = value"), expression)?;
+            self.values[index] = Some(value);
+        } else if let Some((_, usage)) = OPTIONS.iter().find(|(option, _)| *option == name) {
+            self.option(input, word, usage)?;
+        } else {
+            return Err(Error::new(word.span(), self.unknown(&name)));
+        }
+        self.named.push(name);
+        Ok(())
+    }
+
+    fn option(&mut self, input: ParseStream<'_>, name: Ident, usage: &str) -> Result<()> {
+        let options = &mut self.options;
+        let ends = input.is_empty() || input.peek(Token![,]);
+        let slot = match name.to_string().as_str() {
+            "retry_if" => &mut options.retry_if,
+            "classify" => &mut options.classify,
+            "until" => &mut options.until,
+            "timeout" => &mut options.timeout,
+            "on_timeout" => &mut options.on_timeout,
+            "max_elapsed" => &mut options.max_elapsed,
+            "max_retry_after" => &mut options.max_retry_after,
+            "multiplier" => &mut options.multiplier,
+            "jitter" => &mut options.jitter,
+            "cancel" => &mut options.cancel,
+            "budget" => &mut options.budget,
+            "on_retry" => &mut options.on_retry,
+            "fallback" => &mut options.fallback,
+            other => {
+                match other {
+                    "context" => options.context = Some(assigned(input, &name, usage, context_name)?),
+                    "crate" => options.krate = Some(assigned(input, &name, usage, crate_path)?),
+                    "keep" if input.peek(token::Paren) => options.keep = kept(input)?,
+                    "catch_panics" if ends => options.catch_panics = true,
+                    _ => return Err(misused(name.span(), usage)),
+                }
+                return Ok(());
+            }
+        };
+        let value = assigned(input, &name, usage, expression)?;
+        *slot = Some(Written { name, value });
+        Ok(())
+    }
+
+    fn unknown(&self, name: &str) -> String {
+        let owner = [Strategy::Fixed, Strategy::Exponential].into_iter().find(|other| other.values().contains(&name));
+        if let Some(owner) = owner {
+            let (theirs, ours) = (owner.example(), self.strategy.example());
+            return format!("`{name}` belongs to another attribute; write {theirs} or {ours}");
+        }
+        let options = OPTIONS.iter().map(|(option, _)| *option);
+        let known: Vec<&str> = self.strategy.values().iter().copied().chain(options).collect();
+        format!("unknown name `{name}`; {}", suggest::advice(name, &known))
+    }
+}
+
+fn misused(span: Span, usage: &str) -> Error {
+    Error::new(span, format!("write this as in `{usage}`"))
+}
+
+/// The value in `name = value`.
+fn assigned<T>(input: ParseStream<'_>, name: &Ident, usage: &str, parse: fn(ParseStream<'_>) -> Result<T>) -> Result<T> {
+    if input.parse::<Token![=]>().is_err() || input.is_empty() || input.peek(Token![,]) {
+        return Err(misused(name.span(), usage));
+    }
+    parse(input)
+}
+
+fn expression(input: ParseStream<'_>) -> Result<Expr> {
+    input.parse().map(ungrouped)
+}
+
+fn context_name(input: ParseStream<'_>) -> Result<Ident> {
+    input.parse().map_err(|error| misused(error.span(), "context = ctx"))
+}
+
+pub(crate) fn crate_path(input: ParseStream<'_>) -> Result<Path> {
+    let advice = "write the path without quotes, as in `crate = retry_runtime`";
+    input.call(Path::parse_mod_style).map_err(|error| Error::new(error.span(), advice))
+}
+
+fn kept(input: ParseStream<'_>) -> Result<Vec<Ident>> {
+    let names;
+    parenthesized!(names in input);
+    let names = Punctuated::<Ident, Token![,]>::parse_terminated_with(&names, Ident::parse_any);
+    let names = names.map_err(|error| misused(error.span(), "keep(first, second)"))?;
+    Ok(names.into_iter().collect())
+}

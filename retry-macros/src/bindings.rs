@@ -1,0 +1,203 @@
+//! Lists the variables that the body starts from, and chooses what a retry does with each.
+
+use crate::attribute::Options;
+use crate::scan::Words;
+use crate::shape::Shape;
+use crate::suggest;
+use quote::ToTokens;
+use syn::ext::IdentExt;
+use syn::{Attribute, Error, FnArg, Ident, Pat, PatIdent, ReceiverKind, Result, Signature, Token, Type};
+
+/// The name that `#[async_trait]` gives the receiver.
+pub(crate) const ASYNC_TRAIT_SELF: &str = "__self";
+
+/// The receiver's name in a body that could move it: `self` cannot be bound anew.
+pub(crate) const RENAMED_SELF: &str = "retried_self";
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Kind {
+    /// A shared reference or a primitive: each attempt gets a copy.
+    Copied,
+    /// A mutable reference: each attempt reborrows it.
+    Reborrowed,
+    /// Anything else: restored from a clone, if it has one.
+    Owned,
+    /// Named in `keep(..)`.
+    Kept,
+}
+
+pub(crate) struct Binding {
+    /// The name outside the loop.
+    pub outer: Ident,
+    /// The name in the body.
+    pub name: Ident,
+    pub mutability: Option<Token![mut]>,
+    pub kind: Kind,
+    /// The parameter's `cfg` and `allow` attributes.
+    pub attributes: Vec<Attribute>,
+    /// Whether an option may read it after an attempt, so that it must be restored first.
+    pub read_by_hooks: bool,
+}
+
+pub(crate) struct Bindings {
+    pub all: Vec<Binding>,
+    /// Whether statements ahead of the body may change the variables, so that their `mut` stays.
+    pub shared_with_prologue: bool,
+}
+
+/// A binding where it is declared, with its `mut` open to change.
+struct Declared<'a> {
+    name: &'a Ident,
+    mutability: &'a mut Option<Token![mut]>,
+    kind: Kind,
+    attributes: &'a [Attribute],
+}
+
+impl Bindings {
+    /// Also moves each `mut` that only the body needs from the declaration to the attempt.
+    pub(crate) fn take(signature: &mut Signature, shape: &mut Shape, body: &Words, options: &Options) -> Result<Self> {
+        let shared_with_prologue = matches!(shape, Shape::Future(statements) if statements.len() > 1);
+        let receiver = signature.receiver().map(|receiver| Ident::from(receiver.self_token));
+        let declared = declared(signature, shape, receiver.as_ref());
+        check_kept(&options.keep, &declared)?;
+        let hooks = Words::of(options.hooks().map(|hook| hook.value.to_token_stream()).collect());
+
+        let mut all = Vec::new();
+        for Declared { name, mutability, kind, attributes } in declared {
+            if !body.names(name) {
+                continue;
+            }
+            let written = as_written(name);
+            let is_kept = options.keep.iter().any(|kept| kept.unraw() == written.unraw());
+            let keeps_itself = kind == Kind::Reborrowed && mutability.is_none();
+            let kind = if is_kept && !keeps_itself { Kind::Kept } else { kind };
+            let mut binding = Binding {
+                outer: name.clone(),
+                name: name.clone(),
+                mutability: *mutability,
+                kind,
+                attributes: attributes.iter().filter(|attribute| is_forwarded(attribute)).cloned().collect(),
+                read_by_hooks: options.fallback.is_some() || hooks.names(&written),
+            };
+            if name == "self" && needs_renaming(&binding, body) && !body.formats("self") && !hooks.formats("self") {
+                binding.name = Ident::new(RENAMED_SELF, name.span());
+            }
+            if binding.name == "self" {
+                if kind == Kind::Owned {
+                    mutability.get_or_insert(Token![mut](crate::runtime::at(name)));
+                }
+            } else if kind != Kind::Kept && !shared_with_prologue {
+                *mutability = None;
+            }
+            all.push(binding);
+        }
+        Ok(Self { all, shared_with_prologue })
+    }
+
+    /// The receiver's binding, if the body has another name for it.
+    pub(crate) fn renamed_self(&self) -> Option<&Binding> {
+        self.all.iter().find(|binding| binding.name != binding.outer)
+    }
+}
+
+/// `self` is left alone where it can be: it reads better in rustc's messages.
+fn needs_renaming(receiver: &Binding, body: &Words) -> bool {
+    match receiver.kind {
+        Kind::Owned => true,
+        Kind::Reborrowed => body.bare_self || body.has("move"),
+        Kind::Copied => receiver.mutability.is_some(),
+        Kind::Kept => false,
+    }
+}
+
+fn as_written(name: &Ident) -> Ident {
+    if name == ASYNC_TRAIT_SELF { Ident::new("self", name.span()) } else { name.clone() }
+}
+
+fn is_forwarded(attribute: &Attribute) -> bool {
+    attribute.path().is_ident("cfg") || attribute.path().is_ident("allow")
+}
+
+fn declared<'a>(signature: &'a mut Signature, shape: &'a mut Shape, receiver: Option<&'a Ident>) -> Vec<Declared<'a>> {
+    let mut all = Vec::new();
+    for input in &mut signature.inputs {
+        match input {
+            FnArg::Typed(typed) => collect(&mut typed.pat, kind_of(&typed.ty), &typed.attrs, &mut all),
+            FnArg::Receiver(declared) => {
+                let kind = match &declared.kind {
+                    ReceiverKind::Reference(_, _, mutability) => reference(mutability.is_some()),
+                    ReceiverKind::Typed(_, written) => kind_of(written),
+                    _ => Kind::Owned,
+                };
+                let (mutability, attributes) = (&mut declared.mutability, &declared.attrs);
+                all.extend(receiver.map(|name| Declared { name, mutability, kind, attributes }));
+            }
+        }
+    }
+    let rebinds_parameters = matches!(shape, Shape::AsyncTrait(_));
+    for local in shape.locals() {
+        let mut bound = Vec::new();
+        collect(&mut local.pat, Kind::Owned, &local.attrs, &mut bound);
+        for mut binding in bound {
+            let written = as_written(binding.name);
+            if let Some(index) = all.iter().position(|earlier| *earlier.name == written) {
+                let shadowed = all.remove(index);
+                if rebinds_parameters {
+                    binding.kind = shadowed.kind;
+                }
+            }
+            all.push(binding);
+        }
+    }
+    all
+}
+
+/// `kind` is that of the whole pattern; its parts count as owned.
+fn collect<'a>(pattern: &'a mut Pat, kind: Kind, attributes: &'a [Attribute], all: &mut Vec<Declared<'a>>) {
+    let parts: Vec<&mut Pat> = match pattern {
+        // `ref x` and `ref mut x` borrow from a value that outlives every attempt.
+        Pat::Ident(PatIdent { by_ref: Some(_), .. }) => return,
+        Pat::Ident(PatIdent { ident: name, mutability, subpat, .. }) => {
+            all.push(Declared { name, mutability, kind, attributes });
+            subpat.iter_mut().map(|(_, part)| &mut **part).collect()
+        }
+        Pat::Type(typed) => return collect(&mut typed.pat, kind_of(&typed.ty), attributes, all),
+        Pat::Paren(inner) => vec![&mut inner.pat],
+        Pat::Reference(inner) => vec![&mut inner.pat],
+        Pat::Or(choice) => choice.cases.iter_mut().take(1).collect(),
+        Pat::Slice(slice) => slice.elems.iter_mut().collect(),
+        Pat::Tuple(tuple) => tuple.elems.iter_mut().collect(),
+        Pat::TupleStruct(tuple) => tuple.elems.iter_mut().collect(),
+        Pat::Struct(record) => record.fields.iter_mut().map(|field| &mut *field.pat).collect(),
+        _ => return,
+    };
+    for part in parts {
+        collect(part, Kind::Owned, attributes, all);
+    }
+}
+
+fn reference(mutable: bool) -> Kind {
+    if mutable { Kind::Reborrowed } else { Kind::Copied }
+}
+
+fn kind_of(written: &Type) -> Kind {
+    const PRIMITIVES: [&str; 16] = [
+        "bool", "char", "f32", "f64", "i8", "i16", "i32", "i64", "i128", "isize", "u8", "u16", "u32", "u64", "u128", "usize",
+    ];
+    match written {
+        Type::Reference(written) => reference(written.mutability.is_some()),
+        Type::Group(inner) => kind_of(&inner.elem),
+        Type::Path(written) if PRIMITIVES.iter().any(|name| written.path.is_ident(name)) => Kind::Copied,
+        _ => Kind::Owned,
+    }
+}
+
+fn check_kept(keep: &[Ident], declared: &[Declared<'_>]) -> Result<()> {
+    let names: Vec<String> = declared.iter().map(|binding| as_written(binding.name).unraw().to_string()).collect();
+    let Some(unknown) = keep.iter().find(|kept| !names.contains(&kept.unraw().to_string())) else {
+        return Ok(());
+    };
+    let names: Vec<&str> = names.iter().map(String::as_str).collect();
+    let advice = if names.is_empty() { "remove it".to_owned() } else { suggest::advice(&unknown.to_string(), &names) };
+    Err(Error::new(unknown.span(), format!("`{unknown}` is not an argument of this function; {advice}")))
+}

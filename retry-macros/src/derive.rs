@@ -1,0 +1,193 @@
+//! `#[derive(Classify)]`.
+//!
+//! ```text
+//! #[classify(transient)]                      match self {
+//! enum E {
+//!     #[classify(permanent)] Bad,                 Self::Bad { .. } => Permanent,
+//!     #[classify(transparent)] Db(DbError),       Self::Db { 0: field, .. } => field.classify(),
+//!     Other,                                      Self::Other { .. } => Transient,
+//! }                                           }
+//! ```
+
+use crate::arguments::crate_path;
+use crate::runtime::{Runtime, at, code};
+use crate::suggest;
+use proc_macro2::{Span, TokenStream, TokenTree};
+use quote::{ToTokens, quote_spanned};
+use syn::ext::IdentExt;
+use syn::{
+    Attribute, Data, DeriveInput, Error, Expr, Fields, GenericArgument, Generics, Ident, Path, PathArguments, Result,
+    Token, Type, parse_quote,
+};
+
+const MARKS: [&str; 6] = ["transient", "throttled", "permanent", "transparent", "with", "retry_after"];
+
+#[derive(Clone)]
+enum Rule {
+    /// The name of an `ErrorClass` variant.
+    Class(&'static str),
+    Transparent,
+    With(Box<Expr>),
+    RetryAfter,
+}
+
+#[derive(Clone)]
+struct Mark {
+    rule: Rule,
+    word: Ident,
+}
+
+/// After an error the impl is still emitted, so that uses of the type do not fail as well.
+pub(crate) fn classify(input: &DeriveInput) -> TokenStream {
+    let mut path = None;
+    let mut generics = input.generics.clone();
+    let arms = mark(&input.attrs, Some(&mut path)).and_then(|mark| arms(input, mark, Runtime(path.as_ref()), &mut generics));
+    let body = arms.map_or_else(Error::into_compile_error, |arms| code!(match *self { #arms }));
+    let (runtime, name) = (Runtime(path.as_ref()), &input.ident);
+    let (parameters, arguments, bounds) = generics.split_for_impl();
+    code! {
+        #[automatically_derived]
+        impl #parameters #runtime::Classify for #name #arguments #bounds {
+            fn classify(&self) -> #runtime::ErrorClass {
+                #body
+            }
+        }
+    }
+}
+
+fn arms(input: &DeriveInput, outer: Option<Mark>, runtime: Runtime<'_>, generics: &mut Generics) -> Result<TokenStream> {
+    let mut case = Case { runtime, generics, owner: &input.ident, default: outer };
+    match &input.data {
+        Data::Struct(data) => case.arm(&code!(Self), &input.ident, None, &data.fields),
+        Data::Enum(data) => {
+            let arms = data.variants.iter().map(|variant| {
+                let name = &variant.ident;
+                case.arm(&code!(Self::#name), name, mark(&variant.attrs, None)?, &variant.fields)
+            });
+            arms.collect()
+        }
+        Data::Union(data) => Err(Error::new(data.union_token.span, "`Classify` cannot be derived for a union; implement it by hand")),
+    }
+}
+
+/// The one mark among `attributes`. Only the type itself may name the crate.
+fn mark(attributes: &[Attribute], mut path: Option<&mut Option<Path>>) -> Result<Option<Mark>> {
+    let mut found = None;
+    for attribute in attributes.iter().filter(|attribute| attribute.path().is_ident("classify")) {
+        if !attribute.meta.require_list().is_ok_and(|list| !list.tokens.is_empty()) {
+            return Err(Error::new_spanned(attribute, "name a class, as in `#[classify(permanent)]`"));
+        }
+        attribute.parse_nested_meta(|meta| {
+            let word = meta.path.require_ident()?.clone();
+            let rule = match (word.unraw().to_string().as_str(), &mut path) {
+                ("crate", Some(path)) => {
+                    **path = Some(crate_path(meta.value()?)?);
+                    return Ok(());
+                }
+                ("transient", _) => Rule::Class("Transient"),
+                ("throttled", _) => Rule::Class("Throttled"),
+                ("permanent", _) => Rule::Class("Permanent"),
+                ("transparent", _) => Rule::Transparent,
+                ("retry_after", _) => Rule::RetryAfter,
+                ("with", _) if meta.input.peek(Token![=]) => Rule::With(meta.value()?.parse()?),
+                ("with", _) => return Err(meta.error("name a function, as in `with = classify::io`")),
+                (other, _) => return Err(meta.error(format!("unknown mark `{other}`; {}", suggest::advice(other, &MARKS)))),
+            };
+            match found.replace(Mark { rule, word: word.clone() }) {
+                Some(first) => Err(conflict(&first.word, &word)),
+                None => Ok(()),
+            }
+        })?;
+    }
+    Ok(found)
+}
+
+fn conflict(first: &Ident, second: &Ident) -> Error {
+    Error::new(second.span(), format!("`{first}` already gives the class; remove one of the two marks"))
+}
+
+/// Writes the arm for a struct or for one variant.
+struct Case<'a> {
+    runtime: Runtime<'a>,
+    generics: &'a mut Generics,
+    owner: &'a Ident,
+    default: Option<Mark>,
+}
+
+impl Case<'_> {
+    fn arm(&mut self, path: &TokenStream, name: &Ident, mut chosen: Option<Mark>, fields: &Fields) -> Result<TokenStream> {
+        let mut marked_field = None;
+        for (field, member) in fields.iter().zip(fields.members()) {
+            let Some(mark) = mark(&field.attrs, None)? else { continue };
+            if let Some(first) = chosen {
+                return Err(conflict(&first.word, &mark.word));
+            }
+            (chosen, marked_field) = (Some(mark), Some((field, member)));
+        }
+        let Some(Mark { rule, word }) = chosen.or_else(|| self.default.clone()) else {
+            let message = format!(
+                "`{name}` has no class; mark it `#[classify(transient)]` or `#[classify(permanent)]`, or put one of those on an enum as its default"
+            );
+            return Err(Error::new(name.span(), message));
+        };
+        let runtime = self.runtime;
+        if let Rule::Class(class) = rule {
+            let class = Ident::new(class, Span::mixed_site());
+            return Ok(code!(#path { .. } => #runtime::ErrorClass::#class,));
+        }
+        let only_field = fields.iter().zip(fields.members()).next().filter(|_| fields.len() == 1);
+        let Some((field, member)) = marked_field.or(only_field) else {
+            let message = format!("`{word}` reads one field, but `{name}` has {}; put the mark on a field", fields.len());
+            return Err(Error::new(word.span(), message));
+        };
+        let span = at(&field.ty);
+        let runtime = runtime.at(span);
+        let class = match rule {
+            Rule::With(function) => self.runtime.call(&function, &function.to_token_stream(), "__field"),
+            Rule::RetryAfter => quote_spanned!(span=> #runtime::Hint::class(__field)),
+            _ => {
+                let inner = pointee(&field.ty);
+                self.require_classify(inner);
+                quote_spanned!(span=> <#inner as #runtime::Classify>::classify(__field))
+            }
+        };
+        Ok(code!(#path { #member: ref __field, .. } => #class,))
+    }
+
+    /// Bounds a generic field's type, unless the bound would depend on itself.
+    fn require_classify(&mut self, field: &Type) {
+        let tokens = field.to_token_stream();
+        let is_generic = self.generics.type_params().any(|parameter| contains(&tokens, &parameter.ident));
+        if is_generic && !contains(&tokens, self.owner) {
+            let runtime = self.runtime;
+            self.generics.make_where_clause().predicates.push(parse_quote!(#field: #runtime::Classify));
+        }
+    }
+}
+
+fn contains(tokens: &TokenStream, word: &Ident) -> bool {
+    tokens.clone().into_iter().any(|token| match token {
+        TokenTree::Ident(found) => found == *word,
+        TokenTree::Group(inner) => contains(&inner.stream(), word),
+        _ => false,
+    })
+}
+
+/// `T` for `Box<T>`, `Arc<T>`, `Rc<T>` and `&T`.
+fn pointee(written: &Type) -> &Type {
+    match written {
+        Type::Reference(reference) => pointee(&reference.elem),
+        Type::Group(inner) => pointee(&inner.elem),
+        Type::Path(path) => {
+            if let Some(last) = path.path.segments.last()
+                && ["Box", "Arc", "Rc"].iter().any(|pointer| last.ident == pointer)
+                && let PathArguments::AngleBracketed(arguments) = &last.arguments
+                && let Some(GenericArgument::Type(inner)) = arguments.args.first()
+            {
+                return pointee(inner);
+            }
+            written
+        }
+        _ => written,
+    }
+}

@@ -1,0 +1,40 @@
+//! Emits the item beside an error, so that the one error is all that the user sees.
+
+use crate::arguments::crate_path;
+use crate::function::Function;
+use crate::runtime::{Runtime, code};
+use proc_macro2::{TokenStream, TokenTree};
+use syn::ext::IdentExt;
+use syn::parse::{Parse, ParseStream, Parser};
+use syn::{Error, Ident, Result, Token};
+
+pub(crate) fn item_with_error(error: &Error, arguments: &TokenStream, item: &TokenStream) -> TokenStream {
+    let error = error.to_compile_error();
+    let context = salvage(arguments, "context", Ident::parse);
+    let (Some(context), Ok(mut function)) = (context, syn::parse2::<Function>(item.clone())) else {
+        return code!(#error #item);
+    };
+    let path = salvage(arguments, "crate", crate_path);
+    let (runtime, statements) = (Runtime(path.as_ref()), &function.statements);
+    function.statements = code! {
+        let #context: &#runtime::RetryContext = #runtime::typed();
+        #statements
+    };
+    code!(#error #function)
+}
+
+/// The value of `name = value`, among arguments that do not parse as a whole.
+fn salvage<T>(arguments: &TokenStream, name: &str, parse: fn(ParseStream<'_>) -> Result<T>) -> Option<T> {
+    let search = |input: ParseStream<'_>| {
+        let mut found = None;
+        while !input.is_empty() {
+            let ahead = input.fork();
+            if ahead.call(Ident::parse_any).is_ok_and(|word| word == name) && ahead.parse::<Token![=]>().is_ok() {
+                found = found.or(parse(&ahead).ok());
+            }
+            input.parse::<TokenTree>()?;
+        }
+        Ok(found)
+    };
+    search.parse2(arguments.clone()).ok()?
+}

@@ -1,0 +1,115 @@
+//! Makes every attempt start from what the caller passed.
+//!
+//! For `name: String`:
+//!
+//! ```text
+//! let mut slot = name;                              // before_loop
+//! loop {
+//!     let mut spare = probe(&slot).retry_spare(..); // before_attempt
+//!     let name = slot;
+//!     async { BODY }.await;
+//!     slot = match spare.take() {                   // before_wait
+//!         Some(spare) => spare,
+//!         None => { spare.kept(); name }
+//!     };
+//! }
+//! ```
+//!
+//! `kept` returns `!` for a `Clone` type, so the borrow checker lets the body move `name` exactly
+//! when there is a spare.
+
+use crate::bindings::{Binding, Bindings, Kind};
+use crate::runtime::{Runtime, at, code};
+use proc_macro2::{Span, TokenStream};
+use quote::{format_ident, quote_spanned};
+
+/// The statements for each point of the loop.
+#[derive(Default)]
+pub(crate) struct Restore {
+    pub before_loop: TokenStream,
+    pub before_attempt: TokenStream,
+    /// Inside the attempt, ahead of the body. A mutable borrow here makes the attempt capture
+    /// `&mut T` rather than `&T`, which would need `T: Sync` to be sent.
+    pub in_attempt: TokenStream,
+    pub before_hooks: TokenStream,
+    pub before_wait: TokenStream,
+    pub after_hooks: TokenStream,
+}
+
+impl Restore {
+    /// `may_retry` is an expression that is false in an attempt known to be the last.
+    pub(crate) fn new(bindings: &Bindings, runtime: Runtime<'_>, may_retry: &TokenStream) -> Self {
+        let mut restore = Self::default();
+        for (index, binding) in bindings.all.iter().enumerate() {
+            let Binding { outer, name, mutability, attributes, .. } = binding;
+            let mut attributes = code!(#(#attributes)*);
+            if bindings.shared_with_prologue && mutability.is_some() {
+                // The `mut` may be for the prologue or for the body: neither is to be called unused.
+                attributes.extend(code!(#[allow(unused_mut)]));
+                restore.before_loop.extend(code!(#attributes let _ = &mut #outer;));
+            }
+            let in_attempt = match (binding.kind, mutability) {
+                (Kind::Owned, _) => {
+                    restore.owned(binding, index, &attributes, runtime, may_retry);
+                    continue;
+                }
+                (Kind::Copied | Kind::Kept, None) => continue,
+                (Kind::Kept, Some(_)) => code!(let _ = &mut #outer;),
+                (Kind::Reborrowed, _) if name == "self" => code!(let _ = &mut *#outer;),
+                (Kind::Reborrowed, _) => code!(let #mutability #name = &mut *#outer;),
+                (Kind::Copied, Some(_)) if name == "self" => continue,
+                (Kind::Copied, Some(_)) => code!(let #mutability #name = #outer;),
+            };
+            restore.in_attempt.extend(code!(#attributes #in_attempt));
+        }
+        restore
+    }
+
+    fn owned(&mut self, binding: &Binding, index: usize, attributes: &TokenStream, runtime: Runtime<'_>, may_retry: &TokenStream) {
+        let Binding { outer, name, mutability, read_by_hooks, .. } = binding;
+        let span = at(outer);
+        let spare = format_ident!("__spare{index}", span = Span::mixed_site());
+        // A format string that names `self` stops the renaming, so `self` is its own slot.
+        let in_place = name == "self";
+        let slot = if in_place { outer.clone() } else { format_ident!("__slot{index}", span = span) };
+
+        let needed = if *read_by_hooks { &code!(true) } else { may_retry };
+        let runtime = runtime.at(span);
+        let cloned = match mutability {
+            Some(_) => quote_spanned!(span=> #runtime::required_spare(&#slot, #needed)),
+            None => quote_spanned!(span=> #runtime::probe(&#slot).retry_spare(#needed)),
+        };
+        self.before_attempt.extend(code!(#attributes let mut #spare = #cloned;));
+
+        if in_place {
+            let point = if *read_by_hooks { &mut self.before_hooks } else { &mut self.before_wait };
+            point.extend(code! {
+                match #spare.take() {
+                    ::core::option::Option::Some(__spare) => #slot = __spare,
+                    ::core::option::Option::None => #spare.kept(),
+                }
+            });
+            return;
+        }
+
+        self.before_loop.extend(code!(#attributes let mut #slot = #outer;));
+        // A `mut` argument is `Clone`, so the attempt can own it.
+        let (point, restored) = match mutability {
+            Some(_) => (&mut self.in_attempt, code!(#spare.restored())),
+            None => (&mut self.before_attempt, code! {
+                match #spare.take() {
+                    ::core::option::Option::Some(__spare) => __spare,
+                    #[allow(unreachable_code)]
+                    ::core::option::Option::None => { #spare.kept(); #name }
+                }
+            }),
+        };
+        point.extend(code!(#attributes let #mutability #name = #slot;));
+        if *read_by_hooks {
+            self.before_hooks.extend(code!(#attributes #[allow(unused_mut)] let #mutability #name = #restored;));
+            self.after_hooks.extend(code!(#attributes { #slot = #name; };));
+        } else {
+            self.before_wait.extend(code!(#attributes { #slot = #restored; };));
+        }
+    }
+}

@@ -1,0 +1,59 @@
+//! How generated code names `retry-runtime` and its own variables.
+//!
+//! Generated tokens have mixed-site spans: the user's code cannot see their variables, and lints
+//! leave them alone.
+
+use proc_macro2::{Span, TokenStream};
+use quote::{ToTokens, quote_spanned};
+use syn::{Expr, Ident, Path};
+use syn::spanned::Spanned;
+
+/// `quote!` with mixed-site spans.
+macro_rules! code {
+    ($($tokens:tt)*) => {
+        quote::quote_spanned!(proc_macro2::Span::mixed_site()=> $($tokens)*)
+    };
+}
+
+pub(crate) use code;
+
+/// A mixed-site span that makes rustc report an error at the user's `tokens`.
+pub(crate) fn at(tokens: &impl Spanned) -> Span {
+    Span::mixed_site().located_at(tokens.span())
+}
+
+/// The path to the runtime's hidden module.
+#[derive(Clone, Copy)]
+pub(crate) struct Runtime<'a>(pub Option<&'a Path>);
+
+impl Runtime<'_> {
+    pub(crate) fn at(self, span: Span) -> TokenStream {
+        let Some(path) = self.0 else {
+            return quote_spanned!(span=> ::retry_runtime::__private);
+        };
+        // `$crate` must keep its hygiene, so only the location changes.
+        let path = path.to_token_stream().into_iter().map(|mut token| {
+            token.set_span(token.span().located_at(span));
+            token
+        });
+        quote_spanned!(span=> #(#path)*::__private)
+    }
+
+    /// Calls the user's `written` function, given as `callee`, on the reference in the variable
+    /// `argument`. A closure literal gets its parameter's type from `apply`; anything else is
+    /// called directly, which allows a deref coercion.
+    pub(crate) fn call(self, written: &Expr, callee: &TokenStream, argument: &str) -> TokenStream {
+        let span = at(written);
+        let (runtime, argument) = (self.at(span), Ident::new(argument, span));
+        match written {
+            Expr::Closure(_) => quote_spanned!(span=> #runtime::apply(#argument, #callee)),
+            _ => quote_spanned!(span=> (#callee)(#argument)),
+        }
+    }
+}
+
+impl ToTokens for Runtime<'_> {
+    fn to_tokens(&self, tokens: &mut TokenStream) {
+        tokens.extend(self.at(Span::mixed_site()));
+    }
+}

@@ -1,0 +1,81 @@
+//! A limit on retries that many calls share.
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+/// Tokens are held in billionths, so that fractions add up without drift.
+const TOKEN: u64 = 1_000_000_000;
+
+/// A bucket of tokens that stops a retry storm, given to the option `budget`.
+///
+/// It starts full. A retry spends one token, and with none left there is no retry. Each call that
+/// succeeds puts some back. First attempts always run.
+///
+/// ```
+/// use retry_runtime::{RetryBudget, fixed_delay_retry};
+///
+/// // A burst of 20 retries, then one for every ten successes.
+/// static BUDGET: RetryBudget = RetryBudget::new(20, 0.1);
+///
+/// #[fixed_delay_retry(4, "0", budget = &BUDGET)]
+/// fn call() -> Result<(), ()> { Err(()) }
+///
+/// call().unwrap_err();
+/// assert_eq!(BUDGET.available(), 16);
+/// ```
+#[derive(Debug)]
+pub struct RetryBudget {
+    held: AtomicU64,
+    capacity: u64,
+    refill: u64,
+}
+
+impl RetryBudget {
+    /// A full budget. Keep it in a `static` or an `Arc`: a `const` would be a new one at each use.
+    ///
+    /// ```
+    /// static BUDGET: retry_runtime::RetryBudget = retry_runtime::RetryBudget::new(20, 0.1);
+    /// ```
+    ///
+    /// # Panics
+    ///
+    /// If `refill_per_success` is negative or not a number.
+    #[must_use]
+    #[track_caller]
+    #[expect(clippy::cast_possible_truncation, clippy::cast_sign_loss, reason = "the cast saturates")]
+    pub const fn new(capacity: u32, refill_per_success: f64) -> Self {
+        assert!(
+            refill_per_success >= 0.0,
+            "refill_per_success must be zero or more, such as 0.1 for one retry per ten successes"
+        );
+        let capacity = capacity as u64 * TOKEN;
+        Self {
+            held: AtomicU64::new(capacity),
+            capacity,
+            // Rounded up, so that three thirds make a token.
+            refill: (refill_per_success * 1e9 + 0.999) as u64,
+        }
+    }
+
+    /// The retries that the budget would allow now.
+    ///
+    /// ```
+    /// assert_eq!(retry_runtime::RetryBudget::new(20, 0.1).available(), 20);
+    /// ```
+    #[must_use]
+    pub fn available(&self) -> u32 {
+        u32::try_from(self.held.load(Relaxed) / TOKEN).unwrap_or(u32::MAX)
+    }
+
+    pub(crate) fn spend(&self) -> bool {
+        let spent = self.held.fetch_update(Relaxed, Relaxed, |held| held.checked_sub(TOKEN));
+        spent.is_ok()
+    }
+
+    /// Writes nothing while the budget is full, so healthy calls do not contend.
+    #[inline]
+    pub(crate) fn refill(&self) {
+        let _ = self.held.fetch_update(Relaxed, Relaxed, |held| {
+            (held != self.capacity).then(|| held.saturating_add(self.refill).min(self.capacity))
+        });
+    }
+}

@@ -1,0 +1,52 @@
+//! What an error says about retrying.
+
+use std::time::Duration;
+
+/// What a failure means for the next attempt.
+///
+/// An error's class is the first of: the `classify` option, its [`Classify`] impl, a
+/// [mark](crate::ClassifyExt) in its source chain, and `Transient`.
+///
+/// ```
+/// use retry_runtime::{ErrorClass, classify};
+///
+/// assert_eq!(classify::http(404, None), ErrorClass::Permanent);
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorClass {
+    /// Retry after the policy's delay.
+    Transient,
+    /// The other side is overloaded. Like `Transient`, except under
+    /// [`RetryPolicy::lambda`](crate::RetryPolicy::lambda), where it uses up no retry.
+    Throttled,
+    /// A throttle with a hint: wait the longer of this and the policy's delay.
+    RetryAfter(Duration),
+    /// Do not retry.
+    Permanent,
+}
+
+/// An error type that knows its own [`ErrorClass`]. It can be [derived](macro@crate::Classify).
+///
+/// **The impl is seen only when the function returns this very type.** A `Box<dyn Error>`, an
+/// `anyhow::Error` or a generic `E` without the bound hides it, and the error is retried. Call
+/// [`.classified()`](crate::ClassifyExt::classified) before `?` to carry the class along.
+///
+/// ```
+/// use retry_runtime::{Classify, ErrorClass, classify};
+///
+/// struct Status(u16);
+///
+/// impl Classify for Status {
+///     fn classify(&self) -> ErrorClass {
+///         classify::http(self.0, None)
+///     }
+/// }
+/// ```
+#[diagnostic::on_unimplemented(
+    note = "add `#[derive(Classify)]` to the type; for another crate's error, name a function: `#[classify(with = classify::io)]` or `.classified_by(classify::io)`"
+)]
+pub trait Classify {
+    /// This error's class.
+    fn classify(&self) -> ErrorClass;
+}

@@ -1,0 +1,190 @@
+//! Classes for common errors, as plain functions.
+//!
+//! Give one to the `classify` option, to `#[classify(with = ..)]` or to
+//! [`.classified_by(..)`](crate::ClassifyExt::classified_by).
+//!
+//! ```
+//! use retry_runtime::{classify, fixed_delay_retry};
+//!
+//! #[fixed_delay_retry(4, "00:00:10", classify = classify::io)]
+//! fn load(path: &str) -> std::io::Result<String> {
+//!     std::fs::read_to_string(path)
+//! }
+//!
+//! assert!(load("no such file").is_err()); // at once: waiting will not create it
+//! ```
+
+use crate::class::ErrorClass;
+use crate::mark::{AsError, class_of_link, marked_class};
+use std::error::Error;
+use std::io::{self, ErrorKind};
+use std::ops::Deref;
+use std::time::{Duration, SystemTime};
+
+/// An I/O error is permanent when the request itself is at fault (a missing file, no permission,
+/// bad input or data), and otherwise transient. A mark inside it comes first.
+///
+/// ```
+/// # use {retry_runtime::{ErrorClass, classify}, std::io::ErrorKind};
+/// assert_eq!(classify::io(&ErrorKind::ConnectionReset.into()), ErrorClass::Transient);
+/// assert_eq!(classify::io(&ErrorKind::NotFound.into()), ErrorClass::Permanent);
+/// ```
+#[must_use]
+pub fn io(error: &io::Error) -> ErrorClass {
+    marked_class(error).unwrap_or(match error.kind() {
+        ErrorKind::NotFound
+        | ErrorKind::PermissionDenied
+        | ErrorKind::AlreadyExists
+        | ErrorKind::InvalidInput
+        | ErrorKind::InvalidData
+        | ErrorKind::InvalidFilename
+        | ErrorKind::Unsupported
+        | ErrorKind::NotADirectory
+        | ErrorKind::IsADirectory
+        | ErrorKind::DirectoryNotEmpty
+        | ErrorKind::ReadOnlyFilesystem
+        | ErrorKind::NotSeekable
+        | ErrorKind::FileTooLarge
+        | ErrorKind::CrossesDevices
+        | ErrorKind::TooManyLinks
+        | ErrorKind::ArgumentListTooLong => ErrorClass::Permanent,
+        _ => ErrorClass::Transient,
+    })
+}
+
+/// 408 and 5xx are transient, 429 is a throttle, and the rest is permanent.
+///
+/// `retry_after` is the `Retry-After` header: whole seconds, or an HTTP date in any of its three
+/// forms. It turns a status that is retried into [`ErrorClass::RetryAfter`]. A header that cannot
+/// be read is ignored.
+///
+/// ```
+/// # use {retry_runtime::{ErrorClass, classify}, std::time::Duration};
+/// assert_eq!(classify::http(429, Some("30")), ErrorClass::RetryAfter(Duration::from_secs(30)));
+/// assert_eq!(classify::http(400, Some("30")), ErrorClass::Permanent);
+/// ```
+#[must_use]
+pub fn http(status: u16, retry_after: Option<&str>) -> ErrorClass {
+    let class = match status {
+        429 => ErrorClass::Throttled,
+        408 | 500..=599 => ErrorClass::Transient,
+        _ => return ErrorClass::Permanent,
+    };
+    retry_after.and_then(hint).map_or(class, ErrorClass::RetryAfter)
+}
+
+fn hint(header: &str) -> Option<Duration> {
+    let header = header.trim();
+    if !header.is_empty() && header.bytes().all(|byte| byte.is_ascii_digit()) {
+        return Some(header.parse().map_or(Duration::MAX, Duration::from_secs));
+    }
+    let date = httpdate::parse_http_date(header).ok()?;
+    Some(date.duration_since(SystemTime::now()).unwrap_or_default())
+}
+
+/// `UNAVAILABLE` (14) is transient, `RESOURCE_EXHAUSTED` (8) is a throttle, and every other gRPC
+/// status code is permanent.
+///
+/// ```
+/// # use retry_runtime::{ErrorClass, classify};
+/// assert_eq!(classify::grpc(14), ErrorClass::Transient);
+/// ```
+#[must_use]
+pub fn grpc(code: i32) -> ErrorClass {
+    match code {
+        14 => ErrorClass::Transient,
+        8 => ErrorClass::Throttled,
+        _ => ErrorClass::Permanent,
+    }
+}
+
+/// PostgreSQL's serialization failures, deadlocks, lost connections, shortages, lock conflicts,
+/// shutdowns and I/O faults are transient. Every other SQLSTATE is permanent, including `08007`:
+/// there the commit may have happened.
+///
+/// ```
+/// # use retry_runtime::{ErrorClass, classify};
+/// assert_eq!(classify::sqlstate("40001"), ErrorClass::Transient);
+/// assert_eq!(classify::sqlstate("23505"), ErrorClass::Permanent);
+/// ```
+#[must_use]
+pub fn sqlstate(code: &str) -> ErrorClass {
+    const TRANSIENT: [&str; 21] = [
+        "40001", "40P01", "08000", "08001", "08003", "08004", "08006", "53000", "53100", "53200",
+        "53300", "53400", "55000", "55006", "55P03", "57P01", "57P02", "57P03", "57P05", "58000",
+        "58030",
+    ];
+    if TRANSIENT.iter().any(|known| known.eq_ignore_ascii_case(code)) {
+        ErrorClass::Transient
+    } else {
+        ErrorClass::Permanent
+    }
+}
+
+/// Connect errors, timeouts and cut-off messages are transient, and a status goes by [`http`]. A
+/// bad request, a redirect loop and a complete body that does not parse are permanent. Needs the
+/// feature `reqwest-0-13`.
+///
+/// reqwest's error keeps no headers: to honour `Retry-After`, give the response's to [`http`].
+///
+/// ```
+/// use retry_runtime::{classify, exponential_backoff_retry};
+///
+/// #[exponential_backoff_retry(5, "200ms", "10s", classify = classify::reqwest)]
+/// async fn fetch(client: &reqwest::Client, url: &str) -> reqwest::Result<String> {
+///     client.get(url).send().await?.error_for_status()?.text().await
+/// }
+/// ```
+#[cfg(feature = "reqwest-0-13")]
+#[must_use]
+pub fn reqwest(error: &reqwest::Error) -> ErrorClass {
+    if let Some(status) = error.status() {
+        return http(status.as_u16(), None);
+    }
+    // A body that is cut off arrives as a decode error too, with the transport's error under it.
+    let in_transit = |link: &(dyn Error + 'static)| match link.downcast_ref::<reqwest::Error>() {
+        Some(error) => error.is_request() || error.is_body() || error.is_timeout(),
+        None => link.downcast_ref().is_some_and(|error| io(error) == ErrorClass::Transient),
+    };
+    if chain(error).any(in_transit) {
+        ErrorClass::Transient
+    } else {
+        ErrorClass::Permanent
+    }
+}
+
+/// Applies `classify` to the error inside a `Box<dyn Error>` or an `anyhow::Error`.
+///
+/// The outermost link of the source chain that is a mark or a `T` decides. With neither, the
+/// error is transient.
+///
+/// ```
+/// use anyhow::Context;
+/// use retry_runtime::{classify, fixed_delay_retry};
+///
+/// #[fixed_delay_retry(4, "00:00:10", classify = classify::inside(classify::io))]
+/// fn load(path: &str) -> anyhow::Result<String> {
+///     std::fs::read_to_string(path).context("reading the settings")
+/// }
+///
+/// assert!(load("no such file").is_err());
+/// ```
+pub fn inside<T, E>(classify: impl Fn(&T) -> ErrorClass) -> impl Fn(&E) -> ErrorClass
+where
+    T: Error + 'static,
+    E: Deref<Target: AsError>,
+{
+    move |error| {
+        chain(error.as_error())
+            .find_map(|link| class_of_link(link).or_else(|| link.downcast_ref().map(&classify)))
+            .unwrap_or(ErrorClass::Transient)
+    }
+}
+
+/// Every link, with the errors that `io::Error` wraps but leaves out of its sources.
+fn chain<'a>(error: &'a (dyn Error + 'static)) -> impl Iterator<Item = &'a (dyn Error + 'static)> {
+    std::iter::successors(Some(error), |&link| {
+        let wrapped = link.downcast_ref().and_then(io::Error::get_ref);
+        wrapped.map(AsError::as_error).or_else(|| link.source())
+    })
+}

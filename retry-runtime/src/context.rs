@@ -1,0 +1,92 @@
+//! What the body can learn about its attempt.
+
+use crate::__private::Site;
+
+/// The state of the retries, bound in the body by the option `context = ctx`.
+///
+/// ```
+/// use retry_runtime::fixed_delay_retry;
+///
+/// #[fixed_delay_retry(4, "0", context = ctx)]
+/// fn warm_up() -> Result<String, &'static str> {
+///     match ctx.previous_error() {
+///         None => Err("cold"),
+///         Some(error) => Ok(format!("{} was {error}", ctx.function_name())),
+///     }
+/// }
+///
+/// assert_eq!(warm_up().unwrap(), "warm_up was cold");
+/// ```
+#[derive(Clone, Debug)]
+pub struct RetryContext {
+    pub(crate) site: Site,
+    pub(crate) retry_count: u32,
+    pub(crate) max_retry_count: Option<u32>,
+    pub(crate) previous_error: Option<String>,
+}
+
+impl RetryContext {
+    /// The retries used so far: 0 in the first attempt. A throttle under
+    /// [`RetryPolicy::lambda`](crate::RetryPolicy::lambda) uses none.
+    ///
+    /// ```
+    /// #[retry_runtime::fixed_delay_retry(2, "0", context = ctx)]
+    /// fn fail() -> Result<(), u32> { Err(ctx.retry_count()) }
+    /// assert_eq!(fail(), Err(2));
+    /// ```
+    #[must_use]
+    pub fn retry_count(&self) -> u32 {
+        self.retry_count
+    }
+
+    /// The most retries, or `None` for no limit.
+    ///
+    /// ```
+    /// #[retry_runtime::fixed_delay_retry(-1, "1s", context = ctx)]
+    /// fn most() -> Result<Option<u32>, ()> { Ok(ctx.max_retry_count()) }
+    /// assert_eq!(most(), Ok(None));
+    /// ```
+    #[must_use]
+    pub fn max_retry_count(&self) -> Option<u32> {
+        self.max_retry_count
+    }
+
+    /// Whether the count is used up. A time limit, a budget or a permanent error can end the
+    /// retries earlier.
+    ///
+    /// ```
+    /// #[retry_runtime::fixed_delay_retry(2, "0", context = ctx)]
+    /// fn source() -> Result<&'static str, ()> {
+    ///     if ctx.is_last_attempt() { Ok("replica") } else { Err(()) }
+    /// }
+    /// assert_eq!(source(), Ok("replica"));
+    /// ```
+    #[must_use]
+    pub fn is_last_attempt(&self) -> bool {
+        self.max_retry_count == Some(self.retry_count)
+    }
+
+    /// The function's name, without its module or type.
+    ///
+    /// ```
+    /// #[retry_runtime::fixed_delay_retry(2, "1s", context = ctx)]
+    /// fn greet() -> Result<String, ()> { Ok(ctx.function_name().to_owned()) }
+    /// assert_eq!(greet().unwrap(), "greet");
+    /// ```
+    #[must_use]
+    pub fn function_name(&self) -> &str {
+        self.site.function()
+    }
+
+    /// The previous attempt's error as text: its `Display`, else its `Debug`, else its type's name.
+    ///
+    /// ```
+    /// #[retry_runtime::fixed_delay_retry(1, "0", context = ctx)]
+    /// fn echo() -> Result<String, u8> { ctx.previous_error().map(str::to_owned).ok_or(7) }
+    /// assert_eq!(echo().unwrap(), "7");
+    /// ```
+    #[must_use]
+    pub fn previous_error(&self) -> Option<&str> {
+        self.previous_error.as_deref()
+    }
+}

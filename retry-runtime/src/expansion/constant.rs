@@ -1,0 +1,93 @@
+//! Checks an attribute's values in a `const` item. Each value has a call of its own, so that a
+//! failure points at its token.
+
+use crate::interval::parse_interval;
+use crate::validate::{self, PolicyError, or_panic};
+use std::time::Duration;
+
+#[track_caller]
+pub const fn count(count: i64) -> i64 {
+    or_panic!(validate::count(count));
+    count
+}
+
+#[diagnostic::on_unimplemented(
+    message = "the retry count must be an integer, not `{Self}`",
+    label = "write a whole number, or name an integer constant"
+)]
+pub trait Integer: Copy {
+    const SIGNED: bool;
+}
+
+macro_rules! integers {
+    ($($integer:ty)*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl Integer for $integer {
+            const SIGNED: bool = <$integer>::MIN != 0;
+        }
+    )*};
+}
+
+integers!(u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize);
+
+/// The count from a constant of any integer type; `wide` is the same value as an `i128`. Only a
+/// huge `u128` changes on the way there, and it turns negative.
+#[track_caller]
+#[expect(clippy::cast_possible_truncation, reason = "checked against the wide value")]
+pub const fn wide_count<T: Integer>(_value: T, wide: i128) -> i64 {
+    let narrow = wide as i64;
+    let exact = narrow as i128 == wide && (T::SIGNED || narrow >= 0);
+    assert!(exact, "{}", PolicyError::COUNT.message());
+    count(narrow)
+}
+
+#[track_caller]
+pub const fn interval(text: &str) -> Duration {
+    or_panic!(parse_interval(text))
+}
+
+#[track_caller]
+pub const fn bounded(interval: Duration) -> Duration {
+    or_panic!(validate::interval(interval))
+}
+
+/// A `const fn` cannot call a trait's method, but it can call one of a type that a trait names.
+#[diagnostic::on_unimplemented(
+    message = "an interval must be a `&str` or a `Duration`, not `{Self}`",
+    label = "write an interval such as \"00:00:10\", or name a constant of one of those types"
+)]
+pub trait Interval {
+    type Reader;
+    const READER: Self::Reader;
+}
+
+pub const fn reader<T: Interval + Copy>(_value: T) -> T::Reader {
+    T::READER
+}
+
+pub struct TextReader;
+
+impl Interval for &str {
+    type Reader = TextReader;
+    const READER: TextReader = TextReader;
+}
+
+impl TextReader {
+    #[track_caller]
+    pub const fn read(self, text: &str) -> Duration {
+        interval(text)
+    }
+}
+
+pub struct DurationReader;
+
+impl Interval for Duration {
+    type Reader = DurationReader;
+    const READER: DurationReader = DurationReader;
+}
+
+impl DurationReader {
+    pub const fn read(self, interval: Duration) -> Duration {
+        interval
+    }
+}

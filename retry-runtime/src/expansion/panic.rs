@@ -1,0 +1,51 @@
+//! `catch_panics`.
+
+use super::{Failure, Text};
+use crate::ErrorClass;
+use pin_project_lite::pin_project;
+use std::any::Any;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+pub struct Panic(Box<dyn Any + Send>);
+
+impl Panic {
+    pub fn message(&self) -> &str {
+        let formatted = self.0.downcast_ref::<String>().map(String::as_str);
+        let literal = self.0.downcast_ref::<&str>().copied();
+        formatted.or(literal).unwrap_or("a panic without a message")
+    }
+
+    pub fn failure(&self) -> Failure<'_> {
+        Failure(ErrorClass::Transient, Text::Panic(self.message()))
+    }
+}
+
+pub fn run_caught<R>(body: impl FnOnce() -> R) -> Result<R, Panic> {
+    catch_unwind(AssertUnwindSafe(body)).map_err(Panic)
+}
+
+pub fn resume<R>(outcome: Result<R, Panic>) -> R {
+    outcome.unwrap_or_else(|panic| resume_unwind(panic.0))
+}
+
+pub fn caught<F: Future>(body: F) -> Caught<F> {
+    Caught { body }
+}
+
+pin_project! {
+    // An `async fn` here would hold the body twice.
+    pub struct Caught<F> {
+        #[pin]
+        body: F,
+    }
+}
+
+impl<F: Future> Future for Caught<F> {
+    type Output = Result<F::Output, Panic>;
+
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        run_caught(|| self.project().body.poll(context))?.map(Ok)
+    }
+}

@@ -1,0 +1,198 @@
+//! One attribute makes any function retry: checked at compile time, nearly free when the call
+//! succeeds, and faithful to the retry rules of Azure Functions and AWS Lambda.
+//!
+//! ```
+//! use retry_runtime::{exponential_backoff_retry, fixed_delay_retry};
+//!
+//! #[fixed_delay_retry(4, "00:00:10")]
+//! async fn save(order: String) -> std::io::Result<()> {
+//!     std::fs::write("order.txt", order)
+//! }
+//!
+//! #[exponential_backoff_retry(5, "00:00:04", "00:15:00", timeout = "30s")]
+//! async fn load() -> anyhow::Result<String> {
+//!     Ok(std::fs::read_to_string("order.txt")?)
+//! }
+//! ```
+//!
+//! The function returns a `Result` under any alias, and its signature and callers do not change.
+//! It may be async or plain, a method, or an `#[async_trait]` method. The count is of retries: 4
+//! allows five runs, and -1 any number. The caller gets the last error itself.
+//! [`#[retry(policy)]`](macro@retry) takes a [`RetryPolicy`] from code or from settings.
+//!
+//! Async waits use tokio's clock, so they need a tokio runtime with time enabled, and are instant
+//! in a `#[tokio::test(start_paused = true)]`. A plain function sleeps its thread.
+//!
+//! # Which errors are retried
+//!
+//! All of them, as on Azure, until you say otherwise: with `retry_if` or `classify`, by
+//! [deriving](macro@Classify) [`Classify`](trait@Classify), or with a [mark](ClassifyExt) such as
+//! `.permanent()`. **`Classify` is seen only on the function's own error type.** Behind
+//! `Box<dyn Error>` or anyhow, call [`.classified()`](ClassifyExt::classified) before `?`.
+//!
+//! # Options
+//!
+//! All three attributes take these after their values. Expressions may use the function's arguments
+//! and `self`. A duration is an [interval](parse_interval) literal or a `Duration` expression.
+//!
+//! | option | meaning |
+//! |---|---|
+//! | `context = ctx` | binds `ctx`, a [`&RetryContext`](RetryContext), in the body |
+//! | `keep(a, b)` | these arguments are never cloned, and changes to them stay |
+//! | `retry_if = \|error\| bool` | false stops at once; true leaves the choice to the error's class |
+//! | `classify = f` | `f(&E) -> ErrorClass` replaces the error's own class; see [`classify`] |
+//! | `until = \|value\| bool` | an `Ok` that fails the test is retried; the last one is returned |
+//! | `timeout = "30s"` | fails a slow attempt with `E::from(`[`TimedOut`]`)`. Async only |
+//! | `on_timeout = \|\| error` | makes that error, for a type without the conversion |
+//! | `max_elapsed = "5m"` | begins no wait that would end at or after this time from the call's start |
+//! | `max_retry_after = "1h"` | a longer server hint ends the retries |
+//! | `multiplier = 2.0` | `minimum * 2^(n-1)` in place of Azure's curve. Exponential only |
+//! | `jitter = Jitter::Full` | replaces the policy's randomness; see [`Jitter`] |
+//! | `cancel = token.cancelled()` | a future that ends a wait; the last error is returned. Async only |
+//! | `catch_panics` | a panic is a transient failure; the last one resumes unwinding |
+//! | `budget = &BUDGET` | retries spend from a shared [`RetryBudget`] |
+//! | `on_retry = \|event\| ..` | gets a [`&RetryEvent`](RetryEvent) before each wait |
+//! | `fallback = async \|error, reason\| ..` | runs on giving up with an error, and returns the function's result; see [`StopReason`]. A plain `fn` takes a plain closure |
+//! | `crate = path` | for a renamed or re-exported dependency |
+//!
+//! # Arguments
+//!
+//! Every attempt starts from what the caller passed.
+//!
+//! | argument | across attempts |
+//! |---|---|
+//! | `&T`, `&mut T`, `&self`, `&mut self` | reborrowed; changes made through `&mut` stay |
+//! | by value and `Clone` | restored from a clone, so the body may consume or change it |
+//! | by value, not `Clone`, only borrowed | works as it is |
+//! | named in `keep(..)` | one value, never cloned; changes stay |
+//! | not `Clone`, and `mut` or consumed | a compile error |
+//!
+//! # Features
+//!
+//! | feature | adds |
+//! |---|---|
+//! | `tracing` (default) | events for each retry, for recovery and for giving up |
+//! | `metrics` | counters and a delay histogram, through `metrics` 0.25 |
+//! | `serde` | `Serialize` and `Deserialize` for [`RetryPolicy`], as Azure's `retry` block |
+//! | `json` | `RetryPolicy::from_json`, `from_file` and `from_lambda_json` |
+//! | `reqwest-0-13` | `classify::reqwest` |
+
+mod budget;
+mod class;
+pub mod classify;
+mod context;
+mod decision;
+mod delay;
+mod event;
+mod interval;
+mod mark;
+mod policy;
+mod report;
+#[cfg(feature = "serde")]
+mod settings;
+mod timeout;
+mod validate;
+
+#[doc(hidden)]
+#[path = "expansion/mod.rs"]
+pub mod __private;
+
+pub use budget::RetryBudget;
+pub use class::{Classify, ErrorClass};
+pub use context::RetryContext;
+pub use decision::StopReason;
+pub use event::RetryEvent;
+pub use interval::{IntervalError, parse_interval};
+pub use mark::{ClassifyExt, Marked};
+pub use policy::{Jitter, RetryPolicy};
+#[cfg(feature = "json")]
+pub use settings::ConfigError;
+pub use timeout::TimedOut;
+pub use validate::PolicyError;
+
+/// Retries a function after a fixed delay: `max_retry_count`, then `delay_interval`, then any
+/// [options](crate#options).
+///
+/// The count is a literal or an integer constant, and the interval a [literal](parse_interval) or
+/// a `&str` or `Duration` constant. A bad value fails `cargo check`.
+///
+/// ```
+/// use retry_runtime::fixed_delay_retry;
+///
+/// #[fixed_delay_retry(4, "00:00:10")]
+/// async fn save(order: String) -> std::io::Result<()> {
+///     std::fs::write("order.txt", order)
+/// }
+///
+/// const RETRIES: u8 = 3;
+///
+/// #[fixed_delay_retry(max_retry_count = RETRIES, delay_interval = "250ms")]
+/// fn load() -> std::io::Result<String> {
+///     std::fs::read_to_string("order.txt")
+/// }
+/// ```
+pub use retry_macros::fixed_delay_retry;
+
+/// Retries a function with growing delays: `max_retry_count`, `minimum_interval`,
+/// `maximum_interval`, then any [options](crate#options).
+///
+/// The delays follow [Azure's curve](RetryPolicy::exponential_backoff). Values are written as for
+/// [`fixed_delay_retry`].
+///
+/// ```
+/// use retry_runtime::exponential_backoff_retry;
+///
+/// #[exponential_backoff_retry(5, "00:00:04", "00:15:00")]
+/// async fn save(order: String) -> std::io::Result<()> {
+///     std::fs::write("order.txt", order)
+/// }
+/// ```
+pub use retry_macros::exponential_backoff_retry;
+
+/// Retries a function under a [`RetryPolicy`], followed by any [options](crate#options).
+///
+/// The expression is, or derefs to, a policy. It is copied once for each call, and its temporaries,
+/// such as a lock guard, are dropped before the first attempt.
+///
+/// ```
+/// use retry_runtime::{RetryPolicy, retry};
+///
+/// struct Store { policy: RetryPolicy }
+///
+/// impl Store {
+///     #[retry(self.policy)]
+///     async fn save(&self, order: String) -> std::io::Result<()> {
+///         std::fs::write("order.txt", order)
+///     }
+/// }
+/// ```
+pub use retry_macros::retry;
+
+/// Derives [`Classify`](trait@Classify) for an enum or a struct.
+///
+/// A mark on an enum is the default for its variants; without one, every variant needs a mark.
+/// `transparent`, `with` and `retry_after` read the only field, or the field that they stand on.
+/// `#[classify(crate = path)]` on the type names a renamed dependency.
+///
+/// ```
+/// use retry_runtime::{Classify, ErrorClass, classify};
+/// use std::time::Duration;
+///
+/// #[derive(Classify)]
+/// #[classify(permanent)]
+/// struct DbError;
+///
+/// #[derive(Classify)]
+/// #[classify(transient)]
+/// enum ApiError {
+///     Unavailable,
+///     #[classify(permanent)] BadRequest,
+///     #[classify(throttled)] Busy,
+///     RateLimited { #[classify(retry_after)] wait: Option<Duration> }, // `None` is `Throttled`
+///     #[classify(with = classify::io)] Io(std::io::Error),
+///     #[classify(transparent)] Db(DbError),
+/// }
+///
+/// assert_eq!(ApiError::Db(DbError).classify(), ErrorClass::Permanent);
+/// ```
+pub use retry_macros::Classify;

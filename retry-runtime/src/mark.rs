@@ -1,0 +1,271 @@
+//! Marks carry a class through `Box<dyn Error>` and anyhow.
+
+use crate::class::{Classify, ErrorClass};
+use std::error::Error;
+use std::fmt;
+use std::ops::{Deref, DerefMut};
+use std::time::Duration;
+
+type Shared = dyn Error + Send + Sync + 'static;
+type SharedPointer = Box<dyn Deref<Target = Shared> + Send + Sync>;
+
+/// Marks the error of a `Result` with a class that survives `?` into `Box<dyn Error>`,
+/// `anyhow::Error` or any error that keeps it as a source.
+///
+/// The error may be any `Error + Send + Sync`, a boxed error, an `anyhow::Error` or a string. Its
+/// message stays as it was, and it stays in the source chain. The outermost mark counts. The
+/// methods' type parameter is always inferred.
+///
+/// ```
+/// use retry_runtime::{ClassifyExt, fixed_delay_retry};
+///
+/// #[fixed_delay_retry(4, "00:00:10")]
+/// fn port(text: &str) -> anyhow::Result<u16> {
+///     Ok(text.parse::<u16>().permanent()?)
+/// }
+///
+/// assert_eq!(port("http").unwrap_err().to_string(), "invalid digit found in string");
+/// ```
+#[expect(clippy::missing_errors_doc, reason = "each returns the error that it was given")]
+pub trait ClassifyExt<T, E>: Sized + Sealed {
+    /// Marks the error with the class that `classify` gives it.
+    ///
+    /// ```
+    /// # use retry_runtime::{ClassifyExt, classify};
+    /// # fn load() -> anyhow::Result<Vec<u8>> {
+    /// let bytes = std::fs::read("orders.csv").classified_by(classify::io)?;
+    /// # Ok(bytes) }
+    /// ```
+    fn classified_by<Kind>(
+        self,
+        classify: impl FnOnce(&E) -> ErrorClass,
+    ) -> Result<T, Marked<E::Pointer>>
+    where
+        E: Markable<Kind>;
+
+    /// Marks the error with its own [`Classify`] class, which boxing would hide.
+    ///
+    /// ```
+    /// # use retry_runtime::{Classify, ClassifyExt};
+    /// # #[derive(Debug, Classify)] #[classify(permanent)] struct Declined;
+    /// # impl std::fmt::Display for Declined { fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result { f.write_str("declined") } }
+    /// # impl std::error::Error for Declined {}
+    /// fn charge() -> Result<(), Declined> { Err(Declined) }
+    ///
+    /// fn checkout() -> anyhow::Result<()> {
+    ///     Ok(charge().classified()?)
+    /// }
+    /// ```
+    fn classified<Kind>(self) -> Result<T, Marked<E::Pointer>>
+    where
+        E: Markable<Kind> + Classify,
+    {
+        self.classified_by(E::classify)
+    }
+
+    /// Marks the error [`Permanent`](ErrorClass::Permanent).
+    ///
+    /// ```
+    /// # use retry_runtime::ClassifyExt;
+    /// # fn check(name: Option<&str>) -> anyhow::Result<&str> {
+    /// let name = name.ok_or("the name is missing").permanent()?;
+    /// # Ok(name) }
+    /// ```
+    fn permanent<Kind>(self) -> Result<T, Marked<E::Pointer>>
+    where
+        E: Markable<Kind>,
+    {
+        self.classified_by(|_| ErrorClass::Permanent)
+    }
+
+    /// Marks the error [`Throttled`](ErrorClass::Throttled).
+    ///
+    /// ```
+    /// # use retry_runtime::ClassifyExt;
+    /// # fn send(queue: &std::sync::mpsc::SyncSender<u8>) -> anyhow::Result<()> {
+    /// queue.try_send(1).throttled()?;
+    /// # Ok(()) }
+    /// ```
+    fn throttled<Kind>(self) -> Result<T, Marked<E::Pointer>>
+    where
+        E: Markable<Kind>,
+    {
+        self.classified_by(|_| ErrorClass::Throttled)
+    }
+
+    /// Marks the error [`RetryAfter(wait)`](ErrorClass::RetryAfter).
+    ///
+    /// ```
+    /// # use {retry_runtime::ClassifyExt, std::time::Duration};
+    /// # fn send(queue: &std::sync::mpsc::SyncSender<u8>) -> anyhow::Result<()> {
+    /// queue.try_send(1).retry_after(Duration::from_secs(30))?;
+    /// # Ok(()) }
+    /// ```
+    fn retry_after<Kind>(self, wait: Duration) -> Result<T, Marked<E::Pointer>>
+    where
+        E: Markable<Kind>,
+    {
+        self.classified_by(|_| ErrorClass::RetryAfter(wait))
+    }
+}
+
+pub trait Sealed {}
+
+impl<T, E> Sealed for Result<T, E> {}
+
+impl<T, E> ClassifyExt<T, E> for Result<T, E> {
+    fn classified_by<Kind>(
+        self,
+        classify: impl FnOnce(&E) -> ErrorClass,
+    ) -> Result<T, Marked<E::Pointer>>
+    where
+        E: Markable<Kind>,
+    {
+        self.map_err(|error| {
+            let class = classify(&error);
+            Marked(Mark { class, error: error.into_pointer() })
+        })
+    }
+}
+
+/// An error with a [`ClassifyExt`] mark. It displays as the error inside.
+///
+/// Its source is the mark, and the mark's source is the original error. The mark is a link of its
+/// own because `#[error(transparent)]` and `io::Error::other` hide the error that they wrap, but
+/// not that error's source.
+///
+/// ```
+/// use retry_runtime::{ClassifyExt, Marked};
+///
+/// let error: Marked = "x".parse::<u8>().permanent().unwrap_err();
+/// assert_eq!(error.to_string(), "invalid digit found in string");
+/// ```
+pub struct Marked<Pointer = SharedPointer>(Mark<Pointer>);
+
+struct Mark<Pointer> {
+    class: ErrorClass,
+    error: Pointer,
+}
+
+impl<P: Deref<Target: AsError>> fmt::Display for Marked<P> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self.0.error.as_error(), f)
+    }
+}
+
+impl<P: Deref<Target: AsError>> fmt::Debug for Marked<P> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self.0.error.as_error(), f)
+    }
+}
+
+impl<P: Deref<Target: AsError> + 'static> Error for Marked<P> {
+    fn source(&self) -> Option<&(dyn Error + 'static)> {
+        Some(&self.0)
+    }
+}
+
+impl<P> fmt::Display for Mark<P> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "marked {:?}", self.class)
+    }
+}
+
+impl<P> fmt::Debug for Mark<P> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl<P: Deref<Target: AsError>> Error for Mark<P> {
+    fn source(&self) -> Option<&(dyn Error + 'static)> {
+        Some(self.error.as_error())
+    }
+}
+
+/// The class of `link`, if it is a mark.
+pub(crate) fn class_of_link(link: &(dyn Error + 'static)) -> Option<ErrorClass> {
+    let shared = link.downcast_ref::<Mark<SharedPointer>>().map(|mark| mark.class);
+    shared.or_else(|| Some(link.downcast_ref::<Mark<Box<dyn Error>>>()?.class))
+}
+
+/// The class of the outermost mark under `error`. A mark is never the first link, so `error`
+/// need not be `'static`.
+pub fn marked_class<E: Error + ?Sized>(error: &E) -> Option<ErrorClass> {
+    std::iter::successors(error.source(), |link| (*link).source()).find_map(class_of_link)
+}
+
+/// The error trait objects, and pointers to them.
+pub trait AsError {
+    fn as_error(&self) -> &(dyn Error + 'static);
+}
+
+macro_rules! as_error {
+    ($($object:ty),*) => {$(
+        impl AsError for $object {
+            fn as_error(&self) -> &(dyn Error + 'static) {
+                self
+            }
+        }
+    )*};
+}
+
+as_error!(dyn Error, dyn Error + Send, Shared);
+
+impl AsError for dyn Deref<Target = Shared> + Send + Sync {
+    fn as_error(&self) -> &(dyn Error + 'static) {
+        &**self
+    }
+}
+
+/// An error that can carry a mark. `Kind` keeps the impls apart: coherence cannot see that no
+/// type has two of them.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot carry a mark",
+    note = "mark an `Error + Send + Sync + 'static`, a boxed error, an `anyhow::Error` or a string; for your own error type, `#[derive(Classify)]` needs no other trait"
+)]
+pub trait Markable<Kind> {
+    type Pointer;
+    fn into_pointer(self) -> Self::Pointer;
+}
+
+pub enum Concrete {}
+pub enum Pointed {}
+pub enum Listed {}
+
+impl<E: Error + Send + Sync + 'static> Markable<Concrete> for E {
+    type Pointer = SharedPointer;
+    fn into_pointer(self) -> SharedPointer {
+        Box::new(Box::<Shared>::from(self))
+    }
+}
+
+// anyhow's own conversion to a box would hide the original error from downcasts. `DerefMut`
+// leaves out `Arc<dyn Error>`, which is an `Error` itself.
+impl<E: DerefMut<Target = Shared> + Send + Sync + 'static> Markable<Pointed> for E {
+    type Pointer = SharedPointer;
+    fn into_pointer(self) -> SharedPointer {
+        Box::new(self)
+    }
+}
+
+impl Markable<Listed> for Box<dyn Error> {
+    type Pointer = Self;
+    fn into_pointer(self) -> Self {
+        self
+    }
+}
+
+impl Markable<Listed> for String {
+    type Pointer = SharedPointer;
+    fn into_pointer(self) -> SharedPointer {
+        Box::new(Box::<Shared>::from(self))
+    }
+}
+
+impl Markable<Listed> for &str {
+    type Pointer = SharedPointer;
+    fn into_pointer(self) -> SharedPointer {
+        self.to_owned().into_pointer()
+    }
+}

@@ -1,0 +1,1 @@
+//! The tests, examples and benchmarks of the retry crates.
