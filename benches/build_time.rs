@@ -13,7 +13,10 @@ const FUNCTIONS: usize = 500;
 /// Parameters, and a body that uses them. backon-macros cannot retry with an owned argument.
 const SHAPES: [(&str, &str); 2] = [
     ("id: u64", "let value = step(id).await?; Ok(value + 1)"),
-    ("id: u64, name: &str, tags: &[u8]", "let value = step(id).await?; Ok(value + (name.len() + tags.len()) as u64)"),
+    (
+        "id: u64, name: &str, tags: &[u8]",
+        "let value = step(id).await?; Ok(value + (name.len() + tags.len()) as u64)",
+    ),
 ];
 
 struct Subject {
@@ -35,7 +38,8 @@ impl Subject {
     }
 
     fn write(&self, functions: usize, (parameters, body): (&str, &str)) {
-        let mut source = String::from("async fn step(id: u64) -> std::io::Result<u64> { Ok(id) }\n");
+        let mut source =
+            String::from("async fn step(id: u64) -> std::io::Result<u64> { Ok(id) }\n");
         for index in 0..functions {
             let attribute = self.attribute;
             writeln!(source, "{attribute}\npub async fn handler{index}({parameters}) -> std::io::Result<u64> {{ {body} }}").unwrap();
@@ -80,12 +84,21 @@ fn main() {
     let ours = format!("retry-runtime.path = '{}/retry-runtime'", env!("CARGO_MANIFEST_DIR"));
     let subjects = [
         Subject::new("bare", "", ""),
-        Subject::new("ours", r#"#[retry_runtime::exponential_backoff_retry(5, "00:00:04", "00:15:00")]"#, &ours),
+        Subject::new(
+            "ours",
+            r#"#[retry_runtime::exponential_backoff_retry(5, "00:00:04", "00:15:00")]"#,
+            &ours,
+        ),
         Subject::new("backon", "#[backon_macros::backon]", "backon = '1'\nbackon-macros = '1'"),
     ];
     println!("| seconds | bare | retry-runtime | backon-macros |\n|---|--:|--:|--:|");
     row("cold build, one function", &subjects, 3, Subject::cold_build);
     for shape in SHAPES {
-        row(&format!("`cargo check`, {FUNCTIONS} of `async fn({})`", shape.0), &subjects, 7, |subject| subject.check(shape));
+        row(
+            &format!("`cargo check`, {FUNCTIONS} of `async fn({})`", shape.0),
+            &subjects,
+            7,
+            |subject| subject.check(shape),
+        );
     }
 }

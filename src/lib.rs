@@ -1,1 +1,8 @@
-//! The tests, examples and benchmarks of the retry crates.
+//! What the workspace's tests and examples share.
+
+pub mod events;
+pub mod example;
+pub mod loopback;
+pub mod metrics;
+pub mod table;
+pub mod time;

@@ -38,7 +38,10 @@ async fn call<F: Future<Output = Outcome>>(subject: impl Fn(u64) -> F, calls: u3
     }
 }
 
-async fn park<F: Future<Output = Outcome> + Send + 'static>(subject: impl Fn(u64) -> F, tasks: u32) {
+async fn park<F: Future<Output = Outcome> + Send + 'static>(
+    subject: impl Fn(u64) -> F,
+    tasks: u32,
+) {
     FAILURES.set(tasks.into());
     for _ in 0..tasks {
         tokio::spawn(subject(FLAKY));
@@ -88,26 +91,44 @@ fn table(subjects: &[Subject], runtime: &Runtime) {
         let success = per_call(name, 0);
         call(runtime, 1, 0);
         let allocations = allocation_counter::measure(|| call(runtime, CALLS, 0)).count_total;
-        print!("| {name} | {:.0} | {} | {future_size} | ", success - bare, allocations.div_ceil(CALLS.into()));
+        print!(
+            "| {name} | {:.0} | {} | {future_size} | ",
+            success - bare,
+            allocations.div_ceil(CALLS.into())
+        );
         if *name == "bare" {
             println!("| | |");
         } else {
             let failure = (per_call(name, 4) - success) / 4.0;
-            println!("{failure:.0} | {} | {} |", per_task(name, 100_000), per_task(name, 1_000_000));
+            println!(
+                "{failure:.0} | {} | {} |",
+                per_task(name, 100_000),
+                per_task(name, 1_000_000)
+            );
         }
     }
 }
 
 fn main() {
     let subjects = subjects![
-        bare, hand_loop, fixed_attribute, exponential_attribute, tokio_retry_fixed, tokio_retry_exponential,
-        tryhard_fixed, tryhard_exponential, backon_fixed, backon_exponential
+        bare,
+        hand_loop,
+        fixed_attribute,
+        exponential_attribute,
+        tokio_retry_fixed,
+        tokio_retry_exponential,
+        tryhard_fixed,
+        tryhard_exponential,
+        backon_fixed,
+        backon_exponential
     ];
     let named = |name: &str| subjects.iter().find(|subject| subject.name == name).unwrap();
     let runtime = Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
     let arguments: Vec<String> = env::args().skip(1).collect();
     match &arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-        ["call", name, calls, failures] => (named(name).call)(&runtime, calls.parse().unwrap(), failures.parse().unwrap()),
+        ["call", name, calls, failures] => {
+            (named(name).call)(&runtime, calls.parse().unwrap(), failures.parse().unwrap());
+        }
         ["park", name, tasks] => {
             let (tasks, before) = (tasks.parse().unwrap(), resident_bytes());
             (named(name).park)(&runtime, tasks);

@@ -29,7 +29,7 @@ fn work(input: u64) -> Outcome {
     Ok(black_box(input))
 }
 
-#[expect(clippy::unused_async, reason = "the subject is an async call")]
+#[allow(clippy::unused_async, reason = "the subject is an async call")]
 pub async fn bare(input: u64) -> Outcome {
     work(input)
 }

@@ -76,7 +76,8 @@ impl Reader {
         let assigns = after.peek(Token![=]) && !after.peek(Token![==]);
         let labels = after.peek(Token![:]) && !after.peek(Token![::]);
         let stands_alone = after.is_empty() || after.peek(Token![,]) || after.peek(token::Paren);
-        let expected = word == "keep" || word == "catch_panics" || self.values.iter().all(Option::is_some);
+        let expected =
+            word == "keep" || word == "catch_panics" || self.values.iter().all(Option::is_some);
         assigns || labels || (stands_alone && expected)
     }
 
@@ -87,8 +88,12 @@ impl Reader {
                 *slot = Some(ungrouped(value));
                 return Ok(());
             }
-            Some(_) => format!("a value without a name cannot follow a named one; name it, or move it first as in {example}"),
-            None => format!("one value too many; write {example}, then any options as `name = value`"),
+            Some(_) => format!(
+                "a value without a name cannot follow a named one; name it, or move it first as in {example}"
+            ),
+            None => {
+                format!("one value too many; write {example}, then any options as `name = value`")
+            }
         };
         Err(Error::new_spanned(value, message))
     }
@@ -97,7 +102,8 @@ impl Reader {
         let word = input.call(Ident::parse_any)?;
         let name = word.to_string();
         let position = self.strategy.values().iter().position(|value| *value == name);
-        if self.named.contains(&name) || position.is_some_and(|index| self.values[index].is_some()) {
+        if self.named.contains(&name) || position.is_some_and(|index| self.values[index].is_some())
+        {
             return Err(Error::new(word.span(), format!("`{name}` is given twice; remove one")));
         }
         if let Some(index) = position {
@@ -131,7 +137,9 @@ impl Reader {
             "fallback" => &mut options.fallback,
             other => {
                 match other {
-                    "context" => options.context = Some(assigned(input, &name, usage, context_name)?),
+                    "context" => {
+                        options.context = Some(assigned(input, &name, usage, context_name)?);
+                    }
                     "crate" => options.krate = Some(assigned(input, &name, usage, crate_path)?),
                     "keep" if input.peek(token::Paren) => options.keep = kept(input)?,
                     "catch_panics" if ends => options.catch_panics = true,
@@ -146,7 +154,9 @@ impl Reader {
     }
 
     fn unknown(&self, name: &str) -> String {
-        let owner = [Strategy::Fixed, Strategy::Exponential].into_iter().find(|other| other.values().contains(&name));
+        let owner = [Strategy::Fixed, Strategy::Exponential]
+            .into_iter()
+            .find(|other| other.values().contains(&name));
         if let Some(owner) = owner {
             let (theirs, ours) = (owner.example(), self.strategy.example());
             return format!("`{name}` belongs to another attribute; write {theirs} or {ours}");
@@ -162,7 +172,12 @@ fn misused(span: Span, usage: &str) -> Error {
 }
 
 /// The value in `name = value`.
-fn assigned<T>(input: ParseStream<'_>, name: &Ident, usage: &str, parse: fn(ParseStream<'_>) -> Result<T>) -> Result<T> {
+fn assigned<T>(
+    input: ParseStream<'_>,
+    name: &Ident,
+    usage: &str,
+    parse: fn(ParseStream<'_>) -> Result<T>,
+) -> Result<T> {
     if input.parse::<Token![=]>().is_err() || input.is_empty() || input.peek(Token![,]) {
         return Err(misused(name.span(), usage));
     }

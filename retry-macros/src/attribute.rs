@@ -113,7 +113,8 @@ fn check_callable(Written { name, value }: &Written, parameters: &[&str]) -> Res
             format!("this closure has the wrong parameters; write {usage}")
         }
         Expr::Closure(closure)
-            if name != "fallback" && (closure.asyncness.is_some() || matches!(*closure.body, Expr::Async(_))) =>
+            if name != "fallback"
+                && (closure.asyncness.is_some() || matches!(*closure.body, Expr::Async(_))) =>
         {
             format!("`{name}` is not awaited; write {usage} without `async`")
         }

@@ -1,12 +1,15 @@
 //! Lists the variables that the body starts from, and chooses what a retry does with each.
 
 use crate::attribute::Options;
+use crate::runtime::at;
 use crate::scan::Words;
 use crate::shape::Shape;
 use crate::suggest;
 use quote::ToTokens;
 use syn::ext::IdentExt;
-use syn::{Attribute, Error, FnArg, Ident, Pat, PatIdent, ReceiverKind, Result, Signature, Token, Type};
+use syn::{
+    Attribute, Error, FnArg, Ident, Pat, PatIdent, ReceiverKind, Result, Signature, Token, Type,
+};
 
 /// The name that `#[async_trait]` gives the receiver.
 pub(crate) const ASYNC_TRAIT_SELF: &str = "__self";
@@ -43,30 +46,45 @@ pub(crate) struct Bindings {
     pub all: Vec<Binding>,
     /// Whether statements ahead of the body may change the variables, so that their `mut` stays.
     pub shared_with_prologue: bool,
+    /// Whether every variable is `Copy`, so that an attempt can hold it rather than point to it.
+    pub all_copied: bool,
 }
 
 /// A binding where it is declared, with its `mut` open to change.
 struct Declared<'a> {
     name: &'a Ident,
-    mutability: &'a mut Option<Token![mut]>,
+    /// `None` for `ref x` and `ref mut x`, where a `mut` is not the variable's.
+    mutability: Option<&'a mut Option<Token![mut]>>,
     kind: Kind,
     attributes: &'a [Attribute],
 }
 
 impl Bindings {
     /// Also moves each `mut` that only the body needs from the declaration to the attempt.
-    pub(crate) fn take(signature: &mut Signature, shape: &mut Shape, body: &Words, options: &Options) -> Result<Self> {
-        let shared_with_prologue = matches!(shape, Shape::Future(statements) if statements.len() > 1);
+    pub(crate) fn take(
+        signature: &mut Signature,
+        shape: &mut Shape,
+        body: &Words,
+        options: &Options,
+    ) -> Result<Self> {
+        let shared_with_prologue =
+            matches!(shape, Shape::Future(statements) if statements.len() > 1);
         let receiver = signature.receiver().map(|receiver| Ident::from(receiver.self_token));
         let declared = declared(signature, shape, receiver.as_ref());
         check_kept(&options.keep, &declared)?;
         let hooks = Words::of(options.hooks().map(|hook| hook.value.to_token_stream()).collect());
+
+        let all_copied = !shared_with_prologue
+            && options.keep.is_empty()
+            && declared.iter().all(|binding| binding.kind == Kind::Copied);
 
         let mut all = Vec::new();
         for Declared { name, mutability, kind, attributes } in declared {
             if !body.names(name) {
                 continue;
             }
+            let mut immutable = None;
+            let mutability = mutability.unwrap_or(&mut immutable);
             let written = as_written(name);
             let is_kept = options.keep.iter().any(|kept| kept.unraw() == written.unraw());
             let keeps_itself = kind == Kind::Reborrowed && mutability.is_none();
@@ -76,22 +94,30 @@ impl Bindings {
                 name: name.clone(),
                 mutability: *mutability,
                 kind,
-                attributes: attributes.iter().filter(|attribute| is_forwarded(attribute)).cloned().collect(),
+                attributes: attributes
+                    .iter()
+                    .filter(|attribute| is_forwarded(attribute))
+                    .cloned()
+                    .collect(),
                 read_by_hooks: options.fallback.is_some() || hooks.names(&written),
             };
-            if name == "self" && needs_renaming(&binding, body) && !body.formats("self") && !hooks.formats("self") {
+            if name == "self"
+                && needs_renaming(&binding, body)
+                && !body.formats("self")
+                && !hooks.formats("self")
+            {
                 binding.name = Ident::new(RENAMED_SELF, name.span());
             }
             if binding.name == "self" {
                 if kind == Kind::Owned {
-                    mutability.get_or_insert(Token![mut](crate::runtime::at(name)));
+                    mutability.get_or_insert(Token![mut](at(name)));
                 }
             } else if kind != Kind::Kept && !shared_with_prologue {
                 *mutability = None;
             }
             all.push(binding);
         }
-        Ok(Self { all, shared_with_prologue })
+        Ok(Self { all, shared_with_prologue, all_copied })
     }
 
     /// The receiver's binding, if the body has another name for it.
@@ -118,18 +144,24 @@ fn is_forwarded(attribute: &Attribute) -> bool {
     attribute.path().is_ident("cfg") || attribute.path().is_ident("allow")
 }
 
-fn declared<'a>(signature: &'a mut Signature, shape: &'a mut Shape, receiver: Option<&'a Ident>) -> Vec<Declared<'a>> {
+fn declared<'a>(
+    signature: &'a mut Signature,
+    shape: &'a mut Shape,
+    receiver: Option<&'a Ident>,
+) -> Vec<Declared<'a>> {
     let mut all = Vec::new();
     for input in &mut signature.inputs {
         match input {
-            FnArg::Typed(typed) => collect(&mut typed.pat, kind_of(&typed.ty), &typed.attrs, &mut all),
+            FnArg::Typed(typed) => {
+                collect(&mut typed.pat, kind_of(&typed.ty), &typed.attrs, &mut all);
+            }
             FnArg::Receiver(declared) => {
                 let kind = match &declared.kind {
                     ReceiverKind::Reference(_, _, mutability) => reference(mutability.is_some()),
                     ReceiverKind::Typed(_, written) => kind_of(written),
                     _ => Kind::Owned,
                 };
-                let (mutability, attributes) = (&mut declared.mutability, &declared.attrs);
+                let (mutability, attributes) = (Some(&mut declared.mutability), &declared.attrs);
                 all.extend(receiver.map(|name| Declared { name, mutability, kind, attributes }));
             }
         }
@@ -153,16 +185,27 @@ fn declared<'a>(signature: &'a mut Signature, shape: &'a mut Shape, receiver: Op
 }
 
 /// `kind` is that of the whole pattern; its parts count as owned.
-fn collect<'a>(pattern: &'a mut Pat, kind: Kind, attributes: &'a [Attribute], all: &mut Vec<Declared<'a>>) {
+fn collect<'a>(
+    pattern: &'a mut Pat,
+    kind: Kind,
+    attributes: &'a [Attribute],
+    all: &mut Vec<Declared<'a>>,
+) {
     let parts: Vec<&mut Pat> = match pattern {
-        // `ref x` and `ref mut x` borrow from a value that outlives every attempt.
-        Pat::Ident(PatIdent { by_ref: Some(_), .. }) => return,
-        Pat::Ident(PatIdent { ident: name, mutability, subpat, .. }) => {
+        Pat::Ident(PatIdent { by_ref, ident: name, mutability, subpat, .. }) => {
+            let (kind, mutability) = match by_ref {
+                Some(_) => (reference(mutability.is_some()), None),
+                None => (kind, Some(mutability)),
+            };
             all.push(Declared { name, mutability, kind, attributes });
             subpat.iter_mut().map(|(_, part)| &mut **part).collect()
         }
         Pat::Type(typed) => return collect(&mut typed.pat, kind_of(&typed.ty), attributes, all),
-        Pat::Paren(inner) => vec![&mut inner.pat],
+        Pat::Paren(inner) => {
+            // Once `&(mut x)` has lost its `mut`, `unused_parens` must not blame the user.
+            inner.paren_token = syn::token::Paren(at(&inner.pat));
+            vec![&mut inner.pat]
+        }
         Pat::Reference(inner) => vec![&mut inner.pat],
         Pat::Or(choice) => choice.cases.iter_mut().take(1).collect(),
         Pat::Slice(slice) => slice.elems.iter_mut().collect(),
@@ -182,22 +225,33 @@ fn reference(mutable: bool) -> Kind {
 
 fn kind_of(written: &Type) -> Kind {
     const PRIMITIVES: [&str; 16] = [
-        "bool", "char", "f32", "f64", "i8", "i16", "i32", "i64", "i128", "isize", "u8", "u16", "u32", "u64", "u128", "usize",
+        "bool", "char", "f32", "f64", "i8", "i16", "i32", "i64", "i128", "isize", "u8", "u16",
+        "u32", "u64", "u128", "usize",
     ];
     match written {
         Type::Reference(written) => reference(written.mutability.is_some()),
         Type::Group(inner) => kind_of(&inner.elem),
-        Type::Path(written) if PRIMITIVES.iter().any(|name| written.path.is_ident(name)) => Kind::Copied,
+        Type::Path(written) if PRIMITIVES.iter().any(|name| written.path.is_ident(name)) => {
+            Kind::Copied
+        }
         _ => Kind::Owned,
     }
 }
 
 fn check_kept(keep: &[Ident], declared: &[Declared<'_>]) -> Result<()> {
-    let names: Vec<String> = declared.iter().map(|binding| as_written(binding.name).unraw().to_string()).collect();
+    let names: Vec<String> =
+        declared.iter().map(|binding| as_written(binding.name).unraw().to_string()).collect();
     let Some(unknown) = keep.iter().find(|kept| !names.contains(&kept.unraw().to_string())) else {
         return Ok(());
     };
     let names: Vec<&str> = names.iter().map(String::as_str).collect();
-    let advice = if names.is_empty() { "remove it".to_owned() } else { suggest::advice(&unknown.to_string(), &names) };
-    Err(Error::new(unknown.span(), format!("`{unknown}` is not an argument of this function; {advice}")))
+    let advice = if names.is_empty() {
+        "remove it".to_owned()
+    } else {
+        suggest::advice(&unknown.to_string(), &names)
+    };
+    Err(Error::new(
+        unknown.span(),
+        format!("`{unknown}` is not an argument of this function; {advice}"),
+    ))
 }

@@ -16,11 +16,12 @@ use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote_spanned};
 use syn::ext::IdentExt;
 use syn::{
-    Attribute, Data, DeriveInput, Error, Expr, Fields, GenericArgument, Generics, Ident, Path, PathArguments, Result,
-    Token, Type, parse_quote,
+    Attribute, Data, DeriveInput, Error, Expr, Fields, GenericArgument, Generics, Ident, Path,
+    PathArguments, Result, Token, Type, parse_quote,
 };
 
-const MARKS: [&str; 6] = ["transient", "throttled", "permanent", "transparent", "with", "retry_after"];
+const MARKS: [&str; 6] =
+    ["transient", "throttled", "permanent", "transparent", "with", "retry_after"];
 
 #[derive(Clone)]
 enum Rule {
@@ -41,7 +42,8 @@ struct Mark {
 pub(crate) fn classify(input: &DeriveInput) -> TokenStream {
     let mut path = None;
     let mut generics = input.generics.clone();
-    let arms = mark(&input.attrs, Some(&mut path)).and_then(|mark| arms(input, mark, Runtime(path.as_ref()), &mut generics));
+    let arms = mark(&input.attrs, Some(&mut path))
+        .and_then(|mark| arms(input, mark, Runtime(path.as_ref()), &mut generics));
     let body = arms.map_or_else(Error::into_compile_error, |arms| code!(match *self { #arms }));
     let (runtime, name) = (Runtime(path.as_ref()), &input.ident);
     let (parameters, arguments, bounds) = generics.split_for_impl();
@@ -55,7 +57,12 @@ pub(crate) fn classify(input: &DeriveInput) -> TokenStream {
     }
 }
 
-fn arms(input: &DeriveInput, outer: Option<Mark>, runtime: Runtime<'_>, generics: &mut Generics) -> Result<TokenStream> {
+fn arms(
+    input: &DeriveInput,
+    outer: Option<Mark>,
+    runtime: Runtime<'_>,
+    generics: &mut Generics,
+) -> Result<TokenStream> {
     let mut case = Case { runtime, generics, owner: &input.ident, default: outer };
     match &input.data {
         Data::Struct(data) => case.arm(&code!(Self), &input.ident, None, &data.fields),
@@ -66,7 +73,10 @@ fn arms(input: &DeriveInput, outer: Option<Mark>, runtime: Runtime<'_>, generics
             });
             arms.collect()
         }
-        Data::Union(data) => Err(Error::new(data.union_token.span, "`Classify` cannot be derived for a union; implement it by hand")),
+        Data::Union(data) => Err(Error::new(
+            data.union_token.span,
+            "`Classify` cannot be derived for a union; implement it by hand",
+        )),
     }
 }
 
@@ -75,7 +85,10 @@ fn mark(attributes: &[Attribute], mut path: Option<&mut Option<Path>>) -> Result
     let mut found = None;
     for attribute in attributes.iter().filter(|attribute| attribute.path().is_ident("classify")) {
         if !attribute.meta.require_list().is_ok_and(|list| !list.tokens.is_empty()) {
-            return Err(Error::new_spanned(attribute, "name a class, as in `#[classify(permanent)]`"));
+            return Err(Error::new_spanned(
+                attribute,
+                "name a class, as in `#[classify(permanent)]`",
+            ));
         }
         attribute.parse_nested_meta(|meta| {
             let word = meta.path.require_ident()?.clone();
@@ -90,8 +103,15 @@ fn mark(attributes: &[Attribute], mut path: Option<&mut Option<Path>>) -> Result
                 ("transparent", _) => Rule::Transparent,
                 ("retry_after", _) => Rule::RetryAfter,
                 ("with", _) if meta.input.peek(Token![=]) => Rule::With(meta.value()?.parse()?),
-                ("with", _) => return Err(meta.error("name a function, as in `with = classify::io`")),
-                (other, _) => return Err(meta.error(format!("unknown mark `{other}`; {}", suggest::advice(other, &MARKS)))),
+                ("with", _) => {
+                    return Err(meta.error("name a function, as in `with = classify::io`"));
+                }
+                (other, _) => {
+                    return Err(meta.error(format!(
+                        "unknown mark `{other}`; {}",
+                        suggest::advice(other, &MARKS)
+                    )));
+                }
             };
             match found.replace(Mark { rule, word: word.clone() }) {
                 Some(first) => Err(conflict(&first.word, &word)),
@@ -103,7 +123,10 @@ fn mark(attributes: &[Attribute], mut path: Option<&mut Option<Path>>) -> Result
 }
 
 fn conflict(first: &Ident, second: &Ident) -> Error {
-    Error::new(second.span(), format!("`{first}` already gives the class; remove one of the two marks"))
+    Error::new(
+        second.span(),
+        format!("`{first}` already gives the class; remove one of the two marks"),
+    )
 }
 
 /// Writes the arm for a struct or for one variant.
@@ -115,7 +138,13 @@ struct Case<'a> {
 }
 
 impl Case<'_> {
-    fn arm(&mut self, path: &TokenStream, name: &Ident, mut chosen: Option<Mark>, fields: &Fields) -> Result<TokenStream> {
+    fn arm(
+        &mut self,
+        path: &TokenStream,
+        name: &Ident,
+        mut chosen: Option<Mark>,
+        fields: &Fields,
+    ) -> Result<TokenStream> {
         let mut marked_field = None;
         for (field, member) in fields.iter().zip(fields.members()) {
             let Some(mark) = mark(&field.attrs, None)? else { continue };
@@ -137,13 +166,18 @@ impl Case<'_> {
         }
         let only_field = fields.iter().zip(fields.members()).next().filter(|_| fields.len() == 1);
         let Some((field, member)) = marked_field.or(only_field) else {
-            let message = format!("`{word}` reads one field, but `{name}` has {}; put the mark on a field", fields.len());
+            let message = format!(
+                "`{word}` reads one field, but `{name}` has {}; put the mark on a field",
+                fields.len()
+            );
             return Err(Error::new(word.span(), message));
         };
         let span = at(&field.ty);
         let runtime = runtime.at(span);
         let class = match rule {
-            Rule::With(function) => self.runtime.call(&function, &function.to_token_stream(), "__field"),
+            Rule::With(function) => {
+                self.runtime.call(&function, &function.to_token_stream(), "__field")
+            }
             Rule::RetryAfter => quote_spanned!(span=> #runtime::Hint::class(__field)),
             _ => {
                 let inner = pointee(&field.ty);
@@ -157,10 +191,14 @@ impl Case<'_> {
     /// Bounds a generic field's type, unless the bound would depend on itself.
     fn require_classify(&mut self, field: &Type) {
         let tokens = field.to_token_stream();
-        let is_generic = self.generics.type_params().any(|parameter| contains(&tokens, &parameter.ident));
+        let is_generic =
+            self.generics.type_params().any(|parameter| contains(&tokens, &parameter.ident));
         if is_generic && !contains(&tokens, self.owner) {
             let runtime = self.runtime;
-            self.generics.make_where_clause().predicates.push(parse_quote!(#field: #runtime::Classify));
+            self.generics
+                .make_where_clause()
+                .predicates
+                .push(parse_quote!(#field: #runtime::Classify));
         }
     }
 }

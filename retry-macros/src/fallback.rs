@@ -8,7 +8,11 @@ use syn::ext::IdentExt;
 use syn::parse::{Parse, ParseStream, Parser};
 use syn::{Error, Ident, Result, Token};
 
-pub(crate) fn item_with_error(error: &Error, arguments: &TokenStream, item: &TokenStream) -> TokenStream {
+pub(crate) fn item_with_error(
+    error: &Error,
+    arguments: &TokenStream,
+    item: &TokenStream,
+) -> TokenStream {
     let error = error.to_compile_error();
     let context = salvage(arguments, "context", Ident::parse);
     let (Some(context), Ok(mut function)) = (context, syn::parse2::<Function>(item.clone())) else {
@@ -24,12 +28,18 @@ pub(crate) fn item_with_error(error: &Error, arguments: &TokenStream, item: &Tok
 }
 
 /// The value of `name = value`, among arguments that do not parse as a whole.
-fn salvage<T>(arguments: &TokenStream, name: &str, parse: fn(ParseStream<'_>) -> Result<T>) -> Option<T> {
+fn salvage<T>(
+    arguments: &TokenStream,
+    name: &str,
+    parse: fn(ParseStream<'_>) -> Result<T>,
+) -> Option<T> {
     let search = |input: ParseStream<'_>| {
         let mut found = None;
         while !input.is_empty() {
             let ahead = input.fork();
-            if ahead.call(Ident::parse_any).is_ok_and(|word| word == name) && ahead.parse::<Token![=]>().is_ok() {
+            if ahead.call(Ident::parse_any).is_ok_and(|word| word == name)
+                && ahead.parse::<Token![=]>().is_ok()
+            {
                 found = found.or(parse(&ahead).ok());
             }
             input.parse::<TokenTree>()?;

@@ -35,11 +35,20 @@ impl Hooks<'_> {
     /// The function's result, which resumes a caught panic.
     pub(crate) fn result(&self) -> TokenStream {
         let runtime = self.runtime;
-        if self.options.catch_panics { code!(#runtime::resume(__outcome)) } else { code!(__outcome) }
+        if self.options.catch_panics {
+            code!(#runtime::resume(__outcome))
+        } else {
+            code!(__outcome)
+        }
     }
 
     /// A `match` on the outcome, whose arms see `__value`, `__error` and `__panic`.
-    fn matched(&self, value: &TokenStream, error: &TokenStream, panic: &TokenStream) -> TokenStream {
+    fn matched(
+        &self,
+        value: &TokenStream,
+        error: &TokenStream,
+        panic: &TokenStream,
+    ) -> TokenStream {
         let runtime = self.runtime.at(self.result_span);
         let view = if self.options.catch_panics {
             quote_spanned!(self.result_span=> #runtime::view(__result))
@@ -134,14 +143,19 @@ impl Hooks<'_> {
 
     /// The function's result after giving up. `run` makes a block of code into an expression, as
     /// for an attempt.
-    pub(crate) fn give_up(&self, is_async: bool, run: impl Fn(TokenStream) -> TokenStream) -> TokenStream {
+    pub(crate) fn give_up(
+        &self,
+        is_async: bool,
+        run: impl Fn(TokenStream) -> TokenStream,
+    ) -> TokenStream {
         let (runtime, result) = (self.runtime, self.result());
         let Some(Written { value: fallback, .. }) = &self.options.fallback else {
             return result;
         };
         // A closure literal is inlined: a call through `AsyncFnOnce` could not be spawned.
         let fallback = if let Expr::Closure(closure) = fallback {
-            let (error, reason) = (self.tokens(&closure.inputs[0]), self.tokens(&closure.inputs[1]));
+            let (error, reason) =
+                (self.tokens(&closure.inputs[0]), self.tokens(&closure.inputs[1]));
             let mut body = match &*closure.body {
                 Expr::Block(block) if block.label.is_none() => spliced(&block.block),
                 Expr::Async(future) if closure.asyncness.is_none() => spliced(&future.block),

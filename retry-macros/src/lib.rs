@@ -2,6 +2,7 @@
 //! re-exports and documents them, and the generated code calls into it.
 
 mod arguments;
+mod attempts;
 mod attribute;
 mod bindings;
 mod derive;

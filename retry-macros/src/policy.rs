@@ -6,6 +6,7 @@ use crate::runtime::{Runtime, at, code};
 use crate::scan::Words;
 use proc_macro2::{Literal, TokenStream};
 use quote::{ToTokens, format_ident, quote_spanned};
+use syn::ext::IdentExt;
 use syn::{Error, Expr, ExprLit, ExprUnary, FnArg, Ident, Lit, Pat, Result, Signature, UnOp};
 
 pub(crate) struct Policy {
@@ -13,6 +14,10 @@ pub(crate) struct Policy {
     pub settings: TokenStream,
     /// An expression of type `&RetryPolicy`.
     pub reference: TokenStream,
+    /// An expression of type `&Site`.
+    pub site: TokenStream,
+    /// Whether the constant `__RETRY` holds all of it.
+    pub constant: bool,
     /// Whether it may have a time limit.
     pub timed: bool,
     /// An expression of type `Duration`.
@@ -20,7 +25,11 @@ pub(crate) struct Policy {
 }
 
 impl Policy {
-    pub(crate) fn new(attribute: &Attribute, signature: &Signature, runtime: Runtime<'_>) -> Result<Self> {
+    pub(crate) fn new(
+        attribute: &Attribute,
+        signature: &Signature,
+        runtime: Runtime<'_>,
+    ) -> Result<Self> {
         let Attribute { strategy, values, options } = attribute;
         let values_are_constant = *strategy != Strategy::Policy;
         let mut base = if values_are_constant {
@@ -31,7 +40,9 @@ impl Policy {
         };
 
         let mut at_run_time = TokenStream::new();
-        for option in [&options.multiplier, &options.jitter, &options.max_elapsed, &options.max_retry_after] {
+        for option in
+            [&options.multiplier, &options.jitter, &options.max_elapsed, &options.max_retry_after]
+        {
             let Some(option) = option else { continue };
             let span = at(&option.value);
             let method = format_ident!("with_{}", option.name, span = span);
@@ -44,12 +55,15 @@ impl Policy {
             }
         }
 
+        let name = signature.ident.unraw().to_string();
+        let mut site = code!(#runtime::Site { module: ::core::module_path!(), function: #name });
         let mut settings = TokenStream::new();
         if values_are_constant {
-            settings.extend(code!(const __RETRY_POLICY: #runtime::RetryPolicy = #base;));
-            base = code!(__RETRY_POLICY);
+            settings.extend(code!(const __RETRY: &#runtime::Plan = &#runtime::Plan(#site, #base);));
+            (site, base) = (code!(__RETRY.0), code!(__RETRY.1));
         }
-        if !values_are_constant || !at_run_time.is_empty() {
+        let constant = values_are_constant && at_run_time.is_empty();
+        if !constant {
             settings.extend(code!(let __policy = #base #at_run_time;));
             base = code!(__policy);
         }
@@ -61,7 +75,14 @@ impl Policy {
             timeout = Some(code!(__timeout));
         }
         let timed = !values_are_constant || options.max_elapsed.is_some();
-        Ok(Self { settings, reference: code!(&#base), timed, timeout })
+        Ok(Self {
+            settings,
+            reference: code!(&#base),
+            site: code!(&#site),
+            constant,
+            timed,
+            timeout,
+        })
     }
 }
 
@@ -134,12 +155,18 @@ fn setting(Written { name, value }: &Written, runtime: Runtime<'_>) -> Result<To
             let whole = Literal::f64_unsuffixed(digits.base10_parse::<u32>()?.into());
             Ok(code!(#sign #whole))
         }
-        ("multiplier", Some((_, Lit::Float(_))) | None) | ("jitter", None) => Ok(value.to_token_stream()),
-        ("multiplier", _) => refuse("the multiplier is a number; write it as in `multiplier = 2.0`"),
+        ("multiplier", Some((_, Lit::Float(_))) | None) | ("jitter", None) => {
+            Ok(value.to_token_stream())
+        }
+        ("multiplier", _) => {
+            refuse("the multiplier is a number; write it as in `multiplier = 2.0`")
+        }
         ("jitter", _) => refuse("write `Jitter::None`, `Jitter::Full` or `Jitter::Equal`"),
         _ if is_constant(value) => {
             let interval = interval(value, runtime)?;
-            Ok(code!({ const __RETRY_INTERVAL: ::core::time::Duration = #interval; __RETRY_INTERVAL }))
+            Ok(
+                code!({ const __RETRY_INTERVAL: ::core::time::Duration = #interval; __RETRY_INTERVAL }),
+            )
         }
         _ => Ok(value.to_token_stream()),
     }
@@ -149,7 +176,8 @@ fn signed_literal(value: &Expr) -> Option<(Option<&UnOp>, &Lit)> {
     match value {
         Expr::Lit(ExprLit { lit, .. }) => Some((None, lit)),
         Expr::Group(inner) => signed_literal(&inner.expr),
-        Expr::Unary(ExprUnary { op: sign @ UnOp::Neg(_), expr, .. }) => match signed_literal(expr)? {
+        Expr::Unary(ExprUnary { op: sign @ UnOp::Neg(_), expr, .. }) => match signed_literal(expr)?
+        {
             (None, lit) => Some((Some(sign), lit)),
             (Some(_), _) => None,
         },
@@ -163,12 +191,15 @@ fn is_constant(value: &Expr) -> bool {
     let Expr::Path(path) = value else {
         return signed_literal(value).is_some();
     };
-    let names: Vec<String> = path.path.segments.iter().map(|segment| segment.ident.to_string()).collect();
+    let names: Vec<String> =
+        path.path.segments.iter().map(|segment| segment.ident.to_string()).collect();
     let starts_upper = |name: &String| name.starts_with(char::is_uppercase);
     match &names[..] {
         _ if path.qself.is_some() => false,
         [.., owner, _] if owner == "Jitter" => true,
-        [modules @ .., name] => name.len() > 1 && starts_upper(name) && !modules.iter().any(starts_upper),
+        [modules @ .., name] => {
+            name.len() > 1 && starts_upper(name) && !modules.iter().any(starts_upper)
+        }
         [] => false,
     }
 }
@@ -188,8 +219,13 @@ fn refuse_variables(value: &Expr, signature: &Signature) -> Result<()> {
         Expr::Path(path) => path.path.segments.first().map(|segment| &segment.ident),
         _ => None,
     };
-    let is_generic = |owner: &Ident| owner == "Self" || generics.type_params().any(|parameter| parameter.ident == *owner);
-    if words.has("self") || variables.any(|name| words.has(&name.to_string())) || owner.is_some_and(is_generic) {
+    let is_generic = |owner: &Ident| {
+        owner == "Self" || generics.type_params().any(|parameter| parameter.ident == *owner)
+    };
+    if words.has("self")
+        || variables.any(|name| words.has(&name.to_string()))
+        || owner.is_some_and(is_generic)
+    {
         return Err(Error::new_spanned(
             value,
             "this value is checked at compile time, so it cannot use an argument, `Self` or a generic; write `#[retry(RetryPolicy::fixed_delay(count, delay))]` or another policy",

@@ -65,13 +65,21 @@ impl Restore {
         restore
     }
 
-    fn owned(&mut self, binding: &Binding, index: usize, attributes: &TokenStream, runtime: Runtime<'_>, may_retry: &TokenStream) {
+    fn owned(
+        &mut self,
+        binding: &Binding,
+        index: usize,
+        attributes: &TokenStream,
+        runtime: Runtime<'_>,
+        may_retry: &TokenStream,
+    ) {
         let Binding { outer, name, mutability, read_by_hooks, .. } = binding;
         let span = at(outer);
         let spare = format_ident!("__spare{index}", span = Span::mixed_site());
         // A format string that names `self` stops the renaming, so `self` is its own slot.
         let in_place = name == "self";
-        let slot = if in_place { outer.clone() } else { format_ident!("__slot{index}", span = span) };
+        let slot =
+            if in_place { outer.clone() } else { format_ident!("__slot{index}", span = span) };
 
         let needed = if *read_by_hooks { &code!(true) } else { may_retry };
         let runtime = runtime.at(span);
@@ -96,17 +104,21 @@ impl Restore {
         // A `mut` argument is `Clone`, so the attempt can own it.
         let (point, restored) = match mutability {
             Some(_) => (&mut self.in_attempt, code!(#spare.restored())),
-            None => (&mut self.before_attempt, code! {
-                match #spare.take() {
-                    ::core::option::Option::Some(__spare) => __spare,
-                    #[allow(unreachable_code)]
-                    ::core::option::Option::None => { #spare.kept(); #name }
-                }
-            }),
+            None => (
+                &mut self.before_attempt,
+                code! {
+                    match #spare.take() {
+                        ::core::option::Option::Some(__spare) => __spare,
+                        #[allow(unreachable_code)]
+                        ::core::option::Option::None => { #spare.kept(); #name }
+                    }
+                },
+            ),
         };
         point.extend(code!(#attributes let #mutability #name = #slot;));
         if *read_by_hooks {
-            self.before_hooks.extend(code!(#attributes #[allow(unused_mut)] let #mutability #name = #restored;));
+            self.before_hooks
+                .extend(code!(#attributes #[allow(unused_mut)] let #mutability #name = #restored;));
             self.after_hooks.extend(code!(#attributes { #slot = #name; };));
         } else {
             self.before_wait.extend(code!(#attributes { #slot = #restored; };));

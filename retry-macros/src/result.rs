@@ -37,20 +37,26 @@ pub(crate) fn output_of(future: &Type) -> TokenStream {
     if !Words::of(tokens.clone()).has("impl") {
         return code!(<#tokens as ::core::future::Future>::Output);
     }
-    let written = written_output.parse2(tokens).ok().flatten();
-    written.map_or_else(|| code!(_), |output| nameable(&output))
+    written_output(future).map_or_else(|| code!(_), |output| nameable(&output))
 }
 
-/// The first `Output = T`.
-fn written_output(input: ParseStream<'_>) -> Result<Option<Type>> {
+/// The first `Output = T` in a future type.
+pub(crate) fn written_output(future: &Type) -> Option<Type> {
+    first_output.parse2(future.to_token_stream()).ok()?
+}
+
+fn first_output(input: ParseStream<'_>) -> Result<Option<Type>> {
     let mut output = None;
     while !input.is_empty() {
-        if output.is_none() && input.peek2(Token![=]) && input.fork().parse::<Ident>().is_ok_and(|word| word == "Output") {
+        if output.is_none()
+            && input.peek2(Token![=])
+            && input.fork().parse::<Ident>().is_ok_and(|word| word == "Output")
+        {
             input.parse::<Ident>()?;
             input.parse::<Token![=]>()?;
             output = Some(input.parse()?);
         } else if let TokenTree::Group(inner) = input.parse()? {
-            output = output.or(written_output.parse2(inner.stream())?);
+            output = output.or(first_output.parse2(inner.stream())?);
         }
     }
     Ok(output)

@@ -5,8 +5,8 @@
 
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote_spanned};
-use syn::{Expr, Ident, Path};
 use syn::spanned::Spanned;
+use syn::{Expr, Ident, Path};
 
 /// `quote!` with mixed-site spans.
 macro_rules! code {

@@ -79,11 +79,13 @@ pub(crate) fn rename_self(tokens: TokenStream, name: &str) -> TokenStream {
         match token {
             TokenTree::Group(inner) if in_item => in_item = inner.delimiter() != Delimiter::Brace,
             TokenTree::Group(inner) => {
-                return group(inner.delimiter(), inner.span(), rename_self(inner.stream(), name)).into();
+                return group(inner.delimiter(), inner.span(), rename_self(inner.stream(), name))
+                    .into();
             }
             // `fn(..)` is a type, and `use<..>` a bound.
             TokenTree::Ident(word) if word == "fn" || word == "use" => {
-                in_item |= matches!(after.first(), Some(TokenTree::Ident(_))) || is_path_separator(after);
+                in_item |=
+                    matches!(after.first(), Some(TokenTree::Ident(_))) || is_path_separator(after);
             }
             TokenTree::Ident(word) if word == "self" && !in_item && !is_path_separator(after) => {
                 return Ident::new(name, word.span()).into();

@@ -32,7 +32,10 @@ impl Shape {
     pub(crate) fn of(function: &Function) -> Result<(Self, Body)> {
         let signature = &function.signature;
         if let Some(constness) = signature.constness {
-            return Err(Error::new(constness.span, "a `const fn` cannot wait between attempts; remove `const`"));
+            return Err(Error::new(
+                constness.span,
+                "a `const fn` cannot wait between attempts; remove `const`",
+            ));
         }
         let ReturnType::Type(_, written) = &signature.output else {
             return Err(no_result(function));
@@ -52,11 +55,16 @@ impl Shape {
         let Some(future) = returned_block(&mut statements) else {
             return Ok((Self::Blocking, body));
         };
+        if matches!(result::written_output(written), Some(Type::Tuple(unit)) if unit.elems.is_empty())
+        {
+            return Err(no_result(function));
+        }
         if let Some((result, block)) = async_trait_body(future) {
-            if matches!(result, Type::Tuple(unit) if unit.elems.is_empty()) {
-                return Err(no_result(function));
-            }
-            let body = Body { block: braced(block), result: result.to_token_stream(), written: result.clone() };
+            let body = Body {
+                block: braced(block),
+                result: result.to_token_stream(),
+                written: result.clone(),
+            };
             return Ok((Self::AsyncTrait(statements), body));
         }
         body.block = braced(&future.block);
@@ -98,10 +106,14 @@ impl Shape {
                     future.capture.get_or_insert(Token![move](future.async_token.span));
                     future.block.stmts = verbatim(attempts.clone());
                 }
-                code!(#settings #(#statements)*)
+                // Clippy would blame the user for items that follow our statements.
+                let items = statements.iter().take_while(|next| matches!(next, Stmt::Item(_)));
+                let (items, rest) = statements.split_at(items.count());
+                code!(#(#items)* #settings #(#rest)*)
             }
             Self::AsyncTrait(mut statements) => {
-                if let Some((_, block)) = returned_block(&mut statements).and_then(async_trait_body) {
+                if let Some((_, block)) = returned_block(&mut statements).and_then(async_trait_body)
+                {
                     block.stmts = verbatim(code!(#settings #attempts));
                 }
                 code!(#(#statements)*)
@@ -132,14 +144,17 @@ fn returned_block(statements: &mut [Stmt]) -> Option<&mut ExprAsync> {
 
 /// Looks only through wrappers that keep the output: `block_on(async { .. })` is a blocking body.
 fn unwrapped(expression: &mut Expr) -> Option<&mut ExprAsync> {
-    const METHODS: [&str; 6] = ["boxed", "boxed_local", "fuse", "in_current_span", "instrument", "into"];
+    const METHODS: [&str; 6] =
+        ["boxed", "boxed_local", "fuse", "in_current_span", "instrument", "into"];
     match expression {
         Expr::Async(future) => Some(future),
         Expr::Paren(inner) => unwrapped(&mut inner.expr),
         Expr::Group(inner) => unwrapped(&mut inner.expr),
         Expr::Cast(inner) => unwrapped(&mut inner.expr),
         Expr::Return(inner) => unwrapped(inner.expr.as_mut()?),
-        Expr::MethodCall(call) if METHODS.iter().any(|name| call.method == name) => unwrapped(&mut call.receiver),
+        Expr::MethodCall(call) if METHODS.iter().any(|name| call.method == name) => {
+            unwrapped(&mut call.receiver)
+        }
         Expr::Call(call) if is_boxing(&call.func) => unwrapped(call.args.first_mut()?),
         _ => None,
     }
@@ -154,11 +169,15 @@ fn is_boxing(function: &Expr) -> bool {
 
 /// `R` and the block in `let __ret: R = { .. }; __ret`.
 fn async_trait_body(future: &mut ExprAsync) -> Option<(&Type, &mut Block)> {
-    let [.., Stmt::Local(Local { pat: Pat::Type(typed), init: Some(init), .. }), _] = &mut future.block.stmts[..] else {
+    let [.., Stmt::Local(Local { pat: Pat::Type(typed), init: Some(init), .. }), _] =
+        &mut future.block.stmts[..]
+    else {
         return None;
     };
     match (&*typed.pat, &mut *init.expr) {
-        (Pat::Ident(name), Expr::Block(body)) if name.ident == "__ret" => Some((&typed.ty, &mut body.block)),
+        (Pat::Ident(name), Expr::Block(body)) if name.ident == "__ret" => {
+            Some((&typed.ty, &mut body.block))
+        }
         _ => None,
     }
 }

@@ -1,1 +1,74 @@
+//! Input that rustc would not pass on, but an editor does.
 
+use crate::attribute::Strategy;
+use crate::expand;
+use proc_macro2::TokenStream;
+
+fn expand(arguments: &str, item: &str) -> String {
+    let tokens = |text: &str| text.parse::<TokenStream>().unwrap();
+    expand::attribute(Strategy::Fixed, &tokens(arguments), &tokens(item)).to_string()
+}
+
+#[test]
+fn a_half_typed_body_passes_through() {
+    for signature in ["async fn f(client: Client) -> R", "fn f(client: Client) -> R"] {
+        let expansion = expand(r#"4, "1s""#, &format!("{signature} {{ let x = client. }}"));
+        assert!(
+            expansion.contains("let x = client . }") && !expansion.contains("compile_error"),
+            "{expansion}"
+        );
+    }
+}
+
+#[test]
+fn a_half_typed_future_is_emitted_beside_its_error() {
+    let expansion = expand(r#"4, "1s""#, "fn f() -> F { async { client. } }");
+    assert!(
+        expansion.contains("compile_error") && expansion.ends_with("{ async { client . } }"),
+        "{expansion}"
+    );
+}
+
+#[test]
+fn every_prefix_of_an_attribute_gives_back_the_function() {
+    let whole = r#"4 , delay_interval = "1s" , context = ctx , keep (a) , retry_if = | e | e . is_busy () ,
+        timeout = LIMIT , fallback = async | e , r | Err (e) , crate = a :: b , catch_panics"#;
+    let words: Vec<&str> = whole.split_whitespace().collect();
+    for end in 0..=words.len() {
+        let expansion = expand(&words[..end].join(" "), "async fn f(mut a: A) -> R { a.body() }");
+        assert!(
+            expansion.contains("a . body ()") && expansion.matches("compile_error").count() <= 1,
+            "{expansion}"
+        );
+    }
+}
+
+#[test]
+fn only_options_that_run_code_lengthen_the_expansion() {
+    let is_short = |options: &str| {
+        expand(&format!(r#"4, "1s", {options}"#), "async fn f(a: u8) -> R { a }")
+            .contains("retry_step")
+    };
+    assert!(
+        ["", "keep(a)", "jitter = Jitter::Full", "max_retry_after = limits::HINT"]
+            .into_iter()
+            .all(is_short)
+    );
+    assert!(
+        ![
+            "jitter = a",
+            "max_retry_after = <T as Limits>::HINT",
+            "max_retry_after = N",
+            "catch_panics"
+        ]
+        .into_iter()
+        .any(is_short)
+    );
+}
+
+#[test]
+fn references_and_primitives_need_no_spare() {
+    let expansion =
+        expand(r#"4, "1s""#, "async fn f(&self, a: u64, b: &str) -> R { (self, a, b) }");
+    assert!(!expansion.contains("spare") && expansion.contains("async move"), "{expansion}");
+}

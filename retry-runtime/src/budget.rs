@@ -41,7 +41,11 @@ impl RetryBudget {
     /// If `refill_per_success` is negative or not a number.
     #[must_use]
     #[track_caller]
-    #[expect(clippy::cast_possible_truncation, clippy::cast_sign_loss, reason = "the cast saturates")]
+    #[expect(
+        clippy::cast_possible_truncation,
+        clippy::cast_sign_loss,
+        reason = "the cast saturates"
+    )]
     pub const fn new(capacity: u32, refill_per_success: f64) -> Self {
         assert!(
             refill_per_success >= 0.0,

@@ -146,11 +146,7 @@ pub fn reqwest(error: &reqwest::Error) -> ErrorClass {
         Some(error) => error.is_request() || error.is_body() || error.is_timeout(),
         None => link.downcast_ref().is_some_and(|error| io(error) == ErrorClass::Transient),
     };
-    if chain(error).any(in_transit) {
-        ErrorClass::Transient
-    } else {
-        ErrorClass::Permanent
-    }
+    if chain(error).any(in_transit) { ErrorClass::Transient } else { ErrorClass::Permanent }
 }
 
 /// Applies `classify` to the error inside a `Box<dyn Error>` or an `anyhow::Error`.

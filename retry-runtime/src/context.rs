@@ -1,7 +1,5 @@
 //! What the body can learn about its attempt.
 
-use crate::__private::Site;
-
 /// The state of the retries, bound in the body by the option `context = ctx`.
 ///
 /// ```
@@ -19,7 +17,7 @@ use crate::__private::Site;
 /// ```
 #[derive(Clone, Debug)]
 pub struct RetryContext {
-    pub(crate) site: Site,
+    pub(crate) function_name: &'static str,
     pub(crate) retry_count: u32,
     pub(crate) max_retry_count: Option<u32>,
     pub(crate) previous_error: Option<String>,
@@ -75,7 +73,7 @@ impl RetryContext {
     /// ```
     #[must_use]
     pub fn function_name(&self) -> &str {
-        self.site.function()
+        self.function_name
     }
 
     /// The previous attempt's error as text: its `Display`, else its `Debug`, else its type's name.

@@ -54,7 +54,7 @@ impl fmt::Display for StopReason {
 
 /// The retries that one call or event has had so far.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[repr(align(8))] // One store starts a call, and one load finds that it never retried.
+#[repr(align(8))] // So that one store starts a call.
 pub struct Counts {
     /// Those that count against the policy's maximum.
     pub retries: u32,

@@ -30,6 +30,9 @@ pub(crate) const LONGEST: Duration = Duration::from_nanos(365 * DAY);
 /// (10 days there), `"00:10"` (10 minutes), `"24:00:00"` (24 days) and `"00:00:00:50"`
 /// (50 seconds).
 pub const fn parse_interval(text: &str) -> Result<Duration, IntervalError> {
+    if let Some(interval) = usual_clock(text.as_bytes()) {
+        return Ok(interval);
+    }
     let text = text.as_bytes().trim_ascii();
     let nanos = match (text, colons(text)) {
         ([], _) => Err(Fault::Empty),
@@ -44,6 +47,26 @@ pub const fn parse_interval(text: &str) -> Result<Duration, IntervalError> {
         Ok(nanos) => Ok(Duration::from_nanos(nanos)),
         Err(fault) => Err(IntervalError(fault)),
     }
+}
+
+/// A short cut for `0h:mm:ss`, which most attributes use: the compiler interprets this parser for
+/// each of them, and the general path takes it several times as long.
+const fn usual_clock(text: &[u8]) -> Option<Duration> {
+    let &[
+        b'0',
+        h @ b'0'..=b'9',
+        b':',
+        mm @ b'0'..=b'5',
+        m @ b'0'..=b'9',
+        b':',
+        ss @ b'0'..=b'5',
+        s @ b'0'..=b'9',
+    ] = text
+    else {
+        return None;
+    };
+    let minutes = (h - b'0') as u64 * 60 + ((mm - b'0') * 10 + (m - b'0')) as u64;
+    Some(Duration::from_secs(minutes * 60 + ((ss - b'0') * 10 + (s - b'0')) as u64))
 }
 
 const fn colons(mut text: &[u8]) -> usize {
@@ -185,7 +208,9 @@ impl IntervalError {
 
     pub(crate) const fn message(self) -> &'static str {
         match self.0 {
-            Fault::Empty => r#"the interval is empty; write "00:00:10" or "10s", or "0" for no wait"#,
+            Fault::Empty => {
+                r#"the interval is empty; write "00:00:10" or "10s", or "0" for no wait"#
+            }
             Fault::Negative => r#"an interval cannot be negative; write "0" for no wait"#,
             Fault::Malformed => {
                 r#"not an interval; write [d.]hh:mm:ss[.fff] as in "00:00:10", or numbers with the units d, h, m, s and ms as in "1m30s""#

@@ -36,11 +36,7 @@ pub struct RetryPolicy {
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Curve {
     Fixed(Duration),
-    Exponential {
-        minimum: Duration,
-        maximum: Duration,
-        multiplier: Option<f64>,
-    },
+    Exponential { minimum: Duration, maximum: Duration, multiplier: Option<f64> },
     Schedule(Schedule),
     Lambda,
 }
@@ -81,13 +77,7 @@ pub enum Jitter {
 
 impl RetryPolicy {
     const fn new(curve: Curve, max_retry_count: Option<u32>) -> Self {
-        Self {
-            curve,
-            max_retry_count,
-            jitter: None,
-            max_elapsed: None,
-            max_retry_after: None,
-        }
+        Self { curve, max_retry_count, jitter: None, max_elapsed: None, max_retry_after: None }
     }
 
     /// Waits exactly `delay_interval` before each retry. A count of 4 allows five runs, 0 one run

@@ -2,26 +2,32 @@
 
 #![cfg_attr(not(feature = "tracing"), expect(unused_variables))]
 
-use crate::decision::{Counts, StopReason};
 use crate::__private::{Site, Text};
+use crate::decision::{Counts, StopReason};
 use crate::policy::RetryPolicy;
 use std::time::Duration;
 
 #[cfg(feature = "metrics")]
-fn labels(site: Site) -> Vec<metrics::Label> {
+fn labels(site: &Site) -> Vec<metrics::Label> {
     vec![
-        metrics::Label::from_static_parts("function", site.function()),
-        metrics::Label::from_static_parts("module", site.module()),
+        metrics::Label::from_static_parts("function", site.function),
+        metrics::Label::from_static_parts("module", site.module),
     ]
 }
 
 // The error goes in as a string value: subscribers escape those, so its text cannot forge a line.
-pub(crate) fn retrying(site: Site, policy: &RetryPolicy, counts: Counts, delay: Duration, error: Text<'_>) {
+pub(crate) fn retrying(
+    site: &Site,
+    policy: &RetryPolicy,
+    counts: Counts,
+    delay: Duration,
+    error: Text<'_>,
+) {
     #[cfg(feature = "tracing")]
     tracing::warn!(
         target: "retry_runtime",
-        function = site.function(),
-        module = site.module(),
+        function = site.function,
+        module = site.module,
         retry_count = counts.retries,
         throttle_count = counts.throttles,
         max_retry_count = policy.max_retry_count.map_or(-1, i64::from),
@@ -37,12 +43,17 @@ pub(crate) fn retrying(site: Site, policy: &RetryPolicy, counts: Counts, delay: 
 }
 
 #[cold]
-pub(crate) fn recovered(site: Site, counts: Counts) {
+#[inline(never)]
+#[expect(
+    clippy::trivially_copy_pass_by_ref,
+    reason = "by value, every success would load both counts"
+)]
+pub(crate) fn recovered(site: &Site, counts: &Counts) {
     #[cfg(feature = "tracing")]
     tracing::info!(
         target: "retry_runtime",
-        function = site.function(),
-        module = site.module(),
+        function = site.function,
+        module = site.module,
         retry_count = counts.retries,
         throttle_count = counts.throttles,
         "recovered"
@@ -51,12 +62,18 @@ pub(crate) fn recovered(site: Site, counts: Counts) {
     metrics::counter!("retry_recoveries_total", labels(site)).increment(1);
 }
 
-pub(crate) fn gave_up(site: Site, policy: &RetryPolicy, counts: Counts, reason: StopReason, error: Text<'_>) {
+pub(crate) fn gave_up(
+    site: &Site,
+    policy: &RetryPolicy,
+    counts: Counts,
+    reason: StopReason,
+    error: Text<'_>,
+) {
     #[cfg(feature = "tracing")]
     tracing::error!(
         target: "retry_runtime",
-        function = site.function(),
-        module = site.module(),
+        function = site.function,
+        module = site.module,
         retry_count = counts.retries,
         throttle_count = counts.throttles,
         max_retry_count = policy.max_retry_count.map_or(-1, i64::from),

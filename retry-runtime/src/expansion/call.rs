@@ -1,23 +1,15 @@
 //! The steps of one call: each asks the decision function or reports its answer.
 
-use super::probe::Text;
+use super::{Delay, Text};
 use crate::decision::{Counts, StopReason, decide};
 use crate::{ErrorClass, RetryBudget, RetryContext, RetryEvent, RetryPolicy, delay, report};
 use std::time::{Duration, Instant};
 
-/// An annotated function, as `module::path::name`.
-#[derive(Clone, Copy, Debug)]
-pub struct Site(pub &'static str);
-
-impl Site {
-    pub(crate) fn function(self) -> &'static str {
-        self.0.rsplit_once("::").unwrap_or_default().1
-    }
-
-    #[cfg(any(feature = "tracing", feature = "metrics"))]
-    pub(crate) fn module(self) -> &'static str {
-        self.0.rsplit_once("::").unwrap_or_default().0
-    }
+/// An annotated function.
+#[derive(Debug)]
+pub struct Site {
+    pub module: &'static str,
+    pub function: &'static str,
 }
 
 /// An attempt that did not succeed.
@@ -25,10 +17,8 @@ impl Site {
 pub struct Failure<'a>(pub ErrorClass, pub Text<'a>);
 
 /// An `Ok` that failed the `until` test.
-pub const UNSATISFIED: Failure<'static> = Failure(
-    ErrorClass::Transient,
-    Text::Plain("the value did not pass the `until` test"),
-);
+pub const UNSATISFIED: Failure<'static> =
+    Failure(ErrorClass::Transient, Text::Plain("the value did not pass the `until` test"));
 
 impl Counts {
     pub const ZERO: Self = Self { retries: 0, throttles: 0 };
@@ -40,33 +30,27 @@ impl Counts {
     }
 
     #[inline]
-    pub fn succeeded(self, site: Site) {
-        if self != Self::ZERO {
+    pub fn succeeded(&self, site: &Site) {
+        if self.retries | self.throttles != 0 {
             report::recovered(site, self);
         }
     }
 
-    /// [`failed_within`](Self::failed_within) with neither a time limit nor a budget.
-    #[cold]
-    pub fn failed(&mut self, site: Site, policy: &RetryPolicy, failure: Failure<'_>) -> Result<Duration, StopReason> {
-        self.failed_within(site, policy, failure, Duration::ZERO, None)
-    }
-
     /// Counts the failure, and returns the wait or the reason to stop.
     #[cold]
-    pub fn failed_within(
+    pub fn failed(
         &mut self,
-        site: Site,
+        site: &Site,
         policy: &RetryPolicy,
         Failure(class, text): Failure<'_>,
         elapsed: Duration,
         budget: Option<&RetryBudget>,
-    ) -> Result<Duration, StopReason> {
+    ) -> Result<Delay, StopReason> {
         let reason = match decide(policy, *self, elapsed, class, delay::random) {
             Ok((delay, counts)) if budget.is_none_or(RetryBudget::spend) => {
                 *self = counts;
                 report::retrying(site, policy, counts, delay, text);
-                return Ok(delay);
+                return Ok(Delay(delay));
             }
             Ok(_) => StopReason::BudgetEmpty,
             Err(reason) => reason,
@@ -77,21 +61,26 @@ impl Counts {
 
     /// Reports a cancelled wait, with the counts from before the retry that never ran.
     #[cold]
-    pub fn cancelled(self, site: Site, policy: &RetryPolicy, text: Text<'_>) {
+    pub fn cancelled(self, site: &Site, policy: &RetryPolicy, text: Text<'_>) {
         report::gave_up(site, policy, self, StopReason::Cancelled, text);
     }
 
     #[inline]
-    pub fn context(self, site: Site, policy: &RetryPolicy, previous_error: Option<String>) -> RetryContext {
+    pub fn context(
+        self,
+        site: &Site,
+        policy: &RetryPolicy,
+        previous_error: Option<String>,
+    ) -> RetryContext {
         RetryContext {
-            site,
+            function_name: site.function,
             retry_count: self.retries,
             max_retry_count: policy.max_retry_count,
             previous_error,
         }
     }
 
-    pub fn event<E>(self, error: Option<&E>, delay: Duration) -> RetryEvent<'_, E> {
+    pub fn event<E>(self, error: Option<&E>, Delay(delay): Delay) -> RetryEvent<'_, E> {
         let retry_count = self.retries.saturating_add(self.throttles);
         RetryEvent { error, delay, retry_count }
     }

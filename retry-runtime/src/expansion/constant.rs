@@ -61,7 +61,8 @@ pub trait Interval {
     const READER: Self::Reader;
 }
 
-pub const fn reader<T: Interval + Copy>(_value: T) -> T::Reader {
+// With `T::Reader` as the return type, a wrong `T` would be reported twice.
+pub const fn reader<T: Interval<Reader = R> + Copy, R>(_value: T) -> R {
     T::READER
 }
 

@@ -1,12 +1,18 @@
 //! What generated code and `retry-host` call. Not public API: both pin this crate's exact version.
 
-#![allow(missing_docs, clippy::missing_errors_doc, clippy::missing_panics_doc, clippy::must_use_candidate)]
+#![allow(
+    missing_docs,
+    clippy::missing_errors_doc,
+    clippy::missing_panics_doc,
+    clippy::must_use_candidate
+)]
 
 mod call;
 mod constant;
 mod hint;
 mod outcome;
 mod panic;
+mod plain;
 mod probe;
 mod wait;
 
@@ -19,5 +25,6 @@ pub use constant::*;
 pub use hint::*;
 pub use outcome::*;
 pub use panic::*;
+pub use plain::*;
 pub use probe::*;
 pub use wait::*;

@@ -19,11 +19,30 @@ pin_project! {
     }
 }
 
-pub fn wait(delay: Duration) -> Wait {
-    if delay.is_zero() {
-        Wait::Yielding { yielded: false }
-    } else {
-        Wait::Sleeping { sleep: tokio::time::sleep(delay) }
+/// The time until the next attempt. An async call awaits it.
+#[derive(Clone, Copy)]
+pub struct Delay(pub(super) Duration);
+
+impl Delay {
+    pub fn block(self) {
+        if self.0.is_zero() {
+            std::thread::yield_now();
+        } else {
+            std::thread::sleep(self.0);
+        }
+    }
+}
+
+impl IntoFuture for Delay {
+    type Output = ();
+    type IntoFuture = Wait;
+
+    fn into_future(self) -> Wait {
+        if self.0.is_zero() {
+            Wait::Yielding { yielded: false }
+        } else {
+            Wait::Sleeping { sleep: tokio::time::sleep(self.0) }
+        }
     }
 }
 
@@ -43,14 +62,6 @@ impl Future for Wait {
     }
 }
 
-pub fn block(delay: Duration) {
-    if delay.is_zero() {
-        std::thread::yield_now();
-    } else {
-        std::thread::sleep(delay);
-    }
-}
-
 pin_project! {
     pub struct Cancellable<F> {
         #[pin]
@@ -61,8 +72,8 @@ pin_project! {
 }
 
 /// Waits, and tells whether `cancel` finished first. On a tie it did.
-pub fn cancellable<F: IntoFuture>(delay: Duration, cancel: F) -> Cancellable<F::IntoFuture> {
-    Cancellable { cancel: cancel.into_future(), wait: wait(delay) }
+pub fn cancellable<F: IntoFuture>(delay: Delay, cancel: F) -> Cancellable<F::IntoFuture> {
+    Cancellable { cancel: cancel.into_future(), wait: delay.into_future() }
 }
 
 impl<F: Future> Future for Cancellable<F> {

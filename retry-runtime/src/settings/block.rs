@@ -20,7 +20,16 @@ pub(super) const MAX_ELAPSED: &str = "maxElapsed";
 pub(super) const MAX_RETRY_AFTER: &str = "maxRetryAfter";
 #[cfg(any(feature = "tracing", feature = "json"))]
 pub(super) const KEYS: [&str; 10] = [
-    STRATEGY, COUNT, DELAY, MINIMUM, MAXIMUM, DELAYS, MULTIPLIER, JITTER, MAX_ELAPSED, MAX_RETRY_AFTER,
+    STRATEGY,
+    COUNT,
+    DELAY,
+    MINIMUM,
+    MAXIMUM,
+    DELAYS,
+    MULTIPLIER,
+    JITTER,
+    MAX_ELAPSED,
+    MAX_RETRY_AFTER,
 ];
 
 pub(super) const FIXED: &str = "fixedDelay";
@@ -63,12 +72,14 @@ pub(super) fn read(block: &Value, variables: bool) -> Result<RetryPolicy, Config
     }
     if let Some(jitter) = block.get(JITTER)? {
         let known = JITTERS.iter().find(|(name, _)| jitter.value.is_named(name));
-        let (_, known) = known.ok_or_else(|| jitter.refuse(r#"write "none", "full" or "equal""#))?;
+        let (_, known) =
+            known.ok_or_else(|| jitter.refuse(r#"write "none", "full" or "equal""#))?;
         policy = policy.with_jitter(*known);
     }
     if let Some(limit) = block.get(MAX_ELAPSED)? {
         let unlimited = limit.value.is_named(UNLIMITED);
-        policy = policy.with_max_elapsed(if unlimited { Duration::MAX } else { limit.interval()? });
+        policy =
+            policy.with_max_elapsed(if unlimited { Duration::MAX } else { limit.interval()? });
     }
     if let Some(limit) = block.get(MAX_RETRY_AFTER)? {
         policy = policy.with_max_retry_after(limit.interval()?);
@@ -85,11 +96,13 @@ fn curve(block: Entries<'_>) -> Result<RetryPolicy, ConfigError> {
             .into_iter()
             .find(|name| written.value.is_named(name))
             .ok_or_else(|| {
-                written.refuse(r#"write "fixedDelay", "exponentialBackoff", "schedule" or "lambda""#)
+                written
+                    .refuse(r#"write "fixedDelay", "exponentialBackoff", "schedule" or "lambda""#)
             })?,
     };
     let required = |key: &str, example: &str| -> Result<Setting<'_>, ConfigError> {
-        let default = if written.is_none() { r#", which applies when "strategy" is absent,"# } else { "" };
+        let default =
+            if written.is_none() { r#", which applies when "strategy" is absent,"# } else { "" };
         block.get(key)?.ok_or_else(|| {
             ConfigError::new(format_args!(
                 r#""{key}" is missing: {strategy}{default} needs it, as in "{key}": {example}"#

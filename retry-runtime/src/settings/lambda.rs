@@ -46,7 +46,11 @@ impl RetryPolicy {
     }
 }
 
-fn ranged(config: Entries<'_>, key: &str, range: RangeInclusive<i64>) -> Result<Option<i64>, ConfigError> {
+fn ranged(
+    config: Entries<'_>,
+    key: &str,
+    range: RangeInclusive<i64>,
+) -> Result<Option<i64>, ConfigError> {
     let Some(setting) = config.get(key)? else {
         return Ok(None);
     };

@@ -18,7 +18,8 @@ pub(super) struct Entries<'a> {
 impl<'a> Entries<'a> {
     /// The value of `name` in any spelling. A null counts as absent.
     pub(super) fn get(self, name: &str) -> Result<Option<Setting<'a>>, ConfigError> {
-        let matching = |(key, value): &&(String, Value)| same_name(key, name) && *value != Value::Null;
+        let matching =
+            |(key, value): &&(String, Value)| same_name(key, name) && *value != Value::Null;
         let mut found = self.entries.iter().filter(matching);
         let Some((key, value)) = found.next() else {
             return Ok(None);
@@ -53,10 +54,12 @@ impl<'a> Setting<'a> {
         let mut setting = Self { key, value: Cow::Borrowed(value), variable: None, variables };
         if variables
             && let Value::Text(text) = value
-            && let Some(name) = text.trim().strip_prefix('%').and_then(|rest| rest.strip_suffix('%'))
+            && let Some(name) =
+                text.trim().strip_prefix('%').and_then(|rest| rest.strip_suffix('%'))
         {
             let text = std::env::var(name).map_err(|error| {
-                setting.refuse(format_args!("{error}; set {}, or write the value here", Quoted(name)))
+                setting
+                    .refuse(format_args!("{error}; set {}, or write the value here", Quoted(name)))
             })?;
             setting.value = Cow::Owned(Value::Text(text));
             setting.variable = Some(name);
@@ -87,7 +90,9 @@ impl<'a> Setting<'a> {
         let item = |value: &Value| Setting::new(self.key, value, self.variables)?.interval();
         match &*self.value {
             Value::List(items) => items.iter().map(item).collect(),
-            Value::Text(text) => text.split(',').map(|part| item(&Value::Text(part.to_owned()))).collect(),
+            Value::Text(text) => {
+                text.split(',').map(|part| item(&Value::Text(part.to_owned()))).collect()
+            }
             _ => Err(self.refuse(r#"write a list of intervals such as ["10s", "1m"]"#)),
         }
     }
@@ -97,15 +102,19 @@ impl<'a> Setting<'a> {
         const SECONDS: [f64; 4] = [3600.0, 60.0, 1.0, 0.001];
         // Ignoring a misspelt unit would silently shorten the wait.
         if parts.entries.is_empty() || parts.keys_among(&UNITS, false).next().is_some() {
-            return Err(self.refuse("its keys must be among hours, minutes, seconds and milliseconds"));
+            return Err(
+                self.refuse("its keys must be among hours, minutes, seconds and milliseconds")
+            );
         }
         let mut total = Duration::ZERO;
         for (unit, seconds) in UNITS.into_iter().zip(SECONDS) {
             let Some(part) = parts.get(unit)? else { continue };
-            let length = part.value.number().and_then(|count| Duration::try_from_secs_f64(count * seconds).ok());
-            let length = length.ok_or_else(|| {
-                self.refuse(part.refuse("write a number from 0 up to 365 days"))
-            })?;
+            let length = part
+                .value
+                .number()
+                .and_then(|count| Duration::try_from_secs_f64(count * seconds).ok());
+            let length = length
+                .ok_or_else(|| self.refuse(part.refuse("write a number from 0 up to 365 days")))?;
             total = total.saturating_add(length);
         }
         validate::interval(total).map_err(|error| self.refuse(error))

@@ -33,7 +33,10 @@ impl Value {
         }
     }
 
-    #[expect(clippy::cast_possible_truncation, reason = "it saturates, and callers check the range")]
+    #[expect(
+        clippy::cast_possible_truncation,
+        reason = "it saturates, and callers check the range"
+    )]
     pub(super) fn integer(&self) -> Option<i64> {
         let whole = self.number().filter(|number| number.fract() == 0.0)?;
         Some(whole as i64)
@@ -82,7 +85,8 @@ struct Room(usize);
 
 impl Room {
     fn inside<E: de::Error>(self) -> Result<Self, E> {
-        let refusal = || E::custom(format_args!("nested more than {DEEPEST} levels deep; flatten it"));
+        let refusal =
+            || E::custom(format_args!("nested more than {DEEPEST} levels deep; flatten it"));
         self.0.checked_sub(1).map(Self).ok_or_else(refusal)
     }
 }

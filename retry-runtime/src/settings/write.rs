@@ -39,7 +39,9 @@ impl Serialize for RetryPolicy {
             }
             Curve::Lambda => {}
         }
-        if let Some((name, _)) = block::JITTERS.iter().find(|(_, jitter)| Some(*jitter) == self.jitter) {
+        if let Some((name, _)) =
+            block::JITTERS.iter().find(|(_, jitter)| Some(*jitter) == self.jitter)
+        {
             map.serialize_entry(block::JITTER, name)?;
         }
         match (self.max_elapsed, self.curve) {

@@ -1,0 +1,96 @@
+use retry_runtime::ErrorClass::{Permanent, RetryAfter, Throttled, Transient};
+use retry_runtime::{Classify, classify};
+use retry_workspace::time::secs;
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+#[derive(Debug, Classify, thiserror::Error)]
+#[classify(permanent)]
+#[error("database")]
+struct DbError;
+
+#[derive(Debug, Classify, thiserror::Error)]
+#[classify(transient)]
+enum ApiError {
+    #[error("down")]
+    Down,
+    #[error("bad")]
+    #[classify(permanent)]
+    BadRequest(String),
+    #[error("busy")]
+    #[classify(throttled)]
+    Busy,
+    #[error("{user} must wait")]
+    Limited {
+        user: u8,
+        #[classify(retry_after)]
+        wait: Duration,
+    },
+    #[error("maybe")]
+    Hinted(#[classify(retry_after)] Option<Duration>),
+    #[error(transparent)]
+    #[classify(with = classify::io)]
+    Io(#[from] io::Error),
+    #[error("{1}")]
+    Status(String, #[classify(with = |status| classify::http(*status, None))] u16),
+    #[error("{0}")]
+    #[classify(with = classify::sqlstate)]
+    Sql(String),
+    #[error(transparent)]
+    #[classify(transparent)]
+    Db(#[from] DbError),
+}
+
+#[test]
+fn each_mark_beside_thiserror() {
+    for (error, class) in [
+        (ApiError::Down, Transient),
+        (ApiError::BadRequest(String::new()), Permanent),
+        (ApiError::Busy, Throttled),
+        (ApiError::Limited { user: 1, wait: secs(3) }, RetryAfter(secs(3))),
+        (ApiError::Hinted(Some(secs(4))), RetryAfter(secs(4))),
+        (ApiError::Hinted(None), Throttled),
+        (io::Error::from(io::ErrorKind::NotFound).into(), Permanent),
+        (ApiError::Status(String::new(), 429), Throttled),
+        (ApiError::Sql("23505".into()), Permanent),
+        (DbError.into(), Permanent),
+    ] {
+        assert_eq!(error.classify(), class, "{error}");
+    }
+}
+
+#[test]
+fn generics_pointers_and_recursion() {
+    #[derive(Classify)]
+    enum Layered<'a, E, Unbounded>
+    where
+        Unbounded: Copy,
+    {
+        #[classify(transparent)]
+        Inner(Arc<E>),
+        #[classify(transparent)]
+        Borrowed(&'a Wrapper<[E; 1]>),
+        #[classify(transparent)]
+        Nested(Box<Layered<'a, E, Unbounded>>),
+        #[classify(throttled)]
+        Other { _value: Unbounded },
+    }
+    #[derive(Classify)]
+    #[classify(transient)]
+    struct Wrapper<T>(std::marker::PhantomData<T>);
+    #[derive(Classify)]
+    #[classify(transparent)]
+    struct Newtype<E>(E);
+    #[derive(Classify)]
+    enum Never {}
+
+    let nested = Layered::<_, u8>::Nested(Box::new(Layered::Inner(Arc::new(DbError))));
+    assert_eq!(Newtype(nested).classify(), Permanent);
+    let other: Layered<'_, Never, u8> = Layered::Other { _value: 1 };
+    assert_eq!(other.classify(), Throttled);
+    assert_eq!(
+        Layered::<Never, u8>::Borrowed(&Wrapper(std::marker::PhantomData)).classify(),
+        Transient
+    );
+}

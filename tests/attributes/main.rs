@@ -1,0 +1,18 @@
+//! The attributes and the derive, as users write them. Expansions must be free of warnings.
+
+#![deny(warnings, clippy::pedantic)]
+
+mod arguments;
+mod async_traits;
+mod classes;
+mod cost;
+mod derive;
+mod flaky;
+mod futures;
+mod hygiene;
+mod options;
+mod signatures;
+mod stacking;
+mod telemetry;
+mod values;
+mod waiting;

@@ -1,0 +1,71 @@
+//! `max_elapsed`, `max_retry_after`, `multiplier` and `jitter`.
+
+use crate::flaky::Flaky;
+use retry_runtime::{ErrorClass, Jitter, exponential_backoff_retry, fixed_delay_retry};
+use retry_workspace::time::{secs, timed};
+use std::time::Duration;
+
+#[tokio::test(start_paused = true)]
+async fn the_first_limit_reached_wins_and_time_in_the_body_counts() {
+    #[fixed_delay_retry(4, "10s", max_elapsed = limit)]
+    async fn call(work: Flaky, limit: Duration) -> Result<u32, u32> {
+        tokio::time::sleep(secs(5)).await;
+        work.run()
+    }
+    for (limit, runs) in
+        [(Duration::ZERO, 1), (secs(30), 2), (secs(31), 3), (secs(999), 5), (Duration::MAX, 5)]
+    {
+        assert_eq!(
+            timed(call(Flaky::always(), limit)).await,
+            (Err(runs), secs(u64::from(runs) * 15 - 10))
+        );
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_plain_function_keeps_real_time_under_a_paused_clock() {
+    #[fixed_delay_retry(100, "5ms", max_elapsed = "12ms")]
+    fn call(work: &Flaky) -> Result<u32, u32> {
+        work.run()
+    }
+    assert!(call(&Flaky::always()).unwrap_err() <= 3);
+}
+
+#[tokio::test(start_paused = true)]
+async fn hints_are_honoured_up_to_a_limit_and_within_the_count() {
+    #[fixed_delay_retry(2, "1s", classify = |hint| ErrorClass::RetryAfter(*hint))]
+    async fn by_default(hint: Duration) -> Result<(), Duration> {
+        Err(hint)
+    }
+    #[fixed_delay_retry(2, "1s", max_retry_after = "1h", max_elapsed = Duration::MAX, classify = |hint| ErrorClass::RetryAfter(*hint))]
+    async fn patient(hint: Duration) -> Result<(), Duration> {
+        Err(hint)
+    }
+    assert_eq!(timed(by_default(secs(300))).await.1, secs(600));
+    assert_eq!(timed(by_default(secs(301))).await.1, secs(0));
+    assert_eq!(timed(patient(secs(3600))).await.1, secs(7200));
+    assert_eq!(timed(patient(Duration::MAX)).await.1, secs(0));
+}
+
+#[tokio::test(start_paused = true)]
+async fn multiplier_and_jitter_shape_the_waits() {
+    const FACTOR: f64 = 2.0;
+    macro_rules! waited {
+        ($($options:tt)*) => {{
+            #[exponential_backoff_retry(4, "1s", "1h", $($options)*)]
+            async fn call() -> Result<(), ()> {
+                Err(())
+            }
+            timed(call()).await.1
+        }};
+    }
+    fn factor() -> f64 {
+        4.0
+    }
+    fastrand::seed(1);
+    assert_eq!(waited!(multiplier = FACTOR), secs(15));
+    assert_eq!(waited!(multiplier = 3), secs(40));
+    assert_eq!(waited!(multiplier = factor()), secs(85));
+    assert_eq!(waited!(jitter = Jitter::None), secs(11));
+    assert!((secs(20)..secs(40)).contains(&waited!(multiplier = 3.0, jitter = Jitter::Equal)));
+}

@@ -1,0 +1,80 @@
+//! Each example runs, and prints what it promises.
+
+mod lambda;
+
+use retry_workspace::example::{command, output};
+
+async fn prints(example: &str, lines: &[&str]) {
+    let output = output(&mut command(example)).await;
+    let matches = output.lines().zip(lines).all(|(line, start)| line.starts_with(start));
+    assert!(matches && output.lines().count() == lines.len(), "{output}");
+}
+
+#[tokio::test]
+async fn http_retry() {
+    let lines = [
+        "attempt 1: 503",
+        "  waiting 500.00ms",
+        "attempt 2: 503",
+        "  waiting",
+        "attempt 3: 200",
+        "the server said: hello",
+    ];
+    prints("http_retry", &lines).await;
+}
+
+#[tokio::test]
+async fn rate_limits() {
+    let lines = [
+        "GET /limited: 429",
+        "  waiting 1s",
+        "GET /limited: 200",
+        "result: Ok",
+        "GET /bad: 400",
+        "result: Err",
+    ];
+    prints("rate_limits", &lines).await;
+}
+
+#[tokio::test]
+async fn dead_letter() {
+    prints(
+        "dead_letter",
+        &[
+            "shipped 3",
+            r#"dead letter "many" (permanent)"#,
+            r#"dead letter "500" (retries_exhausted)"#,
+        ],
+    )
+    .await;
+}
+
+#[tokio::test]
+async fn shutdown() {
+    prints(
+        "shutdown",
+        &["shutting down", "the call that was waiting: Err", "the call that was running: Ok"],
+    )
+    .await;
+}
+
+#[tokio::test]
+async fn retry_storm() {
+    prints(
+        "retry_storm",
+        &["without a budget the server saw 500 ", "with a budget the server saw 120 "],
+    )
+    .await;
+}
+
+#[tokio::test]
+async fn function_json() {
+    prints(
+        "function_json",
+        &[
+            "exponential backoff from 00:00:00.1 to 00:00:10, 5 retries",
+            "succeeded after 2 retries",
+        ],
+    )
+    .await;
+}

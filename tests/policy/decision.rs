@@ -1,0 +1,129 @@
+use crate::random::{self, YEAR};
+use retry_runtime::__private::{Counts, decide};
+use retry_runtime::ErrorClass::{Permanent, RetryAfter, Throttled, Transient};
+use retry_runtime::StopReason::{self, MaxElapsed, RetriesExhausted, RetryAfterTooLong};
+use retry_runtime::{ErrorClass, RetryPolicy};
+use retry_workspace::time::secs;
+use std::time::Duration;
+
+/// The waits in seconds when the classes come in order, the last one for ever.
+fn timeline(policy: RetryPolicy, classes: &[ErrorClass]) -> (Vec<u64>, StopReason) {
+    let (mut counts, mut waits) = (Counts::default(), Vec::new());
+    loop {
+        let class = classes[waits.len().min(classes.len() - 1)];
+        match decide(&policy, counts, secs(waits.iter().sum()), class, |_| 0) {
+            Ok((delay, next)) if waits.len() < 1000 => {
+                counts = next;
+                waits.push(delay.as_secs());
+            }
+            Ok(_) => panic!("{policy} does not stop"),
+            Err(reason) => return (waits, reason),
+        }
+    }
+}
+
+const FIXED: RetryPolicy = RetryPolicy::fixed_delay(2, secs(10));
+const LAMBDA: RetryPolicy = RetryPolicy::lambda();
+
+#[test]
+fn throttles_and_hints_use_up_retries() {
+    assert_eq!(timeline(FIXED, &[Throttled]), (vec![10, 10], RetriesExhausted));
+    assert_eq!(
+        timeline(FIXED, &[RetryAfter(secs(30)), RetryAfter(secs(1))]),
+        (vec![30, 10], RetriesExhausted)
+    );
+}
+
+#[test]
+fn permanent_is_the_reason_even_in_the_last_attempt() {
+    assert_eq!(
+        timeline(FIXED, &[Transient, Transient, Permanent]),
+        (vec![10, 10], StopReason::Permanent)
+    );
+}
+
+#[test]
+fn the_longest_hint_is_five_minutes_or_the_longest_delay() {
+    for (policy, longest) in [
+        (FIXED, 300),
+        (RetryPolicy::fixed_delay(2, secs(400)), 400),
+        (RetryPolicy::exponential_backoff(2, secs(1), secs(900)), 900),
+        (RetryPolicy::schedule(&[secs(1), secs(700), secs(2)]), 700),
+        (FIXED.with_max_retry_after(secs(20)), 20),
+        (LAMBDA.with_max_retry_after(secs(20)), 20),
+        (FIXED.with_max_retry_after(Duration::MAX), YEAR.as_secs()),
+        (LAMBDA.with_max_elapsed(Duration::MAX), YEAR.as_secs()),
+    ] {
+        let hints = [RetryAfter(secs(longest)), RetryAfter(secs(longest + 1))];
+        assert_eq!(timeline(policy, &hints), (vec![longest], RetryAfterTooLong), "{policy}");
+    }
+}
+
+#[test]
+fn lambda_looks_ahead() {
+    assert_eq!(timeline(LAMBDA, &[Transient]), (vec![60, 120], RetriesExhausted));
+    assert_eq!(timeline(LAMBDA.with_max_elapsed(secs(60)), &[Transient]), (vec![], MaxElapsed));
+    assert_eq!(timeline(LAMBDA.with_max_elapsed(secs(90)), &[Transient]), (vec![60], MaxElapsed));
+}
+
+#[test]
+fn lambdas_throttles_have_a_lane_of_their_own() {
+    let mixed =
+        [Throttled, Transient, Throttled, Transient, RetryAfter(secs(3600)), Throttled, Transient];
+    assert_eq!(timeline(LAMBDA, &mixed), (vec![1, 60, 2, 120, 3600, 8], RetriesExhausted));
+
+    let (waits, reason) = timeline(LAMBDA.with_max_retry_count(0), &[Throttled]);
+    assert_eq!(waits[..11], [1, 2, 4, 8, 16, 32, 64, 128, 256, 300, 300]);
+    assert_eq!((waits.iter().sum::<u64>(), reason), (21_511, MaxElapsed));
+    assert_eq!(timeline(LAMBDA, &[RetryAfter(Duration::MAX)]), (vec![], MaxElapsed));
+}
+
+#[test]
+fn counts_end_or_saturate_at_the_top() {
+    let after = |count, retries| {
+        let counts = Counts { retries, throttles: 0 };
+        decide(&FIXED.with_max_retry_count(count), counts, secs(0), Transient, |_| 0)
+            .map(|(_, next)| next.retries)
+    };
+    assert_eq!(after(u32::MAX.into(), u32::MAX - 1), Ok(u32::MAX));
+    assert_eq!(after(u32::MAX.into(), u32::MAX), Err(RetriesExhausted));
+    assert_eq!(after(-1, u32::MAX), Ok(u32::MAX));
+}
+
+#[test]
+fn no_input_panics_or_waits_over_a_year() {
+    let mut rng = fastrand::Rng::with_seed(4);
+    for _ in 0..50_000 {
+        let (policy, _) = random::policy(&mut rng);
+        let mut time = || if rng.bool() { random::interval(&mut rng) } else { Duration::MAX };
+        let (elapsed, hint) = (time(), time());
+        let mut count = || u32::MAX >> rng.u32(..32);
+        let counts = Counts { retries: count(), throttles: count() };
+        let class = [Transient, Throttled, RetryAfter(hint)][rng.usize(..3)];
+        let extreme: fn(u64) -> u64 = if rng.bool() { |_| 0 } else { |most| most };
+        if let Ok((delay, _)) = decide(&policy, counts, elapsed, class, extreme) {
+            assert!(delay <= YEAR, "{policy}");
+        }
+    }
+}
+
+#[test]
+fn reasons_have_stable_names() {
+    let reasons = [
+        RetriesExhausted,
+        StopReason::Permanent,
+        MaxElapsed,
+        RetryAfterTooLong,
+        StopReason::BudgetEmpty,
+        StopReason::Cancelled,
+    ];
+    let names = [
+        "retries_exhausted",
+        "permanent",
+        "max_elapsed",
+        "retry_after_too_long",
+        "budget_empty",
+        "cancelled",
+    ];
+    assert_eq!(reasons.map(|reason| reason.to_string()), names);
+}
