@@ -1,8 +1,13 @@
-//! What the workspace's tests and examples share.
+//! What the workspace's tests, examples and benchmarks share.
 
+#[cfg(feature = "host")]
+pub mod database;
 pub mod events;
 pub mod example;
+#[cfg(feature = "kafka")]
+pub mod kafka;
 pub mod loopback;
+pub mod memory;
 pub mod metrics;
 pub mod table;
 pub mod time;

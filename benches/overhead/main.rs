@@ -4,9 +4,10 @@
 
 mod subjects;
 
+use retry_workspace::memory::resident_bytes;
+use std::env;
 use std::hint::black_box;
 use std::process::Command;
-use std::{env, fs};
 use subjects::{FAILURES, FLAKY, Outcome};
 use tokio::runtime::{Builder, Runtime};
 
@@ -48,12 +49,6 @@ async fn park<F: Future<Output = Outcome> + Send + 'static>(
         tokio::task::yield_now().await;
     }
     assert_eq!(FAILURES.get(), 0, "every task has failed once");
-}
-
-fn resident_bytes() -> f64 {
-    let status = fs::read_to_string("/proc/self/status").expect("memory is measured on Linux");
-    let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:")).unwrap();
-    line.trim().trim_end_matches(" kB").parse::<f64>().unwrap() * 1024.0
 }
 
 fn instructions(subject: &str, calls: u32, failures: u64) -> f64 {

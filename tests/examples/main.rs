@@ -1,5 +1,7 @@
 //! Each example runs, and prints what it promises.
 
+#[cfg(feature = "host")]
+mod host;
 mod lambda;
 
 use retry_workspace::example::{command, output};

@@ -1,0 +1,114 @@
+//! What the host itself can fail with.
+
+use retry_runtime::{Classify, ErrorClass};
+use std::fmt::{self, Display};
+
+/// Any error. Handlers, destinations and stream sources may return it.
+///
+/// ```
+/// let error: retry_host::BoxError = "the disk is busy".into();
+/// ```
+pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
+
+/// A failure of the host, not of a handler. The message names the cause and the fix.
+///
+/// It implements [`Classify`], so a retried function that returns it waits out a full queue or a
+/// database restart, and stops on the rest.
+///
+/// ```
+/// let error = "every day".parse::<retry_host::TimerSchedule>().unwrap_err();
+/// assert!(error.to_string().contains("six fields"));
+/// ```
+#[derive(Clone, Debug)]
+pub struct Error {
+    kind: ErrorKind,
+    message: String,
+}
+
+/// The kinds of [`Error`].
+///
+/// ```
+/// use retry_host::{Error, ErrorKind};
+///
+/// fn status(error: &Error) -> u16 {
+///     match error.kind() {
+///         ErrorKind::PayloadTooLarge => 413,
+///         ErrorKind::QueueFull => 429,
+///         _ => 500,
+///     }
+/// }
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// A name, schedule, zone, URL or other setting is not allowed.
+    InvalidSetting,
+    /// The event cannot be written as JSON.
+    InvalidPayload,
+    /// The event's JSON is over 1 MiB.
+    PayloadTooLarge,
+    /// The queue is at its capacity.
+    QueueFull,
+    /// The invoker has been shut down.
+    ShutDown,
+    /// A newer release wrote the database.
+    NewerSchema,
+    /// The database or a file could not be reached, read or written.
+    Storage,
+    /// A stream's source failed for good.
+    Source,
+}
+
+impl Error {
+    pub(crate) fn new(kind: ErrorKind, message: impl Display) -> Self {
+        Self { kind, message: message.to_string() }
+    }
+
+    pub(crate) fn setting(message: impl Display) -> Self {
+        Self::new(ErrorKind::InvalidSetting, message)
+    }
+
+    pub(crate) fn shut_down() -> Self {
+        Self::new(ErrorKind::ShutDown, "it has been shut down; start a new one")
+    }
+
+    /// What went wrong, for a program.
+    ///
+    /// ```
+    /// # use retry_host::{ErrorKind, TimerSchedule};
+    /// assert_eq!("".parse::<TimerSchedule>().unwrap_err().kind(), ErrorKind::InvalidSetting);
+    /// ```
+    #[must_use]
+    pub fn kind(&self) -> ErrorKind {
+        self.kind
+    }
+}
+
+impl Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl Classify for Error {
+    fn classify(&self) -> ErrorClass {
+        match self.kind {
+            ErrorKind::QueueFull => ErrorClass::Throttled,
+            ErrorKind::Storage => ErrorClass::Transient,
+            _ => ErrorClass::Permanent,
+        }
+    }
+}
+
+/// A name is a key in the store and a label in metrics.
+pub(crate) fn check_name(name: &str) -> Result<(), Error> {
+    if name.is_empty() || name.len() > 256 || name.contains(char::is_control) {
+        let shown: String = name.chars().take(60).collect();
+        return Err(Error::setting(format_args!(
+            "the name {shown:?} is not allowed; use 1 to 256 bytes without control characters"
+        )));
+    }
+    Ok(())
+}

@@ -1,0 +1,238 @@
+//! An invoker's settings.
+
+use super::dispatch::Dispatcher;
+use super::worker::{Handler, Worker};
+use super::{InvocationContext, Invoker, Shared};
+use crate::destination::AnyDestination;
+use crate::error::check_name;
+use crate::fault::Fault;
+use crate::stop::{DEFAULT_GRACE, Running, Stop};
+use crate::{BoxError, BoxFuture, Destination, Error, Store};
+use retry_runtime::{ErrorClass, RetryPolicy};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::value::{RawValue, to_raw_value};
+use std::fmt;
+use std::marker::PhantomData;
+use std::sync::Arc;
+use std::time::Duration;
+
+/// Lambda's limit on a response.
+const LARGEST_RESULT: usize = 6 << 20;
+
+type Encoded = Result<Option<Box<RawValue>>, Fault>;
+/// The flag says whether the result's JSON is needed.
+type TypedHandler<T, E> =
+    Box<dyn Fn(T, InvocationContext, bool) -> BoxFuture<Result<Encoded, E>> + Send + Sync>;
+type Classifier<E> = Arc<dyn Fn(&E) -> ErrorClass + Send + Sync>;
+
+/// The settings of an [`Invoker`] whose handler takes a `T` and fails with an `E`.
+///
+/// ```
+/// # use {retry_host::*, retry_runtime::RetryPolicy, std::time::Duration};
+/// # async fn resize(width: u32, _: InvocationContext) -> Result<u32, BoxError> { Ok(width) }
+/// # #[tokio::main] async fn main() -> Result<(), Error> {
+/// let invoker = Invoker::builder("resize", resize)
+///     .store(Store::memory())
+///     .policy(RetryPolicy::lambda().with_max_retry_count(1))
+///     .concurrency(8)
+///     .timeout(Duration::from_secs(3))
+///     .capacity(10_000)
+///     .grace_period(Duration::from_secs(5))
+///     .classify(retry_runtime::classify::inside(retry_runtime::classify::io))
+///     .on_success(|record: InvocationRecord| async move { Ok(println!("{record:?}")) })
+///     .on_failure(|record: InvocationRecord| async move { Ok(eprintln!("{record:?}")) })
+///     .start()
+///     .await?;
+/// # Ok(()) }
+/// ```
+#[must_use = "nothing runs until `start`"]
+pub struct InvokerBuilder<T, E> {
+    name: String,
+    handler: TypedHandler<T, E>,
+    classifier: Option<Classifier<E>>,
+    store: Store,
+    policy: RetryPolicy,
+    concurrency: usize,
+    timeout: Duration,
+    capacity: u64,
+    grace_period: Duration,
+    on_success: Option<AnyDestination>,
+    on_failure: Option<AnyDestination>,
+}
+
+impl<T: Serialize + DeserializeOwned + 'static> Invoker<T> {
+    /// Begins the [settings](InvokerBuilder). Invokers with one name and one store share a queue.
+    ///
+    /// ```
+    /// # use retry_host::{BoxError, InvocationContext, Invoker};
+    /// let builder = Invoker::builder("double", async |n: u32, _: InvocationContext| Ok::<_, BoxError>(n * 2));
+    /// ```
+    pub fn builder<H, F, R, E>(name: impl Into<String>, handler: H) -> InvokerBuilder<T, E>
+    where
+        H: Fn(T, InvocationContext) -> F + Send + Sync + 'static,
+        F: Future<Output = Result<R, E>> + Send + 'static,
+        R: Serialize,
+        E: Into<BoxError> + 'static,
+    {
+        InvokerBuilder {
+            name: name.into(),
+            handler: Box::new(move |event, context, encodes| {
+                let call = handler(event, context);
+                Box::pin(async move {
+                    call.await.map(|result| encodes.then(|| encode(&result)).transpose())
+                })
+            }),
+            classifier: None,
+            store: Store::memory(),
+            policy: RetryPolicy::lambda(),
+            concurrency: 16,
+            timeout: Duration::from_secs(30),
+            capacity: 1_000_000,
+            grace_period: DEFAULT_GRACE,
+            on_success: None,
+            on_failure: None,
+        }
+    }
+}
+
+/// Neither failure is retried: the handler has done its work.
+fn encode(result: &impl Serialize) -> Result<Box<RawValue>, Fault> {
+    let json = to_raw_value(result)
+        .map_err(|error| Fault::new(ErrorClass::Permanent, "Runtime.MarshalError", error))?;
+    if json.get().len() > LARGEST_RESULT {
+        let message = "the result's JSON is over 6 MiB; store it elsewhere and return its key";
+        return Err(Fault::new(ErrorClass::Permanent, "Function.ResponseSizeTooLarge", message));
+    }
+    Ok(json)
+}
+
+impl<T: Serialize + DeserializeOwned + 'static, E: Into<BoxError> + 'static> InvokerBuilder<T, E> {
+    /// Where events are kept. The default is [`Store::memory`].
+    pub fn store(self, store: Store) -> Self {
+        Self { store, ..self }
+    }
+
+    /// The default is [`RetryPolicy::lambda`]. A policy's `max_elapsed` is the maximum event age.
+    pub fn policy(self, policy: RetryPolicy) -> Self {
+        Self { policy, ..self }
+    }
+
+    /// The most attempts that run at a time in this invoker; 16 by default. As on Lambda, 0 does
+    /// not pause: it sends every event to the dead letters and the failure destination.
+    pub fn concurrency(self, concurrency: usize) -> Self {
+        Self { concurrency, ..self }
+    }
+
+    /// The limit on one attempt; 30 seconds by default, and never more than 365 days. A lost
+    /// worker's events come back 3 seconds after it.
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout: timeout.min(Duration::from_hours(365 * 24)), ..self }
+    }
+
+    /// The most events that may be queued, running or undelivered; 1,000,000 by default. Past half
+    /// of it `invoke` slows down, and at it `invoke` refuses.
+    pub fn capacity(self, capacity: u64) -> Self {
+        Self { capacity, ..self }
+    }
+
+    /// How long running attempts may go on after shutdown begins; 10 seconds by default.
+    pub fn grace_period(self, grace_period: Duration) -> Self {
+        Self { grace_period, ..self }
+    }
+
+    /// Gives each error its class, in place of its [mark](retry_runtime::ClassifyExt). The invoker
+    /// does not see a `Classify` impl by itself: pass `Classify::classify` here.
+    pub fn classify(self, classify: impl Fn(&E) -> ErrorClass + Send + Sync + 'static) -> Self {
+        Self { classifier: Some(Arc::new(classify)), ..self }
+    }
+
+    /// Gets a record of each success, at least once.
+    pub fn on_success(self, destination: impl Destination) -> Self {
+        Self { on_success: Some(AnyDestination::new(destination)), ..self }
+    }
+
+    /// Gets a record of each event that failed for good, at least once. The event also stays in
+    /// the store as a dead letter.
+    pub fn on_failure(self, destination: impl Destination) -> Self {
+        Self { on_failure: Some(AnyDestination::new(destination)), ..self }
+    }
+
+    /// Starts the workers, which also take up what an earlier run left in the store.
+    ///
+    /// # Errors
+    ///
+    /// The name is empty, too long or has a control character, or the timeout or capacity is zero.
+    #[expect(clippy::unused_async, reason = "it needs a runtime, and the triggers start alike")]
+    pub async fn start(self) -> Result<Invoker<T>, Error> {
+        let Self {
+            name,
+            store,
+            policy,
+            concurrency,
+            timeout,
+            capacity,
+            on_success,
+            on_failure,
+            ..
+        } = self;
+        check_name(&name)?;
+        if timeout.is_zero() || capacity == 0 {
+            let setting = if capacity == 0 { "capacity" } else { "timeout" };
+            return Err(Error::setting(format_args!(
+                "with a `{setting}` of zero no event could run; raise it"
+            )));
+        }
+        let stop = Stop::new(self.grace_period);
+        let handler = erased(self.handler, self.classifier, on_success.is_some());
+        let worker = Worker {
+            function: name.clone(),
+            handler,
+            policy,
+            concurrency,
+            timeout,
+            on_success,
+            on_failure,
+            stop: stop.clone(),
+        };
+        let backlog = Arc::default();
+        let (dispatcher, requests) =
+            Dispatcher::new(worker, store.clone(), capacity, Arc::clone(&backlog));
+        let running = Running::spawn(stop, dispatcher.run());
+        Ok(Invoker {
+            shared: Arc::new(Shared { name, store, capacity, backlog, requests, running }),
+            event: PhantomData,
+        })
+    }
+}
+
+fn erased<T, E>(
+    handler: TypedHandler<T, E>,
+    classifier: Option<Classifier<E>>,
+    encodes: bool,
+) -> Handler
+where
+    T: DeserializeOwned + 'static,
+    E: Into<BoxError> + 'static,
+{
+    Box::new(move |payload, context| {
+        let call = serde_json::from_slice(payload).map(|event| handler(event, context, encodes));
+        let classifier = classifier.clone();
+        Box::pin(async move {
+            let call = call.map_err(|error| {
+                Fault::new(ErrorClass::Permanent, "Runtime.UnmarshalError", error)
+            })?;
+            call.await.map_err(|error| {
+                let class = classifier.map(|classify| classify(&error));
+                let fault = Fault::from_error(error);
+                Fault { class: class.unwrap_or(fault.class), ..fault }
+            })?
+        })
+    })
+}
+
+impl<T, E> fmt::Debug for InvokerBuilder<T, E> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("InvokerBuilder").field("name", &self.name).finish_non_exhaustive()
+    }
+}

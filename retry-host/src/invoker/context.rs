@@ -1,0 +1,58 @@
+//! What a handler can learn about its invocation.
+
+use std::time::Duration;
+
+/// The second argument of an [`Invoker`](crate::Invoker)'s handler.
+///
+/// ```
+/// async fn resize(width: u32, context: retry_host::InvocationContext) -> Result<(), String> {
+///     println!("{} has waited {:?}", context.request_id(), context.event_age());
+///     Ok(())
+/// }
+/// ```
+#[derive(Clone, Debug)]
+pub struct InvocationContext {
+    pub(super) request_id: String,
+    pub(super) retry_count: u32,
+    pub(super) event_age: Duration,
+}
+
+impl InvocationContext {
+    /// The id that `invoke` returned. It is the same in every attempt, so it can serve as an
+    /// idempotency key.
+    ///
+    /// ```
+    /// # fn charge(context: retry_host::InvocationContext) {
+    /// let header = ("idempotency-key", context.request_id());
+    /// # }
+    /// ```
+    #[must_use]
+    pub fn request_id(&self) -> &str {
+        &self.request_id
+    }
+
+    /// The retries used so far: 0 in the first attempt. A throttle under `RetryPolicy::lambda()`
+    /// uses none.
+    ///
+    /// ```
+    /// # fn resize(context: retry_host::InvocationContext) {
+    /// let quality = if context.retry_count() == 0 { 90 } else { 60 };
+    /// # }
+    /// ```
+    #[must_use]
+    pub fn retry_count(&self) -> u32 {
+        self.retry_count
+    }
+
+    /// The time from when the event was stored, or redriven, to the start of this attempt.
+    ///
+    /// ```
+    /// # fn notify(context: retry_host::InvocationContext) {
+    /// let stale = context.event_age().as_secs() > 600;
+    /// # }
+    /// ```
+    #[must_use]
+    pub fn event_age(&self) -> Duration {
+        self.event_age
+    }
+}

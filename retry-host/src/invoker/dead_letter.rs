@@ -1,0 +1,129 @@
+//! An event that failed for good.
+
+use crate::Condition;
+use crate::store::StoredLetter;
+use serde::{Deserialize, Serialize};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+/// The stored part of a dead letter beside its event, so its keys are fixed.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Details {
+    pub condition: Condition,
+    pub error_code: u16,
+    pub error_message: String,
+    pub failed_at_ms: u64,
+}
+
+/// An event that failed for good, kept in the store until it is redriven or deleted.
+///
+/// ```
+/// fn show(letter: &retry_host::DeadLetter) {
+///     println!("{}: {}: {:?}", letter.request_id(), letter.condition(), letter.error_message());
+/// }
+/// ```
+#[derive(Clone, Debug)]
+pub struct DeadLetter {
+    position: u64,
+    request_id: String,
+    payload: Vec<u8>,
+    details: Details,
+}
+
+impl DeadLetter {
+    /// Damaged details must not hide the event, nor the letters after it.
+    pub(super) fn read(StoredLetter { id, request_id, payload, details }: StoredLetter) -> Self {
+        let details = serde_json::from_str(&details).unwrap_or_else(|error| Details {
+            condition: Condition::RetriesExhausted,
+            error_code: 500,
+            error_message: format!("the stored details cannot be read: {error}"),
+            failed_at_ms: 0,
+        });
+        Self { position: id.unsigned_abs(), request_id, payload, details }
+    }
+
+    /// Where the letter stands in the list. Give the last one of a page to
+    /// [`dead_letters`](crate::Invoker::dead_letters) for the next page.
+    ///
+    /// ```
+    /// # fn next(page: Vec<retry_host::DeadLetter>) {
+    /// let after = page.last().map(|letter| letter.position());
+    /// # }
+    /// ```
+    #[must_use]
+    pub fn position(&self) -> u64 {
+        self.position
+    }
+
+    /// The id that `invoke` returned: Lambda's `RequestID`.
+    ///
+    /// ```
+    /// # async fn again(invoker: retry_host::Invoker<u32>, letter: retry_host::DeadLetter) -> Result<(), retry_host::Error> {
+    /// invoker.redrive(letter.request_id()).await?;
+    /// # Ok(()) }
+    /// ```
+    #[must_use]
+    pub fn request_id(&self) -> &str {
+        &self.request_id
+    }
+
+    /// The event's JSON, byte for byte as it was stored.
+    ///
+    /// ```
+    /// # fn read(letter: retry_host::DeadLetter) -> serde_json::Result<()> {
+    /// let width: u32 = serde_json::from_slice(letter.payload())?;
+    /// # Ok(()) }
+    /// ```
+    #[must_use]
+    pub fn payload(&self) -> &[u8] {
+        &self.payload
+    }
+
+    /// How the event ended.
+    ///
+    /// ```
+    /// # fn read(letter: retry_host::DeadLetter) {
+    /// let too_old = letter.condition() == retry_host::Condition::EventAgeExceeded;
+    /// # }
+    /// ```
+    #[must_use]
+    pub fn condition(&self) -> Condition {
+        self.details.condition
+    }
+
+    /// Lambda's `ErrorCode`: 200 after a function error, 429 after a throttle or if it never ran.
+    ///
+    /// ```
+    /// # fn read(letter: retry_host::DeadLetter) {
+    /// let worth_another_try = letter.error_code() == 429;
+    /// # }
+    /// ```
+    #[must_use]
+    pub fn error_code(&self) -> u16 {
+        self.details.error_code
+    }
+
+    /// Lambda's `ErrorMessage`: the first 1,024 bytes of the last error.
+    ///
+    /// ```
+    /// # fn read(letter: retry_host::DeadLetter) {
+    /// println!("{:?}", letter.error_message());
+    /// # }
+    /// ```
+    #[must_use]
+    pub fn error_message(&self) -> &str {
+        &self.details.error_message
+    }
+
+    /// When the event became a dead letter.
+    ///
+    /// ```
+    /// # fn read(letter: retry_host::DeadLetter) {
+    /// let kept_for = letter.failed_at().elapsed().unwrap_or_default();
+    /// # }
+    /// ```
+    #[must_use]
+    pub fn failed_at(&self) -> SystemTime {
+        UNIX_EPOCH + Duration::from_millis(self.details.failed_at_ms)
+    }
+}

@@ -1,0 +1,40 @@
+//! What the queue remembers about a row between attempts.
+
+use crate::fault::{ErrorPayload, Fault};
+use retry_runtime::__private::Counts;
+use serde::{Deserialize, Serialize};
+
+/// It is stored, so its keys are fixed.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct Progress {
+    pub retries: u32,
+    pub throttles: u32,
+    pub invocations: u32,
+    pub last_error: Option<ErrorPayload>,
+    pub last_was_throttle: bool,
+}
+
+impl Progress {
+    /// A new row has none, and a damaged note must not block its event.
+    pub(super) fn read(stored: &str) -> Self {
+        serde_json::from_str(stored).unwrap_or_default()
+    }
+
+    pub(super) fn write(&self) -> String {
+        serde_json::to_string(self).unwrap_or_default()
+    }
+
+    pub(super) fn counts(&self) -> Counts {
+        Counts { retries: self.retries, throttles: self.throttles }
+    }
+
+    pub(super) fn note(&mut self, fault: Fault) {
+        self.last_was_throttle = fault.is_throttle();
+        self.last_error = Some(fault.payload);
+    }
+
+    pub(super) fn last_message(&self) -> Option<&str> {
+        self.last_error.as_ref().map(|error| &*error.error_message)
+    }
+}

@@ -1,0 +1,64 @@
+//! What AWS Lambda and Azure Functions do around a handler.
+//!
+//! | | like | retries are made by |
+//! |---|---|---|
+//! | [`Invoker`] | Lambda's asynchronous invocation | the queue, which survives a crash |
+//! | [`Timer`] | Azure's timer trigger | the handler's own retry attribute |
+//! | [`StreamTrigger`] | Azure's Event Hubs and Kafka triggers | the handler's own retry attribute |
+//!
+//! Delivery is at least once, so handlers must be idempotent.
+//!
+//! ```
+//! use retry_host::{BoxError, InvocationContext, Invoker};
+//!
+//! async fn resize(width: u32, context: InvocationContext) -> Result<u32, BoxError> {
+//!     if context.retry_count() == 0 { Err("the disk is busy".into()) } else { Ok(width / 2) }
+//! }
+//!
+//! # #[tokio::main(flavor = "current_thread", start_paused = true)]
+//! # async fn main() -> Result<(), BoxError> {
+//! let invoker = Invoker::builder("resize", resize).start().await?;
+//! invoker.invoke(640).await?;
+//! invoker.drained().await?; // after Lambda's 60 s
+//! invoker.shutdown().await?;
+//! # Ok(()) }
+//! ```
+//!
+//! # Features
+//!
+//! | feature | adds |
+//! |---|---|
+//! | `sqlite` (default) | `Store::sqlite`, with SQLite built in |
+//! | `postgres` | `Store::postgres` |
+//! | `kafka` | `KafkaStream`; builds librdkafka |
+//! | `kafka-tls` | TLS for `kafka`, through the system's OpenSSL |
+//! | `tracing` (default) | events |
+//! | `metrics` | Lambda's metrics, through `metrics` 0.25 |
+
+mod backoff;
+mod destination;
+mod error;
+mod fault;
+mod invoker;
+mod json_lines;
+mod record;
+mod report;
+mod stop;
+mod store;
+mod stream;
+mod timer;
+
+pub use destination::Destination;
+pub use error::{BoxError, Error, ErrorKind};
+pub use invoker::{DeadLetter, InvocationContext, Invoker, InvokerBuilder};
+pub use json_lines::JsonLines;
+pub use record::{Condition, InvocationRecord};
+pub use store::Store;
+pub use stream::{
+    Batch, MemoryStream, StreamPartition, StreamSource, StreamTrigger, StreamTriggerBuilder,
+};
+#[cfg(feature = "kafka")]
+pub use stream::{KafkaEvent, KafkaStream};
+pub use timer::{Timer, TimerBuilder, TimerContext, TimerSchedule};
+
+type BoxFuture<T> = std::pin::Pin<Box<dyn Future<Output = T> + Send>>;

@@ -1,0 +1,184 @@
+//! Lambda's destination record.
+
+use crate::fault::ErrorPayload;
+use serde::{Deserialize, Serialize};
+use serde_json::value::{RawValue, to_raw_value};
+use std::fmt;
+
+/// How an event ended. `Display` gives Lambda's name for it.
+///
+/// ```
+/// assert_eq!(retry_host::Condition::EventAgeExceeded.to_string(), "EventAgeExceeded");
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Condition {
+    /// The handler returned `Ok`.
+    Success,
+    /// No retry was left, or the error allowed none.
+    RetriesExhausted,
+    /// The event was too old to run, or would have been after the next wait.
+    EventAgeExceeded,
+    /// The concurrency was 0.
+    ZeroReservedConcurrency,
+}
+
+impl fmt::Display for Condition {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self, f)
+    }
+}
+
+/// What a [`Destination`](crate::Destination) is told. It serializes to the JSON that Lambda sends.
+///
+/// ```
+/// use retry_host::{BoxError, InvocationRecord};
+///
+/// async fn alert(record: InvocationRecord) -> Result<(), BoxError> {
+///     eprintln!("{}", serde_json::to_string(&record)?);
+///     Ok(())
+/// }
+/// ```
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct InvocationRecord {
+    version: String,
+    timestamp: String,
+    request_context: RequestContext,
+    request_payload: Box<RawValue>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    response_context: Option<ResponseContext>,
+    #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "present")]
+    response_payload: Option<Box<RawValue>>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct RequestContext {
+    pub request_id: String,
+    pub function_arn: String,
+    pub condition: Condition,
+    pub approximate_invoke_count: u32,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct ResponseContext {
+    status_code: u16,
+    executed_version: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    function_error: Option<String>,
+}
+
+/// A handler that returns `()` has the result `null`, which is not the same as none.
+fn present<'de, D: serde::Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<Box<RawValue>>, D::Error> {
+    Box::deserialize(deserializer).map(Some)
+}
+
+/// What the last attempt gave.
+pub(crate) enum Response<'a> {
+    NeverRan,
+    Result(Box<RawValue>),
+    Error(&'a ErrorPayload),
+}
+
+impl InvocationRecord {
+    pub(crate) fn new(
+        request_context: RequestContext,
+        request_payload: Box<RawValue>,
+        response: Response<'_>,
+    ) -> Self {
+        let context = |function_error: Option<&str>| ResponseContext {
+            status_code: 200,
+            executed_version: "$LATEST".to_owned(),
+            function_error: function_error.map(str::to_owned),
+        };
+        let (response_context, response_payload) = match response {
+            Response::NeverRan => (None, None),
+            Response::Result(result) => (Some(context(None)), Some(result)),
+            Response::Error(error) => (Some(context(Some("Unhandled"))), to_raw_value(error).ok()),
+        };
+        let timestamp = format!("{:.3}", jiff::Timestamp::now());
+        Self {
+            version: "1.0".to_owned(),
+            timestamp,
+            request_context,
+            request_payload,
+            response_context,
+            response_payload,
+        }
+    }
+
+    /// The record of a trigger's handler that failed. Its attribute's retries are one invocation.
+    pub(crate) fn of_trigger(name: &str, payload: Box<RawValue>, error: &ErrorPayload) -> Self {
+        let request = RequestContext {
+            request_id: uuid::Uuid::new_v4().to_string(),
+            function_arn: name.to_owned(),
+            condition: Condition::RetriesExhausted,
+            approximate_invoke_count: 1,
+        };
+        Self::new(request, payload, Response::Error(error))
+    }
+
+    /// The id that `invoke` returned. Use it to recognise a record that arrives twice.
+    ///
+    /// ```
+    /// # fn show(record: retry_host::InvocationRecord) {
+    /// println!("{} is over", record.request_id());
+    /// # }
+    /// ```
+    #[must_use]
+    pub fn request_id(&self) -> &str {
+        &self.request_context.request_id
+    }
+
+    /// How the event ended.
+    ///
+    /// ```
+    /// # fn show(record: retry_host::InvocationRecord) {
+    /// let too_old = record.condition() == retry_host::Condition::EventAgeExceeded;
+    /// # }
+    /// ```
+    #[must_use]
+    pub fn condition(&self) -> Condition {
+        self.request_context.condition
+    }
+
+    /// How often the handler was called.
+    ///
+    /// ```
+    /// # fn show(record: retry_host::InvocationRecord) {
+    /// let never_ran = record.invoke_count() == 0;
+    /// # }
+    /// ```
+    #[must_use]
+    pub fn invoke_count(&self) -> u32 {
+        self.request_context.approximate_invoke_count
+    }
+
+    /// The event, as JSON.
+    ///
+    /// ```
+    /// # fn show(record: retry_host::InvocationRecord) -> serde_json::Result<()> {
+    /// let width: u32 = serde_json::from_str(record.request_payload())?;
+    /// # Ok(()) }
+    /// ```
+    #[must_use]
+    pub fn request_payload(&self) -> &str {
+        self.request_payload.get()
+    }
+
+    /// The result, or `{"errorType":..,"errorMessage":..}`, as JSON. `None` if the event never ran.
+    ///
+    /// ```
+    /// # fn show(record: retry_host::InvocationRecord) {
+    /// println!("{}", record.response_payload().unwrap_or("it never ran"));
+    /// # }
+    /// ```
+    #[must_use]
+    pub fn response_payload(&self) -> Option<&str> {
+        self.response_payload.as_deref().map(RawValue::get)
+    }
+}

@@ -1,0 +1,127 @@
+//! Tells operators what the host does, through `tracing` and `metrics`.
+//!
+//! Users' text goes in as string values: subscribers escape those, so it cannot forge a line.
+
+#![cfg_attr(not(all(feature = "tracing", feature = "metrics")), allow(unused_variables))]
+
+use crate::Condition;
+use retry_runtime::__private::Counts;
+use std::time::Duration;
+
+macro_rules! event {
+    ($level:ident, $($fields:tt)*) => {
+        #[cfg(feature = "tracing")]
+        tracing::$level!(target: "retry_host", $($fields)*);
+    };
+}
+
+macro_rules! count {
+    ($name:literal, $by:expr, $function:ident $($labels:tt)*) => {
+        #[cfg(feature = "metrics")]
+        metrics::counter!($name, "function" => $function.to_owned() $($labels)*).increment($by);
+    };
+}
+
+/// What a failure concerns: an invoker's event, a stream's partition or, for a timer, neither.
+#[derive(Clone, Copy, Default)]
+#[cfg_attr(not(feature = "tracing"), expect(dead_code))]
+pub(crate) struct Subject<'a> {
+    pub request_id: Option<&'a str>,
+    pub partition: Option<&'a str>,
+}
+
+pub(crate) fn received(function: &str, events: usize) {
+    count!("retry_host_events_received_total", events as u64, function);
+}
+
+pub(crate) fn invoking(function: &str, age: Duration) {
+    #[cfg(feature = "metrics")]
+    metrics::histogram!("retry_host_event_age_seconds", "function" => function.to_owned())
+        .record(age);
+}
+
+pub(crate) fn attempt_failed(function: &str, throttled: bool) {
+    if throttled {
+        count!("retry_host_throttles_total", 1, function);
+    } else {
+        count!("retry_host_errors_total", 1, function);
+    }
+}
+
+pub(crate) fn retrying(
+    function: &str,
+    request_id: &str,
+    counts: Counts,
+    delay: Duration,
+    error: &str,
+) {
+    event!(
+        warn,
+        function,
+        request_id,
+        retry_count = counts.retries,
+        throttle_count = counts.throttles,
+        delay_ms = u64::try_from(delay.as_millis()).unwrap_or(u64::MAX),
+        error,
+        "retrying"
+    );
+}
+
+pub(crate) fn recovered(function: &str, request_id: &str, counts: Counts) {
+    event!(
+        info,
+        function,
+        request_id,
+        retry_count = counts.retries,
+        throttle_count = counts.throttles,
+        "recovered"
+    );
+}
+
+pub(crate) fn gave_up(
+    function: &str,
+    subject: Subject<'_>,
+    events: usize,
+    condition: Condition,
+    error: &str,
+) {
+    event!(
+        error,
+        function,
+        request_id = subject.request_id,
+        partition = subject.partition,
+        condition = condition.to_string(),
+        error,
+        "gave up"
+    );
+    count!("retry_host_events_dropped_total", events as u64, function, "condition" => condition.to_string());
+}
+
+pub(crate) fn delivery_failed(function: &str, subject: Subject<'_>, error: &str) {
+    event!(
+        warn,
+        function,
+        request_id = subject.request_id,
+        partition = subject.partition,
+        error,
+        "a delivery failed"
+    );
+    count!("retry_host_destination_failures_total", 1, function);
+}
+
+pub(crate) fn dead_letters_failed(function: &str, letters: usize) {
+    if letters > 0 {
+        count!("retry_host_dead_letter_errors_total", letters as u64, function);
+    }
+}
+
+/// The store or a stream's source failed at `action`.
+pub(crate) fn backend_failed(
+    function: &str,
+    subject: Subject<'_>,
+    action: &'static str,
+    error: &str,
+) {
+    event!(warn, function, partition = subject.partition, action, error, "the backend failed");
+    count!("retry_host_backend_errors_total", 1, function, "action" => action);
+}

@@ -1,0 +1,34 @@
+//! The time of day, in step with tokio's clock.
+
+use std::time::{Duration, SystemTime};
+use tokio::time::Instant;
+
+#[derive(Clone, Copy)]
+pub(super) enum Clock {
+    System,
+    /// It showed this time at this instant.
+    Set(SystemTime, Instant),
+}
+
+impl Clock {
+    pub(super) fn now(self) -> SystemTime {
+        match self {
+            Self::Set(time, at) => time + at.elapsed(),
+            // The two instants differ only under a paused clock, and the time of day then follows it.
+            Self::System => {
+                let (time, real, tokio) =
+                    (SystemTime::now(), std::time::Instant::now(), Instant::now().into_std());
+                time + tokio.duration_since(real) - real.duration_since(tokio)
+            }
+        }
+    }
+
+    /// Sleeps in steps, to notice a suspended machine or a corrected clock.
+    pub(super) async fn sleep_until(self, time: SystemTime) {
+        while let Ok(left) = time.duration_since(self.now())
+            && !left.is_zero()
+        {
+            tokio::time::sleep(left.min(Duration::from_secs(30))).await;
+        }
+    }
+}

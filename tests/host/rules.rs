@@ -1,0 +1,217 @@
+//! Lambda's rules, on the memory store under a paused clock.
+
+use crate::log::{Log, logging};
+use retry_host::{
+    BoxError, Condition, DeadLetter, ErrorKind, InvocationContext, Invoker, InvokerBuilder,
+};
+use retry_runtime::{Classify, ClassifyExt, ErrorClass, RetryPolicy};
+use retry_workspace::time::{secs, timed};
+use serde_json::{Value, json};
+use std::future::pending;
+use std::time::Duration;
+use tokio::time::sleep;
+
+type Builder = InvokerBuilder<String, BoxError>;
+
+/// Each letter of the event says what one attempt does. The last one repeats.
+async fn timeline(
+    script: &str,
+    settings: impl FnOnce(Builder) -> Builder,
+) -> (Vec<u64>, Value, Vec<DeadLetter>) {
+    let (ages, records) = (Log::new(), Log::<Value>::new());
+    let handler = logging!(ages, |script: String, context: InvocationContext| {
+        match script.as_bytes()[ages.push(context.event_age().as_secs()).min(script.len()) - 1] {
+            b'e' => Err("failed")?,
+            b't' => Err("busy").throttled()?,
+            b'x' => Err("bad event").permanent()?,
+            b'h' => pending().await,
+            b'p' => std::panic::resume_unwind(Box::new("boom")),
+            _ => "done",
+        }
+    });
+    let builder =
+        Invoker::builder("resize", handler).on_success(records.clone()).on_failure(records.clone());
+    let invoker = settings(builder).start().await.unwrap();
+    invoker.invoke(script.to_owned()).await.unwrap();
+    invoker.drained().await.unwrap();
+    let [record] = &records.all()[..] else { panic!("{:?}", records.all()) };
+    (ages.all(), record.clone(), invoker.dead_letters(None, 10).await.unwrap())
+}
+
+fn ending(record: &Value) -> Value {
+    let request = &record["requestContext"];
+    json!([
+        request["condition"],
+        request["approximateInvokeCount"],
+        record["responsePayload"]["errorType"]
+    ])
+}
+
+fn aged(seconds: u64) -> impl FnOnce(Builder) -> Builder {
+    move |builder| builder.policy(RetryPolicy::lambda().with_max_elapsed(secs(seconds)))
+}
+
+#[tokio::test(start_paused = true)]
+async fn errors_panics_and_timeouts_are_retried_after_60_and_120_seconds() {
+    for (script, expected, error_type) in [
+        ("e", [0, 60, 180], "Error"),
+        ("p", [0, 60, 180], "Runtime.Panic"),
+        ("h", [0, 63, 186], "Sandbox.Timedout"),
+    ] {
+        let (ages, record, letters) = timeline(script, |builder| builder.timeout(secs(3))).await;
+        assert_eq!(
+            (ages, ending(&record)),
+            (expected.to_vec(), json!(["RetriesExhausted", 3, error_type]))
+        );
+        assert_eq!(
+            (letters[0].condition(), letters[0].error_code()),
+            (Condition::RetriesExhausted, 200)
+        );
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn throttles_use_up_no_retry() {
+    let (ages, record, letters) = timeline("ttetet.", |builder| builder).await;
+    assert_eq!(
+        (ages, ending(&record), letters.len()),
+        (vec![0, 1, 3, 63, 67, 187, 195], json!(["Success", 7, null]), 0)
+    );
+
+    let (ages, record, letters) = timeline("t", |builder| builder).await;
+    assert_eq!(
+        (ages.last(), ending(&record)),
+        (Some(&21_511), json!(["EventAgeExceeded", 80, "Error"]))
+    );
+    assert_eq!(letters[0].error_code(), 429);
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_age_check_looks_ahead_and_keeps_the_last_error() {
+    assert_eq!(ending(&timeline("e", aged(60)).await.1), json!(["EventAgeExceeded", 1, "Error"]));
+    assert_eq!(ending(&timeline("e", aged(90)).await.1), json!(["EventAgeExceeded", 2, "Error"]));
+    assert_eq!(
+        ending(&timeline("h", aged(90)).await.1),
+        json!(["EventAgeExceeded", 1, "Sandbox.Timedout"])
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn classes_come_from_marks_or_from_the_classifier() {
+    assert_eq!(timeline("x", |builder| builder).await.0, [0]);
+    assert_eq!(
+        timeline("x", |builder| builder.classify(|_| ErrorClass::Transient)).await.0,
+        [0, 60, 180]
+    );
+    assert_eq!(
+        timeline("e.", |builder| builder.classify(|_| ErrorClass::RetryAfter(secs(900)))).await.0,
+        [0, 900]
+    );
+    assert_eq!(
+        timeline("te", |builder| builder.policy(RetryPolicy::schedule(&[secs(5), secs(7)])))
+            .await
+            .0,
+        [0, 5, 12]
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn concurrency_zero_runs_nothing() {
+    let (ages, record, letters) = timeline(".", |builder| builder.concurrency(0)).await;
+    assert_eq!((ages.len(), ending(&record)), (0, json!(["ZeroReservedConcurrency", 0, null])));
+    assert!(record.get("responseContext").is_none() && record.get("responsePayload").is_none());
+    assert_eq!(
+        (letters[0].condition(), letters[0].error_code()),
+        (Condition::ZeroReservedConcurrency, 429)
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_event_can_age_out_without_running() {
+    let failures = Log::<Value>::new();
+    let slow = async |_: u8, _: InvocationContext| Ok::<(), BoxError>(sleep(secs(70)).await);
+    let builder = Invoker::builder("f", slow)
+        .concurrency(1)
+        .timeout(Duration::MAX)
+        .on_failure(failures.clone());
+    let invoker =
+        builder.policy(RetryPolicy::lambda().with_max_elapsed(secs(60))).start().await.unwrap();
+    tokio::try_join!(invoker.invoke(1), invoker.invoke(2)).unwrap();
+    invoker.drained().await.unwrap();
+    let [record] = &failures.all()[..] else { panic!() };
+    assert_eq!(
+        (&record["requestPayload"], ending(record)),
+        (&json!(2), json!(["EventAgeExceeded", 0, null]))
+    );
+    assert!(record.get("responseContext").is_none());
+}
+
+#[tokio::test(start_paused = true)]
+async fn concurrency_is_a_limit_and_a_waiting_event_holds_no_slot() {
+    let handler = async |fails: bool, context: InvocationContext| {
+        sleep(secs(10)).await;
+        if fails && context.retry_count() == 0 { Err("once") } else { Ok(()) }
+    };
+    let invoker = Invoker::builder("f", handler).concurrency(2).start().await.unwrap();
+    for fails in [true, true].into_iter().chain([false; 14]) {
+        invoker.invoke(fails).await.unwrap();
+    }
+    assert_eq!(timed(invoker.drained()).await.1, secs(90));
+}
+
+#[tokio::test(start_paused = true)]
+async fn shutdown_lets_attempts_finish_and_delivers_their_records() {
+    let successes = Log::<Value>::new();
+    let handler =
+        async |seconds: u64, _: InvocationContext| Ok::<(), BoxError>(sleep(secs(seconds)).await);
+    let invoker = Invoker::builder("f", handler)
+        .concurrency(2)
+        .on_success(successes.clone())
+        .start()
+        .await
+        .unwrap();
+    for seconds in [4, 20, 1] {
+        invoker.invoke(seconds).await.unwrap();
+    }
+    let (drained, (left, elapsed)) = tokio::join!(invoker.drained(), timed(invoker.shutdown()));
+    assert_eq!((left.unwrap(), elapsed, successes.all().len()), (vec![20, 1], secs(10), 1));
+    assert_eq!(drained.unwrap_err().kind(), ErrorKind::ShutDown);
+    assert!(invoker.shutdown().await.unwrap().is_empty());
+}
+
+#[tokio::test(start_paused = true)]
+async fn bad_events_and_settings_are_refused() {
+    let builder = |name: &str| {
+        Invoker::builder(name, async |_: Value, _: InvocationContext| Ok::<(), BoxError>(()))
+    };
+    let invoker = builder("f").start().await.unwrap();
+    invoker.invoke("x".repeat((1 << 20) - 2).into()).await.unwrap();
+    let error = invoker.invoke("x".repeat((1 << 20) - 1).into()).await.unwrap_err();
+    assert_eq!(
+        (error.kind(), error.classify()),
+        (ErrorKind::PayloadTooLarge, ErrorClass::Permanent)
+    );
+    assert!(error.to_string().contains("1048577 bytes, over the limit of 1048576"));
+
+    let keyed = async |_: std::collections::BTreeMap<(u8, u8), u8>, _: InvocationContext| {
+        Ok::<(), BoxError>(())
+    };
+    let invoker = Invoker::builder("f", keyed).start().await.unwrap();
+    assert_eq!(
+        invoker.invoke([((1, 2), 3)].into()).await.unwrap_err().kind(),
+        ErrorKind::InvalidPayload
+    );
+
+    for (builder, named) in [
+        (builder(""), "name"),
+        (builder("a\nb"), r#""a\nb""#),
+        (builder("f").capacity(0), "`capacity`"),
+        (builder("f").timeout(secs(0)), "`timeout`"),
+    ] {
+        let error = builder.start().await.unwrap_err();
+        assert!(
+            error.kind() == ErrorKind::InvalidSetting && error.to_string().contains(named),
+            "{error}"
+        );
+    }
+}

@@ -1,0 +1,140 @@
+//! What is in a database: an old one, a newer one, a damaged one and one that fails.
+
+use crate::log::{Log, logging};
+use retry_host::{
+    BoxError, Condition, ErrorKind, InvocationContext, Invoker, Store, Timer, TimerContext,
+};
+use retry_runtime::RetryPolicy;
+use retry_workspace::database::{Database, open};
+use retry_workspace::time::secs;
+use serde_json::{Value, json};
+use std::time::UNIX_EPOCH;
+
+/// The fixtures hold a new event, one between retries, one whose worker was killed, an undelivered
+/// record with its dead letter, and a timer's status. They must never be regenerated.
+async fn version_1_opens_whole(database: &Database) {
+    let (runs, failures) = (Log::new(), Log::<Value>::new());
+    let handler = logging!(runs, |text: String, context: InvocationContext| runs
+        .push((text, context.retry_count())));
+    let builder = Invoker::builder("resize", handler).policy(RetryPolicy::fixed_delay(5, secs(0)));
+    let invoker =
+        builder.store(database.store().await).on_failure(failures.clone()).start().await.unwrap();
+    invoker.drained().await.unwrap();
+    let mut runs = runs.all();
+    runs.sort();
+    assert_eq!(runs, [("held".to_owned(), 1), ("new".to_owned(), 0), ("waiting".to_owned(), 1)]);
+
+    let [letter] = &invoker.dead_letters(None, 10).await.unwrap()[..] else { panic!() };
+    assert_eq!(
+        (letter.payload(), letter.condition(), letter.error_message()),
+        (&br#""dead""#[..], Condition::RetriesExhausted, "bad")
+    );
+    let [record] = &failures.all()[..] else { panic!() };
+    assert_eq!(
+        (&record["requestContext"]["requestId"], &record["requestPayload"]),
+        (&json!(letter.request_id()), &json!("dead"))
+    );
+
+    let times = Log::new();
+    let handler =
+        logging!(times, |timer: TimerContext| _ = times.push((timer.last(), timer.scheduled())));
+    let builder = Timer::builder("daily", "0 0 0 * * *".parse().unwrap(), handler);
+    let _timer = builder.store(database.store().await).start().await.unwrap();
+    let (last, scheduled) = times.reaches(1).await[0];
+    assert_eq!(
+        (last.unwrap().duration_since(UNIX_EPOCH).unwrap().as_secs(), scheduled),
+        (0, UNIX_EPOCH + secs(86_400))
+    );
+}
+
+async fn a_newer_schema_is_refused_by_name(database: &Database, name: &str) {
+    database.execute("UPDATE retry_schema SET version = 2").await;
+    let error = open(&database.location).await.unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::NewerSchema);
+    let message = error.to_string();
+    assert!(
+        message.contains(name)
+            && message.contains("has schema version 2")
+            && message.ends_with("upgrade retry-host"),
+        "{message}"
+    );
+}
+
+async fn a_result_is_kept_until_the_store_is_back(database: &Database) {
+    let (gate, runs) = (Log::new(), Log::new());
+    let waits = gate.clone();
+    let handler = logging!(runs, |_: u8, _: InvocationContext| runs.push(()));
+    let handler = move |event, context| {
+        let (call, gate) = (handler(event, context), waits.clone());
+        async move {
+            let result = call.await;
+            gate.reaches(1).await;
+            result
+        }
+    };
+    let invoker =
+        Invoker::builder("outage", handler).store(database.store().await).start().await.unwrap();
+    invoker.invoke(1).await.unwrap();
+    runs.reaches(1).await;
+    database.execute("ALTER TABLE retry_queue RENAME TO elsewhere").await;
+    gate.push(());
+    assert_eq!(invoker.invoke(2).await.unwrap_err().kind(), ErrorKind::Storage);
+    database.execute("ALTER TABLE elsewhere RENAME TO retry_queue").await;
+    invoker.drained().await.unwrap();
+    assert_eq!(runs.all().len(), 1);
+    invoker.shutdown().await.unwrap();
+}
+
+#[tokio::test]
+async fn sqlite() {
+    let database = Database::sqlite();
+    std::fs::write(&database.location, include_bytes!("../data/store-v1.sqlite")).unwrap();
+    version_1_opens_whole(&database).await;
+    a_result_is_kept_until_the_store_is_back(&database).await;
+    a_newer_schema_is_refused_by_name(&database, "events.db").await;
+}
+
+#[cfg(feature = "postgres")]
+#[tokio::test]
+async fn postgres() {
+    let database = Database::postgres().await;
+    database.execute(include_str!("../data/store-v1.postgres.sql")).await;
+    version_1_opens_whole(&database).await;
+    a_result_is_kept_until_the_store_is_back(&database).await;
+    a_newer_schema_is_refused_by_name(&database, "PostgreSQL database retry_").await;
+
+    let missing = database.location.replace("postgres@", "postgres:secret@") + "_missing";
+    let message = Store::postgres(missing).await.unwrap_err().to_string();
+    assert!(message.contains("does not exist") && !message.contains("secret"), "{message}");
+    assert_eq!(Store::postgres("events.db").await.unwrap_err().kind(), ErrorKind::InvalidSetting);
+}
+
+#[tokio::test]
+async fn damaged_rows_become_dead_letters_with_their_bytes() {
+    let (database, failures) = (Database::sqlite(), Log::<Value>::new());
+    let store = database.store().await;
+    database
+        .execute("INSERT INTO retry_queue VALUES (1, 'f', 0, 0, NULL, 0, 'id', '{broken', x'ff7b')")
+        .await;
+    let builder = Invoker::builder("f", async |_: u8, _: InvocationContext| Ok::<(), BoxError>(()));
+    let invoker = builder
+        .store(store)
+        .policy(RetryPolicy::fixed_delay(1, secs(0)))
+        .on_failure(failures.clone())
+        .start()
+        .await
+        .unwrap();
+    invoker.drained().await.unwrap();
+    assert_eq!(failures.all()[0]["requestPayload"], "\u{fffd}{");
+    database.execute("UPDATE retry_dead_letters SET details = ''").await;
+    assert_eq!(invoker.dead_letters(None, 1).await.unwrap()[0].payload(), b"\xff{");
+}
+
+#[tokio::test]
+async fn a_file_that_is_no_database_is_refused_and_left_alone() {
+    let database = Database::sqlite();
+    std::fs::write(&database.location, "notes ".repeat(100)).unwrap();
+    let message = Store::sqlite(&database.location).await.unwrap_err().to_string();
+    assert!(message.contains("events.db") && message.contains("not a database"), "{message}");
+    assert_eq!(std::fs::read_to_string(&database.location).unwrap(), "notes ".repeat(100));
+}

@@ -1,0 +1,206 @@
+use crate::log::{Log, logging};
+use retry_host::{
+    Batch, BoxError, InvocationRecord, MemoryStream, StreamTrigger, StreamTriggerBuilder,
+};
+use retry_runtime::fixed_delay_retry;
+use retry_workspace::time::{secs, timed};
+use serde_json::{Value, json};
+use std::collections::BTreeSet;
+use std::time::Duration;
+use tokio::time::sleep;
+
+/// The events and the retry count of each attempt.
+type Attempts = Log<(Vec<u32>, u32)>;
+
+/// A batch fails as often as its first event's last digit says.
+#[fixed_delay_retry(3, "1m", context = ctx)]
+async fn index(batch: Batch<u32>, attempts: Attempts) -> Result<(), BoxError> {
+    attempts.push((batch.events().to_vec(), ctx.retry_count()));
+    if ctx.retry_count() < batch.events()[0] % 10 { Err("down".into()) } else { Ok(()) }
+}
+
+fn stream(partitions: &[&[u32]]) -> MemoryStream<u32> {
+    let stream = MemoryStream::new(partitions.len());
+    for (partition, events) in partitions.iter().enumerate() {
+        for event in *events {
+            stream.push(partition, *event);
+        }
+    }
+    stream
+}
+
+fn builder(
+    stream: &MemoryStream<u32>,
+    attempts: &Attempts,
+) -> StreamTriggerBuilder<MemoryStream<u32>> {
+    let attempts = attempts.clone();
+    StreamTrigger::builder("index", stream.clone(), move |batch| index(batch, attempts.clone()))
+        .batch_size(2)
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_retrying_partition_stalls_only_itself() {
+    let (stream, attempts) = (stream(&[&[12, 20, 30], &[40, 50, 60]]), Log::new());
+    let _trigger = builder(&stream, &attempts).skip_failed_batches().start().await.unwrap();
+    sleep(secs(90)).await;
+    assert_eq!((stream.checkpoint(0), stream.checkpoint(1)), (0, 3));
+    stream.drained().await;
+    let first: Vec<_> = attempts.all().into_iter().filter(|(events, _)| events[0] < 40).collect();
+    assert_eq!(first, [(vec![12, 20], 0), (vec![12, 20], 1), (vec![12, 20], 2), (vec![30], 0)]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_checkpoint_waits_for_the_dead_letter() {
+    let (stream, attempts, tries) = (stream(&[&[9, 10, 20]]), Log::new(), Log::<Value>::new());
+    let destination = logging!(tries, |record: InvocationRecord| {
+        if tries.push(serde_json::to_value(record)?) < 9 {
+            Err("down")?;
+        }
+    });
+    let _trigger = builder(&stream, &attempts).on_failure(destination).start().await.unwrap();
+    sleep(secs(185)).await;
+    assert_eq!((stream.checkpoint(0), attempts.all().len()), (0, 4));
+    stream.drained().await;
+    let records = tries.all();
+    assert_eq!((records.len(), &records[0], attempts.all().len()), (9, &records[8], 5));
+    assert_eq!(records[0]["requestPayload"], json!({"partition": "0", "events": [9, 10]}));
+}
+
+#[tokio::test(start_paused = true)]
+async fn skipping_is_an_explicit_choice() {
+    let (stream, attempts) = (stream(&[&[9, 10, 20]]), Log::new());
+    let both = builder(&stream, &attempts).skip_failed_batches().on_failure(Log::<Value>::new());
+    for builder in [builder(&stream, &attempts), both] {
+        assert!(
+            builder
+                .start()
+                .await
+                .unwrap_err()
+                .to_string()
+                .contains("`skip_failed_batches()` to lose it")
+        );
+    }
+    assert!(builder(&stream, &attempts).skip_failed_batches().batch_size(0).start().await.is_err());
+    let _trigger = builder(&stream, &attempts).skip_failed_batches().start().await.unwrap();
+    assert_eq!(timed(stream.drained()).await.1, secs(180));
+}
+
+#[tokio::test(start_paused = true)]
+async fn shutdown_checkpoints_only_what_succeeds_within_the_grace_period() {
+    // After 150 s the first is dropped in its wait, or else fails for good; the second succeeds.
+    for (grace, elapsed, second_checkpoint) in [(10, 10, 0), (100, 30, 1)] {
+        let (stream, attempts, failures) = (stream(&[&[9], &[3]]), Log::new(), Log::<Value>::new());
+        let first = builder(&stream, &attempts)
+            .grace_period(secs(grace))
+            .on_failure(failures.clone())
+            .start()
+            .await
+            .unwrap();
+        sleep(secs(150)).await;
+        assert_eq!(timed(first.shutdown()).await.1, secs(elapsed));
+        assert_eq!(
+            (stream.checkpoint(0), stream.checkpoint(1), failures.all().len()),
+            (0, second_checkpoint, 0)
+        );
+
+        let again = Log::new();
+        let _second = builder(&stream, &again).skip_failed_batches().start().await.unwrap();
+        assert_eq!(again.reaches(1).await[0], (vec![9], 0));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_cancelled_retry_is_not_taken_for_exhaustion() {
+    #[fixed_delay_retry(-1, "1h", cancel = batch.stopping())]
+    async fn cancellable(batch: Batch<u32>) -> Result<(), BoxError> {
+        Err(batch.partition().into())
+    }
+    let (stream, failures) = (stream(&[&[1]]), Log::<Value>::new());
+    let trigger = StreamTrigger::builder("f", stream.clone(), cancellable)
+        .on_failure(failures.clone())
+        .start()
+        .await
+        .unwrap();
+    sleep(secs(5)).await;
+    stream.revoke(0);
+    sleep(secs(5)).await;
+    assert_eq!(timed(trigger.shutdown()).await.1, Duration::ZERO);
+    assert_eq!((stream.checkpoint(0), failures.all().len()), (0, 0));
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_error_that_comes_with_the_loss_is_not_checkpointed() {
+    let (stream, calls) = (stream(&[&[1]]), Log::new());
+    let (revoker, log) = (stream.clone(), calls.clone());
+    let handler = move |_| {
+        let first = log.push(()) == 1;
+        if first {
+            revoker.revoke(0);
+        }
+        std::future::ready(if first { Err("fenced") } else { Ok(()) })
+    };
+    let _trigger = StreamTrigger::builder("f", stream.clone(), handler)
+        .skip_failed_batches()
+        .start()
+        .await
+        .unwrap();
+    stream.drained().await;
+    assert_eq!(calls.all().len(), 2);
+}
+
+#[tokio::test(start_paused = true)]
+async fn retries_end_when_the_partition_is_lost() {
+    let (stream, attempts) = (stream(&[&[3]]), Log::new());
+    let _trigger = builder(&stream, &attempts).skip_failed_batches().start().await.unwrap();
+    sleep(secs(70)).await;
+    stream.revoke(0);
+    stream.drained().await;
+    assert_eq!(
+        attempts.all().iter().map(|(_, count)| *count).collect::<Vec<_>>(),
+        [0, 1, 0, 1, 2, 3]
+    );
+}
+
+#[test]
+fn no_stop_crash_or_rebalance_skips_an_event() {
+    for seed in 0..40 {
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let events: Vec<u32> = (0..30).map(|number| number * 10 + rng.u32(..6)).collect();
+        let (stream, attempts, failures) =
+            (stream(&events.chunks(10).collect::<Vec<_>>()), Log::new(), Log::<Value>::new());
+        while (0..3).any(|partition| stream.checkpoint(partition) < 10) {
+            // Dropping the runtime is the crash: no task gets another turn.
+            let runtime = tokio::runtime::Builder::new_current_thread()
+                .enable_time()
+                .start_paused(true)
+                .build()
+                .unwrap();
+            runtime.block_on(async {
+                let builder = builder(&stream, &attempts)
+                    .grace_period(secs(rng.u64(..90)))
+                    .on_failure(failures.clone());
+                let trigger = builder.start().await.unwrap();
+                for _ in 0..3 {
+                    sleep(secs(rng.u64(..8) * 30)).await;
+                    stream.revoke(rng.usize(..3));
+                }
+                if rng.bool() {
+                    trigger.shutdown().await.unwrap();
+                }
+            });
+        }
+        let handled = attempts
+            .all()
+            .into_iter()
+            .filter(|(events, count)| *count >= events[0] % 10)
+            .flat_map(|(events, _)| events);
+        let dead = failures.all().into_iter().flat_map(|record| {
+            serde_json::from_value::<Vec<u32>>(record["requestPayload"]["events"].clone()).unwrap()
+        });
+        assert_eq!(
+            handled.chain(dead).collect::<BTreeSet<_>>(),
+            events.into_iter().collect(),
+            "seed {seed}"
+        );
+    }
+}

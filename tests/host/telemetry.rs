@@ -1,0 +1,109 @@
+use crate::log::{Log, logging};
+use retry_host::{
+    Batch, InvocationContext, InvocationRecord, Invoker, MemoryStream, StreamTrigger, Timer,
+    TimerContext,
+};
+use retry_runtime::ClassifyExt;
+use retry_workspace::events::Events;
+use retry_workspace::time::secs;
+use serde_json::json;
+
+/// One event is throttled and then succeeds. The other fails for good, and so does the first
+/// delivery of its record.
+async fn two_events() -> [String; 2] {
+    let (runs, tries) = (Log::new(), Log::new());
+    let handler = logging!(runs, |(): (), _: InvocationContext| match runs.push(()) {
+        1 => Err("busy").throttled()?,
+        2 => (),
+        _ => Err("bad").permanent()?,
+    });
+    let destination = logging!(tries, |_: InvocationRecord| if tries.push(()) == 1 {
+        Err("down")?
+    });
+    let invoker =
+        Invoker::builder("resize", handler).on_failure(destination).start().await.unwrap();
+    let one = async || {
+        let id = invoker.invoke(()).await.unwrap();
+        invoker.drained().await.unwrap();
+        id
+    };
+    [one().await, one().await]
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_invokers_events() {
+    let events = Events::collect(true);
+    let [first, second] = two_events().await;
+    assert_eq!(
+        json!(events.json()),
+        json!([
+            {"level": "WARN", "target": "retry_host", "message": "retrying", "function": "resize", "request_id": first,
+             "retry_count": 0, "throttle_count": 1, "delay_ms": 1000, "error": "busy"},
+            {"level": "INFO", "target": "retry_host", "message": "recovered", "function": "resize", "request_id": first,
+             "retry_count": 0, "throttle_count": 1},
+            {"level": "ERROR", "target": "retry_host", "message": "gave up", "function": "resize", "request_id": second,
+             "condition": "RetriesExhausted", "error": "bad"},
+            {"level": "WARN", "target": "retry_host", "message": "a delivery failed", "function": "resize", "request_id": second, "error": "down"},
+        ])
+    );
+}
+
+#[cfg(feature = "metrics")]
+#[tokio::test(start_paused = true)]
+async fn lambdas_metrics() {
+    let metrics = retry_workspace::metrics::Metrics::collect();
+    two_events().await;
+    assert_eq!(
+        metrics.lines(),
+        [
+            "retry_host_destination_failures_total function=resize: 1",
+            "retry_host_errors_total function=resize: 1",
+            "retry_host_event_age_seconds function=resize: [0.0, 1.0, 0.0]",
+            "retry_host_events_dropped_total function=resize condition=RetriesExhausted: 1",
+            "retry_host_events_received_total function=resize: 2",
+            "retry_host_throttles_total function=resize: 1",
+        ]
+    );
+}
+
+#[cfg(feature = "metrics")]
+#[tokio::test(start_paused = true)]
+async fn a_dead_letter_that_cannot_be_written_is_counted() {
+    let (metrics, stream, tries) =
+        (retry_workspace::metrics::Metrics::collect(), MemoryStream::new(1), Log::new());
+    let destination = logging!(tries, |_: InvocationRecord| if tries.push(()) < 3 {
+        Err("down")?
+    });
+    let builder = StreamTrigger::builder("index", stream.clone(), async |_: Batch<u8>| Err("bad"));
+    let _trigger = builder.on_failure(destination).start().await.unwrap();
+    stream.push(0, 1);
+    stream.drained().await;
+    assert_eq!(metrics.lines()[0], "retry_host_dead_letter_errors_total function=index: 2");
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_triggers_report_what_they_give_up() {
+    let (events, stream) = (Events::collect(true), MemoryStream::new(1));
+    stream.push(0, 1);
+    let _trigger = StreamTrigger::builder("index", stream, async |_: Batch<u8>| Err("bad"))
+        .skip_failed_batches()
+        .start()
+        .await
+        .unwrap();
+    let _timer = Timer::builder("job", "1m".parse().unwrap(), async |_: TimerContext| Err("down"))
+        .start()
+        .await
+        .unwrap();
+    tokio::time::sleep(secs(90)).await;
+    let seen: Vec<_> = events
+        .json()
+        .iter()
+        .map(|event| {
+            json!([event["message"], event["function"], event["partition"], event["error"]])
+        })
+        .collect();
+    assert_eq!(
+        seen,
+        [json!(["gave up", "index", "0", "bad"]), json!(["gave up", "job", null, "down"])]
+    );
+}
