@@ -105,7 +105,8 @@ async fn shutdown_checkpoints_only_what_succeeds_within_the_grace_period() {
 
         let again = Log::new();
         let _second = builder(&stream, &again).skip_failed_batches().start().await.unwrap();
-        assert_eq!(again.reaches(1).await[0], (vec![9], 0));
+        stream.drained().await;
+        assert_eq!(again.all().into_iter().find(|(events, _)| *events == [9]), Some((vec![9], 0)));
     }
 }
 
