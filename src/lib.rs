@@ -7,6 +7,8 @@ pub mod example;
 #[cfg(feature = "kafka")]
 pub mod kafka;
 pub mod loopback;
+#[cfg(doctest)]
+mod manual;
 pub mod memory;
 pub mod metrics;
 pub mod table;

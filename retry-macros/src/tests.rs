@@ -72,3 +72,18 @@ fn references_and_primitives_need_no_spare() {
         expand(r#"4, "1s""#, "async fn f(&self, a: u64, b: &str) -> R { (self, a, b) }");
     assert!(!expansion.contains("spare") && expansion.contains("async move"), "{expansion}");
 }
+
+#[test]
+fn the_manual_shows_the_real_expansion() {
+    let page = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/architecture.md");
+    let page = std::fs::read_to_string(page).unwrap();
+    let blocks: Vec<&str> = page.split("```").collect();
+    let function = |block: &str| block[block.find("async fn").unwrap()..].to_owned();
+    let dense = |code: &str| code.parse::<TokenStream>().unwrap().to_string().replace(' ', "");
+
+    let real = dense(&expand(r#"4, "00:00:10""#, &function(blocks[1])))
+        .replace("::retry_runtime::__private", "rt")
+        .replace("::core::option::", "")
+        .replace("::core::", "");
+    assert_eq!(dense(&function(blocks[3])), real);
+}

@@ -80,3 +80,12 @@ async fn function_json() {
     )
     .await;
 }
+
+#[tokio::test]
+async fn the_plot_in_the_docs_is_current() {
+    let drawn = output(&mut command("delay_curves")).await;
+    assert!(
+        drawn.lines().eq(include_str!("../../docs/delays.svg").lines()),
+        "run `cargo run --example delay_curves > docs/delays.svg`"
+    );
+}
