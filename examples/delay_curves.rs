@@ -14,7 +14,11 @@ fn curves() -> [(&'static str, RetryPolicy, RGBColor); 4] {
     );
     let fixed = RetryPolicy::fixed_delay(RETRIES.into(), Duration::from_secs(10));
     [
-        ("exponential, 4 s to 15 min", exponential.with_jitter(Jitter::None), RGBColor(0, 114, 178)),
+        (
+            "exponential, 4 s to 15 min",
+            exponential.with_jitter(Jitter::None),
+            RGBColor(0, 114, 178),
+        ),
         ("the same with multiplier 2", exponential.with_multiplier(2.0), RGBColor(213, 94, 0)),
         ("fixed, 10 s", fixed, RGBColor(0, 158, 115)),
         ("Lambda", RetryPolicy::lambda(), RGBColor(204, 121, 167)),

@@ -69,7 +69,7 @@ async fn finish_and_audit(database: &Database, workers: Vec<Child>) {
         match (successes.get(id), failures.get(id)) {
             (Some(success), None) => assert_eq!(success.response_payload(), Some(number)),
             (None, Some(failure)) => {
-                assert_eq!((failure.request_payload(), failure.invoke_count()), (number, 3))
+                assert_eq!((failure.request_payload(), failure.invoke_count()), (number, 3));
             }
             ends => panic!("{line} ended as {ends:?}"),
         }

@@ -3,10 +3,10 @@
 
 use crate::{EVENT, PRODUCERS, rate};
 use futures_util::StreamExt;
-use retry_host::{BoxError, InvocationContext, Invoker, Store};
+use retry_host::{InvocationContext, Invoker, Store};
 use std::sync::Arc;
 use std::time::Duration;
-use tokio::sync::Semaphore;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 struct Backlog {
     invoker: Invoker<String>,
@@ -20,7 +20,7 @@ impl Backlog {
         let gate = Arc::clone(&permits);
         let handler = move |_: String, _: InvocationContext| {
             let permit = Arc::clone(&gate).acquire_owned();
-            async move { Ok::<(), BoxError>(permit.await?.forget()) }
+            async move { permit.await.map(OwnedSemaphorePermit::forget) }
         };
         let builder =
             Invoker::builder("bench", handler).store(store).concurrency(PRODUCERS as usize);

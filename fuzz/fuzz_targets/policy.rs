@@ -5,7 +5,9 @@
 use retry_runtime::RetryPolicy;
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
-    for policy in [RetryPolicy::from_json(text), RetryPolicy::from_lambda_json(text)].into_iter().flatten() {
+    for policy in
+        [RetryPolicy::from_json(text), RetryPolicy::from_lambda_json(text)].into_iter().flatten()
+    {
         for retry in [1, 2, 17, u32::MAX] {
             assert!(policy.delay(retry).unwrap_or_default().as_secs() <= 365 * 86_400);
         }

@@ -129,7 +129,10 @@ async fn concurrency_zero_runs_nothing() {
 #[tokio::test(start_paused = true)]
 async fn an_event_can_age_out_without_running() {
     let failures = Log::<Value>::new();
-    let slow = async |_: u8, _: InvocationContext| Ok::<(), BoxError>(sleep(secs(70)).await);
+    let slow = async |_: u8, _: InvocationContext| {
+        sleep(secs(70)).await;
+        Ok::<(), BoxError>(())
+    };
     let builder = Invoker::builder("f", slow)
         .concurrency(1)
         .timeout(Duration::MAX)
@@ -162,8 +165,10 @@ async fn concurrency_is_a_limit_and_a_waiting_event_holds_no_slot() {
 #[tokio::test(start_paused = true)]
 async fn shutdown_lets_attempts_finish_and_delivers_their_records() {
     let successes = Log::<Value>::new();
-    let handler =
-        async |seconds: u64, _: InvocationContext| Ok::<(), BoxError>(sleep(secs(seconds)).await);
+    let handler = async |seconds: u64, _: InvocationContext| {
+        sleep(secs(seconds)).await;
+        Ok::<(), BoxError>(())
+    };
     let invoker = Invoker::builder("f", handler)
         .concurrency(2)
         .on_success(successes.clone())

@@ -18,7 +18,7 @@ async fn two_events() -> [String; 2] {
         _ => Err("bad").permanent()?,
     });
     let destination = logging!(tries, |_: InvocationRecord| if tries.push(()) == 1 {
-        Err("down")?
+        Err("down")?;
     });
     let invoker =
         Invoker::builder("resize", handler).on_failure(destination).start().await.unwrap();
@@ -72,7 +72,7 @@ async fn a_dead_letter_that_cannot_be_written_is_counted() {
     let (metrics, stream, tries) =
         (retry_workspace::metrics::Metrics::collect(), MemoryStream::new(1), Log::new());
     let destination = logging!(tries, |_: InvocationRecord| if tries.push(()) < 3 {
-        Err("down")?
+        Err("down")?;
     });
     let builder = StreamTrigger::builder("index", stream.clone(), async |_: Batch<u8>| Err("bad"));
     let _trigger = builder.on_failure(destination).start().await.unwrap();

@@ -273,7 +273,7 @@ impl Dispatcher {
                 self.running[lane as usize] += 1;
                 let (worker, finished) = (Arc::clone(&self.worker), self.finished.0.clone());
                 tokio::spawn(async move {
-                    _ = finished.send((lane, caught(worker.work(lane, claim)).await.ok()))
+                    _ = finished.send((lane, caught(worker.work(lane, claim)).await.ok()));
                 });
             }
             // A row that is due but was not claimed is locked by another worker: do not spin on it.

@@ -24,7 +24,7 @@ impl Window {
             Load::Coping => self.size = self.size.saturating_add(1).min(self.most),
             // The pause never outlasts the event's own wait, so a lone event keeps its timeline.
             Load::Throttled(wait) if self.size == 1 => {
-                self.closed_until = Instant::now() + wait.min(LONGEST_PAUSE)
+                self.closed_until = Instant::now() + wait.min(LONGEST_PAUSE);
             }
             Load::Throttled(_) => self.size /= 2,
         }

@@ -91,10 +91,10 @@ pub(super) fn take_part(member: &Arc<Member>, topics: &[String], errors: &mpsc::
         match member.poll(Duration::from_millis(100)) {
             None => {}
             Some(Ok(_)) => {
-                _ = errors.blocking_send(fatal("a message arrived outside its partition's queue"))
+                _ = errors.blocking_send(fatal("a message arrived outside its partition's queue"));
             }
             Some(Err(error @ KafkaError::MessageConsumptionFatal(_))) => {
-                _ = errors.blocking_send(fatal(error))
+                _ = errors.blocking_send(fatal(error));
             }
             // The client recovers from these by itself, so one report at a time is enough.
             Some(Err(error)) => _ = errors.try_send(error.into()),
