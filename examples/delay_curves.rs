@@ -41,7 +41,7 @@ fn main() -> anyhow::Result<()> {
         .y_desc("nominal wait, seconds")
         .y_label_formatter(&|seconds| format!("{seconds:.0}"))
         .label_style(("sans-serif", 16))
-        .max_light_lines(0)
+        .light_line_style(TRANSPARENT)
         .draw()?;
 
     for (label, policy, colour) in curves() {

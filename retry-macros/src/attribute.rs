@@ -106,7 +106,9 @@ impl Attribute {
 }
 
 fn check_callable(Written { name, value }: &Written, parameters: &[&str]) -> Result<()> {
-    let usage = format!("`{name} = |{}| ..`", parameters.join(", "));
+    let is_async = matches!(value, Expr::Closure(closure) if closure.asyncness.is_some());
+    let keyword = if is_async && name == "fallback" { "async " } else { "" };
+    let usage = format!("`{name} = {keyword}|{}| ..`", parameters.join(", "));
     let message = match value {
         Expr::Lit(_) => format!("`{name}` takes a closure or a function; write {usage}"),
         Expr::Closure(closure) if closure.inputs.len() != parameters.len() => {

@@ -20,7 +20,7 @@ use syn::{
     PathArguments, Result, Token, Type, parse_quote,
 };
 
-const MARKS: [&str; 6] =
+const RULES: [&str; 6] =
     ["transient", "throttled", "permanent", "transparent", "with", "retry_after"];
 
 #[derive(Clone)]
@@ -33,7 +33,7 @@ enum Rule {
 }
 
 #[derive(Clone)]
-struct Mark {
+struct Stated {
     rule: Rule,
     word: Ident,
 }
@@ -42,8 +42,8 @@ struct Mark {
 pub(crate) fn classify(input: &DeriveInput) -> TokenStream {
     let mut path = None;
     let mut generics = input.generics.clone();
-    let arms = mark(&input.attrs, Some(&mut path))
-        .and_then(|mark| arms(input, mark, Runtime(path.as_ref()), &mut generics));
+    let arms = stated(&input.attrs, Some(&mut path))
+        .and_then(|stated| arms(input, stated, Runtime(path.as_ref()), &mut generics));
     let body = arms.map_or_else(Error::into_compile_error, |arms| code!(match *self { #arms }));
     let (runtime, name) = (Runtime(path.as_ref()), &input.ident);
     let (parameters, arguments, bounds) = generics.split_for_impl();
@@ -59,7 +59,7 @@ pub(crate) fn classify(input: &DeriveInput) -> TokenStream {
 
 fn arms(
     input: &DeriveInput,
-    outer: Option<Mark>,
+    outer: Option<Stated>,
     runtime: Runtime<'_>,
     generics: &mut Generics,
 ) -> Result<TokenStream> {
@@ -69,7 +69,7 @@ fn arms(
         Data::Enum(data) => {
             let arms = data.variants.iter().map(|variant| {
                 let name = &variant.ident;
-                case.arm(&code!(Self::#name), name, mark(&variant.attrs, None)?, &variant.fields)
+                case.arm(&code!(Self::#name), name, stated(&variant.attrs, None)?, &variant.fields)
             });
             arms.collect()
         }
@@ -80,8 +80,8 @@ fn arms(
     }
 }
 
-/// The one mark among `attributes`. Only the type itself may name the crate.
-fn mark(attributes: &[Attribute], mut path: Option<&mut Option<Path>>) -> Result<Option<Mark>> {
+/// The one rule among `attributes`. Only the type itself may name the crate.
+fn stated(attributes: &[Attribute], mut path: Option<&mut Option<Path>>) -> Result<Option<Stated>> {
     let mut found = None;
     for attribute in attributes.iter().filter(|attribute| attribute.path().is_ident("classify")) {
         if !attribute.meta.require_list().is_ok_and(|list| !list.tokens.is_empty()) {
@@ -108,12 +108,12 @@ fn mark(attributes: &[Attribute], mut path: Option<&mut Option<Path>>) -> Result
                 }
                 (other, _) => {
                     return Err(meta.error(format!(
-                        "unknown mark `{other}`; {}",
-                        suggest::advice(other, &MARKS)
+                        "unknown rule `{other}`; {}",
+                        suggest::advice(other, &RULES)
                     )));
                 }
             };
-            match found.replace(Mark { rule, word: word.clone() }) {
+            match found.replace(Stated { rule, word: word.clone() }) {
                 Some(first) => Err(conflict(&first.word, &word)),
                 None => Ok(()),
             }
@@ -125,7 +125,7 @@ fn mark(attributes: &[Attribute], mut path: Option<&mut Option<Path>>) -> Result
 fn conflict(first: &Ident, second: &Ident) -> Error {
     Error::new(
         second.span(),
-        format!("`{first}` already gives the class; remove one of the two marks"),
+        format!("`{first}` already gives the class; remove one of the two rules"),
     )
 }
 
@@ -134,7 +134,7 @@ struct Case<'a> {
     runtime: Runtime<'a>,
     generics: &'a mut Generics,
     owner: &'a Ident,
-    default: Option<Mark>,
+    default: Option<Stated>,
 }
 
 impl Case<'_> {
@@ -142,20 +142,20 @@ impl Case<'_> {
         &mut self,
         path: &TokenStream,
         name: &Ident,
-        mut chosen: Option<Mark>,
+        mut chosen: Option<Stated>,
         fields: &Fields,
     ) -> Result<TokenStream> {
-        let mut marked_field = None;
+        let mut named_field = None;
         for (field, member) in fields.iter().zip(fields.members()) {
-            let Some(mark) = mark(&field.attrs, None)? else { continue };
+            let Some(stated) = stated(&field.attrs, None)? else { continue };
             if let Some(first) = chosen {
-                return Err(conflict(&first.word, &mark.word));
+                return Err(conflict(&first.word, &stated.word));
             }
-            (chosen, marked_field) = (Some(mark), Some((field, member)));
+            (chosen, named_field) = (Some(stated), Some((field, member)));
         }
-        let Some(Mark { rule, word }) = chosen.or_else(|| self.default.clone()) else {
+        let Some(Stated { rule, word }) = chosen.or_else(|| self.default.clone()) else {
             let message = format!(
-                "`{name}` has no class; mark it `#[classify(transient)]` or `#[classify(permanent)]`, or put one of those on an enum as its default"
+                "`{name}` has no class; give it `#[classify(transient)]` or `#[classify(permanent)]`, or put one of those on an enum as its default"
             );
             return Err(Error::new(name.span(), message));
         };
@@ -165,9 +165,9 @@ impl Case<'_> {
             return Ok(code!(#path { .. } => #runtime::ErrorClass::#class,));
         }
         let only_field = fields.iter().zip(fields.members()).next().filter(|_| fields.len() == 1);
-        let Some((field, member)) = marked_field.or(only_field) else {
+        let Some((field, member)) = named_field.or(only_field) else {
             let message = format!(
-                "`{word}` reads one field, but `{name}` has {}; put the mark on a field",
+                "`{word}` reads one field, but `{name}` has {}; put the rule on a field",
                 fields.len()
             );
             return Err(Error::new(word.span(), message));

@@ -1,7 +1,7 @@
 //! Finds the name that a misspelt one was meant to be.
 
-/// Other libraries' words for our values and options.
-const SYNONYMS: [(&str, &str); 10] = [
+/// Other libraries' words for our values, options and classes.
+const SYNONYMS: [(&str, &str); 13] = [
     ("retries", "max_retry_count"),
     ("maxretries", "max_retry_count"),
     ("maxattempts", "max_retry_count"),
@@ -12,6 +12,9 @@ const SYNONYMS: [(&str, &str); 10] = [
     ("when", "retry_if"),
     ("notify", "on_retry"),
     ("factor", "multiplier"),
+    ("retry", "transient"),
+    ("retryable", "transient"),
+    ("fatal", "permanent"),
 ];
 
 /// "did you mean ..?" if one of `known` is close to `written`, or else the list of them.

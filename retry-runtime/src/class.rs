@@ -28,7 +28,7 @@ pub enum ErrorClass {
 
 /// An error type that knows its own [`ErrorClass`]. It can be [derived](macro@crate::Classify).
 ///
-/// **The impl is seen only when the function returns this very type.** A `Box<dyn Error>`, an
+/// **The impl is seen only when the function returns this very type.** A `Box`, an
 /// `anyhow::Error` or a generic `E` without the bound hides it, and the error is retried. Call
 /// [`.classified()`](crate::ClassifyExt::classified) before `?` to carry the class along.
 ///
@@ -44,7 +44,7 @@ pub enum ErrorClass {
 /// }
 /// ```
 #[diagnostic::on_unimplemented(
-    note = "add `#[derive(Classify)]` to the type; for another crate's error, name a function: `#[classify(with = classify::io)]` or `.classified_by(classify::io)`"
+    note = "add `#[derive(Classify)]` to the type; for another crate's error, name a function: `#[classify(with = classify::io)]` or `.classified_by(classify::io)`; for anyhow or a boxed error, `#[classify(with = classify::marked)]`"
 )]
 pub trait Classify {
     /// This error's class.

@@ -15,10 +15,9 @@
 //! ```
 
 use crate::class::ErrorClass;
-use crate::mark::{AsError, class_of_link, marked_class};
+use crate::mark::{AsError, ErrorPointer, class_of_link, marked_class};
 use std::error::Error;
 use std::io::{self, ErrorKind};
-use std::ops::Deref;
 use std::time::{Duration, SystemTime};
 
 /// An I/O error is permanent when the request itself is at fault (a missing file, no permission,
@@ -168,13 +167,33 @@ pub fn reqwest(error: &reqwest::Error) -> ErrorClass {
 pub fn inside<T, E>(classify: impl Fn(&T) -> ErrorClass) -> impl Fn(&E) -> ErrorClass
 where
     T: Error + 'static,
-    E: Deref<Target: AsError>,
+    E: ErrorPointer,
 {
     move |error| {
-        chain(error.as_error())
+        chain(error.pointee())
             .find_map(|link| class_of_link(link).or_else(|| link.downcast_ref().map(&classify)))
             .unwrap_or(ErrorClass::Transient)
     }
+}
+
+/// The class of the outermost [mark](crate::ClassifyExt) in a `Box<dyn Error>` or an
+/// `anyhow::Error`. With none, the error is transient.
+///
+/// An attribute finds marks by itself, unless the error type has a `Classify` impl. This lets such
+/// a type pass them on.
+///
+/// ```
+/// use retry_runtime::{Classify, ClassifyExt, ErrorClass, classify};
+///
+/// #[derive(Classify)]
+/// struct AppError(#[classify(with = classify::marked)] anyhow::Error);
+///
+/// let error = AppError("x".parse::<u8>().permanent().unwrap_err().into());
+/// assert_eq!(error.classify(), ErrorClass::Permanent);
+/// ```
+#[must_use]
+pub fn marked<E: ErrorPointer>(error: &E) -> ErrorClass {
+    marked_class(error.pointee()).unwrap_or(ErrorClass::Transient)
 }
 
 /// Every link, with the errors that `io::Error` wraps but leaves out of its sources.

@@ -170,9 +170,12 @@ pub use retry_macros::retry;
 
 /// Derives [`Classify`](trait@Classify) for an enum or a struct.
 ///
-/// A mark on an enum is the default for its variants; without one, every variant needs a mark.
+/// A rule on an enum is the default for its variants; without one, every variant needs a rule.
 /// `transparent`, `with` and `retry_after` read the only field, or the field that they stand on.
 /// `#[classify(crate = path)]` on the type names a renamed dependency.
+///
+/// A default does not look inside a variant. Give one that wraps another error `transparent`, or
+/// for anyhow and boxed errors [`with = classify::marked`](classify::marked).
 ///
 /// ```
 /// use retry_runtime::{Classify, ErrorClass, classify};

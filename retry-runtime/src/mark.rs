@@ -13,8 +13,9 @@ type SharedPointer = Box<dyn Deref<Target = Shared> + Send + Sync>;
 /// `anyhow::Error` or any error that keeps it as a source.
 ///
 /// The error may be any `Error + Send + Sync`, a boxed error, an `anyhow::Error` or a string. Its
-/// message stays as it was, and it stays in the source chain. The outermost mark counts. The
-/// methods' type parameter is always inferred.
+/// message stays as it was, and it stays in the source chain: look for it there, because `is` and
+/// `downcast_ref` on the outer error no longer match it. The outermost mark counts. The methods'
+/// type parameter is always inferred.
 ///
 /// ```
 /// use retry_runtime::{ClassifyExt, fixed_delay_retry};
@@ -128,7 +129,8 @@ impl<T, E> ClassifyExt<T, E> for Result<T, E> {
     }
 }
 
-/// An error with a [`ClassifyExt`] mark. It displays as the error inside.
+/// An error with a [`ClassifyExt`] mark. It displays as the error inside. Write it without its
+/// parameter, which differs only for a `Box<dyn Error>` that is not `Send`.
 ///
 /// Its source is the mark, and the mark's source is the original error. The mark is a link of its
 /// own because `#[error(transparent)]` and `io::Error::other` hide the error that they wrap, but
@@ -162,6 +164,12 @@ impl<P: Deref<Target: AsError>> fmt::Debug for Marked<P> {
 impl<P: Deref<Target: AsError> + 'static> Error for Marked<P> {
     fn source(&self) -> Option<&(dyn Error + 'static)> {
         Some(&self.0)
+    }
+}
+
+impl<P> Classify for Marked<P> {
+    fn classify(&self) -> ErrorClass {
+        self.0.class
     }
 }
 
@@ -215,6 +223,21 @@ as_error!(dyn Error, dyn Error + Send, Shared);
 impl AsError for dyn Deref<Target = Shared> + Send + Sync {
     fn as_error(&self) -> &(dyn Error + 'static) {
         &**self
+    }
+}
+
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a `Box<dyn Error>` or an `anyhow::Error`",
+    note = "for an error type of your own, use `#[derive(Classify)]`, with `#[classify(with = ..)]` on the variant that holds the other error"
+)]
+pub trait ErrorPointer {
+    fn pointee(&self) -> &(dyn Error + 'static);
+}
+
+#[diagnostic::do_not_recommend]
+impl<E: Deref<Target: AsError>> ErrorPointer for E {
+    fn pointee(&self) -> &(dyn Error + 'static) {
+        self.as_error()
     }
 }
 

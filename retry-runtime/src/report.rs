@@ -70,17 +70,29 @@ pub(crate) fn gave_up(
     error: Text<'_>,
 ) {
     #[cfg(feature = "tracing")]
-    tracing::error!(
-        target: "retry_runtime",
-        function = site.function,
-        module = site.module,
-        retry_count = counts.retries,
-        throttle_count = counts.throttles,
-        max_retry_count = policy.max_retry_count.map_or(-1, i64::from),
-        reason = reason.name(),
-        error = error.to_string(),
-        "gave up"
-    );
+    {
+        // A level must be a constant.
+        macro_rules! event {
+            ($level:ident) => {
+                tracing::$level!(
+                    target: "retry_runtime",
+                    function = site.function,
+                    module = site.module,
+                    retry_count = counts.retries,
+                    throttle_count = counts.throttles,
+                    max_retry_count = policy.max_retry_count.map_or(-1, i64::from),
+                    reason = reason.name(),
+                    error = error.to_string(),
+                    "gave up"
+                )
+            };
+        }
+        match reason {
+            // The program asked for these stops, and a routine "not found" must not page anyone.
+            StopReason::Permanent | StopReason::Cancelled => event!(warn),
+            _ => event!(error),
+        }
+    }
     #[cfg(feature = "metrics")]
     {
         let mut labels = labels(site);

@@ -1,5 +1,5 @@
 use retry_runtime::ErrorClass::{Permanent, RetryAfter, Throttled, Transient};
-use retry_runtime::{Classify, classify};
+use retry_runtime::{Classify, ClassifyExt, Marked, classify};
 use retry_workspace::time::secs;
 use std::io;
 use std::sync::Arc;
@@ -43,7 +43,7 @@ enum ApiError {
 }
 
 #[test]
-fn each_mark_beside_thiserror() {
+fn each_rule_beside_thiserror() {
     for (error, class) in [
         (ApiError::Down, Transient),
         (ApiError::BadRequest(String::new()), Permanent),
@@ -58,6 +58,24 @@ fn each_mark_beside_thiserror() {
     ] {
         assert_eq!(error.classify(), class, "{error}");
     }
+}
+
+#[test]
+fn a_variant_can_pass_on_the_mark_inside_it() {
+    #[derive(Classify)]
+    enum AppError {
+        Anyhow(#[classify(with = classify::marked)] anyhow::Error),
+        Boxed(#[classify(with = classify::marked)] Box<dyn std::error::Error>),
+        Direct(#[classify(transparent)] Marked),
+    }
+    let marked = || Err::<(), _>("busy").throttled().unwrap_err();
+    assert_eq!(
+        AppError::Anyhow(anyhow::Error::from(marked()).context("outer")).classify(),
+        Throttled
+    );
+    assert_eq!(AppError::Boxed(marked().into()).classify(), Throttled);
+    assert_eq!(AppError::Direct(marked()).classify(), Throttled);
+    assert_eq!(AppError::Anyhow(anyhow::anyhow!("unmarked")).classify(), Transient);
 }
 
 #[test]

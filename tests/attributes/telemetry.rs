@@ -45,9 +45,21 @@ async fn a_cancelled_call_reports_the_retries_that_ran() {
     call().await.unwrap_err();
     let [retrying, gave_up] = &events.json()[..] else { panic!("{}", events.text()) };
     assert_eq!(retrying["max_retry_count"], -1);
-    let fields =
-        ["reason", "retry_count", "max_retry_count", "error"].map(|name| gave_up[name].clone());
-    assert_eq!(json!(fields), json!(["cancelled", 0, -1, "down"]));
+    let fields = ["level", "reason", "retry_count", "max_retry_count", "error"]
+        .map(|name| gave_up[name].clone());
+    assert_eq!(json!(fields), json!(["WARN", "cancelled", 0, -1, "down"]));
+}
+
+#[test]
+fn a_permanent_error_is_only_a_warning() {
+    #[fixed_delay_retry(4, "1s", retry_if = |_| false)]
+    fn call() -> Result<(), &'static str> {
+        Err("not found")
+    }
+    let events = Events::collect(true);
+    call().unwrap_err();
+    let [gave_up] = &events.json()[..] else { panic!("{}", events.text()) };
+    assert_eq!(json!([gave_up["level"], gave_up["reason"]]), json!(["WARN", "permanent"]));
 }
 
 #[tokio::test(start_paused = true)]

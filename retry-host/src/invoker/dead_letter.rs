@@ -3,6 +3,7 @@
 use crate::Condition;
 use crate::store::StoredLetter;
 use serde::{Deserialize, Serialize};
+use std::fmt;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 /// The stored part of a dead letter beside its event, so its keys are fixed.
@@ -22,7 +23,7 @@ pub(super) struct Details {
 ///     println!("{}: {}: {:?}", letter.request_id(), letter.condition(), letter.error_message());
 /// }
 /// ```
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct DeadLetter {
     position: u64,
     request_id: String,
@@ -125,5 +126,16 @@ impl DeadLetter {
     #[must_use]
     pub fn failed_at(&self) -> SystemTime {
         UNIX_EPOCH + Duration::from_millis(self.details.failed_at_ms)
+    }
+}
+
+impl fmt::Debug for DeadLetter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("DeadLetter")
+            .field("request_id", &self.request_id)
+            .field("payload", &String::from_utf8_lossy(&self.payload))
+            .field("condition", &self.condition())
+            .field("error_message", &self.error_message())
+            .finish_non_exhaustive()
     }
 }

@@ -42,6 +42,10 @@ union Union {
     field: u8,
 }
 
+#[derive(Classify)]
+#[classify(retryable)]
+struct OtherWord;
+
 fn still_implemented() {
     let _ = Misspelt.classify();
 }

@@ -1,4 +1,4 @@
-use retry_runtime::{Classify, fixed_delay_retry, retry};
+use retry_runtime::{Classify, classify, fixed_delay_retry, retry};
 
 #[fixed_delay_retry(4, "10s")]
 async fn option() -> Option<u8> {
@@ -41,5 +41,10 @@ struct Seconds(#[classify(retry_after)] u64);
 #[derive(Classify)]
 #[classify(transparent)]
 struct Foreign(std::io::Error);
+
+#[fixed_delay_retry(4, "10s", classify = classify::inside(classify::io))]
+fn nothing_inside() -> Result<(), std::fmt::Error> {
+    Ok(())
+}
 
 fn main() {}
