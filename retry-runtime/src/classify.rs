@@ -140,12 +140,11 @@ pub fn reqwest(error: &reqwest::Error) -> ErrorClass {
     if let Some(status) = error.status() {
         return http(status.as_u16(), None);
     }
-    // A body that is cut off arrives as a decode error too, with the transport's error under it.
-    let in_transit = |link: &(dyn Error + 'static)| match link.downcast_ref::<reqwest::Error>() {
-        Some(error) => error.is_request() || error.is_body() || error.is_timeout(),
-        None => link.downcast_ref().is_some_and(|error| io(error) == ErrorClass::Transient),
-    };
-    if chain(error).any(in_transit) { ErrorClass::Transient } else { ErrorClass::Permanent }
+    // A body that breaks off arrives as a decode error too, with the transport's error under it.
+    let in_transit = error.is_request()
+        || error.is_timeout()
+        || chain(error).any(<dyn Error>::is::<hyper::Error>);
+    if in_transit { ErrorClass::Transient } else { ErrorClass::Permanent }
 }
 
 /// Applies `classify` to the error inside a `Box<dyn Error>` or an `anyhow::Error`.

@@ -102,36 +102,67 @@ fn inside_reaches_through_boxes_and_anyhow() {
     assert_eq!(classify::inside(|_: &std::num::ParseIntError| Permanent)(&wrapped), Permanent);
 }
 
-/// The class of reading a number from a server that sends `response`, or else never answers.
-async fn class_of_response(response: Option<&'static str>) -> ErrorClass {
+/// The class of reading a number from a server that sends `response`, then hangs up or stalls.
+async fn class_of_response(
+    response: &'static str,
+    stalls: bool,
+    client: reqwest::ClientBuilder,
+) -> ErrorClass {
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let url = format!("http://{}/", listener.local_addr().unwrap());
     tokio::spawn(async move {
         while let Ok((mut socket, _)) = listener.accept().await {
             assert!(socket.read(&mut [0; 1024]).await.unwrap() > 0);
-            let Some(response) = response else { return std::future::pending().await };
             socket.write_all(response.as_bytes()).await.unwrap();
+            if stalls {
+                std::future::pending::<()>().await;
+            }
         }
     });
-    let patience = if response.is_some() { secs(60) } else { Duration::from_millis(20) };
-    let client = reqwest::Client::builder().no_proxy().timeout(patience).build().unwrap();
+    let client = client.no_proxy().build().unwrap();
     let number = async { client.get(url).send().await?.error_for_status()?.json::<u8>().await };
     classify::reqwest(&number.await.unwrap_err())
 }
 
+const CUT_OFF: &str = "HTTP/1.1 200 X\r\ncontent-length: 9\r\n\r\n1";
+
 #[tokio::test]
 async fn reqwest_errors_from_a_real_server() {
     for (response, expected) in [
-        (Some("HTTP/1.1 503 X\r\ncontent-length: 0\r\n\r\n"), Transient),
-        (Some("HTTP/1.1 429 X\r\ncontent-length: 0\r\n\r\n"), Throttled),
-        (Some("HTTP/1.1 400 X\r\ncontent-length: 0\r\n\r\n"), Permanent),
-        (Some("HTTP/1.1 200 X\r\ncontent-length: 3\r\n\r\nabc"), Permanent),
-        (Some("HTTP/1.1 200 X\r\ncontent-length: 9\r\n\r\n1"), Transient),
-        (Some("HTTP/1.1 302 X\r\nlocation: /\r\nconnection: close\r\n\r\n"), Permanent),
-        (Some(""), Transient),
-        (None, Transient),
+        ("HTTP/1.1 503 X\r\ncontent-length: 0\r\n\r\n", Transient),
+        ("HTTP/1.1 429 X\r\ncontent-length: 0\r\n\r\n", Throttled),
+        ("HTTP/1.1 400 X\r\ncontent-length: 0\r\n\r\n", Permanent),
+        ("HTTP/1.1 200 X\r\ncontent-length: 3\r\n\r\nabc", Permanent),
+        ("HTTP/1.1 200 X\r\ntransfer-encoding: chunked\r\n\r\n1\r\n1\r\nzz\r\n", Transient),
+        ("HTTP/1.1 302 X\r\nlocation: /\r\nconnection: close\r\n\r\n", Permanent),
+        (CUT_OFF, Transient),
+        ("", Transient),
     ] {
-        assert_eq!(class_of_response(response).await, expected, "{response:?}");
+        // reqwest wraps a body's errors differently when the client has a timeout.
+        for client in [reqwest::Client::builder(), reqwest::Client::builder().timeout(secs(60))] {
+            assert_eq!(class_of_response(response, false, client).await, expected, "{response:?}");
+        }
     }
     assert_eq!(classify::reqwest(&reqwest::get("no url").await.unwrap_err()), Permanent);
+}
+
+#[tokio::test]
+async fn reqwest_timeouts_are_transient_before_the_head_and_in_the_body() {
+    for response in ["", CUT_OFF] {
+        let client = reqwest::Client::builder().timeout(Duration::from_millis(50));
+        assert_eq!(class_of_response(response, true, client).await, Transient, "{response:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_failed_reqwest_lookup_is_transient() {
+    struct Unknown;
+    impl reqwest::dns::Resolve for Unknown {
+        fn resolve(&self, _: reqwest::dns::Name) -> reqwest::dns::Resolving {
+            Box::pin(async { Err("no such name".into()) })
+        }
+    }
+    let client = reqwest::Client::builder().no_proxy().dns_resolver(Unknown).build().unwrap();
+    let error = client.get("http://localhost/").send().await.unwrap_err();
+    assert_eq!(classify::reqwest(&error), Transient);
 }
