@@ -61,3 +61,22 @@ fn first_output(input: ParseStream<'_>) -> Result<Option<Type>> {
     }
     Ok(output)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::written_output;
+    use quote::ToTokens;
+
+    #[test]
+    fn the_output_is_the_first_that_is_assigned() {
+        for future in [
+            "impl Future<Output = A>",
+            "impl Both<Output, Item = B, Output = A>",
+            "impl Future<Output = A> + Add<Output = B>",
+            "Box<(dyn Future<Output = A> + Send)>",
+        ] {
+            let output = written_output(&syn::parse_str(future).unwrap());
+            assert_eq!(output.to_token_stream().to_string(), "A", "{future}");
+        }
+    }
+}

@@ -96,3 +96,46 @@ pub(crate) fn rename_self(tokens: TokenStream, name: &str) -> TokenStream {
     });
     renamed.collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::{Words, rename_self};
+    use proc_macro2::TokenStream;
+
+    fn tokens(code: &str) -> TokenStream {
+        code.parse().unwrap()
+    }
+
+    #[test]
+    fn members_and_path_prefixes_are_not_variables() {
+        for code in ["a", "f(b, a)", "0..a", "a: ::T", "a:&T", "a+:", "r#a"] {
+            assert!(Words::of(tokens(code)).has("a"), "{code}");
+        }
+        for code in ["b.a", "a::b", "\"a\""] {
+            assert!(!Words::of(tokens(code)).has("a"), "{code}");
+        }
+    }
+
+    #[test]
+    fn self_is_bare_unless_a_dot_follows() {
+        let is_bare = |code| Words::of(tokens(code)).bare_self;
+        assert!(["self", "f(self); self.a", "self; self"].into_iter().all(is_bare));
+        assert!(!["self.a", "self::f()", "other"].into_iter().any(is_bare));
+    }
+
+    #[test]
+    fn only_the_receiver_is_renamed() {
+        for expected in [
+            "f(this, self::g)",
+            "fn f(self) -> [u8; 1] { self } this",
+            "use a::{self}; this",
+            "use a::b; f(this)",
+            "use ::a::{self}; this",
+            "let f: fn(u8) = g(this)",
+            "let f: impl T + use<> = g(this)",
+        ] {
+            let renamed = rename_self(tokens(&expected.replace("this", "self")), "this");
+            assert_eq!(renamed.to_string(), tokens(expected).to_string());
+        }
+    }
+}

@@ -51,3 +51,38 @@ fn distance(from: &str, to: &str) -> usize {
     }
     row[to.len()]
 }
+
+#[cfg(test)]
+mod tests {
+    use super::{closest, distance};
+
+    #[test]
+    fn each_edit_costs_one() {
+        for (from, to, edits) in [
+            ("keep", "keep", 0),
+            ("keep", "", 4),
+            ("keep", "eep", 1),
+            ("keep", "kee", 1),
+            ("keep", "deep", 1),
+            ("jitter", "fitters", 2),
+        ] {
+            assert_eq!((distance(from, to), distance(to, from)), (edits, edits), "{from}, {to}");
+        }
+    }
+
+    #[test]
+    fn a_third_may_be_wrong_and_three_letters_are_an_abbreviation() {
+        let known = ["budget", "max_elapsed", "retry_if"];
+        for (written, meant) in [
+            ("bodgit", Some("budget")),
+            ("bodgix", None),
+            ("MaxElapsed", Some("max_elapsed")),
+            ("max", Some("max_elapsed")),
+            ("ma", None),
+            ("when", Some("retry_if")),
+            ("fatal", None),
+        ] {
+            assert_eq!(closest(written, &known), meant, "{written}");
+        }
+    }
+}

@@ -68,9 +68,25 @@ fn only_options_that_run_code_lengthen_the_expansion() {
 
 #[test]
 fn references_and_primitives_need_no_spare() {
-    let expansion =
-        expand(r#"4, "1s""#, "async fn f(&self, a: u64, b: &str) -> R { (self, a, b) }");
-    assert!(!expansion.contains("spare") && expansion.contains("async move"), "{expansion}");
+    for receiver in ["&self", "self: &Self"] {
+        let item = format!("async fn f({receiver}, a: u64, b: &str) -> R {{ (self, a, b) }}");
+        let expansion = expand(r#"4, "1s""#, &item);
+        assert!(!expansion.contains("spare") && expansion.contains("async move"), "{expansion}");
+    }
+}
+
+#[test]
+fn a_parameter_lends_its_cfg_and_allow_but_no_other_attribute() {
+    let item = "fn f(#[cfg(on)] #[allow(quiet)] #[expect(once)] a: A) -> R { a }";
+    let expansion = expand(r#"4, "1s""#, item);
+    let copies = |word| expansion.matches(word).count() - 1;
+    assert!(copies("(on)") > 0 && copies("(quiet)") > 0 && copies("(once)") == 0, "{expansion}");
+}
+
+#[test]
+fn an_error_keeps_the_context_under_the_named_crate() {
+    let expansion = expand("4, unknown = a, crate = b, context = ctx", "fn f() -> R { ctx }");
+    assert!(expansion.contains("let ctx : & b :: __private :: RetryContext"), "{expansion}");
 }
 
 #[test]

@@ -72,6 +72,16 @@ fn each_binding_of_a_pattern_is_restored() {
     assert_eq!(result.unwrap(), "teaa!b? 2 6 30 Unique(1) Unique(2)");
 }
 
+#[test]
+fn a_binding_of_an_or_pattern_is_restored() {
+    #[fixed_delay_retry(2, "0")]
+    fn call(work: &Flaky, (Ok(name) | Err(name)): Result<String, String>) -> Result<String, u32> {
+        let text = name + "!";
+        work.run().map(|_| text)
+    }
+    assert_eq!(call(&Flaky::new(2), Err("a".into())).unwrap(), "a!");
+}
+
 #[tokio::test]
 async fn mutable_references_are_reborrowed() {
     fn append(mut sink: impl Write) {

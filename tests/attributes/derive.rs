@@ -112,3 +112,30 @@ fn generics_pointers_and_recursion() {
         Transient
     );
 }
+
+#[test]
+fn a_parameter_inside_brackets_is_bounded() {
+    struct Wrapper<T>(T);
+    impl<E: Classify> Classify for Wrapper<[E; 1]> {
+        fn classify(&self) -> retry_runtime::ErrorClass {
+            self.0[0].classify()
+        }
+    }
+    #[derive(Classify)]
+    #[classify(transparent)]
+    struct Batch<E>(Wrapper<[E; 1]>);
+    assert_eq!(Batch(Wrapper([DbError])).classify(), Permanent);
+}
+
+#[test]
+fn a_pointer_from_a_macro_is_looked_through() {
+    macro_rules! wrapper {
+        ($inner:ty) => {
+            #[derive(Classify)]
+            #[classify(transparent)]
+            struct Wrapper($inner);
+        };
+    }
+    wrapper!(Box<DbError>);
+    assert_eq!(Wrapper(Box::new(DbError)).classify(), Permanent);
+}

@@ -49,6 +49,22 @@ async fn the_returned_block_is_retried() {
     assert_eq!(timed(fragment(&Flaky::new(2))).await, expected);
 }
 
+#[tokio::test]
+async fn a_block_that_ends_like_an_async_trait_method_is_retried_whole() {
+    #[fixed_delay_retry(2, "0")]
+    fn call(work: &Flaky) -> impl Future<Output = Outcome> {
+        async move {
+            let run = work.run()?;
+            let doubled: u32 = {
+                let twice = 2;
+                run * twice
+            };
+            Ok(doubled)
+        }
+    }
+    assert_eq!(call(&Flaky::new(2)).await, Ok(6));
+}
+
 #[tokio::test(start_paused = true)]
 async fn statements_ahead_of_the_block_run_once_and_their_variables_are_restored() {
     struct Service {

@@ -30,6 +30,8 @@ async fn positional_named_and_constant_values() {
         #[fixed_delay_retry(0, "00:00:10",)] => (1, 0);
         #[fixed_delay_retry(delay_interval = "1m", max_retry_count = 2u8)] => (3, 120);
         #[fixed_delay_retry(1, delay_interval = "1s")] => (2, 1);
+        #[fixed_delay_retry(1, keep(work), delay_interval = "1s")] => (2, 1);
+        #[fixed_delay_retry(catch_panics, max_retry_count = 1, delay_interval = "1s")] => (2, 1);
         #[fixed_delay_retry(BYTE, TEXT)] => (3, 4);
         #[fixed_delay_retry(WIDE, DELAY)] => (2, 3);
         #[fixed_delay_retry(limits::COUNT + 1, Duration::from_secs(1))] => (5, 4);
