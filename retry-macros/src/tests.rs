@@ -1,8 +1,9 @@
-//! Input that rustc would not pass on, but an editor does.
+//! What the attributes expand to, also for half-typed input that only an editor passes on.
 
 use crate::attribute::Strategy;
 use crate::expand;
-use proc_macro2::TokenStream;
+use proc_macro2::{Delimiter, Group, TokenStream};
+use quote::quote;
 
 fn expand(arguments: &str, item: &str) -> String {
     let tokens = |text: &str| text.parse::<TokenStream>().unwrap();
@@ -58,6 +59,7 @@ fn only_options_that_run_code_lengthen_the_expansion() {
         ![
             "jitter = a",
             "max_retry_after = <T as Limits>::HINT",
+            "max_retry_after = <T>::HINT",
             "max_retry_after = N",
             "catch_panics"
         ]
@@ -87,6 +89,24 @@ fn a_parameter_lends_its_cfg_and_allow_but_no_other_attribute() {
 fn an_error_keeps_the_context_under_the_named_crate() {
     let expansion = expand("4, unknown = a, crate = b, context = ctx", "fn f() -> R { ctx }");
     assert!(expansion.contains("let ctx : & b :: __private :: RetryContext"), "{expansion}");
+}
+
+#[test]
+fn a_negated_macro_fragment_is_still_a_literal() {
+    let fragment = Group::new(Delimiter::None, quote!(2));
+    let arguments = quote!(4, "1s", "1m", multiplier = -#fragment);
+    let item = "fn f() -> R { a }".parse().unwrap();
+    let expansion = expand::attribute(Strategy::Exponential, &arguments, &item).to_string();
+    assert!(expansion.contains("- 2.0") && !expansion.contains("__policy"), "{expansion}");
+}
+
+#[test]
+fn a_fallback_is_awaited_once() {
+    let keeps_block = |closure: &str| {
+        let arguments = format!(r#"4, "1s", fallback = {closure} async {{ inner }}"#);
+        expand(&arguments, "async fn f() -> R { a }").contains("async { inner }")
+    };
+    assert!(keeps_block("async |_, _|") && !keeps_block("|_, _|"));
 }
 
 #[test]
