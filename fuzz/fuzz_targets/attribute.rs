@@ -13,6 +13,7 @@ mod macros {
     pub mod fallback;
     pub mod function;
     pub mod hooks;
+    pub mod instrument;
     pub mod policy;
     pub mod restore;
     pub mod result;

@@ -9,7 +9,7 @@ use crate::policy::Policy;
 use crate::runtime::{Runtime, at, code};
 use crate::scan::{Words, rename_self};
 use crate::shape::Shape;
-use crate::{arguments, fallback};
+use crate::{arguments, fallback, instrument};
 use proc_macro2::{Delimiter, TokenStream};
 use quote::ToTokens;
 use syn::{Error, Expr, Result};
@@ -33,10 +33,14 @@ fn rewrite(strategy: Strategy, arguments: &TokenStream, item: &TokenStream) -> R
         refuse_async_options(options)?;
     }
     let mut policy = Policy::new(&attribute, &function.signature, runtime)?;
+    let mut statements = body.block.stream();
+    let keeps_in_span = !options.keep.is_empty() && instrument::is_instrumented(statements.clone());
+    if keeps_in_span {
+        statements = instrument::hoist_kept(statements, &options.keep, &mut function.signature)?;
+    }
     let words = Words::of(body.block.stream());
     let bindings = Bindings::take(&mut function.signature, &mut shape, &words, options)?;
 
-    let mut statements = body.block.stream();
     let mut receiver = None;
     if let Shape::AsyncTrait(_) = shape {
         receiver = Some(ASYNC_TRAIT_SELF);
@@ -44,6 +48,9 @@ fn rewrite(strategy: Strategy, arguments: &TokenStream, item: &TokenStream) -> R
     } else if let Some(binding) = bindings.renamed_self() {
         receiver = (binding.kind == Kind::Owned).then_some(RENAMED_SELF);
         statements = rename_self(statements, RENAMED_SELF);
+    }
+    if keeps_in_span {
+        statements = instrument::borrow_kept(statements, &bindings);
     }
     // The empty statement stops `unused_braces` from firing on a one-line body.
     body.block = group(Delimiter::Brace, body.block.span(), code!(; #statements));

@@ -10,6 +10,7 @@ mod expand;
 mod fallback;
 mod function;
 mod hooks;
+mod instrument;
 mod policy;
 mod restore;
 mod result;

@@ -101,3 +101,88 @@ async fn an_axum_handler() {
         "ab"
     );
 }
+
+/// `#[tracing::instrument]` moves the arguments into a future or a closure of its own.
+mod keep_under_instrument {
+    use async_trait::async_trait;
+    use retry_runtime::fixed_delay_retry;
+    use std::cell::Cell;
+
+    type Outcome = Result<(), u8>;
+
+    macro_rules! check {
+        ($test:ident: $($option:ident),*) => {
+            #[tokio::test]
+            async fn $test() {
+                #[tracing::instrument(skip_all, $($option),*)]
+                #[fixed_delay_retry(3, "0", keep(offset))]
+                async fn native(mut offset: u64, seen: &mut Vec<u64>) -> Outcome {
+                    seen.push(offset);
+                    offset += 10;
+                    u8::try_from(offset).map_or(Ok(()), Err)
+                }
+                #[tracing::instrument(skip_all, $($option),*)]
+                #[fixed_delay_retry(3, "0", keep(offset))]
+                fn blocking(mut offset: u64, seen: &mut Vec<u64>) -> Outcome {
+                    seen.push(offset);
+                    offset += 10;
+                    u8::try_from(offset).map_or(Ok(()), Err)
+                }
+                #[tracing::instrument(skip_all, $($option),*)]
+                #[fixed_delay_retry(3, "0", keep(offset))]
+                fn returned(mut offset: u64, seen: &mut Vec<u64>) -> impl Future<Output = Outcome> {
+                    async move {
+                        seen.push(offset);
+                        offset += 10;
+                        u8::try_from(offset).map_or(Ok(()), Err)
+                    }
+                }
+                #[async_trait]
+                trait Download {
+                    async fn boxed(&self, offset: u64, seen: &mut Vec<u64>) -> Outcome;
+                }
+                #[async_trait]
+                impl Download for () {
+                    #[tracing::instrument(skip_all, $($option),*)]
+                    #[fixed_delay_retry(3, "0", keep(offset))]
+                    async fn boxed(&self, mut offset: u64, seen: &mut Vec<u64>) -> Outcome {
+                        seen.push(offset);
+                        offset += 10;
+                        u8::try_from(offset).map_or(Ok(()), Err)
+                    }
+                }
+                let mut seen: [Vec<u64>; 4] = Default::default();
+                let results = [
+                    native(0, &mut seen[0]).await,
+                    blocking(0, &mut seen[1]),
+                    returned(0, &mut seen[2]).await,
+                    ().boxed(0, &mut seen[3]).await,
+                ];
+                assert_eq!((seen, results), ([[0, 10, 20, 30]; 4].map(Vec::from), [Err(40); 4]));
+            }
+        };
+    }
+
+    check!(alone:);
+    check!(with_err: err);
+    check!(with_ret: ret);
+    check!(with_both: err, ret);
+
+    #[tokio::test]
+    async fn the_other_arguments_are_still_restored_and_need_not_be_sync() {
+        #[tracing::instrument(skip_all)]
+        #[fixed_delay_retry(3, "0", keep(kept))]
+        async fn call(
+            mut kept: Vec<u8>,
+            mut restored: u8,
+            owned: Cell<u8>,
+            lent: &mut Cell<u8>,
+        ) -> Result<Vec<u8>, ()> {
+            restored += 1;
+            kept.push(restored + owned.replace(0) + lent.get());
+            (kept.len() == 3).then(|| kept.clone()).ok_or(())
+        }
+        let task = async { call(Vec::new(), 0, Cell::new(2), &mut Cell::new(4)).await };
+        assert_eq!(tokio::spawn(task).await.unwrap(), Ok(vec![7, 7, 7]));
+    }
+}
