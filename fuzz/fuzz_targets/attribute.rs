@@ -5,25 +5,14 @@
 /// A macro crate exports only macros, so its modules are compiled in here.
 #[path = "../../retry-macros/src"]
 mod macros {
-    pub mod arguments;
-    pub mod attempts;
-    pub mod attribute;
-    pub mod bindings;
     pub mod expand;
-    pub mod fallback;
-    pub mod function;
-    pub mod hooks;
-    pub mod instrument;
-    pub mod policy;
-    pub mod restore;
-    pub mod result;
-    pub mod runtime;
-    pub mod scan;
-    pub mod shape;
-    pub mod suggest;
+    pub mod model;
+    pub mod parse;
+    pub mod tokens;
+    pub mod words;
 }
 
-use macros::attribute::Strategy;
+use macros::model::attribute::Strategy;
 use macros::*;
 
 const FUNCTIONS: [&str; 2] = [

@@ -9,9 +9,9 @@
 //! }                                           }
 //! ```
 
-use crate::arguments::crate_path;
-use crate::runtime::{Runtime, at, code};
-use crate::suggest;
+use crate::parse::attribute::crate_path;
+use crate::parse::suggest;
+use crate::tokens::{Runtime, at, code};
 use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote_spanned};
 use syn::ext::IdentExt;

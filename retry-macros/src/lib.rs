@@ -1,27 +1,16 @@
 //! The macros of [`retry-runtime`](https://docs.rs/retry-runtime). Depend on that crate: it
 //! re-exports and documents them, and the generated code calls into it.
 
-mod arguments;
-mod attempts;
-mod attribute;
-mod bindings;
 mod derive;
 mod expand;
-mod fallback;
-mod function;
-mod hooks;
-mod instrument;
-mod policy;
-mod restore;
-mod result;
-mod runtime;
-mod scan;
-mod shape;
-mod suggest;
+mod model;
+mod parse;
 #[cfg(test)]
 mod tests;
+mod tokens;
+mod words;
 
-use attribute::Strategy;
+use model::attribute::Strategy;
 use proc_macro::TokenStream;
 
 /// Defined in `retry-macros`.

@@ -1,7 +1,7 @@
 //! What the attributes expand to, also for half-typed input that only an editor passes on.
 
-use crate::attribute::Strategy;
 use crate::expand;
+use crate::model::attribute::Strategy;
 use proc_macro2::{Delimiter, Group, TokenStream};
 use quote::quote;
 

@@ -1,15 +1,22 @@
 //! The stages of an attribute, in order.
 
-use crate::attempts::Attempts;
-use crate::attribute::{Options, Strategy};
-use crate::bindings::{ASYNC_TRAIT_SELF, Bindings, Kind, RENAMED_SELF};
-use crate::function::{Function, group};
-use crate::hooks::Hooks;
-use crate::policy::Policy;
-use crate::runtime::{Runtime, at, code};
-use crate::scan::{Words, rename_self};
-use crate::shape::Shape;
-use crate::{arguments, fallback, instrument};
+mod attempts;
+mod failed;
+mod hooks;
+mod plan;
+mod restore;
+
+use crate::expand::attempts::Attempts;
+use crate::expand::hooks::Hooks;
+use crate::expand::plan::Policy;
+use crate::model::attribute::{Options, Strategy};
+use crate::model::bindings::{ASYNC_TRAIT_SELF, Bindings, Kind, RENAMED_SELF};
+use crate::model::instrument;
+use crate::model::shape::Shape;
+use crate::parse;
+use crate::parse::function::{Function, group};
+use crate::tokens::{Runtime, at, code};
+use crate::words::{Words, rename_self};
 use proc_macro2::{Delimiter, TokenStream};
 use quote::ToTokens;
 use syn::{Error, Expr, Result};
@@ -20,12 +27,12 @@ pub(crate) fn attribute(
     item: &TokenStream,
 ) -> TokenStream {
     rewrite(strategy, arguments, item)
-        .unwrap_or_else(|error| fallback::item_with_error(&error, arguments, item))
+        .unwrap_or_else(|error| failed::item_with_error(&error, arguments, item))
 }
 
 fn rewrite(strategy: Strategy, arguments: &TokenStream, item: &TokenStream) -> Result<TokenStream> {
     let mut function: Function = syn::parse2(item.clone())?;
-    let attribute = arguments::parse(strategy, arguments.clone())?;
+    let attribute = parse::attribute::parse(strategy, arguments.clone())?;
     let options = &attribute.options;
     let runtime = Runtime(options.krate.as_ref());
     let (mut shape, mut body) = Shape::of(&function)?;

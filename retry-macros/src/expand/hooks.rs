@@ -1,8 +1,8 @@
 //! The code of the options that run after an attempt.
 
-use crate::attribute::{Options, Written};
-use crate::runtime::{Runtime, at, code};
-use crate::scan::rename_self;
+use crate::model::attribute::{Options, Written};
+use crate::tokens::{Runtime, at, code};
+use crate::words::rename_self;
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote_spanned};
 use syn::{Expr, ReturnType};

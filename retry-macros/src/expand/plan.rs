@@ -1,9 +1,9 @@
 //! Turns an attribute's values into a policy. Constants go into `const` items, where the
 //! runtime's own validator runs during `cargo check`.
 
-use crate::attribute::{Attribute, Strategy, Written};
-use crate::runtime::{Runtime, at, code};
-use crate::scan::Words;
+use crate::model::attribute::{Attribute, Strategy, Written};
+use crate::tokens::{Runtime, at, code};
+use crate::words::Words;
 use proc_macro2::{Literal, TokenStream};
 use quote::{ToTokens, format_ident, quote_spanned};
 use syn::ext::IdentExt;

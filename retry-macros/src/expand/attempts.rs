@@ -20,13 +20,13 @@
 //! The inner block drops the error before the wait, so the error need not be `Send`. Options that
 //! run code have `retry_step` spelt out, with their own code between its parts.
 
-use crate::bindings::Bindings;
-use crate::hooks::Hooks;
-use crate::policy::Policy;
-use crate::restore::Restore;
-use crate::runtime::code;
-use crate::scan::Words;
-use crate::shape::Body;
+use crate::expand::hooks::Hooks;
+use crate::expand::plan::Policy;
+use crate::expand::restore::Restore;
+use crate::model::bindings::Bindings;
+use crate::model::shape::Body;
+use crate::tokens::code;
+use crate::words::Words;
 use proc_macro2::TokenStream;
 use quote::quote_spanned;
 

@@ -8,10 +8,10 @@
 //!     async move { BODY };                    async { let _ = &mut kept; let other = other; BODY };
 //! ```
 
-use crate::bindings::{ASYNC_TRAIT_SELF, Binding, Bindings, Kind};
-use crate::function::group;
-use crate::runtime::{at, code};
-use crate::scan::Words;
+use crate::model::bindings::{ASYNC_TRAIT_SELF, Binding, Bindings, Kind};
+use crate::parse::function::group;
+use crate::tokens::{at, code};
+use crate::words::Words;
 use proc_macro2::{TokenStream, TokenTree};
 use syn::{Error, FnArg, Ident, Pat, ReceiverKind, Result, Signature, Token};
 

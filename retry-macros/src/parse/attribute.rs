@@ -1,7 +1,7 @@
 //! Parses what stands between an attribute's parentheses.
 
-use crate::attribute::{Attribute, Options, Strategy, Written, ungrouped};
-use crate::suggest;
+use crate::model::attribute::{Attribute, Options, Strategy, Written, ungrouped};
+use crate::parse::suggest;
 use proc_macro2::{Span, TokenStream};
 use syn::ext::IdentExt;
 use syn::parse::{ParseStream, Parser};

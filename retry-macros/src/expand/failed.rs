@@ -1,8 +1,8 @@
 //! Emits the item beside an error, so that the one error is all that the user sees.
 
-use crate::arguments::crate_path;
-use crate::function::Function;
-use crate::runtime::{Runtime, code};
+use crate::parse::attribute::crate_path;
+use crate::parse::function::Function;
+use crate::tokens::{Runtime, code};
 use proc_macro2::{TokenStream, TokenTree};
 use syn::ext::IdentExt;
 use syn::parse::{Parse, ParseStream, Parser};

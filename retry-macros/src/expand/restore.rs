@@ -18,8 +18,8 @@
 //! `kept` returns `!` for a `Clone` type, so the borrow checker lets the body move `name` exactly
 //! when there is a spare.
 
-use crate::bindings::{Binding, Bindings, Kind};
-use crate::runtime::{Runtime, at, code};
+use crate::model::bindings::{Binding, Bindings, Kind};
+use crate::tokens::{Runtime, at, code};
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote_spanned};
 

@@ -1,10 +1,10 @@
 //! Lists the variables that the body starts from, and chooses what a retry does with each.
 
-use crate::attribute::Options;
-use crate::runtime::at;
-use crate::scan::Words;
-use crate::shape::Shape;
-use crate::suggest;
+use crate::model::attribute::Options;
+use crate::model::shape::Shape;
+use crate::parse::suggest;
+use crate::tokens::at;
+use crate::words::Words;
 use quote::ToTokens;
 use syn::ext::IdentExt;
 use syn::{

@@ -1,8 +1,8 @@
 //! The type of one attempt's result, in a form that can be written inside a body.
 
-use crate::function::group;
-use crate::runtime::code;
-use crate::scan::Words;
+use crate::parse::function::group;
+use crate::tokens::code;
+use crate::words::Words;
 use proc_macro2::{TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::parse::{ParseStream, Parser};

@@ -1,9 +1,9 @@
 //! Finds the code to retry: the whole body, or the async block that a plain `fn` returns.
 
-use crate::function::{Function, group};
-use crate::result;
-use crate::runtime::code;
-use crate::scan::Words;
+use crate::model::result;
+use crate::parse::function::{Function, group};
+use crate::tokens::code;
+use crate::words::Words;
 use proc_macro2::{Delimiter, Group, TokenStream};
 use quote::{ToTokens, TokenStreamExt};
 use syn::parse::Parser;

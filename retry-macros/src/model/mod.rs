@@ -1,0 +1,7 @@
+//! The second stage: what is to be retried, under which options, and with which variables.
+
+pub(crate) mod attribute;
+pub(crate) mod bindings;
+pub(crate) mod instrument;
+pub(crate) mod result;
+pub(crate) mod shape;

@@ -1,0 +1,5 @@
+//! The first stage: reads tokens, and reports what is misspelt or misplaced.
+
+pub(crate) mod attribute;
+pub(crate) mod function;
+pub(crate) mod suggest;
