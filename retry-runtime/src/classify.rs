@@ -15,7 +15,7 @@
 //! ```
 
 use crate::class::ErrorClass;
-use crate::mark::{AsError, ErrorPointer, class_of_link, marked_class};
+use crate::class::mark::{AsError, ErrorPointer, class_of_link, marked_class};
 use std::error::Error;
 use std::io::{self, ErrorKind};
 use std::time::{Duration, SystemTime};

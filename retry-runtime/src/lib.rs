@@ -77,38 +77,28 @@
 //! | `json` | `RetryPolicy::from_json`, `from_file` and `from_lambda_json` |
 //! | `reqwest-0-13` | `classify::reqwest` |
 
-mod budget;
+mod call;
 mod class;
 pub mod classify;
-mod context;
-mod decision;
-mod delay;
-mod event;
 mod interval;
-mod mark;
 mod policy;
-mod report;
-#[cfg(feature = "serde")]
-mod settings;
-mod timeout;
-mod validate;
+mod wait;
 
 #[doc(hidden)]
-#[path = "expansion/mod.rs"]
 pub mod __private;
 
-pub use budget::RetryBudget;
+pub use call::budget::RetryBudget;
+pub use call::context::RetryContext;
+pub use call::decision::StopReason;
+pub use call::event::RetryEvent;
+pub use class::mark::{ClassifyExt, Marked};
 pub use class::{Classify, ErrorClass};
-pub use context::RetryContext;
-pub use decision::StopReason;
-pub use event::RetryEvent;
 pub use interval::{IntervalError, parse_interval};
-pub use mark::{ClassifyExt, Marked};
-pub use policy::{Jitter, RetryPolicy};
 #[cfg(feature = "json")]
-pub use settings::ConfigError;
-pub use timeout::TimedOut;
-pub use validate::PolicyError;
+pub use policy::settings::ConfigError;
+pub use policy::validate::PolicyError;
+pub use policy::{Jitter, RetryPolicy};
+pub use wait::timeout::TimedOut;
 
 /// Retries a function after a fixed delay: `max_retry_count`, then `delay_interval`, then any
 /// [options](crate#options).

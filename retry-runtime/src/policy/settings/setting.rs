@@ -2,7 +2,8 @@
 
 use super::error::ConfigError;
 use super::value::{Quoted, Value, same_name};
-use crate::{parse_interval, validate};
+use crate::parse_interval;
+use crate::policy::validate;
 use std::borrow::Cow;
 use std::fmt::Display;
 use std::time::Duration;

@@ -1,8 +1,10 @@
 //! The steps of one call: each asks the decision function or reports its answer.
 
 use super::{Delay, Text};
-use crate::decision::{Counts, StopReason, decide};
-use crate::{ErrorClass, RetryBudget, RetryContext, RetryEvent, RetryPolicy, delay, report};
+use crate::call::decision::{Counts, StopReason, decide};
+use crate::{
+    ErrorClass, RetryBudget, RetryContext, RetryEvent, RetryPolicy, call::report, policy::delay,
+};
 use std::time::{Duration, Instant};
 
 /// An annotated function.

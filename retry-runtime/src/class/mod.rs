@@ -1,5 +1,7 @@
 //! What an error says about retrying.
 
+pub(crate) mod mark;
+
 use std::time::Duration;
 
 /// What a failure means for the next attempt.

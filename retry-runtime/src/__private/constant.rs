@@ -2,7 +2,7 @@
 //! failure points at its token.
 
 use crate::interval::parse_interval;
-use crate::validate::{self, PolicyError, or_panic};
+use crate::policy::validate::{self, PolicyError, or_panic};
 use std::time::Duration;
 
 #[track_caller]

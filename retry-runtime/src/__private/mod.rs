@@ -16,9 +16,9 @@ mod plain;
 mod probe;
 mod wait;
 
-pub use crate::decision::{Counts, decide, is_too_old};
-pub use crate::delay::random;
-pub use crate::mark::marked_class;
+pub use crate::call::decision::{Counts, decide, is_too_old};
+pub use crate::class::mark::marked_class;
+pub use crate::policy::delay::random;
 pub use crate::{Classify, ErrorClass, RetryContext, RetryPolicy};
 pub use call::*;
 pub use constant::*;

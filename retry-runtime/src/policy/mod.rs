@@ -1,9 +1,14 @@
 //! What a policy is, and how one is built.
 
+pub(crate) mod delay;
+#[cfg(feature = "serde")]
+pub(crate) mod settings;
+pub(crate) mod validate;
+
 use crate::interval::{LONGEST, Written};
-use crate::validate::{self, PolicyError, attempt, or_panic};
 use std::fmt;
 use std::time::Duration;
+use validate::{PolicyError, attempt, or_panic};
 
 pub(crate) const SCHEDULE_CAPACITY: usize = 16;
 

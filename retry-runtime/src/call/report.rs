@@ -3,7 +3,7 @@
 #![cfg_attr(not(feature = "tracing"), expect(unused_variables))]
 
 use crate::__private::{Site, Text};
-use crate::decision::{Counts, StopReason};
+use crate::call::decision::{Counts, StopReason};
 use crate::policy::RetryPolicy;
 use std::time::Duration;
 

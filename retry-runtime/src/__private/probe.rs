@@ -3,7 +3,7 @@
 //! A probe is a ladder of wrappers, each of which derefs to the next. Method lookup takes the
 //! first rung whose bounds hold, which it can know because generated code has concrete types.
 
-use crate::mark::marked_class;
+use crate::class::mark::marked_class;
 use crate::{Classify, ErrorClass};
 use std::error::Error;
 use std::fmt::{self, Debug, Display};

@@ -3,7 +3,7 @@
 use super::error::ConfigError;
 use super::setting::{Entries, Setting};
 use super::value::Value;
-use crate::validate::PolicyError;
+use crate::policy::validate::PolicyError;
 use crate::{Jitter, RetryPolicy};
 use serde::de::{self, Deserialize, Deserializer};
 use std::time::Duration;

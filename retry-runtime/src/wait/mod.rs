@@ -1,0 +1,3 @@
+//! Time: the wait between attempts, and the limits on an attempt and on a call.
+
+pub(crate) mod timeout;
