@@ -8,9 +8,7 @@ pub(crate) mod validate;
 use crate::interval::{LONGEST, Written};
 use std::fmt;
 use std::time::Duration;
-use validate::{PolicyError, attempt, or_panic};
-
-pub(crate) const SCHEDULE_CAPACITY: usize = 16;
+use validate::{PolicyError, SCHEDULE_CAPACITY, attempt, or_panic};
 
 /// How often to retry, and how long to wait each time.
 ///

@@ -1,9 +1,10 @@
 //! The checks that every policy meets, whether it comes from an attribute, code or a file.
 
 use crate::interval::{IntervalError, LONGEST};
-use crate::policy::SCHEDULE_CAPACITY;
 use std::fmt;
 use std::time::Duration;
+
+pub(crate) const SCHEDULE_CAPACITY: usize = 16;
 
 /// Why a [`RetryPolicy`](crate::RetryPolicy) could not be built. The message says what is allowed.
 ///
