@@ -4,8 +4,8 @@ use axum::Router;
 use axum::http::StatusCode;
 use axum::routing::get;
 use retry_runtime::exponential_backoff_retry;
-use retry_workspace::loopback;
 use std::sync::atomic::{AtomicU32, Ordering};
+use testkit::loopback;
 
 #[exponential_backoff_retry(5, "500ms", "00:00:10",
     context = ctx,

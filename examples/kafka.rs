@@ -3,8 +3,8 @@
 
 use retry_host::{Batch, BoxError, JsonLines, KafkaEvent, KafkaStream, StreamTrigger};
 use retry_runtime::{ClassifyExt, exponential_backoff_retry};
-use retry_workspace::kafka::{Cluster, GROUP, TOPIC};
 use std::time::Duration;
+use testkit::kafka::{Cluster, GROUP, TOPIC};
 
 #[exponential_backoff_retry(5, "100ms", "00:15:00", context = ctx, cancel = batch.stopping())]
 async fn ship(batch: Batch<KafkaEvent>) -> Result<(), BoxError> {

@@ -2,8 +2,8 @@
 //! `scripts/with-postgres cargo run --example postgres_conflict --features postgres`.
 
 use retry_runtime::{ErrorClass, classify, exponential_backoff_retry};
-use retry_workspace::database::Database;
 use sqlx::{PgPool, query, query_scalar};
+use testkit::database::Database;
 use tokio::sync::Barrier;
 
 fn class(error: &sqlx::Error) -> ErrorClass {

@@ -4,8 +4,8 @@ use axum::Router;
 use axum::http::StatusCode;
 use axum::routing::get;
 use retry_runtime::{Classify, ErrorClass, classify, exponential_backoff_retry};
-use retry_workspace::loopback;
 use std::sync::atomic::{AtomicBool, Ordering};
+use testkit::loopback;
 
 #[derive(Debug, Classify, thiserror::Error)]
 enum ApiError {

@@ -5,8 +5,8 @@ use axum::http::StatusCode;
 use axum::routing::get;
 use futures_util::future::join_all;
 use retry_runtime::{RetryBudget, fixed_delay_retry};
-use retry_workspace::loopback;
 use std::sync::atomic::{AtomicU32, Ordering};
+use testkit::loopback;
 
 static REQUESTS: AtomicU32 = AtomicU32::new(0);
 static BUDGET: RetryBudget = RetryBudget::new(20, 0.1);

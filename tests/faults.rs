@@ -2,10 +2,10 @@
 //! success or a dead letter.
 
 use retry_host::{BoxError, DeadLetter, InvocationContext, InvocationRecord, Invoker};
-use retry_workspace::database::Database;
 use std::collections::{HashMap, HashSet};
 use std::fs::{self, File};
 use std::time::Duration;
+use testkit::database::Database;
 use tokio::process::{Child, Command};
 use tokio::time::sleep;
 

@@ -5,10 +5,10 @@
 
 use async_trait::async_trait;
 use retry_runtime::{ErrorClass, Jitter, RetryBudget, StopReason, exponential_backoff_retry};
-use retry_workspace::time::{secs, timed};
 use std::collections::VecDeque;
 use std::pin::Pin;
 use std::time::Duration;
+use testkit::time::{secs, timed};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Step {

@@ -4,11 +4,11 @@
 
 mod subjects;
 
-use retry_workspace::memory::resident_bytes;
 use std::env;
 use std::hint::black_box;
 use std::process::Command;
 use subjects::{FAILURES, FLAKY, Outcome};
+use testkit::memory::resident_bytes;
 use tokio::runtime::{Builder, Runtime};
 
 const CALLS: u32 = 20_000;

@@ -29,11 +29,7 @@ impl Backlog {
         let invoker = builder.start().await.unwrap();
         let invoke = async |_| drop(invoker.invoke(EVENT.to_owned()).await.unwrap());
         futures_util::stream::iter(0..events).for_each_concurrent(1000, invoke).await;
-        Self {
-            invoker,
-            permits,
-            megabytes: retry_workspace::memory::resident_bytes() / 1_048_576.0,
-        }
+        Self { invoker, permits, megabytes: testkit::memory::resident_bytes() / 1_048_576.0 }
     }
 
     async fn rate(&self) -> f64 {

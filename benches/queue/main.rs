@@ -10,8 +10,8 @@ mod plain;
 
 use futures_util::future::join_all;
 use retry_host::{BoxError, InvocationContext, Invoker, Store};
-use retry_workspace::database::Database;
 use std::time::Instant;
+use testkit::database::Database;
 
 const PRODUCERS: u32 = 64;
 const EVENT: &str = "a small event, about the size of an object's key in a bucket";

@@ -3,9 +3,9 @@
 use crate::{EVENT, PRODUCERS, rate};
 use apalis::prelude::*;
 use apalis_sqlite::{Config, SqliteStorage};
-use retry_workspace::database::Database;
 use sqlx::sqlite::{SqliteConnectOptions, SqlitePoolOptions, SqliteSynchronous};
 use std::time::Duration;
+use testkit::database::Database;
 
 const EACH: u32 = 60;
 

@@ -1,8 +1,8 @@
 //! The obvious queue: each of the tasks does one durable insert, claim and delete for each event.
 
 use crate::{EVENT, rate};
-use retry_workspace::database::Database;
 use std::sync::{Arc, Mutex};
+use testkit::database::Database;
 
 const INSERT: &str = "INSERT INTO jobs (payload) VALUES ($1)";
 const DELETE: &str = "DELETE FROM jobs WHERE id = $1";

@@ -1,8 +1,8 @@
 use crate::flaky::{Flaky, Unique};
 use async_trait::async_trait;
 use retry_runtime::{RetryPolicy, fixed_delay_retry, retry};
-use retry_workspace::time::{secs, timed};
 use std::rc::Rc;
+use testkit::time::{secs, timed};
 
 #[derive(Clone)]
 struct Store {

@@ -5,10 +5,10 @@ use anyhow::Context;
 use retry_runtime::{
     Classify, ClassifyExt, ErrorClass, Marked, RetryPolicy, fixed_delay_retry, retry,
 };
-use retry_workspace::events::Events;
-use retry_workspace::time::{secs, timed};
 use std::error::Error;
 use std::{fmt, io, ops};
+use testkit::events::Events;
+use testkit::time::{secs, timed};
 
 /// The runs and the reported text, which must be the same with and without options.
 macro_rules! seen {

@@ -1,9 +1,9 @@
 use retry_runtime::ErrorClass::{Permanent, RetryAfter, Throttled, Transient};
 use retry_runtime::{Classify, ClassifyExt, Marked, classify};
-use retry_workspace::time::secs;
 use std::io;
 use std::sync::Arc;
 use std::time::Duration;
+use testkit::time::secs;
 
 #[derive(Debug, Classify, thiserror::Error)]
 #[classify(permanent)]

@@ -4,10 +4,10 @@ use crate::flaky::{Flaky, Unique};
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use retry_runtime::{RetryPolicy, fixed_delay_retry, retry};
-use retry_workspace::time::{secs, timed};
 use std::fmt::Display;
 use std::pin::Pin;
 use std::sync::Arc;
+use testkit::time::{secs, timed};
 use tracing::Instrument;
 
 type Outcome = Result<u32, u32>;

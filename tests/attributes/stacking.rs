@@ -7,9 +7,9 @@ use axum::http::StatusCode;
 use axum::routing::post;
 use axum::{Json, Router};
 use retry_runtime::fixed_delay_retry;
-use retry_workspace::events::Events;
-use retry_workspace::loopback;
 use std::sync::Arc;
+use testkit::events::Events;
+use testkit::loopback;
 
 struct Client(Flaky);
 

@@ -1,7 +1,7 @@
 use crate::flaky::Flaky;
 use retry_runtime::fixed_delay_retry;
-use retry_workspace::events::Events;
 use serde_json::json;
+use testkit::events::Events;
 
 #[fixed_delay_retry(1, "1500ms")]
 async fn save(work: &Flaky) -> Result<u32, u32> {
@@ -93,7 +93,7 @@ fn an_errors_text_cannot_forge_a_log_line() {
 #[cfg(feature = "metrics")]
 #[tokio::test(start_paused = true)]
 async fn counters_and_the_delay_histogram() {
-    let metrics = retry_workspace::metrics::Metrics::collect();
+    let metrics = testkit::metrics::Metrics::collect();
     for failures in [0, 1, 1, 2] {
         let _ = save(&Flaky::new(failures)).await;
     }

@@ -1,8 +1,8 @@
 use crate::flaky::Flaky;
 use retry_runtime::{RetryPolicy, exponential_backoff_retry, fixed_delay_retry, retry};
-use retry_workspace::time::{secs, timed};
 use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Duration;
+use testkit::time::{secs, timed};
 
 /// Checks the runs and the seconds of a function that always fails under this attribute.
 macro_rules! exhausts {

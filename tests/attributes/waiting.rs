@@ -1,9 +1,9 @@
 use crate::flaky::Flaky;
 use retry_runtime::fixed_delay_retry;
-use retry_workspace::time::{secs, timed};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
+use testkit::time::{secs, timed};
 
 #[fixed_delay_retry(4, "00:00:10")]
 async fn call(work: &Flaky) -> Result<u32, u32> {

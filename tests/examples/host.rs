@@ -1,6 +1,6 @@
-use retry_workspace::database::Database;
-use retry_workspace::example::{command, output};
 use std::collections::BTreeSet;
+use testkit::database::Database;
+use testkit::example::{command, output};
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::Command;
 

@@ -4,9 +4,9 @@ use axum::Router;
 use axum::extract::Path;
 use axum::http::StatusCode;
 use axum::routing::{get, post};
-use retry_workspace::{example, loopback};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use testkit::{example, loopback};
 
 #[tokio::test]
 async fn retries_within_the_deadline_and_then_reports_its_own_error() {

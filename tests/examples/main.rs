@@ -4,7 +4,7 @@
 mod host;
 mod lambda;
 
-use retry_workspace::example::{command, output};
+use testkit::example::{command, output};
 
 async fn prints(example: &str, lines: &[&str]) {
     let output = output(&mut command(example)).await;

@@ -7,11 +7,11 @@ use retry_host::{
     TimerContext,
 };
 use retry_runtime::{ClassifyExt, RetryPolicy};
-use retry_workspace::database::Database;
-use retry_workspace::time::secs;
 use serde_json::{Value, json};
 use std::future::pending;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use testkit::database::Database;
+use testkit::time::secs;
 
 const QUICK: RetryPolicy = RetryPolicy::fixed_delay(2, Duration::from_millis(30));
 

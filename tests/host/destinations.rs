@@ -1,9 +1,9 @@
 use crate::log::{Log, logging};
 use retry_host::{BoxError, Condition, InvocationContext, InvocationRecord, Invoker, JsonLines};
 use retry_runtime::RetryPolicy;
-use retry_workspace::time::secs;
 use serde_json::Value;
 use serde_json::value::RawValue;
+use testkit::time::secs;
 
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]

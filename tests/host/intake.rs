@@ -4,8 +4,8 @@ use crate::log::{Log, logging};
 use futures_util::future::join_all;
 use retry_host::{BoxError, InvocationContext, Invoker};
 use retry_runtime::ClassifyExt;
-use retry_workspace::time::{secs, timed};
 use std::time::Duration;
+use testkit::time::{secs, timed};
 use tokio::time::{Instant, sleep};
 
 #[tokio::test(start_paused = true)]

@@ -6,9 +6,9 @@ use rdkafka::producer::FutureRecord;
 use rdkafka::types::{RDKafkaApiKey, RDKafkaRespErr};
 use retry_host::{Batch, BoxError, KafkaEvent, KafkaStream, StreamTrigger};
 use retry_runtime::fixed_delay_retry;
-use retry_workspace::kafka::{Cluster, GROUP, TOPIC};
 use serde_json::{Value, json};
 use std::time::Duration;
+use testkit::kafka::{Cluster, GROUP, TOPIC};
 
 /// The member, the event's text and the retry count of each attempt.
 type Attempts = Log<(&'static str, String, u32)>;
@@ -161,7 +161,7 @@ async fn a_failed_commit_is_made_again() {
         RDKafkaApiKey::OffsetCommit,
         &[RDKafkaRespErr::RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED; 2],
     );
-    let events = retry_workspace::events::Events::collect(true);
+    let events = testkit::events::Events::collect(true);
     let trigger = rig.join("well", &[]).await;
     rig.sees("well", "two", 0).await;
     trigger.shutdown().await.unwrap();

@@ -5,10 +5,10 @@ use retry_host::{
     BoxError, Condition, DeadLetter, ErrorKind, InvocationContext, Invoker, InvokerBuilder,
 };
 use retry_runtime::{Classify, ClassifyExt, ErrorClass, RetryPolicy};
-use retry_workspace::time::{secs, timed};
 use serde_json::{Value, json};
 use std::future::pending;
 use std::time::Duration;
+use testkit::time::{secs, timed};
 use tokio::time::sleep;
 
 type Builder = InvokerBuilder<String, BoxError>;

@@ -1,7 +1,7 @@
 use jiff::Timestamp;
 use retry_host::TimerSchedule;
-use retry_workspace::table::{rows, unquoted};
 use std::time::SystemTime;
+use testkit::table::{rows, unquoted};
 
 fn next(schedule: &TimerSchedule, start: &str, count: usize) -> Vec<String> {
     let start = SystemTime::try_from(start.parse::<Timestamp>().unwrap()).unwrap();

@@ -5,10 +5,10 @@ use retry_host::{
     BoxError, Condition, ErrorKind, InvocationContext, Invoker, Store, Timer, TimerContext,
 };
 use retry_runtime::RetryPolicy;
-use retry_workspace::database::{Database, open};
-use retry_workspace::time::secs;
 use serde_json::{Value, json};
 use std::time::UNIX_EPOCH;
+use testkit::database::{Database, open};
+use testkit::time::secs;
 
 /// The fixtures hold a new event, one between retries, one whose worker was killed, an undelivered
 /// record with its dead letter, and a timer's status. They must never be regenerated.

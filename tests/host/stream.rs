@@ -3,10 +3,10 @@ use retry_host::{
     Batch, BoxError, InvocationRecord, MemoryStream, StreamTrigger, StreamTriggerBuilder,
 };
 use retry_runtime::fixed_delay_retry;
-use retry_workspace::time::{secs, timed};
 use serde_json::{Value, json};
 use std::collections::BTreeSet;
 use std::time::Duration;
+use testkit::time::{secs, timed};
 use tokio::time::sleep;
 
 /// The events and the retry count of each attempt.

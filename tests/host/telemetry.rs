@@ -4,9 +4,9 @@ use retry_host::{
     TimerContext,
 };
 use retry_runtime::ClassifyExt;
-use retry_workspace::events::Events;
-use retry_workspace::time::secs;
 use serde_json::json;
+use testkit::events::Events;
+use testkit::time::secs;
 
 /// One event is throttled and then succeeds. The other fails for good, and so does the first
 /// delivery of its record.
@@ -51,7 +51,7 @@ async fn the_invokers_events() {
 #[cfg(feature = "metrics")]
 #[tokio::test(start_paused = true)]
 async fn lambdas_metrics() {
-    let metrics = retry_workspace::metrics::Metrics::collect();
+    let metrics = testkit::metrics::Metrics::collect();
     two_events().await;
     assert_eq!(
         metrics.lines(),
@@ -70,7 +70,7 @@ async fn lambdas_metrics() {
 #[tokio::test(start_paused = true)]
 async fn a_dead_letter_that_cannot_be_written_is_counted() {
     let (metrics, stream, tries) =
-        (retry_workspace::metrics::Metrics::collect(), MemoryStream::new(1), Log::new());
+        (testkit::metrics::Metrics::collect(), MemoryStream::new(1), Log::new());
     let destination = logging!(tries, |_: InvocationRecord| if tries.push(()) < 3 {
         Err("down")?;
     });

@@ -1,9 +1,9 @@
 use crate::log::{Log, logging};
 use retry_host::{Store, Timer, TimerBuilder, TimerContext};
 use retry_runtime::fixed_delay_retry;
-use retry_workspace::time::{secs, timed};
 use serde_json::{Value, json};
 use std::time::{SystemTime, UNIX_EPOCH};
+use testkit::time::{secs, timed};
 use tokio::time::{Instant, sleep};
 
 /// The scheduled second, the second of the attempt, and whether it was past due.

@@ -1,10 +1,10 @@
 use anyhow::Context;
 use retry_runtime::ErrorClass::{Permanent, RetryAfter, Throttled, Transient};
 use retry_runtime::{ClassifyExt, ErrorClass, classify};
-use retry_workspace::time::secs;
 use std::error::Error;
 use std::io::{self, ErrorKind};
 use std::time::{Duration, SystemTime};
+use testkit::time::secs;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 #[test]

@@ -3,8 +3,8 @@ use retry_runtime::__private::{Counts, decide};
 use retry_runtime::ErrorClass::{Permanent, RetryAfter, Throttled, Transient};
 use retry_runtime::StopReason::{self, MaxElapsed, RetriesExhausted, RetryAfterTooLong};
 use retry_runtime::{ErrorClass, RetryPolicy};
-use retry_workspace::time::secs;
 use std::time::Duration;
+use testkit::time::secs;
 
 /// The waits in seconds when the classes come in order, the last one for ever.
 fn timeline(policy: RetryPolicy, classes: &[ErrorClass]) -> (Vec<u64>, StopReason) {

@@ -1,8 +1,8 @@
 use crate::random::{self, YEAR};
 use retry_runtime::{Jitter, RetryPolicy};
-use retry_workspace::table::rows;
-use retry_workspace::time::secs;
 use std::time::Duration;
+use testkit::table::rows;
+use testkit::time::secs;
 
 /// The least, mean and greatest of 20,000 delays, and the share at `cap`; all in milliseconds.
 fn sample(policy: RetryPolicy, retry: u32, cap: f64) -> [f64; 4] {

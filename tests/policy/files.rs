@@ -1,8 +1,8 @@
 use retry_runtime::RetryPolicy;
-use retry_workspace::events::Events;
-use retry_workspace::table::{rows, unquoted};
-use retry_workspace::time::secs;
 use std::time::Duration;
+use testkit::events::Events;
+use testkit::table::{rows, unquoted};
+use testkit::time::secs;
 
 const FIXED: RetryPolicy = RetryPolicy::fixed_delay(4, secs(10));
 const CLEAN: &str = r#"{

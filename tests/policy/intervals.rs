@@ -1,6 +1,6 @@
 use retry_runtime::parse_interval;
-use retry_workspace::table::{rows, unquoted};
 use std::time::Duration;
+use testkit::table::{rows, unquoted};
 
 #[test]
 fn conformance_table() {

@@ -1,8 +1,8 @@
 use anyhow::Context;
 use retry_runtime::{Classify, ClassifyExt, ErrorClass, Marked, classify};
-use retry_workspace::time::secs;
 use std::error::Error;
 use std::io;
+use testkit::time::secs;
 
 fn missing() -> io::Result<()> {
     Err(io::Error::new(io::ErrorKind::NotFound, "no such order"))

@@ -1,7 +1,7 @@
 use crate::random::YEAR;
 use retry_runtime::{Jitter, RetryPolicy};
-use retry_workspace::time::secs;
 use std::time::Duration;
+use testkit::time::secs;
 
 #[test]
 fn the_count_is_checked_not_cast() {

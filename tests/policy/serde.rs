@@ -2,9 +2,9 @@ use crate::random;
 use figment::providers::{Env, Format, Json, Toml};
 use figment::{Figment, Jail};
 use retry_runtime::{Jitter, RetryPolicy};
-use retry_workspace::time::secs;
 use serde::Deserialize;
 use serde_json::json;
+use testkit::time::secs;
 
 #[derive(Deserialize)]
 struct Settings {

@@ -1,6 +1,6 @@
 use crate::flaky::Flaky;
 use retry_runtime::fixed_delay_retry;
-use retry_workspace::time::{secs, timed};
+use testkit::time::{secs, timed};
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 

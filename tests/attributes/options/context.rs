@@ -1,6 +1,6 @@
 use retry_runtime::fixed_delay_retry;
-use retry_workspace::time::secs;
 use std::time::Duration;
+use testkit::time::secs;
 
 #[tokio::test(start_paused = true)]
 async fn the_context_follows_the_attempts() {

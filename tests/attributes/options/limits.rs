@@ -2,8 +2,8 @@
 
 use crate::flaky::Flaky;
 use retry_runtime::{ErrorClass, Jitter, exponential_backoff_retry, fixed_delay_retry};
-use retry_workspace::time::{secs, timed};
 use std::time::Duration;
+use testkit::time::{secs, timed};
 
 #[tokio::test(start_paused = true)]
 async fn the_first_limit_reached_wins_and_time_in_the_body_counts() {

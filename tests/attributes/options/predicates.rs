@@ -2,7 +2,7 @@
 
 use crate::flaky::Flaky;
 use retry_runtime::{Classify, ErrorClass, classify, fixed_delay_retry};
-use retry_workspace::time::{secs, timed};
+use testkit::time::{secs, timed};
 
 #[derive(Classify, Debug, PartialEq)]
 #[classify(permanent)]

@@ -1,8 +1,8 @@
 use crate::flaky::Flaky;
 use retry_runtime::fixed_delay_retry;
-use retry_workspace::time::{secs, timed};
 use std::io;
 use std::time::Duration;
+use testkit::time::{secs, timed};
 
 async fn hang_on_failure(work: &Flaky) -> u32 {
     match work.run() {

@@ -28,7 +28,7 @@ async fn main() -> Result<(), BoxError> {
         return Err("usage: fault_worker STORE FOLDER produce|poison|finish".into());
     };
     let invoker = Invoker::builder("faults", handle)
-        .store(retry_workspace::database::open(location).await?)
+        .store(testkit::database::open(location).await?)
         .policy(RetryPolicy::fixed_delay(2, Duration::from_millis(20)))
         .timeout(Duration::from_secs(1))
         .on_success(JsonLines::open(Path::new(folder).join("successes")).await?)
