@@ -1,4 +1,11 @@
 //! `fallback` sets aside the orders that cannot be processed, with the reason.
+//!
+//! ```toml
+//! [dependencies]
+//! anyhow = "1"
+//! retry-runtime = { git = "<URL>" }
+//! tokio = { version = "1", features = ["macros", "rt-multi-thread"] }
+//! ```
 
 use retry_runtime::{ClassifyExt, StopReason, fixed_delay_retry};
 

@@ -1,4 +1,11 @@
 //! Draws the policies' delays: `cargo run --example delay_curves > docs/delays.svg`.
+//!
+//! ```toml
+//! [dependencies]
+//! anyhow = "1"
+//! plotters = { version = "0.3", default-features = false, features = ["line_series", "svg_backend"] }
+//! retry-runtime = { git = "<URL>" }
+//! ```
 
 use plotters::prelude::*;
 use retry_runtime::{Jitter, RetryPolicy};

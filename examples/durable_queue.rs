@@ -4,6 +4,13 @@
 //! cargo run --example durable_queue -- events.db 20   # queues 20 events; press Ctrl-C
 //! cargo run --example durable_queue -- events.db      # finishes them, and shows the dead letters
 //! ```
+//!
+//! ```toml
+//! [dependencies]
+//! retry-host = { git = "<URL>" }
+//! retry-runtime = { git = "<URL>" }
+//! tokio = { version = "1", features = ["macros", "rt-multi-thread", "time"] }
+//! ```
 
 use retry_host::{BoxError, InvocationContext, Invoker, Store};
 use retry_runtime::RetryPolicy;

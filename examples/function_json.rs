@@ -1,12 +1,30 @@
-//! A handler whose policy comes from a `function.json`: the one beside this file, or the path given.
+//! A handler whose policy comes from a `function.json`: the path given, or else the sample below.
+//!
+//! ```toml
+//! [dependencies]
+//! retry-runtime = { git = "<URL>", features = ["json"] }
+//! tokio = { version = "1", features = ["macros", "rt-multi-thread"] }
+//! ```
 
 use retry_runtime::{RetryPolicy, retry};
 use std::sync::LazyLock;
 
+const SAMPLE: &str = r#"{
+  "bindings": [{ "name": "timer", "type": "timerTrigger", "direction": "in", "schedule": "0 */5 * * * *" }],
+  "retry": {
+    "strategy": "exponentialBackoff",
+    "maxRetryCount": 5,
+    "minimumInterval": "00:00:00.100",
+    "maximumInterval": "00:00:10"
+  }
+}"#;
+
 static POLICY: LazyLock<RetryPolicy> = LazyLock::new(|| {
-    let beside = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/function_json/function.json");
-    let path = std::env::args_os().nth(1).unwrap_or(beside.into());
-    RetryPolicy::from_file(path).unwrap_or_else(|error| {
+    let policy = match std::env::args_os().nth(1) {
+        Some(path) => RetryPolicy::from_file(path),
+        None => RetryPolicy::from_json(SAMPLE),
+    };
+    policy.unwrap_or_else(|error| {
         eprintln!("{error}");
         std::process::exit(1)
     })

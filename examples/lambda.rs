@@ -1,6 +1,14 @@
 //! A `lambda_runtime` handler that retries within its invocation's deadline.
 //!
-//! It needs a runtime API: Lambda itself, or the one on loopback in `tests/examples`.
+//! It needs a runtime API: Lambda itself, or an emulator such as `cargo lambda watch`.
+//!
+//! ```toml
+//! [dependencies]
+//! lambda_runtime = "1"
+//! retry-runtime = { git = "<URL>" }
+//! serde = { version = "1", features = ["derive"] }
+//! tokio = { version = "1", features = ["macros", "rt-multi-thread"] }
+//! ```
 
 use lambda_runtime::{Error, LambdaEvent, service_fn};
 use retry_runtime::exponential_backoff_retry;

@@ -1,11 +1,20 @@
 //! An HTTP client that honours 429 and `Retry-After`, and stops at once on a 400.
+//!
+//! ```toml
+//! [dependencies]
+//! anyhow = "1"
+//! axum = "0.8"
+//! reqwest = { version = "0.13", default-features = false }
+//! retry-runtime = { git = "<URL>", features = ["reqwest-0-13"] }
+//! thiserror = "2"
+//! tokio = { version = "1", features = ["macros", "net", "rt-multi-thread"] }
+//! ```
 
 use axum::Router;
 use axum::http::StatusCode;
 use axum::routing::get;
 use retry_runtime::{Classify, ErrorClass, classify, exponential_backoff_retry};
 use std::sync::atomic::{AtomicBool, Ordering};
-use testkit::loopback;
 
 #[derive(Debug, Classify, thiserror::Error)]
 enum ApiError {
@@ -40,7 +49,10 @@ async fn main() -> anyhow::Result<()> {
     };
     let app =
         Router::new().route("/limited", get(limited)).route("/bad", get(StatusCode::BAD_REQUEST));
-    let (url, client) = (loopback::serve(app).await?, loopback::client()?);
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await?;
+    let url = format!("http://{}", listener.local_addr()?);
+    tokio::spawn(async { axum::serve(listener, app).await });
+    let client = reqwest::Client::builder().no_proxy().build()?;
 
     for path in ["/limited", "/bad"] {
         println!("result: {:?}", fetch(&client, &format!("{url}{path}")).await);

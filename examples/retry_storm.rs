@@ -1,4 +1,14 @@
 //! The load that 100 calls put on a failing server, without a budget and with one.
+//!
+//! ```toml
+//! [dependencies]
+//! anyhow = "1"
+//! axum = "0.8"
+//! futures-util = "0.3"
+//! reqwest = { version = "0.13", default-features = false }
+//! retry-runtime = { git = "<URL>" }
+//! tokio = { version = "1", features = ["macros", "net", "rt-multi-thread"] }
+//! ```
 
 use axum::Router;
 use axum::http::StatusCode;
@@ -6,7 +16,6 @@ use axum::routing::get;
 use futures_util::future::join_all;
 use retry_runtime::{RetryBudget, fixed_delay_retry};
 use std::sync::atomic::{AtomicU32, Ordering};
-use testkit::loopback;
 
 static REQUESTS: AtomicU32 = AtomicU32::new(0);
 static BUDGET: RetryBudget = RetryBudget::new(20, 0.1);
@@ -27,8 +36,11 @@ async fn main() -> anyhow::Result<()> {
         REQUESTS.fetch_add(1, Ordering::Relaxed);
         StatusCode::SERVICE_UNAVAILABLE
     };
-    let url = loopback::serve(Router::new().route("/", get(failing))).await?;
-    let client = loopback::client()?;
+    let app = Router::new().route("/", get(failing));
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await?;
+    let url = format!("http://{}", listener.local_addr()?);
+    tokio::spawn(async { axum::serve(listener, app).await });
+    let client = reqwest::Client::builder().no_proxy().build()?;
 
     join_all((0..100).map(|_| unbounded(&client, &url))).await;
     println!("without a budget the server saw {} requests", REQUESTS.swap(0, Ordering::Relaxed));

@@ -1,4 +1,11 @@
 //! `cancel` ends an hour-long wait at shutdown, and lets a running attempt finish.
+//!
+//! ```toml
+//! [dependencies]
+//! retry-runtime = { git = "<URL>" }
+//! tokio = { version = "1", features = ["macros", "rt-multi-thread", "time"] }
+//! tokio-util = "0.7"
+//! ```
 
 use retry_runtime::fixed_delay_retry;
 use std::time::Duration;

@@ -1,6 +1,15 @@
 //! A timer whose handler succeeds once `retry_count` reaches 2. Stop it with Ctrl-C.
 //!
 //! It runs every five minutes, or on the schedule given: `cargo run --example timer -- 30s`.
+//!
+//! ```toml
+//! [dependencies]
+//! anyhow = "1"
+//! jiff = "1"
+//! retry-host = { git = "<URL>" }
+//! retry-runtime = { git = "<URL>" }
+//! tokio = { version = "1", features = ["macros", "rt-multi-thread", "signal"] }
+//! ```
 
 use retry_host::{BoxError, Timer, TimerContext, TimerSchedule};
 use retry_runtime::fixed_delay_retry;

@@ -1,4 +1,4 @@
-//! What the workspace's tests, examples and benchmarks share.
+//! What the workspace's tests and benchmarks share.
 
 #[cfg(feature = "host")]
 pub mod database;

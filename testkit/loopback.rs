@@ -1,4 +1,4 @@
-//! HTTP on loopback, for examples and tests.
+//! HTTP on loopback, for tests.
 
 use axum::Router;
 use std::io;

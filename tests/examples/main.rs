@@ -82,6 +82,15 @@ async fn function_json() {
 }
 
 #[tokio::test]
+async fn function_json_reads_the_path_given() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let document = "{retry: {strategy: 'fixedDelay', maxRetryCount: 1, delayInterval: '1ms'}}";
+    std::fs::write(&file, document).unwrap();
+    let output = output(command("function_json").arg(file.path())).await;
+    assert_eq!(output.lines().last(), Some("gave up: not yet"), "{output}");
+}
+
+#[tokio::test]
 async fn the_plot_in_the_docs_is_current() {
     let drawn = output(&mut command("delay_curves")).await;
     assert!(
