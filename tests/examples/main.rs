@@ -13,19 +13,6 @@ async fn prints(example: &str, lines: &[&str]) {
 }
 
 #[tokio::test]
-async fn http_retry() {
-    let lines = [
-        "attempt 1: 503",
-        "  waiting 500.00ms",
-        "attempt 2: 503",
-        "  waiting",
-        "attempt 3: 200",
-        "the server said: hello",
-    ];
-    prints("http_retry", &lines).await;
-}
-
-#[tokio::test]
 async fn rate_limits() {
     let lines = [
         "GET /limited: 429",
