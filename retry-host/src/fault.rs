@@ -1,7 +1,7 @@
 //! How a handler failed, in Lambda's terms.
 
 use crate::BoxError;
-use retry_runtime::__private::{caught, marked_class};
+use crate::step::{caught, marked_class};
 use retry_runtime::ErrorClass;
 use serde::{Deserialize, Serialize};
 use std::fmt::Display;

@@ -5,7 +5,6 @@
 #![cfg_attr(not(all(feature = "tracing", feature = "metrics")), allow(unused_variables))]
 
 use crate::Condition;
-use retry_runtime::__private::Counts;
 use std::time::Duration;
 
 macro_rules! event {
@@ -51,7 +50,7 @@ pub(crate) fn attempt_failed(function: &str, throttled: bool) {
 pub(crate) fn retrying(
     function: &str,
     request_id: &str,
-    counts: Counts,
+    (retry_count, throttle_count): (u32, u32),
     delay: Duration,
     error: &str,
 ) {
@@ -59,23 +58,20 @@ pub(crate) fn retrying(
         warn,
         function,
         request_id,
-        retry_count = counts.retries,
-        throttle_count = counts.throttles,
+        retry_count,
+        throttle_count,
         delay_ms = u64::try_from(delay.as_millis()).unwrap_or(u64::MAX),
         error,
         "retrying"
     );
 }
 
-pub(crate) fn recovered(function: &str, request_id: &str, counts: Counts) {
-    event!(
-        info,
-        function,
-        request_id,
-        retry_count = counts.retries,
-        throttle_count = counts.throttles,
-        "recovered"
-    );
+pub(crate) fn recovered(
+    function: &str,
+    request_id: &str,
+    (retry_count, throttle_count): (u32, u32),
+) {
+    event!(info, function, request_id, retry_count, throttle_count, "recovered");
 }
 
 pub(crate) fn gave_up(

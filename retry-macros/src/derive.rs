@@ -46,11 +46,12 @@ pub(crate) fn classify(input: &DeriveInput) -> TokenStream {
         .and_then(|stated| arms(input, stated, Runtime(path.as_ref()), &mut generics));
     let body = arms.map_or_else(Error::into_compile_error, |arms| code!(match *self { #arms }));
     let (runtime, name) = (Runtime(path.as_ref()), &input.ident);
+    let (classify, class) = (runtime.public("Classify"), runtime.public("ErrorClass"));
     let (parameters, arguments, bounds) = generics.split_for_impl();
     code! {
         #[automatically_derived]
-        impl #parameters #runtime::Classify for #name #arguments #bounds {
-            fn classify(&self) -> #runtime::ErrorClass {
+        impl #parameters #classify for #name #arguments #bounds {
+            fn classify(&self) -> #class {
                 #body
             }
         }
@@ -159,10 +160,10 @@ impl Case<'_> {
             );
             return Err(Error::new(name.span(), message));
         };
-        let runtime = self.runtime;
         if let Rule::Class(class) = rule {
+            let classes = self.runtime.public("ErrorClass");
             let class = Ident::new(class, Span::mixed_site());
-            return Ok(code!(#path { .. } => #runtime::ErrorClass::#class,));
+            return Ok(code!(#path { .. } => #classes::#class,));
         }
         let only_field = fields.iter().zip(fields.members()).next().filter(|_| fields.len() == 1);
         let Some((field, member)) = named_field.or(only_field) else {
@@ -173,7 +174,7 @@ impl Case<'_> {
             return Err(Error::new(word.span(), message));
         };
         let span = at(&field.ty);
-        let runtime = runtime.at(span);
+        let (root, runtime) = (self.runtime.root(span), self.runtime.at(span));
         let class = match rule {
             Rule::With(function) => {
                 self.runtime.call(&function, &function.to_token_stream(), "__field")
@@ -182,7 +183,7 @@ impl Case<'_> {
             _ => {
                 let inner = pointee(&field.ty);
                 self.require_classify(inner);
-                quote_spanned!(span=> <#inner as #runtime::Classify>::classify(__field))
+                quote_spanned!(span=> <#inner as #root::Classify>::classify(__field))
             }
         };
         Ok(code!(#path { #member: ref __field, .. } => #class,))
@@ -194,11 +195,8 @@ impl Case<'_> {
         let is_generic =
             self.generics.type_params().any(|parameter| contains(&tokens, &parameter.ident));
         if is_generic && !contains(&tokens, self.owner) {
-            let runtime = self.runtime;
-            self.generics
-                .make_where_clause()
-                .predicates
-                .push(parse_quote!(#field: #runtime::Classify));
+            let classify = self.runtime.public("Classify");
+            self.generics.make_where_clause().predicates.push(parse_quote!(#field: #classify));
         }
     }
 }

@@ -45,26 +45,25 @@ fn every_prefix_of_an_attribute_gives_back_the_function() {
 }
 
 #[test]
-fn only_options_that_run_code_lengthen_the_expansion() {
-    let is_short = |options: &str| {
-        expand(&format!(r#"4, "1s", {options}"#), "async fn f(a: u8) -> R { a }")
-            .contains("retry_step")
+fn a_policy_of_constants_is_not_copied_into_the_call() {
+    let is_constant = |options: &str| {
+        !expand(&format!(r#"4, "1s", {options}"#), "async fn f(a: u8) -> R { a }")
+            .contains("__policy")
     };
     assert!(
         ["", "keep(a)", "jitter = Jitter::Full", "max_retry_after = limits::HINT"]
             .into_iter()
-            .all(is_short)
+            .all(is_constant)
     );
     assert!(
         ![
             "jitter = a",
             "max_retry_after = <T as Limits>::HINT",
             "max_retry_after = <T>::HINT",
-            "max_retry_after = N",
-            "catch_panics"
+            "max_retry_after = N"
         ]
         .into_iter()
-        .any(is_short)
+        .any(is_constant)
     );
 }
 
@@ -88,7 +87,7 @@ fn a_parameter_lends_its_cfg_and_allow_but_no_other_attribute() {
 #[test]
 fn an_error_keeps_the_context_under_the_named_crate() {
     let expansion = expand("4, unknown = a, crate = b, context = ctx", "fn f() -> R { ctx }");
-    assert!(expansion.contains("let ctx : & b :: __private :: RetryContext"), "{expansion}");
+    assert!(expansion.contains("let ctx : & b :: RetryContext"), "{expansion}");
 }
 
 #[test]
@@ -119,7 +118,9 @@ fn the_manual_shows_the_real_expansion() {
 
     let real = dense(&expand(r#"4, "00:00:10""#, &function(blocks[1])))
         .replace("::retry_runtime::__private", "rt")
-        .replace("::core::option::", "")
+        .replace("::retry_runtime::", "")
+        .replace("::core::option::Option::", "")
+        .replace("::core::result::Result::", "")
         .replace("::core::", "");
     assert_eq!(dense(&function(blocks[3])), real);
 }

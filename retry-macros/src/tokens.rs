@@ -27,16 +27,28 @@ pub(crate) fn at(tokens: &impl Spanned) -> Span {
 pub(crate) struct Runtime<'a>(pub Option<&'a Path>);
 
 impl Runtime<'_> {
-    pub(crate) fn at(self, span: Span) -> TokenStream {
+    /// The path to the crate itself.
+    pub(crate) fn root(self, span: Span) -> TokenStream {
         let Some(path) = self.0 else {
-            return quote_spanned!(span=> ::retry_runtime::__private);
+            return quote_spanned!(span=> ::retry_runtime);
         };
         // `$crate` must keep its hygiene, so only the location changes.
         let path = path.to_token_stream().into_iter().map(|mut token| {
             token.set_span(token.span().located_at(span));
             token
         });
-        quote_spanned!(span=> #(#path)*::__private)
+        path.collect()
+    }
+
+    /// The path to a public item.
+    pub(crate) fn public(self, item: &str) -> TokenStream {
+        let (root, item) = (self.root(Span::mixed_site()), Ident::new(item, Span::mixed_site()));
+        code!(#root::#item)
+    }
+
+    pub(crate) fn at(self, span: Span) -> TokenStream {
+        let root = self.root(span);
+        quote_spanned!(span=> #root::__private)
     }
 
     /// Calls the user's `written` function, given as `callee`, on the reference in the variable

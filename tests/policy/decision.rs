@@ -1,10 +1,24 @@
 use crate::random::{self, YEAR};
-use retry_runtime::__private::{Counts, decide};
+use retry_runtime::__private::{Counts, Plan, Site, Step, Text};
 use retry_runtime::ErrorClass::{Permanent, RetryAfter, Throttled, Transient};
 use retry_runtime::StopReason::{self, MaxElapsed, RetriesExhausted, RetryAfterTooLong};
 use retry_runtime::{ErrorClass, RetryPolicy};
 use std::time::Duration;
 use testkit::time::secs;
+
+/// One step, with the time and the randomness given.
+fn decide(
+    policy: &RetryPolicy,
+    counts: Counts,
+    elapsed: Duration,
+    class: ErrorClass,
+    random: fn(u64) -> u64,
+) -> Result<(Duration, Counts), StopReason> {
+    let site = Site { module: module_path!(), function: "decide" };
+    let (plan, mut step) = (Plan { policy, elapsed, random, ..Plan::new(site) }, Step(counts));
+    let wait = step.failed(&plan, class, Text::Plain("failed"))?;
+    Ok((wait.duration(), step.0))
+}
 
 /// The waits in seconds when the classes come in order, the last one for ever.
 fn timeline(policy: RetryPolicy, classes: &[ErrorClass]) -> (Vec<u64>, StopReason) {

@@ -4,9 +4,9 @@
 use super::pace::Window;
 use super::worker::{Load, Worker};
 use crate::report::{self, Subject};
+use crate::step::caught;
 use crate::store::{Arrival, Exchange, Lane, Reply, Settlement, Want};
 use crate::{Error, ErrorKind, Store, destination};
-use retry_runtime::__private::caught;
 use std::collections::VecDeque;
 use std::mem;
 use std::sync::Arc;

@@ -7,11 +7,11 @@ use crate::destination::AnyDestination;
 use crate::fault::{Fault, guarded, truncated};
 use crate::record::{RequestContext, Response};
 use crate::report::{self, Subject};
+use crate::step::{Counts, EventRetries};
 use crate::stop::Stop;
 use crate::store::{Claim, Lane, Next, Settlement};
 use crate::{BoxFuture, Condition, InvocationRecord, backoff};
-use retry_runtime::__private::{Counts, decide, is_too_old, random};
-use retry_runtime::{ErrorClass, RetryPolicy, StopReason};
+use retry_runtime::{ErrorClass, RetryPolicy};
 use serde_json::value::{RawValue, to_raw_value};
 use std::time::{Duration, UNIX_EPOCH};
 use tokio::time::{Instant, timeout};
@@ -68,52 +68,46 @@ impl Worker {
 
     async fn attempt(&self, claim: &Claim) -> (Settlement, Load) {
         let (mut progress, started) = (Progress::read(&claim.progress), Instant::now());
+        let retries = EventRetries {
+            function: &self.function,
+            request_id: &claim.request_id,
+            policy: &self.policy,
+            counts: progress.counts(),
+        };
         let result = if claim.lapsed {
             let message = "the worker was lost, or did not report within the timeout";
             Err(Fault::new(ErrorClass::Transient, "Runtime.ExitError", message))
         } else if self.concurrency == 0 {
             return (
-                self.give_up(claim, &progress, Condition::ZeroReservedConcurrency),
+                self.refuse(claim, &progress, Condition::ZeroReservedConcurrency),
                 Load::Unknown,
             );
-        } else if is_too_old(&self.policy, claim.age) {
-            return (self.give_up(claim, &progress, Condition::EventAgeExceeded), Load::Unknown);
+        } else if retries.is_too_old(claim.age) {
+            return (self.refuse(claim, &progress, Condition::EventAgeExceeded), Load::Unknown);
         } else {
             self.invoke(claim, progress.retries).await
         };
         progress.invocations = progress.invocations.saturating_add(1);
 
         let fault = match result {
-            Ok(result) => return (self.succeed(claim, &progress, result), Load::Coping),
+            Ok(result) => {
+                retries.succeeded();
+                return (self.succeed(claim, &progress, result), Load::Coping);
+            }
             Err(fault) => fault,
         };
         report::attempt_failed(&self.function, fault.is_throttle());
-        let decision = decide(
-            &self.policy,
-            progress.counts(),
-            claim.age + started.elapsed(),
-            fault.class,
-            random,
-        );
+        let age = claim.age + started.elapsed();
+        let decision = retries.failed(age, fault.class, &fault.payload.error_message);
         let delay = decision.map_or(Duration::MAX, |(delay, _)| delay);
         let load = if fault.is_throttle() { Load::Throttled(delay) } else { Load::Coping };
         progress.note(fault);
         let settlement = match decision {
             Ok((delay, counts)) => {
                 Counts { retries: progress.retries, throttles: progress.throttles } = counts;
-                report::retrying(
-                    &self.function,
-                    &claim.request_id,
-                    counts,
-                    delay,
-                    progress.last_message().unwrap_or_default(),
-                );
                 claim.put_back(Lane::Event, delay, progress.write())
             }
-            Err(StopReason::MaxElapsed) => {
-                self.give_up(claim, &progress, Condition::EventAgeExceeded)
-            }
-            Err(_) => self.give_up(claim, &progress, Condition::RetriesExhausted),
+            Err(condition) => self.give_up(claim, &progress, condition),
         };
         (settlement, load)
     }
@@ -142,20 +136,18 @@ impl Worker {
         progress: &Progress,
         result: Option<Box<RawValue>>,
     ) -> Settlement {
-        if progress.invocations > 1 {
-            report::recovered(&self.function, &claim.request_id, progress.counts());
-        }
         claim.settle(result.map(|result| {
             self.record(claim, progress, Condition::Success, Response::Result(result))
         }))
     }
 
+    /// Gives up on an event without running it.
+    fn refuse(&self, claim: &Claim, progress: &Progress, condition: Condition) -> Settlement {
+        report::gave_up(&self.function, subject(claim), 1, condition, message(progress, condition));
+        self.give_up(claim, progress, condition)
+    }
+
     fn give_up(&self, claim: &Claim, progress: &Progress, condition: Condition) -> Settlement {
-        let message = progress.last_message().unwrap_or(match condition {
-            Condition::ZeroReservedConcurrency => "the event never ran: the concurrency is 0",
-            _ => "the event never ran: it reached the maximum age in the queue",
-        });
-        report::gave_up(&self.function, subject(claim), 1, condition, message);
         let details = Details {
             condition,
             error_code: if progress.last_error.is_none() || progress.last_was_throttle {
@@ -163,7 +155,7 @@ impl Worker {
             } else {
                 200
             },
-            error_message: truncated(message, 1024).to_owned(),
+            error_message: truncated(message(progress, condition), 1024).to_owned(),
             failed_at_ms: UNIX_EPOCH
                 .elapsed()
                 .map_or(0, |since| since.as_millis().try_into().unwrap_or(0)),
@@ -224,4 +216,11 @@ impl Worker {
 
 fn subject(claim: &Claim) -> Subject<'_> {
     Subject { request_id: Some(&claim.request_id), partition: None }
+}
+
+fn message(progress: &Progress, condition: Condition) -> &str {
+    progress.last_message().unwrap_or(match condition {
+        Condition::ZeroReservedConcurrency => "the event never ran: the concurrency is 0",
+        _ => "the event never ran: it reached the maximum age in the queue",
+    })
 }

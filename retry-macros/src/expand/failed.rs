@@ -20,8 +20,9 @@ pub(crate) fn item_with_error(
     };
     let path = salvage(arguments, "crate", crate_path);
     let (runtime, statements) = (Runtime(path.as_ref()), &function.statements);
+    let context_type = runtime.public("RetryContext");
     function.statements = code! {
-        let #context: &#runtime::RetryContext = #runtime::typed();
+        let #context: &#context_type = #runtime::typed();
         #statements
     };
     code!(#error #function)

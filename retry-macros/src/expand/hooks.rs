@@ -1,21 +1,21 @@
-//! The code of the options that run after an attempt.
+//! The code that runs after an attempt, with the options' own code in it.
 
-use crate::model::attribute::{Options, Written};
+use crate::model::options::{Key, Options, Written};
+use crate::model::shape::Body;
 use crate::tokens::{Runtime, at, code};
 use crate::words::rename_self;
-use proc_macro2::{Span, TokenStream};
+use proc_macro2::TokenStream;
 use quote::{ToTokens, quote_spanned};
-use syn::{Expr, ReturnType};
+use syn::{Expr, ExprClosure, Ident, ReturnType};
 
-/// In all of this code `__outcome` is the attempt's result or, with `catch_panics`, a `Result` of
-/// that and a panic.
+/// In all of this code `__outcome` is what the attempt gave, and `__failure` is a `Failure`.
 pub(crate) struct Hooks<'a> {
     pub options: &'a Options,
     pub runtime: Runtime<'a>,
     /// The name that `self` has after an attempt, if it was moved.
     pub receiver: Option<&'a str>,
-    /// Where a return type that is no `Result` is reported.
-    pub result_span: Span,
+    pub is_async: bool,
+    pub body: &'a Body,
 }
 
 impl Hooks<'_> {
@@ -28,156 +28,157 @@ impl Hooks<'_> {
         }
     }
 
-    fn call(&self, hook: &Written, argument: &str) -> TokenStream {
-        self.runtime.call(&hook.value, &self.tokens(&hook.value), argument)
+    fn call(&self, key: Key, argument: &str) -> Option<TokenStream> {
+        let hook = &self.options.get(key)?.value;
+        Some(self.runtime.call(hook, &self.tokens(hook), argument))
     }
 
-    /// The function's result, which resumes a caught panic.
-    pub(crate) fn result(&self) -> TokenStream {
+    /// Calls a function of `Outcome`. A return type that is no `Result` fails here, so the call is
+    /// placed on that type.
+    fn outcome(&self, function: &str, argument: &str) -> TokenStream {
+        let span = at(&self.body.written);
+        let (function, argument) = (Ident::new(function, span), Ident::new(argument, span));
+        let runtime = self.runtime.at(span);
+        quote_spanned!(span=> #runtime::Outcome::#function(#argument))
+    }
+
+    /// A `Result` of the function's result and a `Failure`.
+    pub(crate) fn judged(&self) -> TokenStream {
         let runtime = self.runtime;
+        // Each wrapper around the attempt has put its outcome in a `Result` of its own.
+        let unwrap = |inner: TokenStream, name: TokenStream, failure: TokenStream| {
+            code! {
+                match { __outcome } {
+                    ::core::result::Result::Ok(__outcome) => #inner,
+                    ::core::result::Result::Err(#name) => ::core::result::Result::Err(#failure),
+                }
+            }
+        };
+        let mut judged = self.outcome("judge", "__outcome");
         if self.options.catch_panics {
-            code!(#runtime::resume(__outcome))
-        } else {
-            code!(__outcome)
+            judged = unwrap(judged, code!(__panic), code!(#runtime::Failure::Panic(__panic)));
         }
+        if let Some(error) = self.timeout_error() {
+            judged = unwrap(judged, code!(__timed_out), code!(#runtime::Failure::Error(#error)));
+        }
+        let Some(satisfied) = self.call(Key::Until, "__value") else { return judged };
+        code! {{
+            let __judged = #judged;
+            let __satisfied = match #runtime::Failure::value(&__judged) {
+                ::core::option::Option::Some(__value) => #satisfied,
+                ::core::option::Option::None => false,
+            };
+            #runtime::Failure::unless(__satisfied, __judged)
+        }}
     }
 
-    /// A `match` on the outcome, whose arms see `__value`, `__error` and `__panic`.
-    fn matched(
-        &self,
-        value: &TokenStream,
-        error: &TokenStream,
-        panic: &TokenStream,
-    ) -> TokenStream {
-        let runtime = self.runtime.at(self.result_span);
-        let view = if self.options.catch_panics {
-            quote_spanned!(self.result_span=> #runtime::view(__result))
-        } else {
-            quote_spanned!(self.result_span=> #runtime::view(&__outcome))
-        };
-        let on_result = code! {
-            match #view {
-                ::core::result::Result::Ok(__value) => #value,
-                ::core::result::Result::Err(__error) => #error,
+    /// The function's error for `__timed_out`.
+    fn timeout_error(&self) -> Option<TokenStream> {
+        let span = at(&self.options.get(Key::Timeout)?.name);
+        if let Some(Written { value, .. }) = self.options.get(Key::OnTimeout) {
+            let make = self.tokens(value);
+            return Some(quote_spanned!(at(value)=> (#make)()));
+        }
+        let runtime = self.runtime.at(span);
+        Some(quote_spanned!(span=> #runtime::FromTimedOut::from_timed_out(__timed_out)))
+    }
+
+    /// The failure's `ErrorClass`.
+    pub(crate) fn class(&self) -> TokenStream {
+        let (runtime, classes) = (self.runtime, self.runtime.public("ErrorClass"));
+        let own = code!(#runtime::probe(&__failure).retry_class());
+        let (classify, retry_if) =
+            (self.call(Key::Classify, "__error"), self.call(Key::RetryIf, "__error"));
+        let class = match (classify, retry_if) {
+            (None, None) => return own,
+            (Some(class), None) => class,
+            (class, Some(allowed)) => {
+                let class = class.unwrap_or(own);
+                code!(if #allowed { #class } else { #classes::Permanent })
             }
         };
-        if !self.options.catch_panics {
-            return on_result;
-        }
         code! {
-            match &__outcome {
-                ::core::result::Result::Ok(__result) => #on_result,
-                ::core::result::Result::Err(__panic) => #panic,
+            match __failure.error() {
+                ::core::option::Option::Some(__error) => #class,
+                ::core::option::Option::None => #classes::Transient,
             }
         }
     }
 
-    /// Returns from the function on a success, and is a `Failure` otherwise.
-    pub(crate) fn failure(&self, site: &TokenStream) -> TokenStream {
-        let (options, runtime, result) = (self.options, self.runtime, self.result());
-        let refill = self.budget().map(|budget| code!(#runtime::refill(#budget);));
-        let mut on_value = code!({ #refill __counts.succeeded(#site); return #result; });
-        if let Some(until) = &options.until {
-            let satisfied = self.call(until, "__value");
-            on_value = code!(if #satisfied #on_value else { #runtime::UNSATISFIED });
-        }
-        let mut class = match &options.classify {
-            Some(classify) => self.call(classify, "__error"),
-            None => code!(#runtime::probe(__error).retry_class()),
-        };
-        if let Some(retry_if) = &options.retry_if {
-            let allowed = self.call(retry_if, "__error");
-            class = code!(if #allowed { #class } else { #runtime::ErrorClass::Permanent });
-        }
-        let on_error = code!(#runtime::Failure(#class, #runtime::probe(__error).retry_text()));
-        self.matched(&on_value, &on_error, &code!(__panic.failure()))
-    }
-
-    /// The failure's text, found anew: a `Failure` cannot be sent across an await.
+    /// The failure's `Text`. It is found anew for each use, as it cannot be sent across an await.
     pub(crate) fn text(&self) -> TokenStream {
         let runtime = self.runtime;
-        let on_error = code!(#runtime::probe(__error).retry_text());
-        self.matched(&code!(#runtime::UNSATISFIED.1), &on_error, &code!(__panic.failure().1))
+        code!(#runtime::probe(&__failure).retry_text())
     }
 
     /// An expression that coerces to `&RetryBudget`.
     pub(crate) fn budget(&self) -> Option<TokenStream> {
-        let budget = &self.options.budget.as_ref()?.value;
+        let budget = &self.options.get(Key::Budget)?.value;
         let tokens = self.tokens(budget);
         Some(quote_spanned!(at(budget)=> &(#tokens)))
     }
 
-    /// Turns an attempt that timed out into one that failed.
-    pub(crate) fn timed_out(&self, result: &TokenStream) -> Option<TokenStream> {
-        let span = at(&self.options.timeout.as_ref()?.name);
-        let error = if let Some(on_timeout) = &self.options.on_timeout {
-            let make = self.tokens(&on_timeout.value);
-            quote_spanned!(at(&on_timeout.value)=> (#make)())
-        } else {
-            let runtime = self.runtime.at(span);
-            quote_spanned!(span=> #runtime::timed_out(__timed_out))
-        };
-        let runtime = self.runtime;
-        let mut failed = code!(#runtime::from_error::<#result>(#error));
-        if self.options.catch_panics {
-            failed = code!(::core::result::Result::Ok(#failed));
-        }
-        Some(code! {
-            let __outcome = match __outcome {
-                ::core::result::Result::Ok(__outcome) => __outcome,
-                ::core::result::Result::Err(__timed_out) => #failed,
-            };
-        })
-    }
-
     pub(crate) fn on_retry(&self) -> Option<TokenStream> {
-        let call = self.call(self.options.on_retry.as_ref()?, "__event");
-        let none = code!(::core::option::Option::None);
-        let error = self.matched(&none, &code!(::core::option::Option::Some(__error)), &none);
+        let call = self.call(Key::OnRetry, "__event")?;
         // In a block, so that the event's borrow of the error ends before any await.
         Some(code!({
-            let __event = &__counts.event(#error, __delay);
+            let __event = &__step.event(__failure.error(), __wait);
             let () = #call;
         }))
     }
 
-    /// The function's result after giving up. `run` makes a block of code into an expression, as
-    /// for an attempt.
-    pub(crate) fn give_up(
-        &self,
-        is_async: bool,
-        run: impl Fn(TokenStream) -> TokenStream,
-    ) -> TokenStream {
-        let (runtime, result) = (self.runtime, self.result());
-        let Some(Written { value: fallback, .. }) = &self.options.fallback else {
+    /// The failure as the function's result.
+    pub(crate) fn last_result(&self) -> TokenStream {
+        self.outcome("from_failure", "__failure")
+    }
+
+    /// The function's result after a stop for `__reason`.
+    pub(crate) fn give_up(&self) -> TokenStream {
+        let (runtime, result) = (self.runtime, self.last_result());
+        let Some(Written { value: fallback, .. }) = self.options.get(Key::Fallback) else {
             return result;
         };
-        // A closure literal is inlined: a call through `AsyncFnOnce` could not be spawned.
         let fallback = if let Expr::Closure(closure) = fallback {
-            let (error, reason) =
-                (self.tokens(&closure.inputs[0]), self.tokens(&closure.inputs[1]));
-            let mut body = match &*closure.body {
-                Expr::Block(block) if block.label.is_none() => spliced(&block.block),
-                Expr::Async(future) if closure.asyncness.is_none() => spliced(&future.block),
-                other => other.to_token_stream(),
-            };
-            if let ReturnType::Type(_, written) = &closure.output {
-                body = code!(let __result: #written = { #body }; __result);
+            let statements = self.inlined(closure, &[code!(__error), code!(__reason)]);
+            let (result, typed) = (&self.body.result, self.typed());
+            if self.is_async {
+                code!(async move { #typed #statements }.await)
+            } else {
+                code!(#runtime::run::<#result>(move || { #statements }))
             }
-            let body = self.tokens(&body);
-            run(code!(let #error = __error; let #reason = __reason; #body))
         } else {
             let (span, callee) = (at(fallback), self.tokens(fallback));
-            let awaited = is_async.then(|| quote_spanned!(span=> .await));
+            let awaited = self.is_async.then(|| quote_spanned!(span=> .await));
             quote_spanned!(span=> (#callee)(__error, __reason) #awaited)
         };
         code! {{
-            let __error = match #runtime::take_error(#result) {
-                ::core::result::Result::Ok(__result) => return __result,
-                ::core::result::Result::Err(__error) => __error,
+            let __error = match __failure.for_fallback(__reason) {
+                ::core::result::Result::Ok(__error) => __error,
+                ::core::result::Result::Err(__failure) => return #result,
             };
             #fallback
         }}
+    }
+
+    /// A closure literal as statements, with `arguments` bound to its parameters. A call through
+    /// `AsyncFnOnce` could not be spawned.
+    fn inlined(&self, closure: &ExprClosure, arguments: &[TokenStream]) -> TokenStream {
+        let mut body = match &*closure.body {
+            Expr::Block(block) if block.label.is_none() => spliced(&block.block),
+            Expr::Async(future) if closure.asyncness.is_none() => spliced(&future.block),
+            other => other.to_token_stream(),
+        };
+        if let ReturnType::Type(_, written) = &closure.output {
+            body = code!(let __result: #written = { #body }; __result);
+        }
+        let parameters = closure.inputs.iter();
+        self.tokens(&code!(#(let #parameters = #arguments;)* #body))
+    }
+
+    /// Gives an async block the result's type, which `?` and coercions in it need.
+    pub(crate) fn typed(&self) -> TokenStream {
+        let (runtime, result) = (self.runtime, &self.body.result);
+        code!(if false { return #runtime::typed::<#result>(); })
     }
 }
 

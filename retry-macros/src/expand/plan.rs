@@ -1,7 +1,8 @@
 //! Turns an attribute's values into a policy. Constants go into `const` items, where the
 //! runtime's own validator runs during `cargo check`.
 
-use crate::model::attribute::{Attribute, Strategy, Written};
+use crate::model::attribute::{Attribute, Strategy};
+use crate::model::options::{Key, Written};
 use crate::tokens::{Runtime, at, code};
 use crate::words::Words;
 use proc_macro2::{Literal, TokenStream};
@@ -9,22 +10,19 @@ use quote::{ToTokens, format_ident, quote_spanned};
 use syn::ext::IdentExt;
 use syn::{Error, Expr, ExprLit, ExprUnary, FnArg, Ident, Lit, Pat, Result, Signature, UnOp};
 
-pub(crate) struct Policy {
+/// What is settled before the first attempt. The constant `__RETRY` holds all that is known at
+/// compile time.
+pub(crate) struct Plan {
     /// Items and statements that run once for each call.
     pub settings: TokenStream,
-    /// An expression of type `&RetryPolicy`.
-    pub reference: TokenStream,
-    /// An expression of type `&Site`.
-    pub site: TokenStream,
-    /// Whether the constant `__RETRY` holds all of it.
-    pub constant: bool,
-    /// Whether it may have a time limit.
+    /// An expression of type `&RetryPolicy`, if the policy is not the one in `__RETRY`.
+    pub policy: Option<TokenStream>,
+    /// Whether the policy may have a time limit.
     pub timed: bool,
-    /// An expression of type `Duration`.
-    pub timeout: Option<TokenStream>,
+    pub function: String,
 }
 
-impl Policy {
+impl Plan {
     pub(crate) fn new(
         attribute: &Attribute,
         signature: &Signature,
@@ -40,49 +38,38 @@ impl Policy {
         };
 
         let mut at_run_time = TokenStream::new();
-        for option in
-            [&options.multiplier, &options.jitter, &options.max_elapsed, &options.max_retry_after]
-        {
-            let Some(option) = option else { continue };
+        for key in [Key::Multiplier, Key::Jitter, Key::MaxElapsed, Key::MaxRetryAfter] {
+            let Some(option) = options.get(key) else { continue };
             let span = at(&option.value);
             let method = format_ident!("with_{}", option.name, span = span);
             let value = setting(option, runtime)?;
             if values_are_constant && is_constant(&option.value) {
-                let runtime = runtime.at(span);
-                base = quote_spanned!(span=> #runtime::RetryPolicy::#method(#base, #value));
+                let root = runtime.root(span);
+                base = quote_spanned!(span=> #root::RetryPolicy::#method(#base, #value));
             } else {
                 at_run_time.extend(quote_spanned!(span=> .#method(#value)));
             }
         }
 
-        let name = signature.ident.unraw().to_string();
-        let mut site = code!(#runtime::Site { module: ::core::module_path!(), function: #name });
-        let mut settings = TokenStream::new();
+        let function = signature.ident.unraw().to_string();
+        let site = code!(#runtime::Site { module: ::core::module_path!(), function: #function });
+        let mut constant = code!(#runtime::Plan::new(#site));
         if values_are_constant {
-            settings.extend(code!(const __RETRY: &#runtime::Plan = &#runtime::Plan(#site, #base);));
-            (site, base) = (code!(__RETRY.0), code!(__RETRY.1));
+            constant = code!(#runtime::Plan { policy: &#base, ..#constant });
+            base = code!(__RETRY.policy);
         }
-        let constant = values_are_constant && at_run_time.is_empty();
-        if !constant {
+        let mut settings = code!(const __RETRY: &#runtime::Plan<'static> = &#constant;);
+        let mut policy = None;
+        if !values_are_constant || !at_run_time.is_empty() {
             settings.extend(code!(let __policy = #base #at_run_time;));
-            base = code!(__policy);
+            policy = Some(code!(&__policy));
         }
-
-        let mut timeout = None;
-        if let Some(option) = &options.timeout {
+        if let Some(option) = options.get(Key::Timeout) {
             let value = setting(option, runtime)?;
             settings.extend(code!(let __timeout: ::core::time::Duration = #value;));
-            timeout = Some(code!(__timeout));
         }
-        let timed = !values_are_constant || options.max_elapsed.is_some();
-        Ok(Self {
-            settings,
-            reference: code!(&#base),
-            site: code!(&#site),
-            constant,
-            timed,
-            timeout,
-        })
+        let timed = !values_are_constant || options.has(Key::MaxElapsed);
+        Ok(Self { settings, policy, timed, function })
     }
 }
 
@@ -93,27 +80,19 @@ fn copied(policy: &Expr, runtime: Runtime<'_>) -> Result<TokenStream> {
         return Err(Error::new_spanned(policy, message));
     }
     let span = at(policy);
-    let runtime = runtime.at(span);
-    Ok(quote_spanned!(span=> #runtime::copied(&(#policy))))
+    let root = runtime.root(span);
+    Ok(quote_spanned!(span=> <#root::RetryPolicy as ::core::clone::Clone>::clone(&(#policy))))
 }
 
 /// The call sits on the last value: all that it can still refuse is a maximum below the minimum.
 fn constructed(values: &[Expr], runtime: Runtime<'_>) -> Result<TokenStream> {
     let count = count(&values[0], runtime)?;
-    let intervals = values[1..].iter().map(|value| {
-        let interval = interval(value, runtime)?;
-        if let Expr::Lit(_) = value {
-            return Ok(interval);
-        }
-        let span = at(value);
-        let runtime = runtime.at(span);
-        Ok(quote_spanned!(span=> #runtime::bounded(#interval)))
-    });
+    let intervals = values[1..].iter().map(|value| interval(value, runtime, true));
     let intervals = intervals.collect::<Result<Vec<_>>>()?;
     let span = at(&values.last());
     let constructor = if intervals.len() == 1 { "fixed_delay" } else { "exponential_backoff" };
-    let (constructor, runtime) = (Ident::new(constructor, span), runtime.at(span));
-    Ok(quote_spanned!(span=> #runtime::RetryPolicy::#constructor(#count, #(#intervals),*)))
+    let (constructor, root) = (Ident::new(constructor, span), runtime.root(span));
+    Ok(quote_spanned!(span=> #root::RetryPolicy::#constructor(#count, #(#intervals),*)))
 }
 
 fn count(value: &Expr, runtime: Runtime<'_>) -> Result<TokenStream> {
@@ -122,19 +101,19 @@ fn count(value: &Expr, runtime: Runtime<'_>) -> Result<TokenStream> {
     match signed_literal(value) {
         Some((sign, Lit::Int(digits))) => {
             // What is too large for an `i64` is out of range either way.
-            let count = Literal::i64_unsuffixed(digits.base10_parse().unwrap_or(i64::MAX));
-            Ok(quote_spanned!(span=> #runtime::count(#sign #count)))
+            let count = Literal::i64_suffixed(digits.base10_parse().unwrap_or(i64::MAX));
+            Ok(quote_spanned!(span=> #runtime::count(#sign #count, #sign #count as i128)))
         }
         Some(_) => Err(Error::new_spanned(
             value,
             "the retry count comes first and is a whole number; write it as in `4`, or `-1` for no limit",
         )),
-        None => Ok(quote_spanned!(span=> #runtime::wide_count(#value, (#value) as i128))),
+        None => Ok(quote_spanned!(span=> #runtime::count(#value, (#value) as i128))),
     }
 }
 
-/// A constant interval as a `Duration`.
-fn interval(value: &Expr, runtime: Runtime<'_>) -> Result<TokenStream> {
+/// A constant interval as a `Duration`. One in a policy has an upper limit.
+fn interval(value: &Expr, runtime: Runtime<'_>, in_policy: bool) -> Result<TokenStream> {
     let span = at(value);
     let runtime = runtime.at(span);
     match signed_literal(value) {
@@ -143,27 +122,27 @@ fn interval(value: &Expr, runtime: Runtime<'_>) -> Result<TokenStream> {
             value,
             r#"an interval is a string with its unit; write it as in "10s", "500ms" or "00:00:10""#,
         )),
-        None => Ok(quote_spanned!(span=> #runtime::reader(#value).read(#value))),
+        None => Ok(quote_spanned!(span=> #runtime::reader(#value).read(#value, #in_policy))),
     }
 }
 
 /// The value of an option that is evaluated once.
-fn setting(Written { name, value }: &Written, runtime: Runtime<'_>) -> Result<TokenStream> {
+fn setting(Written { spec, value, .. }: &Written, runtime: Runtime<'_>) -> Result<TokenStream> {
     let refuse = |message| Err(Error::new_spanned(value, message));
-    match (name.to_string().as_str(), signed_literal(value)) {
-        ("multiplier", Some((sign, Lit::Int(digits)))) => {
+    match (spec.key, signed_literal(value)) {
+        (Key::Multiplier, Some((sign, Lit::Int(digits)))) => {
             let whole = Literal::f64_unsuffixed(digits.base10_parse::<u32>()?.into());
             Ok(code!(#sign #whole))
         }
-        ("multiplier", Some((_, Lit::Float(_))) | None) | ("jitter", None) => {
+        (Key::Multiplier, Some((_, Lit::Float(_))) | None) | (Key::Jitter, None) => {
             Ok(value.to_token_stream())
         }
-        ("multiplier", _) => {
+        (Key::Multiplier, _) => {
             refuse("the multiplier is a number; write it as in `multiplier = 2.0`")
         }
-        ("jitter", _) => refuse("write `Jitter::None`, `Jitter::Full` or `Jitter::Equal`"),
+        (Key::Jitter, _) => refuse("write `Jitter::None`, `Jitter::Full` or `Jitter::Equal`"),
         _ if is_constant(value) => {
-            let interval = interval(value, runtime)?;
+            let interval = interval(value, runtime, false)?;
             Ok(
                 code!({ const __RETRY_INTERVAL: ::core::time::Duration = #interval; __RETRY_INTERVAL }),
             )

@@ -84,7 +84,7 @@ impl Restore {
         let needed = if *read_by_hooks { &code!(true) } else { may_retry };
         let runtime = runtime.at(span);
         let cloned = match mutability {
-            Some(_) => quote_spanned!(span=> #runtime::required_spare(&#slot, #needed)),
+            Some(_) => quote_spanned!(span=> #runtime::Restorable::spare(&#slot, #needed)),
             None => quote_spanned!(span=> #runtime::probe(&#slot).retry_spare(#needed)),
         };
         self.before_attempt.extend(code!(#attributes let mut #spare = #cloned;));

@@ -1,6 +1,7 @@
 //! What an attribute says, and the rules that need no look at the function.
 
-use syn::{Error, Expr, Ident, Path, Result};
+use crate::model::options::{ASYNC_ONLY, Form, Key, Options, Written};
+use syn::{Error, Expr, Result};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Strategy {
@@ -35,49 +36,9 @@ pub(crate) struct Attribute {
     pub options: Options,
 }
 
-/// An option written as `name = value`.
-pub(crate) struct Written {
-    pub name: Ident,
-    pub value: Expr,
-}
-
-#[derive(Default)]
-pub(crate) struct Options {
-    pub context: Option<Ident>,
-    pub keep: Vec<Ident>,
-    pub catch_panics: bool,
-    pub krate: Option<Path>,
-
-    // Evaluated once for each call.
-    pub timeout: Option<Written>,
-    pub max_elapsed: Option<Written>,
-    pub max_retry_after: Option<Written>,
-    pub multiplier: Option<Written>,
-    pub jitter: Option<Written>,
-
-    // Evaluated after an attempt.
-    pub retry_if: Option<Written>,
-    pub classify: Option<Written>,
-    pub until: Option<Written>,
-    pub on_timeout: Option<Written>,
-    pub cancel: Option<Written>,
-    pub budget: Option<Written>,
-    pub on_retry: Option<Written>,
-    pub fallback: Option<Written>,
-}
-
-impl Options {
-    /// The options that are evaluated after an attempt.
-    pub(crate) fn hooks(&self) -> impl Iterator<Item = &Written> {
-        let verdicts = [&self.retry_if, &self.classify, &self.until, &self.on_timeout];
-        let effects = [&self.cancel, &self.budget, &self.on_retry, &self.fallback];
-        verdicts.into_iter().chain(effects).flatten()
-    }
-}
-
 impl Attribute {
     pub(crate) fn new(strategy: Strategy, values: Vec<Expr>, options: Options) -> Result<Self> {
-        if let Some(multiplier) = &options.multiplier
+        if let Some(multiplier) = options.get(Key::Multiplier)
             && strategy != Strategy::Exponential
         {
             return Err(Error::new(
@@ -85,39 +46,55 @@ impl Attribute {
                 "only `#[exponential_backoff_retry]` takes a `multiplier`; use that attribute, or a policy's `with_multiplier`",
             ));
         }
-        if let (Some(on_timeout), None) = (&options.on_timeout, &options.timeout) {
+        if let Some(on_timeout) = options.get(Key::OnTimeout)
+            && !options.has(Key::Timeout)
+        {
             return Err(Error::new(
                 on_timeout.name.span(),
                 r#"`on_timeout` would never run; add `timeout = "30s"`, or remove it"#,
             ));
         }
-        for (hook, parameters) in [
-            (&options.retry_if, &["error"][..]),
-            (&options.classify, &["error"]),
-            (&options.until, &["value"]),
-            (&options.on_retry, &["event"]),
-            (&options.on_timeout, &[]),
-            (&options.fallback, &["error", "reason"]),
-        ] {
-            hook.as_ref().map_or(Ok(()), |hook| check_callable(hook, parameters))?;
-        }
+        options.written.iter().try_for_each(check_callable)?;
         Ok(Self { strategy, values, options })
+    }
+
+    /// Refuses what blocking code cannot do.
+    pub(crate) fn check_blocking(&self) -> Result<()> {
+        for option @ Written { spec, name, value } in &self.options.written {
+            if ASYNC_ONLY.contains(&spec.key) {
+                let message = format!(
+                    "`{name}` needs an `async fn`; make the function async, or remove the option"
+                );
+                return Err(Error::new(name.span(), message));
+            }
+            if let Form::AsyncCall(parameters) = spec.form
+                && option.is_async()
+            {
+                let message = format!(
+                    "a plain `fn` cannot await its {name}; write `{name} = |{}| ..` without `async`",
+                    parameters.join(", ")
+                );
+                return Err(Error::new_spanned(value, message));
+            }
+        }
+        Ok(())
     }
 }
 
-fn check_callable(Written { name, value }: &Written, parameters: &[&str]) -> Result<()> {
-    let is_async = matches!(value, Expr::Closure(closure) if closure.asyncness.is_some());
-    let keyword = if is_async && name == "fallback" { "async " } else { "" };
+fn check_callable(option @ Written { spec, name, value }: &Written) -> Result<()> {
+    let (parameters, is_awaited) = match spec.form {
+        Form::Call(parameters) => (parameters, false),
+        Form::AsyncCall(parameters) => (parameters, true),
+        _ => return Ok(()),
+    };
+    let keyword = if is_awaited && option.is_async() { "async " } else { "" };
     let usage = format!("`{name} = {keyword}|{}| ..`", parameters.join(", "));
     let message = match value {
         Expr::Lit(_) => format!("`{name}` takes a closure or a function; write {usage}"),
         Expr::Closure(closure) if closure.inputs.len() != parameters.len() => {
             format!("this closure has the wrong parameters; write {usage}")
         }
-        Expr::Closure(closure)
-            if name != "fallback"
-                && (closure.asyncness.is_some() || matches!(*closure.body, Expr::Async(_))) =>
-        {
+        _ if option.is_async() && !is_awaited => {
             format!("`{name}` is not awaited; write {usage} without `async`")
         }
         _ => return Ok(()),

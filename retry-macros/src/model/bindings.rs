@@ -1,6 +1,6 @@
 //! Lists the variables that the body starts from, and chooses what a retry does with each.
 
-use crate::model::attribute::Options;
+use crate::model::options::{Key, Options};
 use crate::model::shape::Shape;
 use crate::parse::suggest;
 use crate::tokens::at;
@@ -99,7 +99,7 @@ impl Bindings {
                     .filter(|attribute| is_forwarded(attribute))
                     .cloned()
                     .collect(),
-                read_by_hooks: options.fallback.is_some() || hooks.names(&written),
+                read_by_hooks: options.has(Key::Fallback) || hooks.names(&written),
             };
             if name == "self"
                 && needs_renaming(&binding, body)

@@ -3,5 +3,6 @@
 pub(crate) mod attribute;
 pub(crate) mod bindings;
 pub(crate) mod instrument;
+pub(crate) mod options;
 pub(crate) mod result;
 pub(crate) mod shape;

@@ -1,33 +1,13 @@
 //! Parses what stands between an attribute's parentheses.
 
-use crate::model::attribute::{Attribute, Options, Strategy, Written, ungrouped};
+use crate::model::attribute::{Attribute, Strategy, ungrouped};
+use crate::model::options::{Form, Options, Spec, TABLE, Written};
 use crate::parse::suggest;
 use proc_macro2::{Span, TokenStream};
 use syn::ext::IdentExt;
 use syn::parse::{ParseStream, Parser};
 use syn::punctuated::Punctuated;
 use syn::{Error, Expr, Ident, Path, Result, Token, parenthesized, token};
-
-/// Each option, and how it is written.
-const OPTIONS: [(&str, &str); 17] = [
-    ("context", "context = ctx"),
-    ("keep", "keep(argument)"),
-    ("retry_if", "retry_if = |error| true"),
-    ("classify", "classify = classify::io"),
-    ("until", "until = |value| true"),
-    ("timeout", "timeout = \"30s\""),
-    ("on_timeout", "on_timeout = || error"),
-    ("max_elapsed", "max_elapsed = \"5m\""),
-    ("max_retry_after", "max_retry_after = \"1h\""),
-    ("multiplier", "multiplier = 2.0"),
-    ("jitter", "jitter = Jitter::Full"),
-    ("cancel", "cancel = token.cancelled()"),
-    ("catch_panics", "catch_panics"),
-    ("budget", "budget = &BUDGET"),
-    ("on_retry", "on_retry = |event| ()"),
-    ("fallback", "fallback = async |error, reason| Err(error)"),
-    ("crate", "crate = retry_runtime"),
-];
 
 pub(crate) fn parse(strategy: Strategy, tokens: TokenStream) -> Result<Attribute> {
     let reader = Reader {
@@ -109,8 +89,8 @@ impl Reader {
         if let Some(index) = position {
             let value = assigned(input, &word, &format!("{name} = value"), expression)?;
             self.values[index] = Some(value);
-        } else if let Some((_, usage)) = OPTIONS.iter().find(|(option, _)| *option == name) {
-            self.option(input, word, usage)?;
+        } else if let Some(spec) = TABLE.iter().find(|spec| spec.name == name) {
+            self.option(input, word, spec)?;
         } else {
             return Err(Error::new(word.span(), self.unknown(&name)));
         }
@@ -118,38 +98,19 @@ impl Reader {
         Ok(())
     }
 
-    fn option(&mut self, input: ParseStream<'_>, name: Ident, usage: &str) -> Result<()> {
-        let options = &mut self.options;
-        let ends = input.is_empty() || input.peek(Token![,]);
-        let slot = match name.to_string().as_str() {
-            "retry_if" => &mut options.retry_if,
-            "classify" => &mut options.classify,
-            "until" => &mut options.until,
-            "timeout" => &mut options.timeout,
-            "on_timeout" => &mut options.on_timeout,
-            "max_elapsed" => &mut options.max_elapsed,
-            "max_retry_after" => &mut options.max_retry_after,
-            "multiplier" => &mut options.multiplier,
-            "jitter" => &mut options.jitter,
-            "cancel" => &mut options.cancel,
-            "budget" => &mut options.budget,
-            "on_retry" => &mut options.on_retry,
-            "fallback" => &mut options.fallback,
-            other => {
-                match other {
-                    "context" => {
-                        options.context = Some(assigned(input, &name, usage, context_name)?);
-                    }
-                    "crate" => options.krate = Some(assigned(input, &name, usage, crate_path)?),
-                    "keep" if input.peek(token::Paren) => options.keep = kept(input)?,
-                    "catch_panics" if ends => options.catch_panics = true,
-                    _ => return Err(misused(name.span(), usage)),
-                }
-                return Ok(());
+    fn option(&mut self, input: ParseStream<'_>, name: Ident, spec: &'static Spec) -> Result<()> {
+        let (options, usage) = (&mut self.options, &spec.usage());
+        match spec.form {
+            Form::Variable => options.context = Some(assigned(input, &name, usage, context_name)?),
+            Form::Module => options.krate = Some(assigned(input, &name, usage, crate_path)?),
+            Form::List if input.peek(token::Paren) => options.keep = kept(input)?,
+            Form::Flag if input.is_empty() || input.peek(Token![,]) => options.catch_panics = true,
+            Form::List | Form::Flag => return Err(misused(name.span(), usage)),
+            Form::Setting | Form::Hook | Form::Call(_) | Form::AsyncCall(_) => {
+                let value = assigned(input, &name, usage, expression)?;
+                options.written.push(Written { spec, name, value });
             }
-        };
-        let value = assigned(input, &name, usage, expression)?;
-        *slot = Some(Written { name, value });
+        }
         Ok(())
     }
 
@@ -161,7 +122,7 @@ impl Reader {
             let (theirs, ours) = (owner.example(), self.strategy.example());
             return format!("`{name}` belongs to another attribute; write {theirs} or {ours}");
         }
-        let options = OPTIONS.iter().map(|(option, _)| *option);
+        let options = TABLE.iter().map(|spec| spec.name);
         let known: Vec<&str> = self.strategy.values().iter().copied().chain(options).collect();
         format!("unknown name `{name}`; {}", suggest::advice(name, &known))
     }

@@ -5,12 +5,6 @@ use crate::interval::parse_interval;
 use crate::policy::validate::{self, PolicyError, or_panic};
 use std::time::Duration;
 
-#[track_caller]
-pub const fn count(count: i64) -> i64 {
-    or_panic!(validate::count(count));
-    count
-}
-
 #[diagnostic::on_unimplemented(
     message = "the retry count must be an integer, not `{Self}`",
     label = "write a whole number, or name an integer constant"
@@ -30,25 +24,21 @@ macro_rules! integers {
 
 integers!(u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize);
 
-/// The count from a constant of any integer type; `wide` is the same value as an `i128`. Only a
+/// The count from a value of any integer type; `wide` is the same value as an `i128`. Only a
 /// huge `u128` changes on the way there, and it turns negative.
 #[track_caller]
 #[expect(clippy::cast_possible_truncation, reason = "checked against the wide value")]
-pub const fn wide_count<T: Integer>(_value: T, wide: i128) -> i64 {
+pub const fn count<T: Integer>(_value: T, wide: i128) -> i64 {
     let narrow = wide as i64;
     let exact = narrow as i128 == wide && (T::SIGNED || narrow >= 0);
     assert!(exact, "{}", PolicyError::COUNT.message());
-    count(narrow)
+    or_panic!(validate::count(narrow));
+    narrow
 }
 
 #[track_caller]
 pub const fn interval(text: &str) -> Duration {
     or_panic!(parse_interval(text))
-}
-
-#[track_caller]
-pub const fn bounded(interval: Duration) -> Duration {
-    or_panic!(validate::interval(interval))
 }
 
 /// A `const fn` cannot call a trait's method, but it can call one of a type that a trait names.
@@ -75,7 +65,7 @@ impl Interval for &str {
 
 impl TextReader {
     #[track_caller]
-    pub const fn read(self, text: &str) -> Duration {
+    pub const fn read(self, text: &str, _in_policy: bool) -> Duration {
         interval(text)
     }
 }
@@ -88,7 +78,9 @@ impl Interval for Duration {
 }
 
 impl DurationReader {
-    pub const fn read(self, interval: Duration) -> Duration {
-        interval
+    /// An option's limit may be of any length, but a policy's interval may not.
+    #[track_caller]
+    pub const fn read(self, interval: Duration, in_policy: bool) -> Duration {
+        if in_policy { or_panic!(validate::interval(interval)) } else { interval }
     }
 }

@@ -4,27 +4,30 @@
     missing_docs,
     clippy::missing_errors_doc,
     clippy::missing_panics_doc,
-    clippy::must_use_candidate
+    clippy::must_use_candidate,
+    clippy::unused_self
 )]
 
-mod call;
+mod closure;
 mod constant;
 mod hint;
 mod outcome;
 mod panic;
-mod plain;
 mod probe;
-mod wait;
+mod spare;
 
-pub use crate::call::decision::{Counts, decide, is_too_old};
+pub use crate::call::decision::Counts;
+pub use crate::call::report::{Reporter, Site};
+pub use crate::call::step::{Plan, Step};
+pub use crate::call::text::Text;
 pub use crate::class::mark::marked_class;
-pub use crate::policy::delay::random;
-pub use crate::{Classify, ErrorClass, RetryContext, RetryPolicy};
-pub use call::*;
-pub use constant::*;
-pub use hint::*;
-pub use outcome::*;
-pub use panic::*;
-pub use plain::*;
-pub use probe::*;
-pub use wait::*;
+pub use crate::wait::between::cancellable;
+pub use crate::wait::stopwatch::Stopwatch;
+pub use crate::wait::timeout::limited;
+pub use closure::{apply, run, typed};
+pub use constant::{count, interval, reader};
+pub use hint::Hint;
+pub use outcome::{Failure, FromTimedOut, Outcome};
+pub use panic::{caught, run_caught};
+pub use probe::probe;
+pub use spare::Restorable;

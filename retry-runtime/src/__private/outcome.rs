@@ -1,6 +1,86 @@
-//! Looks into the function's result, and gives closures their types.
+//! Takes an attempt's result apart, and puts the function's result together.
 
-use crate::TimedOut;
+use super::panic::Panic;
+use crate::call::text::Text;
+use crate::{StopReason, TimedOut};
+
+/// An attempt that did not succeed. `U` holds an `Ok` only under the option `until`, so that no
+/// other call needs its value to be `Send` in order to keep a failure.
+pub enum Failure<E, U = Never> {
+    Error(E),
+    Panic(Panic),
+    Unsatisfied(U),
+}
+
+pub enum Never {}
+
+/// An `Ok` that failed the `until` test.
+pub struct Unsatisfied<R>(R);
+
+pub trait IntoResult<R> {
+    fn into_result(self) -> R;
+}
+
+impl<R> IntoResult<R> for Never {
+    fn into_result(self) -> R {
+        match self {}
+    }
+}
+
+impl<R> IntoResult<R> for Unsatisfied<R> {
+    fn into_result(self) -> R {
+        self.0
+    }
+}
+
+impl<E> Failure<E> {
+    /// What the option `until` tests.
+    #[inline]
+    pub fn value<R: Outcome>(judged: &Result<R, Self>) -> Option<&R::Value> {
+        judged.as_ref().ok()?.value()
+    }
+
+    /// Makes a failure of a value that `until` has refused.
+    #[inline]
+    pub fn unless<R>(
+        satisfied: bool,
+        judged: Result<R, Self>,
+    ) -> Result<R, Failure<E, Unsatisfied<R>>> {
+        match judged {
+            Ok(result) if satisfied => Ok(result),
+            Ok(result) => Err(Failure::Unsatisfied(Unsatisfied(result))),
+            Err(Self::Error(error)) => Err(Failure::Error(error)),
+            Err(Self::Panic(panic)) => Err(Failure::Panic(panic)),
+        }
+    }
+}
+
+impl<E, U> Failure<E, U> {
+    #[inline]
+    pub fn error(&self) -> Option<&E> {
+        match self {
+            Self::Error(error) => Some(error),
+            Self::Panic(_) | Self::Unsatisfied(_) => None,
+        }
+    }
+
+    /// The error, if the option `fallback` is to get it.
+    pub fn for_fallback(self, reason: StopReason) -> Result<E, Self> {
+        match self {
+            Self::Error(error) if reason != StopReason::Cancelled => Ok(error),
+            other => Err(other),
+        }
+    }
+
+    #[inline]
+    pub(super) fn text<'a>(&'a self, of_error: impl FnOnce(&'a E) -> Text<'a>) -> Text<'a> {
+        match self {
+            Self::Error(error) => of_error(error),
+            Self::Panic(panic) => Text::Panic(panic.message()),
+            Self::Unsatisfied(_) => Text::Plain("the value did not pass the `until` test"),
+        }
+    }
+}
 
 /// A `Result` under any alias. Generated code goes through this trait so that another return type
 /// gives one clear error.
@@ -12,10 +92,14 @@ use crate::TimedOut;
 pub trait Outcome: Sized {
     type Value;
     type Error;
-    fn view(&self) -> Result<&Self::Value, &Self::Error>;
-    fn from_error(error: Self::Error) -> Self;
-    /// The error alone, or else the result unchanged.
-    fn take_error(self) -> Result<Self, Self::Error>;
+
+    /// The success unchanged, or else the failure.
+    fn judge(self) -> Result<Self, Failure<Self::Error>>;
+
+    fn value(&self) -> Option<&Self::Value>;
+
+    /// What the caller gets for the last failure. A panic resumes.
+    fn from_failure(failure: Failure<Self::Error, impl IntoResult<Self>>) -> Self;
 }
 
 #[diagnostic::do_not_recommend]
@@ -24,47 +108,26 @@ impl<T, E> Outcome for Result<T, E> {
     type Error = E;
 
     #[inline]
-    fn view(&self) -> Result<&T, &E> {
-        self.as_ref()
+    fn judge(self) -> Result<Self, Failure<E>> {
+        match self {
+            Ok(value) => Ok(Ok(value)),
+            Err(error) => Err(Failure::Error(error)),
+        }
     }
 
-    fn from_error(error: E) -> Self {
-        Err(error)
+    #[inline]
+    fn value(&self) -> Option<&T> {
+        self.as_ref().ok()
     }
 
-    fn take_error(self) -> Result<Self, E> {
-        self.map(Ok)
+    #[inline]
+    fn from_failure(failure: Failure<E, impl IntoResult<Self>>) -> Self {
+        match failure {
+            Failure::Error(error) => Err(error),
+            Failure::Panic(panic) => panic.resume(),
+            Failure::Unsatisfied(value) => value.into_result(),
+        }
     }
-}
-
-#[inline]
-pub fn view<R: Outcome>(outcome: &R) -> Result<&R::Value, &R::Error> {
-    outcome.view()
-}
-
-pub fn from_error<R: Outcome>(error: R::Error) -> R {
-    R::from_error(error)
-}
-
-pub fn take_error<R: Outcome>(outcome: R) -> Result<R, R::Error> {
-    outcome.take_error()
-}
-
-/// Never runs. An async block cannot declare its type, but a `return` ahead of the body fixes it.
-pub fn typed<R>() -> R {
-    unreachable!("only called under `if false`")
-}
-
-/// One attempt of a plain function.
-#[inline]
-pub fn run<R>(body: impl FnOnce() -> R) -> R {
-    body()
-}
-
-/// Calls an option's closure. The value comes first, so the closure needs no annotation.
-#[inline]
-pub fn apply<T, R>(value: &T, closure: impl FnOnce(&T) -> R) -> R {
-    closure(value)
 }
 
 #[diagnostic::on_unimplemented(
@@ -80,8 +143,4 @@ impl<E: From<TimedOut>> FromTimedOut for E {
     fn from_timed_out(error: TimedOut) -> Self {
         error.into()
     }
-}
-
-pub fn timed_out<E: FromTimedOut>(error: TimedOut) -> E {
-    E::from_timed_out(error)
 }

@@ -1,7 +1,5 @@
 //! `catch_panics`.
 
-use super::{Failure, Text};
-use crate::ErrorClass;
 use pin_project_lite::pin_project;
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
@@ -17,17 +15,13 @@ impl Panic {
         formatted.or(literal).unwrap_or("a panic without a message")
     }
 
-    pub fn failure(&self) -> Failure<'_> {
-        Failure(ErrorClass::Transient, Text::Panic(self.message()))
+    pub(super) fn resume(self) -> ! {
+        resume_unwind(self.0)
     }
 }
 
 pub fn run_caught<R>(body: impl FnOnce() -> R) -> Result<R, Panic> {
     catch_unwind(AssertUnwindSafe(body)).map_err(Panic)
-}
-
-pub fn resume<R>(outcome: Result<R, Panic>) -> R {
-    outcome.unwrap_or_else(|panic| resume_unwind(panic.0))
 }
 
 pub fn caught<F: Future>(body: F) -> Caught<F> {

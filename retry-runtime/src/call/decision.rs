@@ -1,4 +1,4 @@
-//! The one decision: wait how long, or stop why?
+//! What a policy says to a failure: wait how long, or stop why?
 
 use crate::class::ErrorClass;
 use crate::interval::LONGEST;
@@ -54,7 +54,7 @@ impl fmt::Display for StopReason {
 
 /// The retries that one call or event has had so far.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[repr(align(8))] // So that one store starts a call.
+#[repr(align(8))] // Aligned so that both counts are zeroed by one instruction.
 pub struct Counts {
     /// Those that count against the policy's maximum.
     pub retries: u32,
@@ -62,20 +62,27 @@ pub struct Counts {
     pub throttles: u32,
 }
 
-/// Decides what follows a failure: the wait and the new counts, or the reason to stop.
-///
-/// It is pure: `random(n)` supplies a uniform draw from `0..=n`.
-///
-/// # Errors
-///
-/// The reason to stop.
-pub fn decide(
+impl Counts {
+    pub(crate) fn total(self) -> u32 {
+        self.retries.saturating_add(self.throttles)
+    }
+}
+
+/// A retry that the policy allows.
+#[derive(Clone, Copy)]
+pub(crate) struct Retry {
+    pub delay: Duration,
+    /// The counts, with this retry.
+    pub counts: Counts,
+}
+
+/// What the policy says to a failure. It is pure: `random(n)` supplies a uniform draw from `0..=n`.
+pub(crate) fn decide(
     policy: &RetryPolicy,
     mut counts: Counts,
-    elapsed: Duration,
     class: ErrorClass,
     random: fn(u64) -> u64,
-) -> Result<(Duration, Counts), StopReason> {
+) -> Result<Retry, StopReason> {
     let (throttled, hint) = match class {
         ErrorClass::Permanent => return Err(StopReason::Permanent),
         ErrorClass::Transient => (false, Duration::ZERO),
@@ -96,17 +103,7 @@ pub fn decide(
     if policy.longest_hint().is_some_and(|longest| hint > longest) {
         return Err(StopReason::RetryAfterTooLong);
     }
-    let delay = own_delay.max(hint);
-    if is_too_old(policy, elapsed.saturating_add(delay)) {
-        return Err(StopReason::MaxElapsed);
-    }
-    Ok((delay, counts))
-}
-
-/// Whether `age` has reached the policy's time limit.
-#[must_use]
-pub fn is_too_old(policy: &RetryPolicy, age: Duration) -> bool {
-    policy.max_elapsed.is_some_and(|limit| age >= limit)
+    Ok(Retry { delay: own_delay.max(hint), counts })
 }
 
 impl RetryPolicy {

@@ -1,7 +1,9 @@
-//! One call: what follows each attempt, and who is told.
+//! One call: what follows each attempt, and who is told. Start with `step`.
 
 pub(crate) mod budget;
 pub(crate) mod context;
 pub(crate) mod decision;
 pub(crate) mod event;
 pub(crate) mod report;
+pub(crate) mod step;
+pub(crate) mod text;

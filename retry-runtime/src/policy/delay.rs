@@ -14,8 +14,7 @@ const THROTTLE_LANE: Curve = Curve::Exponential {
 };
 
 /// The randomness of real calls.
-#[must_use]
-pub fn random(most: u64) -> u64 {
+pub(crate) fn random(most: u64) -> u64 {
     fastrand::u64(..=most)
 }
 

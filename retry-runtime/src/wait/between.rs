@@ -1,18 +1,17 @@
-//! Waiting: between attempts, and for an attempt with a time limit.
+//! The wait between two attempts.
 //!
 //! These futures are written out because an `async fn` stores its arguments beside its state,
 //! which would make every annotated function's future larger.
 
-use crate::TimedOut;
 use pin_project_lite::pin_project;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::time::Duration;
-use tokio::time::{Sleep, Timeout};
+use tokio::time::Sleep;
 
 pin_project! {
     #[project = WaitState]
-    pub enum Wait {
+    pub enum Waiting {
         Sleeping { #[pin] sleep: Sleep },
         // Through the timer, a zero delay would take a millisecond.
         Yielding { yielded: bool },
@@ -21,9 +20,13 @@ pin_project! {
 
 /// The time until the next attempt. An async call awaits it.
 #[derive(Clone, Copy)]
-pub struct Delay(pub(super) Duration);
+pub struct Wait(pub(crate) Duration);
 
-impl Delay {
+impl Wait {
+    pub fn duration(self) -> Duration {
+        self.0
+    }
+
     pub fn block(self) {
         if self.0.is_zero() {
             std::thread::yield_now();
@@ -33,20 +36,20 @@ impl Delay {
     }
 }
 
-impl IntoFuture for Delay {
+impl IntoFuture for Wait {
     type Output = ();
-    type IntoFuture = Wait;
+    type IntoFuture = Waiting;
 
-    fn into_future(self) -> Wait {
+    fn into_future(self) -> Waiting {
         if self.0.is_zero() {
-            Wait::Yielding { yielded: false }
+            Waiting::Yielding { yielded: false }
         } else {
-            Wait::Sleeping { sleep: tokio::time::sleep(self.0) }
+            Waiting::Sleeping { sleep: tokio::time::sleep(self.0) }
         }
     }
 }
 
-impl Future for Wait {
+impl Future for Waiting {
     type Output = ();
 
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<()> {
@@ -67,13 +70,13 @@ pin_project! {
         #[pin]
         cancel: F,
         #[pin]
-        wait: Wait,
+        wait: Waiting,
     }
 }
 
 /// Waits, and tells whether `cancel` finished first. On a tie it did.
-pub fn cancellable<F: IntoFuture>(delay: Delay, cancel: F) -> Cancellable<F::IntoFuture> {
-    Cancellable { cancel: cancel.into_future(), wait: delay.into_future() }
+pub fn cancellable<F: IntoFuture>(wait: Wait, cancel: F) -> Cancellable<F::IntoFuture> {
+    Cancellable { cancel: cancel.into_future(), wait: wait.into_future() }
 }
 
 impl<F: Future> Future for Cancellable<F> {
@@ -85,26 +88,5 @@ impl<F: Future> Future for Cancellable<F> {
             return Poll::Ready(true);
         }
         this.wait.poll(context).map(|()| false)
-    }
-}
-
-pin_project! {
-    pub struct Limited<F> {
-        #[pin]
-        attempt: Timeout<F>,
-        limit: Duration,
-    }
-}
-
-pub fn limited<F: Future>(limit: Duration, attempt: F) -> Limited<F> {
-    Limited { attempt: tokio::time::timeout(limit, attempt), limit }
-}
-
-impl<F: Future> Future for Limited<F> {
-    type Output = Result<F::Output, TimedOut>;
-
-    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        let this = self.project();
-        this.attempt.poll(context).map_err(|_| TimedOut(*this.limit))
     }
 }

@@ -1,0 +1,68 @@
+//! The host's way into `retry-runtime`'s hidden items. No other file here names them.
+
+use crate::Condition;
+use crate::report::{self, Subject};
+use retry_runtime::__private::{Plan, Reporter, Step, Text};
+use retry_runtime::{ErrorClass, RetryPolicy, StopReason};
+use std::time::Duration;
+
+pub(crate) use retry_runtime::__private::{Counts, caught, marked_class};
+
+/// The retries of one event. It takes the same step as the attributes, and reports as the host.
+#[derive(Clone, Copy)]
+pub(crate) struct EventRetries<'a> {
+    pub function: &'a str,
+    pub request_id: &'a str,
+    pub policy: &'a RetryPolicy,
+    pub counts: Counts,
+}
+
+impl EventRetries<'_> {
+    fn plan(&self, age: Duration) -> Plan<'_, &Self> {
+        Plan { policy: self.policy, elapsed: age, ..Plan::new(self) }.with_age_limit()
+    }
+
+    pub(crate) fn is_too_old(&self, age: Duration) -> bool {
+        self.plan(age).is_overdue()
+    }
+
+    pub(crate) fn succeeded(&self) {
+        Step(self.counts).succeeded(&self.plan(Duration::ZERO));
+    }
+
+    /// The wait before the next attempt and the new counts, or why there is no next attempt.
+    pub(crate) fn failed(
+        &self,
+        age: Duration,
+        class: ErrorClass,
+        error: &str,
+    ) -> Result<(Duration, Counts), Condition> {
+        let mut step = Step(self.counts);
+        let wait = step.failed(&self.plan(age), class, Text::Plain(error)).map_err(condition)?;
+        Ok((wait.duration(), step.0))
+    }
+}
+
+impl Reporter for &EventRetries<'_> {
+    fn retrying(self, _: &RetryPolicy, counts: Counts, delay: Duration, error: Text<'_>) {
+        let counts = (counts.retries, counts.throttles);
+        report::retrying(self.function, self.request_id, counts, delay, &error.to_string());
+    }
+
+    fn recovered(self, counts: &Counts) {
+        report::recovered(self.function, self.request_id, (counts.retries, counts.throttles));
+    }
+
+    fn gave_up(self, _: &RetryPolicy, _: Counts, reason: StopReason, error: Text<'_>) {
+        let subject = Subject { request_id: Some(self.request_id), partition: None };
+        report::gave_up(self.function, subject, 1, condition(reason), &error.to_string());
+    }
+}
+
+/// Lambda's name for a reason to stop.
+fn condition(reason: StopReason) -> Condition {
+    match reason {
+        StopReason::MaxElapsed => Condition::EventAgeExceeded,
+        _ => Condition::RetriesExhausted,
+    }
+}

@@ -1,0 +1,112 @@
+//! The table of options, and the ones that an attribute has.
+
+use syn::{Expr, Ident, Path};
+
+/// How an option is written, and when its value is evaluated.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Form {
+    /// `name = variable`
+    Variable,
+    /// `name(a, b)`
+    List,
+    /// `name`
+    Flag,
+    /// `name = module::path`
+    Module,
+    /// An expression that is evaluated once for each call.
+    Setting,
+    /// An expression that is evaluated after an attempt.
+    Hook,
+    /// A closure or a function with these parameters, called after an attempt.
+    Call(&'static [&'static str]),
+    /// The same, and it may be async.
+    AsyncCall(&'static [&'static str]),
+}
+
+pub(crate) struct Spec {
+    pub key: Key,
+    pub name: &'static str,
+    pub form: Form,
+    /// What follows the name in a correct use.
+    example: &'static str,
+}
+
+macro_rules! table {
+    ($($key:ident $name:literal $example:literal $form:expr;)*) => {
+        #[derive(Clone, Copy, PartialEq)]
+        pub(crate) enum Key { $($key),* }
+
+        pub(crate) const TABLE: &[Spec] = {
+            use Form::{AsyncCall, Call, Flag, Hook, List, Module, Setting, Variable};
+            &[$(Spec { key: Key::$key, name: $name, form: $form, example: $example }),*]
+        };
+    };
+}
+
+table! {
+    Context       "context"         " = ctx"                              Variable;
+    Keep          "keep"            "(argument)"                          List;
+    RetryIf       "retry_if"        " = |error| true"                     Call(&["error"]);
+    Classify      "classify"        " = classify::io"                     Call(&["error"]);
+    Until         "until"           " = |value| true"                     Call(&["value"]);
+    Timeout       "timeout"         " = \"30s\""                          Setting;
+    OnTimeout     "on_timeout"      " = || error"                         Call(&[]);
+    MaxElapsed    "max_elapsed"     " = \"5m\""                           Setting;
+    MaxRetryAfter "max_retry_after" " = \"1h\""                           Setting;
+    Multiplier    "multiplier"      " = 2.0"                              Setting;
+    Jitter        "jitter"          " = Jitter::Full"                     Setting;
+    Cancel        "cancel"          " = token.cancelled()"                Hook;
+    CatchPanics   "catch_panics"    ""                                    Flag;
+    Budget        "budget"          " = &BUDGET"                          Hook;
+    OnRetry       "on_retry"        " = |event| ()"                       Call(&["event"]);
+    Fallback      "fallback"        " = async |error, reason| Err(error)" AsyncCall(&["error", "reason"]);
+    Crate         "crate"           " = retry_runtime"                    Module;
+}
+
+/// The options that blocking code cannot have.
+pub(crate) const ASYNC_ONLY: &[Key] = &[Key::Timeout, Key::Cancel];
+
+impl Spec {
+    pub(crate) fn usage(&self) -> String {
+        format!("{}{}", self.name, self.example)
+    }
+}
+
+/// An option whose value is an expression.
+pub(crate) struct Written {
+    pub spec: &'static Spec,
+    pub name: Ident,
+    pub value: Expr,
+}
+
+impl Written {
+    /// Whether the value is `async |..| ..` or `|..| async { .. }`.
+    pub(crate) fn is_async(&self) -> bool {
+        matches!(&self.value, Expr::Closure(closure)
+            if closure.asyncness.is_some() || matches!(*closure.body, Expr::Async(_)))
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Options {
+    pub context: Option<Ident>,
+    pub keep: Vec<Ident>,
+    pub catch_panics: bool,
+    pub krate: Option<Path>,
+    pub written: Vec<Written>,
+}
+
+impl Options {
+    pub(crate) fn get(&self, key: Key) -> Option<&Written> {
+        self.written.iter().find(|option| option.spec.key == key)
+    }
+
+    pub(crate) fn has(&self, key: Key) -> bool {
+        self.get(key).is_some()
+    }
+
+    /// The options that are evaluated after an attempt.
+    pub(crate) fn hooks(&self) -> impl Iterator<Item = &Written> {
+        self.written.iter().filter(|option| option.spec.form != Form::Setting)
+    }
+}
