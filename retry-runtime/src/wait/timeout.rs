@@ -5,7 +5,7 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::time::Duration;
 use std::{fmt, io};
-use tokio::time::Timeout;
+use tokio::time::{Instant, Sleep, sleep_until};
 
 /// An attempt outlasted its `timeout`. The attempt fails with `E::from(TimedOut)`.
 ///
@@ -41,23 +41,50 @@ impl From<TimedOut> for io::Error {
 }
 
 pin_project! {
+    /// Unlike tokio's `Timeout`, this makes its timer only once the attempt has to wait.
     pub struct Limited<F> {
         #[pin]
-        attempt: Timeout<F>,
+        attempt: F,
+        #[pin]
+        timer: Option<Sleep>,
+        start: Instant,
         limit: Duration,
     }
 }
 
 /// Ends `attempt` once it has run for `limit`.
+#[inline]
 pub fn limited<F: Future>(limit: Duration, attempt: F) -> Limited<F> {
-    Limited { attempt: tokio::time::timeout(limit, attempt), limit }
+    Limited { attempt, timer: None, start: Instant::now(), limit }
 }
 
 impl<F: Future> Future for Limited<F> {
     type Output = Result<F::Output, TimedOut>;
 
+    #[inline]
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         let this = self.project();
-        this.attempt.poll(context).map_err(|_| TimedOut(*this.limit))
+        if let Poll::Ready(output) = this.attempt.poll(context) {
+            return Poll::Ready(Ok(output));
+        }
+        poll_timer(this.timer, *this.start, *this.limit, context)
+            .map(|()| Err(TimedOut(*this.limit)))
     }
+}
+
+fn poll_timer(
+    mut timer: Pin<&mut Option<Sleep>>,
+    start: Instant,
+    limit: Duration,
+    context: &mut Context<'_>,
+) -> Poll<()> {
+    let Some(end) = start.checked_add(limit) else { return Poll::Pending };
+    // An attempt that uses up tokio's budget for the task would keep the timer from firing.
+    if Instant::now() >= end {
+        return Poll::Ready(());
+    }
+    if timer.is_none() {
+        timer.set(Some(sleep_until(end)));
+    }
+    timer.as_pin_mut().map_or(Poll::Pending, |timer| timer.poll(context))
 }

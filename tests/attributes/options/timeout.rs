@@ -50,3 +50,24 @@ async fn an_expression_is_evaluated_once_and_may_be_zero_or_huge() {
     assert!(call(&mut vec![Duration::ZERO]).await.unwrap_err().is::<retry_runtime::TimedOut>());
     call(&mut vec![Duration::MAX]).await.unwrap();
 }
+
+#[tokio::test]
+async fn an_attempt_that_is_always_ready_to_go_on_is_cut_too() {
+    #[fixed_delay_retry(0, "0", timeout = "5ms")]
+    async fn spin() -> std::io::Result<()> {
+        loop {
+            tokio::task::consume_budget().await;
+        }
+    }
+    assert_eq!(spin().await.unwrap_err().kind(), std::io::ErrorKind::TimedOut);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_limit_too_long_for_the_clock_is_no_limit() {
+    #[fixed_delay_retry(0, "0", timeout = std::time::Duration::MAX)]
+    async fn slow() -> std::io::Result<u8> {
+        tokio::time::sleep(secs(1_000_000)).await;
+        Ok(1)
+    }
+    assert_eq!(slow().await.unwrap(), 1);
+}
