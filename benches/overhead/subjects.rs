@@ -1,9 +1,10 @@
 //! The same function under each way of retrying. Peers are called as their own docs show.
 
 use backon::{ConstantBuilder, ExponentialBuilder, Retryable};
-use retry_runtime::{exponential_backoff_retry, fixed_delay_retry};
+use retry_runtime::{RetryPolicy, exponential_backoff_retry, fixed_delay_retry, retry};
 use std::cell::Cell;
 use std::hint::black_box;
+use std::sync::LazyLock;
 use std::time::Duration;
 use tokio_retry::Retry;
 use tokio_retry::strategy::{ExponentialBackoff, FixedInterval};
@@ -52,6 +53,24 @@ pub async fn fixed_attribute(input: u64) -> Outcome {
 
 #[exponential_backoff_retry(4, "00:00:10", "00:15:00")]
 pub async fn exponential_attribute(input: u64) -> Outcome {
+    work(input)
+}
+
+const POLICY: RetryPolicy = RetryPolicy::fixed_delay(4, DELAY);
+static LOADED: LazyLock<RetryPolicy> = LazyLock::new(|| black_box(POLICY));
+
+#[retry(POLICY)]
+pub async fn const_policy(input: u64) -> Outcome {
+    work(input)
+}
+
+#[retry(LOADED)]
+pub async fn lazy_policy(input: u64) -> Outcome {
+    work(input)
+}
+
+#[retry(black_box(&POLICY))]
+pub async fn copied_policy(input: u64) -> Outcome {
     work(input)
 }
 

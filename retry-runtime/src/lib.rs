@@ -141,8 +141,9 @@ pub use retry_macros::exponential_backoff_retry;
 
 /// Retries a function under a [`RetryPolicy`], followed by any [options](crate#options).
 ///
-/// The expression is, or derefs to, a policy. It is copied once for each call, and its temporaries,
-/// such as a lock guard, are dropped before the first attempt.
+/// The expression is, or derefs to, a policy. One in a `const` or a `static` is borrowed. Any other
+/// is copied once for each call, and its temporaries, such as a lock guard, are dropped before the
+/// first attempt.
 ///
 /// ```
 /// use retry_runtime::{RetryPolicy, retry};

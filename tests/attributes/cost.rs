@@ -1,8 +1,9 @@
 //! Costs that are exact, and so can be tested. `benches/` has the rest.
 
 use futures_util::FutureExt;
-use retry_runtime::{exponential_backoff_retry, fixed_delay_retry};
+use retry_runtime::{RetryPolicy, exponential_backoff_retry, fixed_delay_retry, retry};
 use std::hint::black_box;
+use std::sync::LazyLock;
 
 #[fixed_delay_retry(4, "10s")]
 async fn fixed(input: u64) -> Result<u64, u32> {
@@ -11,6 +12,19 @@ async fn fixed(input: u64) -> Result<u64, u32> {
 
 #[exponential_backoff_retry(4, "10s", "1h")]
 async fn exponential(input: u64) -> Result<u64, u32> {
+    Ok(input)
+}
+
+const POLICY: RetryPolicy = RetryPolicy::lambda();
+static LOADED: LazyLock<RetryPolicy> = LazyLock::new(RetryPolicy::lambda);
+
+#[retry(POLICY)]
+async fn constant(input: u64) -> Result<u64, u32> {
+    Ok(input)
+}
+
+#[retry(*LOADED)]
+async fn loaded(input: u64) -> Result<u64, u32> {
     Ok(input)
 }
 
@@ -29,7 +43,13 @@ fn the_future_is_no_larger_than_the_smallest_peers() {
     let strategy = tokio_retry::strategy::FixedInterval::from_millis(1).take(4);
     let input = black_box(1_u64);
     let peer = tokio_retry::Retry::start(strategy, move || async move { Ok::<u64, u32>(input) });
-    assert!(size_of_val(&fixed(1)).max(size_of_val(&exponential(1))) <= size_of_val(&peer));
+    let sizes = [
+        size_of_val(&fixed(1)),
+        size_of_val(&exponential(1)),
+        size_of_val(&constant(1)),
+        size_of_val(&loaded(1)),
+    ];
+    assert!(sizes.iter().all(|size| *size <= size_of_val(&peer)), "{sizes:?}");
 }
 
 #[test]

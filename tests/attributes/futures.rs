@@ -117,3 +117,21 @@ fn a_function_that_blocks_on_a_future_is_retried_whole() {
 fn block_on<F: Future>(future: F) -> F::Output {
     future.now_or_never().unwrap()
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_policy_inside_a_constant_that_is_made_anew_at_each_use() {
+    struct Settings {
+        retry: retry_runtime::RetryPolicy,
+        _name: std::sync::Mutex<String>,
+    }
+    #[expect(clippy::declare_interior_mutable_const, reason = "it keeps the value a temporary")]
+    const SETTINGS: Settings = Settings {
+        retry: retry_runtime::RetryPolicy::lambda(),
+        _name: std::sync::Mutex::new(String::new()),
+    };
+    #[retry_runtime::retry(SETTINGS.retry)]
+    fn call(work: &Flaky) -> impl Future<Output = Result<u32, u32>> + Send {
+        async move { work.run() }
+    }
+    assert_eq!(call(&Flaky::always()).await, Err(3));
+}

@@ -82,7 +82,9 @@ impl Attempts<'_> {
             None => (None, None, Some(code!(__wait.block();))),
         };
 
+        let borrows = &self.plan.borrows;
         code! {
+            #borrows
             #stopwatch
             #no_previous
             #before_loop

@@ -15,6 +15,8 @@ use syn::{Error, Expr, ExprLit, ExprUnary, FnArg, Ident, Lit, Pat, Result, Signa
 pub(crate) struct Plan {
     /// Items and statements that run once for each call.
     pub settings: TokenStream,
+    /// Statements that run once too, but inside the future that a plain `fn` returns.
+    pub borrows: TokenStream,
     /// An expression of type `&RetryPolicy`, if the policy is not the one in `__RETRY`.
     pub policy: Option<TokenStream>,
     /// Whether the policy may have a time limit.
@@ -36,6 +38,7 @@ impl Plan {
         } else {
             copied(&values[0], runtime)?
         };
+        let is_shared = !values_are_constant && is_shared(&values[0], signature);
 
         let mut at_run_time = TokenStream::new();
         for key in [Key::Multiplier, Key::Jitter, Key::MaxElapsed, Key::MaxRetryAfter] {
@@ -59,8 +62,13 @@ impl Plan {
             base = code!(__RETRY.policy);
         }
         let mut settings = code!(const __RETRY: &#runtime::Plan<'static> = &#constant;);
-        let mut policy = None;
-        if !values_are_constant || !at_run_time.is_empty() {
+        let (mut policy, mut borrows) = (None, TokenStream::new());
+        if is_shared && at_run_time.is_empty() {
+            let (span, shared) = (at(&values[0]), &values[0]);
+            let root = runtime.root(span);
+            borrows = quote_spanned!(span=> let __policy: &#root::RetryPolicy = &(#shared););
+            policy = Some(code!(__policy));
+        } else if !values_are_constant || !at_run_time.is_empty() {
             settings.extend(code!(let __policy = #base #at_run_time;));
             policy = Some(code!(&__policy));
         }
@@ -69,7 +77,7 @@ impl Plan {
             settings.extend(code!(let __timeout: ::core::time::Duration = #value;));
         }
         let timed = !values_are_constant || options.has(Key::MaxElapsed);
-        Ok(Self { settings, policy, timed, function })
+        Ok(Self { settings, borrows, policy, timed, function })
     }
 }
 
@@ -82,6 +90,26 @@ fn copied(policy: &Expr, runtime: Runtime<'_>) -> Result<TokenStream> {
     let span = at(policy);
     let root = runtime.root(span);
     Ok(quote_spanned!(span=> <#root::RetryPolicy as ::core::clone::Clone>::clone(&(#policy))))
+}
+
+/// Whether `policy` is a `const` or a `static`, or a field of one. Nothing can change it during the
+/// call, so the call can borrow it.
+fn is_shared(policy: &Expr, signature: &Signature) -> bool {
+    match policy {
+        Expr::Group(inner) => is_shared(&inner.expr, signature),
+        Expr::Paren(inner) => is_shared(&inner.expr, signature),
+        Expr::Reference(inner) => is_shared(&inner.expr, signature),
+        Expr::Field(inner) => is_shared(&inner.base, signature),
+        Expr::Unary(ExprUnary { op: UnOp::Deref(_), expr, .. }) => is_shared(expr, signature),
+        Expr::Path(path) => path.path.segments.last().is_some_and(|last| {
+            let name = last.ident.to_string();
+            let is_argument = Words::of(signature.inputs.to_token_stream()).has(&name);
+            name.starts_with(char::is_uppercase)
+                && !name.contains(char::is_lowercase)
+                && !is_argument
+        }),
+        _ => false,
+    }
 }
 
 /// The call sits on the last value: all that it can still refuse is a maximum below the minimum.

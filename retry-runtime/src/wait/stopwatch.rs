@@ -3,23 +3,52 @@
 #![allow(missing_docs, clippy::must_use_candidate, reason = "only `__private` exports this")]
 
 use crate::policy::RetryPolicy;
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
-/// It reads the clock only for a policy with a time limit. A blocking call sleeps in real time, so
-/// it must not read a paused tokio clock.
-pub struct Stopwatch<const ASYNC: bool>(Option<Instant>);
+/// The start of a call in seven bytes, which fit in the padding of its future where an `Instant`
+/// would add sixteen. They count half microseconds, and wrap after a thousand years.
+///
+/// A blocking call sleeps in real time, so it must not read a paused tokio clock.
+pub struct Stopwatch<const ASYNC: bool>([u8; 7]);
 
 impl<const ASYNC: bool> Stopwatch<ASYNC> {
+    const STOPPED: [u8; 7] = [0; 7];
+
+    /// Reads the clock only for a policy with a time limit.
     #[inline]
     pub fn start_for(policy: &RetryPolicy) -> Self {
-        Self(policy.max_elapsed.map(|_| Self::now()))
+        if policy.max_elapsed.is_some() { Self::start() } else { Self(Self::STOPPED) }
+    }
+
+    pub fn start() -> Self {
+        let [ticks @ .., _] = Self::ticks().to_le_bytes();
+        Self(ticks)
     }
 
     pub fn elapsed(&self) -> Duration {
-        self.0.map_or(Duration::ZERO, |start| Self::now().duration_since(start))
+        if self.0 == Self::STOPPED {
+            return Duration::ZERO;
+        }
+        let mut start = [0; 8];
+        start[..7].copy_from_slice(&self.0);
+        // The shifts drop the eighth byte. A call that moves to a runtime with an earlier clock
+        // gets a negative difference, which counts as no time.
+        let micros = Self::ticks().wrapping_sub(i64::from_le_bytes(start)) << 8 >> 9;
+        Duration::from_micros(micros.try_into().unwrap_or(0))
     }
 
-    fn now() -> Instant {
-        if ASYNC { tokio::time::Instant::now().into_std() } else { Instant::now() }
+    /// Always odd, so that a running stopwatch never looks stopped.
+    #[expect(clippy::cast_possible_truncation, reason = "the count is meant to wrap")]
+    fn ticks() -> i64 {
+        static ORIGIN: LazyLock<Instant> = LazyLock::new(Instant::now);
+        let origin = *ORIGIN;
+        let now = if ASYNC { tokio::time::Instant::now().into_std() } else { Instant::now() };
+        let micros = match now.checked_duration_since(origin) {
+            Some(after) => after.as_micros() as i64,
+            // A paused clock can stand before the origin. Both arms round down.
+            None => -((origin - now).as_nanos().div_ceil(1000) as i64),
+        };
+        micros << 1 | 1
     }
 }
