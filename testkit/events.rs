@@ -35,6 +35,7 @@ impl Events {
         let output = Output::default();
         let writer = output.clone();
         let builder = tracing_subscriber::fmt()
+            .with_max_level(tracing::Level::TRACE)
             .without_time()
             .with_ansi(false)
             .with_writer(move || writer.clone());

@@ -8,6 +8,7 @@ use retry_runtime::{ErrorClass, Jitter, RetryBudget, StopReason, exponential_bac
 use std::collections::VecDeque;
 use std::pin::Pin;
 use std::time::Duration;
+use testkit::events::Events;
 use testkit::time::{secs, timed};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -44,6 +45,9 @@ struct Rig {
     jitter: Jitter,
     cancel_after: Duration,
     budget: RetryBudget,
+    deadline: Duration,
+    stretch: u32,
+    advances: bool,
 }
 
 type Outcome = Result<u32, Fault>;
@@ -59,6 +63,9 @@ impl Rig {
             jitter: Jitter::None,
             cancel_after: secs(1_000_000),
             budget: RetryBudget::new(100, 0.0),
+            deadline: Duration::MAX,
+            stretch: 1,
+            advances: false,
         }
     }
 
@@ -90,7 +97,8 @@ async fn scenario(option: &str, call: Call) -> bool {
         "timeout" => &[Hang, Fail],
         "catch_panics" => &[Panic, Fail],
         "max_retry_after" => &[Hint, Fail],
-        "fallback" => &[Fail; 9],
+        "deadline" => &[Fail, Hang],
+        "fallback" | "map_err" | "progress" => &[Fail; 9],
         _ => &[Fail, Fail],
     });
     match option {
@@ -99,9 +107,17 @@ async fn scenario(option: &str, call: Call) -> bool {
         "jitter" => rig.jitter = Jitter::Full,
         "cancel" => rig.cancel_after = secs(1),
         "budget" => rig.budget = RetryBudget::new(1, 0.0),
+        "deadline" => rig.deadline = secs(15),
+        "next_delay" => rig.stretch = 2,
+        "progress" => rig.advances = true,
         _ => {}
     }
     fastrand::seed(4);
+    let events = Events::collect(true);
+    let reported = |field: &str, value: &str| {
+        let all = events.json();
+        all.iter().all(|event| event[field] == value) && all.len() == 3
+    };
     let (outcome, elapsed) = timed(call(&mut rig)).await;
     match option {
         "retry_if" => outcome == Err(Fault(Refused)),
@@ -109,12 +125,18 @@ async fn scenario(option: &str, call: Call) -> bool {
         "max_elapsed" | "budget" => outcome.is_err() && rig.runs == 2,
         "cancel" => outcome.is_err() && elapsed == secs(1),
         "fallback" => outcome.is_err() && rig.runs == 4 && rig.noted("as passed retries_exhausted"),
+        "deadline" => outcome == Err(Fault(Fail)) && elapsed == secs(15),
+        "map_err" => outcome.is_err() && rig.noted("as passed mapped 3"),
+        "progress" => outcome == Ok(10),
         _ if outcome != Ok(3) => false,
+        "next_delay" => elapsed >= secs(40),
+        "name" => reported("function", "as passed"),
+        "level" => reported("level", "DEBUG"),
         "multiplier" => elapsed == secs(80),
         "jitter" => elapsed.subsec_millis() != 0 && elapsed < secs(30),
         "context" => rig.noted("context 2"),
         "keep" => rig.noted("kept 3"),
-        "on_retry" => rig.noted("retry 1") && rig.noted("retry 2"),
+        "on_retry" | "async_on_retry" => rig.noted("retry 1") && rig.noted("retry 2"),
         _ => true,
     }
 }
@@ -129,6 +151,12 @@ macro_rules! pairs {
 }
 
 macro_rules! pair {
+    // These are two forms of one option.
+    ($variables:tt (on_retry $($a:tt)*) (async_on_retry $($b:tt)*)) => {};
+    // One `on_timeout` serves both.
+    ($variables:tt (timeout $a:tt) (deadline [$b:ident = $value:expr, $($on_timeout:tt)*])) => {
+        pair!($variables (timeout $a) (deadline [$b = $value]))
+    };
     (($cases:ident, $this:ident, $name:ident, $tally:ident)
      ($a:ident [$($a_option:tt)*] $($a_body:tt)*) ($b:ident [$($b_option:tt)*] $($b_body:tt)*)) => {{
         trait Native {
@@ -163,8 +191,11 @@ macro_rules! pair {
     }};
 }
 
+/// Two for each pair of the 22 entries, less the one that cannot be written.
+const CASES: usize = 22 * 21 - 2;
+
 fn cases() -> Vec<([&'static str; 2], Call)> {
-    let mut cases: Vec<([&str; 2], Call)> = Vec::with_capacity(15 * 14);
+    let mut cases: Vec<([&str; 2], Call)> = Vec::with_capacity(CASES);
     pairs! {
         (cases, self, name, tally)
         (context [context = ctx] self.notes.push(format!("context {}", ctx.retry_count()));)
@@ -181,6 +212,13 @@ fn cases() -> Vec<([&'static str; 2], Call)> {
         (catch_panics [catch_panics])
         (budget [budget = &self.budget])
         (on_retry [on_retry = |event| self.notes.push(format!("retry {}", event.retry_count()))])
+        (async_on_retry [on_retry = async |event| { tokio::task::yield_now().await; self.notes.push(format!("retry {}", event.retry_count())); }])
+        (deadline [deadline = self.deadline, on_timeout = || Fault(Step::Hang)])
+        (next_delay [next_delay = |event| event.delay() * self.stretch])
+        (progress [progress = if self.advances { self.runs } else { 0 }])
+        (map_err [map_err = |fault, stop| { self.notes.push(format!("{} mapped {}", name.as_str(), stop.retry_count())); fault }])
+        (name [name = name])
+        (level [level = "debug"])
         (fallback [fallback = async |fault, reason: StopReason| { self.notes.push(format!("{} {reason}", name.as_str())); Err(fault) }])
     }
     cases
@@ -189,7 +227,7 @@ fn cases() -> Vec<([&'static str; 2], Call)> {
 #[tokio::test(start_paused = true)]
 async fn any_two_options_work_together() {
     let cases = cases();
-    assert_eq!(cases.len(), 15 * 14);
+    assert_eq!(cases.len(), CASES);
     for (options, call) in cases {
         for option in options {
             assert!(scenario(option, call).await, "`{option}` fails among {options:?}");

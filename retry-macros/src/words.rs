@@ -1,7 +1,7 @@
 //! Looks through and edits tokens without parsing them, which also reaches inside macro calls.
 
 use crate::parse::function::group;
-use proc_macro2::{Delimiter, Ident, Spacing, TokenStream, TokenTree};
+use proc_macro2::{Delimiter, Ident, Spacing, Span, TokenStream, TokenTree};
 use std::collections::HashSet;
 use syn::ext::IdentExt;
 
@@ -13,6 +13,10 @@ pub(crate) struct Words {
     literals: Vec<String>,
     /// Whether `self` stands anywhere but before a `.`, where it could be moved.
     pub bare_self: bool,
+    /// Where the first `.await` is.
+    pub awaited: Option<Span>,
+    /// Whether there is a `return`, or a macro that could hold one.
+    pub may_return: bool,
 }
 
 impl Words {
@@ -32,7 +36,11 @@ impl Words {
                 TokenTree::Ident(word) if !is_member(before) && !is_path_separator(after) => {
                     let word = word.unraw().to_string();
                     self.bare_self |= word == "self" && !is(after.first(), '.');
+                    self.may_return |= word == "return" || is_macro_call(&word, after);
                     self.found.insert(word);
+                }
+                TokenTree::Ident(word) if word == "await" => {
+                    self.awaited.get_or_insert(word.span());
                 }
                 _ => {}
             }
@@ -57,6 +65,79 @@ impl Words {
 
 fn is(token: Option<&TokenTree>, expected: char) -> bool {
     matches!(token, Some(TokenTree::Punct(punct)) if punct.as_char() == expected)
+}
+
+/// The macros of the standard library never return.
+fn is_macro_call(name: &str, after: &[TokenTree]) -> bool {
+    const STANDARD: [&str; 10] = [
+        "assert",
+        "assert_eq",
+        "assert_ne",
+        "dbg",
+        "eprintln",
+        "format",
+        "matches",
+        "panic",
+        "println",
+        "vec",
+    ];
+    matches!(after, [bang, TokenTree::Group(_), ..] if is(Some(bang), '!'))
+        && !STANDARD.contains(&name)
+}
+
+/// Where `tokens` assign to the variable `name` or borrow it mutably, unless they declare one of
+/// their own.
+pub(crate) fn changes(tokens: &TokenStream, name: &Ident) -> Option<Span> {
+    let (mut changed, mut declared) = (None, false);
+    find_changes(tokens, name, false, &mut changed, &mut declared);
+    changed.filter(|_| !declared)
+}
+
+/// In a macro call, `name = value` may be a field or a format argument.
+fn find_changes(
+    tokens: &TokenStream,
+    name: &Ident,
+    in_macro: bool,
+    changed: &mut Option<Span>,
+    declared: &mut bool,
+) {
+    let tokens: Vec<TokenTree> = tokens.clone().into_iter().collect();
+    for (index, token) in tokens.iter().enumerate() {
+        let (before, after) = (&tokens[..index], &tokens[index + 1..]);
+        match token {
+            TokenTree::Group(inner) => {
+                let in_macro = in_macro || is(before.last(), '!');
+                find_changes(&inner.stream(), name, in_macro, changed, declared);
+            }
+            TokenTree::Ident(word) if word == name && !is_member(before) => {
+                let previous = before.last().map(ToString::to_string).unwrap_or_default();
+                let is_borrowed = previous == "mut" && is(before.iter().nth_back(1), '&');
+                *declared |= previous == "let" || previous == "mut" && !is_borrowed;
+                let is_assigned = match operator(after).as_str() {
+                    "=" => !in_macro,
+                    "==" | "!=" | "<=" | ">=" | "..=" => false,
+                    other => other.ends_with('='),
+                };
+                if is_borrowed || is_assigned && previous != "*" {
+                    changed.get_or_insert(word.span());
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
+/// The punctuation that `tokens` start with, such as `+=`.
+fn operator(tokens: &[TokenTree]) -> String {
+    let mut operator = String::new();
+    for token in tokens {
+        let TokenTree::Punct(punct) = token else { break };
+        operator.push(punct.as_char());
+        if punct.spacing() == Spacing::Alone {
+            break;
+        }
+    }
+    operator
 }
 
 /// After one dot, not after the two of a range.

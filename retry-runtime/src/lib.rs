@@ -89,8 +89,9 @@ pub mod __private;
 
 pub use call::budget::RetryBudget;
 pub use call::context::RetryContext;
-pub use call::decision::StopReason;
-pub use call::event::RetryEvent;
+pub use call::event::{RetryEvent, StopEvent};
+pub use call::level::LogLevel;
+pub use call::reason::StopReason;
 pub use class::mark::{ClassifyExt, Marked};
 pub use class::{Classify, ErrorClass};
 pub use interval::{IntervalError, parse_interval};
@@ -98,6 +99,7 @@ pub use interval::{IntervalError, parse_interval};
 pub use policy::settings::ConfigError;
 pub use policy::validate::PolicyError;
 pub use policy::{Jitter, RetryPolicy};
+pub use wait::between::Wait;
 pub use wait::timeout::TimedOut;
 
 /// Retries a function after a fixed delay: `max_retry_count`, then `delay_interval`, then any

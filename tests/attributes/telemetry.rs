@@ -37,7 +37,7 @@ async fn events_for_retry_recovery_and_giving_up() {
 
 #[tokio::test(start_paused = true)]
 async fn a_cancelled_call_reports_the_retries_that_ran() {
-    #[fixed_delay_retry(-1, "1s", cancel = async {})]
+    #[fixed_delay_retry(-1, "1s", cancel = tokio::time::sleep(std::time::Duration::from_millis(1)))]
     async fn call() -> Result<(), &'static str> {
         Err("down")
     }

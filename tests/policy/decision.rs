@@ -14,7 +14,7 @@ fn decide(
     class: ErrorClass,
     random: fn(u64) -> u64,
 ) -> Result<(Duration, Counts), StopReason> {
-    let site = Site { module: module_path!(), function: "decide" };
+    let site = Site::new(module_path!(), "decide");
     let (plan, mut step) = (Plan { policy, elapsed, random, ..Plan::new(site) }, Step(counts));
     let wait = step.failed(&plan, class, Text::Plain("failed"))?;
     Ok((wait.duration(), step.0))

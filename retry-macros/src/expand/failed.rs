@@ -8,24 +8,30 @@ use syn::ext::IdentExt;
 use syn::parse::{Parse, ParseStream, Parser};
 use syn::{Error, Ident, Result, Token};
 
-pub(crate) fn item_with_error(
+pub(crate) fn function_with_error(
     error: &Error,
     arguments: &TokenStream,
     item: &TokenStream,
 ) -> TokenStream {
     let error = error.to_compile_error();
-    let context = salvage(arguments, "context", Ident::parse);
-    let (Some(context), Ok(mut function)) = (context, syn::parse2::<Function>(item.clone())) else {
+    let Ok(mut function) = syn::parse2::<Function>(item.clone()) else {
         return code!(#error #item);
     };
+    bind_context(arguments, &mut function);
+    code!(#error #function)
+}
+
+/// Gives the body the variable that the option `context` would have bound.
+fn bind_context(arguments: &TokenStream, function: &mut Function) {
+    let Some(context) = salvage(arguments, "context", Ident::parse) else { return };
     let path = salvage(arguments, "crate", crate_path);
     let (runtime, statements) = (Runtime(path.as_ref()), &function.statements);
     let context_type = runtime.public("RetryContext");
     function.statements = code! {
+        #[allow(unused_variables)]
         let #context: &#context_type = #runtime::typed();
         #statements
     };
-    code!(#error #function)
 }
 
 /// The value of `name = value`, among arguments that do not parse as a whole.

@@ -1,69 +1,29 @@
-//! The stages of an attribute, in order.
+//! The last stage: writes the code. Each macro starts here, and `template` has the loop.
 
-mod attempts;
+mod attempt;
+mod call;
+mod decision;
+mod ending;
 mod failed;
-mod hooks;
+mod function;
 mod plan;
 mod restore;
+mod template;
+mod warnings;
 
-use crate::expand::attempts::Attempts;
-use crate::expand::hooks::Hooks;
-use crate::expand::plan::Plan;
 use crate::model::attribute::Strategy;
-use crate::model::bindings::{ASYNC_TRAIT_SELF, Bindings, Kind, RENAMED_SELF};
-use crate::model::instrument;
-use crate::model::shape::Shape;
 use crate::parse;
-use crate::parse::function::{Function, group};
-use crate::tokens::{Runtime, code};
-use crate::words::{Words, rename_self};
-use proc_macro2::{Delimiter, TokenStream};
-use quote::ToTokens;
-use syn::Result;
+use plan::Constants;
+use proc_macro2::TokenStream;
 
 pub(crate) fn attribute(
     strategy: Strategy,
     arguments: &TokenStream,
     item: &TokenStream,
 ) -> TokenStream {
-    rewrite(strategy, arguments, item)
-        .unwrap_or_else(|error| failed::item_with_error(&error, arguments, item))
-}
-
-fn rewrite(strategy: Strategy, arguments: &TokenStream, item: &TokenStream) -> Result<TokenStream> {
-    let mut function: Function = syn::parse2(item.clone())?;
-    let attribute = parse::attribute::parse(strategy, arguments.clone())?;
-    let options = &attribute.options;
-    let runtime = Runtime(options.krate.as_ref());
-    let (mut shape, mut body) = Shape::of(&function)?;
-    if !shape.is_async() {
-        attribute.check_blocking()?;
-    }
-    let mut plan = Plan::new(&attribute, &function.signature, runtime)?;
-    let mut statements = body.block.stream();
-    let keeps_in_span = !options.keep.is_empty() && instrument::is_instrumented(statements.clone());
-    if keeps_in_span {
-        statements = instrument::hoist_kept(statements, &options.keep, &mut function.signature)?;
-    }
-    let words = Words::of(body.block.stream());
-    let bindings = Bindings::take(&mut function.signature, &mut shape, &words, options)?;
-
-    let mut receiver = None;
-    if let Shape::AsyncTrait(_) = shape {
-        receiver = Some(ASYNC_TRAIT_SELF);
-        plan.settings = rename_self(plan.settings, ASYNC_TRAIT_SELF);
-    } else if let Some(binding) = bindings.renamed_self() {
-        receiver = (binding.kind == Kind::Owned).then_some(RENAMED_SELF);
-        statements = rename_self(statements, RENAMED_SELF);
-    }
-    if keeps_in_span {
-        statements = instrument::borrow_kept(statements, &bindings);
-    }
-    // The empty statement stops `unused_braces` from firing on a one-line body.
-    body.block = group(Delimiter::Brace, body.block.span(), code!(; #statements));
-
-    let hooks = Hooks { options, runtime, receiver, is_async: shape.is_async(), body: &body };
-    let attempts = Attempts { plan: &plan, bindings: &bindings, hooks };
-    function.statements = shape.assemble(&plan.settings, &attempts.code());
-    Ok(function.into_token_stream())
+    let rewritten = syn::parse2(item.clone()).and_then(|function| {
+        let attribute = parse::attribute::parse(strategy, arguments.clone())?;
+        function::rewrite(&attribute, function, &mut Constants::default())
+    });
+    rewritten.unwrap_or_else(|error| failed::function_with_error(&error, arguments, item))
 }

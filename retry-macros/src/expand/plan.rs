@@ -2,7 +2,7 @@
 //! runtime's own validator runs during `cargo check`.
 
 use crate::model::attribute::{Attribute, Strategy};
-use crate::model::options::{Key, Written};
+use crate::model::options::{Key, Options, Written};
 use crate::tokens::{Runtime, at, code};
 use crate::words::Words;
 use proc_macro2::{Literal, TokenStream};
@@ -21,32 +21,55 @@ pub(crate) struct Plan {
     pub policy: Option<TokenStream>,
     /// Whether the policy may have a time limit.
     pub timed: bool,
-    pub function: String,
+    /// Whether it is a function that is retried, not an expression.
+    pub is_function: bool,
+}
+
+/// Where the constants go that can fail to compile.
+#[derive(Default)]
+pub(crate) struct Constants {
+    /// The start of their names, if they stand beside an `impl` block for its methods to share.
+    prefix: Option<Ident>,
+    pub items: TokenStream,
+}
+
+impl Constants {
+    pub(crate) fn named(prefix: Ident) -> Self {
+        Self { prefix: Some(prefix), items: TokenStream::new() }
+    }
+
+    /// `value`, or the name of a shared constant that holds it.
+    fn share(&mut self, name: &str, kind: &TokenStream, value: TokenStream) -> TokenStream {
+        let Some(prefix) = &self.prefix else { return value };
+        let name = format_ident!("{prefix}_{}", name.to_uppercase());
+        self.items.extend(code!(#[allow(dead_code)] const #name: #kind = #value;));
+        name.into_token_stream()
+    }
 }
 
 impl Plan {
     pub(crate) fn new(
         attribute: &Attribute,
-        signature: &Signature,
+        signature: Option<&Signature>,
         runtime: Runtime<'_>,
+        constants: &mut Constants,
     ) -> Result<Self> {
         let Attribute { strategy, values, options } = attribute;
-        let values_are_constant = *strategy != Strategy::Policy;
-        let mut base = if values_are_constant {
-            values.iter().try_for_each(|value| refuse_variables(value, signature))?;
-            constructed(values, runtime)?
-        } else {
-            copied(&values[0], runtime)?
+        let mut base = match signature {
+            Some(signature) if strategy.is_constant() => {
+                values.iter().try_for_each(|value| refuse_variables(value, signature))?;
+                constructed(values, runtime)?
+            }
+            _ => copied(*strategy, &values[0], runtime)?,
         };
-        let is_shared = !values_are_constant && is_shared(&values[0], signature);
 
         let mut at_run_time = TokenStream::new();
         for key in [Key::Multiplier, Key::Jitter, Key::MaxElapsed, Key::MaxRetryAfter] {
             let Some(option) = options.get(key) else { continue };
             let span = at(&option.value);
             let method = format_ident!("with_{}", option.name, span = span);
-            let value = setting(option, runtime)?;
-            if values_are_constant && is_constant(&option.value) {
+            let value = setting(option, runtime, constants)?;
+            if strategy.is_constant() && is_constant(&option.value) {
                 let root = runtime.root(span);
                 base = quote_spanned!(span=> #root::RetryPolicy::#method(#base, #value));
             } else {
@@ -54,37 +77,95 @@ impl Plan {
             }
         }
 
-        let function = signature.ident.unraw().to_string();
-        let site = code!(#runtime::Site { module: ::core::module_path!(), function: #function });
+        let (mut settings, site) = site(options, signature, runtime)?;
         let mut constant = code!(#runtime::Plan::new(#site));
-        if values_are_constant {
-            constant = code!(#runtime::Plan { policy: &#base, ..#constant });
+        if strategy.is_constant() {
+            let policy = constants.share("policy", &runtime.public("RetryPolicy"), base);
+            constant = code!(#runtime::Plan { policy: &#policy, ..#constant });
             base = code!(__RETRY.policy);
         }
-        let mut settings = code!(const __RETRY: &#runtime::Plan<'static> = &#constant;);
+        settings.extend(code!(const __RETRY: &#runtime::Plan<'static> = &#constant;));
+
         let (mut policy, mut borrows) = (None, TokenStream::new());
-        if is_shared && at_run_time.is_empty() {
+        if !strategy.is_constant() && at_run_time.is_empty() && is_shared(&values[0], signature) {
             let (span, shared) = (at(&values[0]), &values[0]);
             let root = runtime.root(span);
             borrows = quote_spanned!(span=> let __policy: &#root::RetryPolicy = &(#shared););
             policy = Some(code!(__policy));
-        } else if !values_are_constant || !at_run_time.is_empty() {
+        } else if !strategy.is_constant() || !at_run_time.is_empty() {
             settings.extend(code!(let __policy = #base #at_run_time;));
             policy = Some(code!(&__policy));
         }
         if let Some(option) = options.get(Key::Timeout) {
-            let value = setting(option, runtime)?;
+            let value = setting(option, runtime, constants)?;
             settings.extend(code!(let __timeout: ::core::time::Duration = #value;));
         }
-        let timed = !values_are_constant || options.has(Key::MaxElapsed);
-        Ok(Self { settings, borrows, policy, timed, function })
+        if let Some(option) = options.get(Key::Deadline) {
+            let value = setting(option, runtime, constants)?;
+            settings.extend(code!(let __deadline = #value;));
+        }
+        let timed = !strategy.is_constant() || options.has(Key::MaxElapsed);
+        Ok(Self { settings, borrows, policy, timed, is_function: signature.is_some() })
     }
 }
 
-fn copied(policy: &Expr, runtime: Runtime<'_>) -> Result<TokenStream> {
+/// A constant `Site`, and the items that it needs.
+fn site(
+    options: &Options,
+    signature: Option<&Signature>,
+    runtime: Runtime<'_>,
+) -> Result<(TokenStream, TokenStream)> {
+    let (mut items, mut fields) = (TokenStream::new(), Vec::new());
+    if signature.is_none() {
+        items = code!(
+            enum __RetrySite {}
+        );
+        fields.push(code!(path: ::core::any::type_name::<__RetrySite>));
+    }
+    match options.get(Key::Name).map(|name| &name.value) {
+        Some(name @ Expr::Lit(ExprLit { lit: Lit::Str(_), .. })) => {
+            fields.push(code!(name: ::core::option::Option::Some(#name)));
+        }
+        Some(name @ Expr::Lit(_)) => {
+            return Err(Error::new_spanned(name, r#"write this as in `name = "load_user"`"#));
+        }
+        _ => {}
+    }
+    if let Some(option) = options.get(Key::Level) {
+        let (levels, level) = (runtime.public("LogLevel"), level(&option.value)?);
+        fields.push(code!(level: #levels::#level));
+    }
+    let function = signature.map(|named| named.ident.unraw().to_string()).unwrap_or_default();
+    let site = code!(#runtime::Site::new(::core::module_path!(), #function));
+    Ok((
+        items,
+        if fields.is_empty() { site } else { code!(#runtime::Site { #(#fields,)* ..#site }) },
+    ))
+}
+
+/// The variant of `LogLevel` that `value` names.
+fn level(value: &Expr) -> Result<Ident> {
+    const LEVELS: [&str; 6] = ["Off", "Trace", "Debug", "Info", "Warn", "Error"];
+    let known = match value {
+        Expr::Lit(ExprLit { lit: Lit::Str(written), .. }) => {
+            LEVELS.into_iter().find(|level| level.eq_ignore_ascii_case(&written.value()))
+        }
+        _ => None,
+    };
+    let message = r#"write "error", "warn", "info", "debug", "trace" or "off""#;
+    known
+        .map(|level| Ident::new(level, at(value)))
+        .ok_or_else(|| Error::new_spanned(value, message))
+}
+
+fn copied(strategy: Strategy, policy: &Expr, runtime: Runtime<'_>) -> Result<TokenStream> {
     if let Expr::Lit(_) = policy {
-        let example = Strategy::Fixed.example();
-        let message = format!("`#[retry]` takes a `RetryPolicy`; for plain values write {example}");
+        let message = if strategy == Strategy::Expression {
+            "`retrying!` takes a `RetryPolicy`, such as `RetryPolicy::fixed_delay(4, delay)`".into()
+        } else {
+            let example = Strategy::Fixed.example();
+            format!("`#[retry]` takes a `RetryPolicy`; for plain values write {example}")
+        };
         return Err(Error::new_spanned(policy, message));
     }
     let span = at(policy);
@@ -94,7 +175,7 @@ fn copied(policy: &Expr, runtime: Runtime<'_>) -> Result<TokenStream> {
 
 /// Whether `policy` is a `const` or a `static`, or a field of one. Nothing can change it during the
 /// call, so the call can borrow it.
-fn is_shared(policy: &Expr, signature: &Signature) -> bool {
+fn is_shared(policy: &Expr, signature: Option<&Signature>) -> bool {
     match policy {
         Expr::Group(inner) => is_shared(&inner.expr, signature),
         Expr::Paren(inner) => is_shared(&inner.expr, signature),
@@ -103,7 +184,8 @@ fn is_shared(policy: &Expr, signature: &Signature) -> bool {
         Expr::Unary(ExprUnary { op: UnOp::Deref(_), expr, .. }) => is_shared(expr, signature),
         Expr::Path(path) => path.path.segments.last().is_some_and(|last| {
             let name = last.ident.to_string();
-            let is_argument = Words::of(signature.inputs.to_token_stream()).has(&name);
+            let is_argument = signature
+                .is_some_and(|signature| Words::of(signature.inputs.to_token_stream()).has(&name));
             name.starts_with(char::is_uppercase)
                 && !name.contains(char::is_lowercase)
                 && !is_argument
@@ -155,7 +237,11 @@ fn interval(value: &Expr, runtime: Runtime<'_>, in_policy: bool) -> Result<Token
 }
 
 /// The value of an option that is evaluated once.
-fn setting(Written { spec, value, .. }: &Written, runtime: Runtime<'_>) -> Result<TokenStream> {
+fn setting(
+    Written { spec, value, .. }: &Written,
+    runtime: Runtime<'_>,
+    constants: &mut Constants,
+) -> Result<TokenStream> {
     let refuse = |message| Err(Error::new_spanned(value, message));
     match (spec.key, signed_literal(value)) {
         (Key::Multiplier, Some((sign, Lit::Int(digits)))) => {
@@ -170,7 +256,8 @@ fn setting(Written { spec, value, .. }: &Written, runtime: Runtime<'_>) -> Resul
         }
         (Key::Jitter, _) => refuse("write `Jitter::None`, `Jitter::Full` or `Jitter::Equal`"),
         _ if is_constant(value) => {
-            let interval = interval(value, runtime, false)?;
+            let duration = code!(::core::time::Duration);
+            let interval = constants.share(spec.name, &duration, interval(value, runtime, false)?);
             Ok(
                 code!({ const __RETRY_INTERVAL: ::core::time::Duration = #interval; __RETRY_INTERVAL }),
             )

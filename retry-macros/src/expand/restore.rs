@@ -43,8 +43,8 @@ impl Restore {
         for (index, binding) in bindings.all.iter().enumerate() {
             let Binding { outer, name, mutability, attributes, .. } = binding;
             let mut attributes = code!(#(#attributes)*);
-            if bindings.shared_with_prologue && mutability.is_some() {
-                // The `mut` may be for the prologue or for the body: neither is to be called unused.
+            if binding.stays_mutable {
+                // The `mut` may be for the body or for the code around it: neither is to be called unused.
                 attributes.extend(code!(#[allow(unused_mut)]));
                 restore.before_loop.extend(code!(#attributes let _ = &mut #outer;));
             }

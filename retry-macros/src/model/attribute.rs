@@ -3,11 +3,13 @@
 use crate::model::options::{ASYNC_ONLY, Form, Key, Options, Written};
 use syn::{Error, Expr, Result};
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Strategy {
     Fixed,
     Exponential,
     Policy,
+    /// `retrying!`, which takes a policy too.
+    Expression,
 }
 
 impl Strategy {
@@ -16,7 +18,7 @@ impl Strategy {
         match self {
             Self::Fixed => &["max_retry_count", "delay_interval"],
             Self::Exponential => &["max_retry_count", "minimum_interval", "maximum_interval"],
-            Self::Policy => &["policy"],
+            Self::Policy | Self::Expression => &["policy"],
         }
     }
 
@@ -25,7 +27,13 @@ impl Strategy {
             Self::Fixed => r#"`#[fixed_delay_retry(4, "00:00:10")]`"#,
             Self::Exponential => r#"`#[exponential_backoff_retry(5, "00:00:04", "00:15:00")]`"#,
             Self::Policy => "`#[retry(policy)]`",
+            Self::Expression => "`retrying!(policy, async { .. })`",
         }
+    }
+
+    /// Whether the values are checked at compile time.
+    pub(crate) fn is_constant(self) -> bool {
+        matches!(self, Self::Fixed | Self::Exponential)
     }
 }
 
@@ -47,31 +55,54 @@ impl Attribute {
             ));
         }
         if let Some(on_timeout) = options.get(Key::OnTimeout)
-            && !options.has(Key::Timeout)
+            && !options.has_any(&[Key::Timeout, Key::Deadline])
         {
             return Err(Error::new(
                 on_timeout.name.span(),
                 r#"`on_timeout` would never run; add `timeout = "30s"`, or remove it"#,
             ));
         }
+        if let Some(kept) = options.keep.first().filter(|_| strategy == Strategy::Expression) {
+            let message = "`retrying!` restores nothing, so changes stay without `keep`; remove it";
+            return Err(Error::new(kept.span(), message));
+        }
+        if let Some(Written { value: value @ (Expr::Closure(_) | Expr::Lit(_)), spec, .. }) =
+            options.get(Key::Progress)
+        {
+            let message = format!(
+                "`progress` is an expression that is read after each failure; write it as in `{}`",
+                spec.usage()
+            );
+            return Err(Error::new_spanned(value, message));
+        }
         options.written.iter().try_for_each(check_callable)?;
         Ok(Self { strategy, values, options })
     }
 
+    pub(crate) fn expressions(&self) -> impl Iterator<Item = &Expr> {
+        self.values.iter().chain(self.options.written.iter().map(|option| &option.value))
+    }
+
     /// Refuses what blocking code cannot do.
     pub(crate) fn check_blocking(&self) -> Result<()> {
+        let (needed, fix, subject) = match self.strategy {
+            Strategy::Expression => ("an async block", "write `async { .. }`", "a plain block"),
+            _ => ("an `async fn`", "make the function async", "a plain `fn`"),
+        };
         for option @ Written { spec, name, value } in &self.options.written {
             if ASYNC_ONLY.contains(&spec.key) {
-                let message = format!(
-                    "`{name}` needs an `async fn`; make the function async, or remove the option"
-                );
+                let instead = match spec.key {
+                    Key::Deadline => "use `max_elapsed`, which cuts no attempt short",
+                    _ => "remove the option",
+                };
+                let message = format!("`{name}` needs {needed}; {fix}, or {instead}");
                 return Err(Error::new(name.span(), message));
             }
             if let Form::AsyncCall(parameters) = spec.form
                 && option.is_async()
             {
                 let message = format!(
-                    "a plain `fn` cannot await its {name}; write `{name} = |{}| ..` without `async`",
+                    "{subject} cannot await its {name}; write `{name} = |{}| ..` without `async`",
                     parameters.join(", ")
                 );
                 return Err(Error::new_spanned(value, message));

@@ -3,8 +3,9 @@
 use crate::model::options::{Key, Options};
 use crate::model::shape::Shape;
 use crate::parse::suggest;
-use crate::tokens::at;
-use crate::words::Words;
+use crate::tokens::{at, code};
+use crate::words::{Words, changes};
+use proc_macro2::TokenStream;
 use quote::ToTokens;
 use syn::ext::IdentExt;
 use syn::{
@@ -40,14 +41,19 @@ pub(crate) struct Binding {
     pub attributes: Vec<Attribute>,
     /// Whether an option may read it after an attempt, so that it must be restored first.
     pub read_by_hooks: bool,
+    /// Whether code outside the body may need the `mut`, so that it stays on the declaration too.
+    pub stays_mutable: bool,
 }
 
+#[derive(Default)]
 pub(crate) struct Bindings {
     pub all: Vec<Binding>,
-    /// Whether statements ahead of the body may change the variables, so that their `mut` stays.
-    pub shared_with_prologue: bool,
     /// Whether every variable is `Copy`, so that an attempt can hold it rather than point to it.
     pub all_copied: bool,
+    /// Whether the option `context` has the name of one of the variables.
+    pub context_shadows: bool,
+    /// Statements that make an async `on_retry` borrow mutably what it can, as an attempt does.
+    pub lent_to_on_retry: TokenStream,
 }
 
 /// A binding where it is declared, with its `mut` open to change.
@@ -71,7 +77,13 @@ impl Bindings {
             matches!(shape, Shape::Future(statements) if statements.len() > 1);
         let receiver = signature.receiver().map(|receiver| Ident::from(receiver.self_token));
         let declared = declared(signature, shape, receiver.as_ref());
-        check_kept(&options.keep, &declared)?;
+        if !options.inherited {
+            check_kept(&options.keep, &declared)?;
+        }
+        let context_shadows = declared.iter().any(|binding| {
+            options.context.as_ref().is_some_and(|context| context.unraw() == binding.name.unraw())
+        });
+        let lent_to_on_retry = lent_to_on_retry(options, &declared);
         let hooks = Words::of(options.hooks().map(|hook| hook.value.to_token_stream()).collect());
 
         let all_copied = !shared_with_prologue
@@ -89,7 +101,18 @@ impl Bindings {
             let is_kept = options.keep.iter().any(|kept| kept.unraw() == written.unraw());
             let keeps_itself = kind == Kind::Reborrowed && mutability.is_none();
             let kind = if is_kept && !keeps_itself { Kind::Kept } else { kind };
+            let is_restored = kind != Kind::Kept && mutability.is_some();
+            if is_restored {
+                check_restored(&written, kind, options, shared_with_prologue)?;
+            }
+            let stays_mutable = mutability.is_some()
+                && (shared_with_prologue
+                    || is_restored
+                        && kind != Kind::Owned
+                        && name != "self"
+                        && hooks.names(&written));
             let mut binding = Binding {
+                stays_mutable,
                 outer: name.clone(),
                 name: name.clone(),
                 mutability: *mutability,
@@ -112,18 +135,60 @@ impl Bindings {
                 if kind == Kind::Owned {
                     mutability.get_or_insert(Token![mut](at(name)));
                 }
-            } else if kind != Kind::Kept && !shared_with_prologue {
+            } else if kind != Kind::Kept && !stays_mutable {
                 *mutability = None;
             }
             all.push(binding);
         }
-        Ok(Self { all, shared_with_prologue, all_copied })
+        Ok(Self { all, all_copied, context_shadows, lent_to_on_retry })
     }
 
     /// The receiver's binding, if the body has another name for it.
     pub(crate) fn renamed_self(&self) -> Option<&Binding> {
         self.all.iter().find(|binding| binding.name != binding.outer)
     }
+}
+
+/// Refuses options that would miss what the body does to `name`, a `mut` variable that each attempt
+/// gets anew.
+fn check_restored(name: &Ident, kind: Kind, options: &Options, in_prologue: bool) -> Result<()> {
+    if let Some(progress) = options.get(Key::Progress)
+        && Words::of(progress.value.to_token_stream()).names(name)
+    {
+        let message = format!(
+            "`{name}` is restored for each attempt, so `progress` would never see it change; add `keep({name})`"
+        );
+        return Err(Error::new_spanned(&progress.value, message));
+    }
+    // An option may change the others: later attempts then start from the new value.
+    if kind == Kind::Owned || in_prologue || name == "self" {
+        return Ok(());
+    }
+    let changed = options.hooks().find_map(|hook| changes(&hook.value.to_token_stream(), name));
+    changed.map_or(Ok(()), |span| {
+        let message = format!(
+            "`{name}` is restored for each attempt, so an option cannot change it; add `keep({name})`"
+        );
+        Err(Error::new(span, message))
+    })
+}
+
+/// A shared borrow would need the variable to be `Sync` for the call to be sent.
+fn lent_to_on_retry(options: &Options, declared: &[Declared<'_>]) -> TokenStream {
+    let Some(on_retry) = options.get(Key::OnRetry) else { return TokenStream::new() };
+    let words = Words::of(on_retry.value.to_token_stream());
+    let borrows = declared.iter().filter_map(|Declared { name, mutability, kind, attributes }| {
+        let name = as_written(name);
+        let attributes = attributes.iter().filter(|attribute| is_forwarded(attribute));
+        let place = match kind {
+            _ if !words.names(&name) => return None,
+            Kind::Reborrowed => code!(*#name),
+            Kind::Owned if mutability.as_ref().is_some_and(|token| token.is_some()) => code!(#name),
+            _ => return None,
+        };
+        Some(code!(#(#attributes)* let _ = &mut #place;))
+    });
+    borrows.collect()
 }
 
 /// `self` is left alone where it can be: it reads better in rustc's messages.

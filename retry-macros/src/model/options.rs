@@ -50,21 +50,27 @@ table! {
     Classify      "classify"        " = classify::io"                     Call(&["error"]);
     Until         "until"           " = |value| true"                     Call(&["value"]);
     Timeout       "timeout"         " = \"30s\""                          Setting;
+    Deadline      "deadline"        " = \"10s\""                          Setting;
     OnTimeout     "on_timeout"      " = || error"                         Call(&[]);
     MaxElapsed    "max_elapsed"     " = \"5m\""                           Setting;
     MaxRetryAfter "max_retry_after" " = \"1h\""                           Setting;
     Multiplier    "multiplier"      " = 2.0"                              Setting;
     Jitter        "jitter"          " = Jitter::Full"                     Setting;
+    NextDelay     "next_delay"      " = |event| event.delay()"            Call(&["event"]);
+    Progress      "progress"        " = received.len()"                   Hook;
     Cancel        "cancel"          " = token.cancelled()"                Hook;
     CatchPanics   "catch_panics"    ""                                    Flag;
     Budget        "budget"          " = &BUDGET"                          Hook;
-    OnRetry       "on_retry"        " = |event| ()"                       Call(&["event"]);
+    OnRetry       "on_retry"        " = |event| ()"                       AsyncCall(&["event"]);
+    MapErr        "map_err"         " = |error, stop| error"              Call(&["error", "stop"]);
     Fallback      "fallback"        " = async |error, reason| Err(error)" AsyncCall(&["error", "reason"]);
+    Name          "name"            " = \"load_user\""                    Hook;
+    Level         "level"           " = \"debug\""                        Setting;
     Crate         "crate"           " = retry_runtime"                    Module;
 }
 
 /// The options that blocking code cannot have.
-pub(crate) const ASYNC_ONLY: &[Key] = &[Key::Timeout, Key::Cancel];
+pub(crate) const ASYNC_ONLY: &[Key] = &[Key::Timeout, Key::Deadline, Key::Cancel];
 
 impl Spec {
     pub(crate) fn usage(&self) -> String {
@@ -94,6 +100,8 @@ pub(crate) struct Options {
     pub catch_panics: bool,
     pub krate: Option<Path>,
     pub written: Vec<Written>,
+    /// Whether they come from an `impl` block, and so may name what this method does not have.
+    pub inherited: bool,
 }
 
 impl Options {
@@ -103,6 +111,10 @@ impl Options {
 
     pub(crate) fn has(&self, key: Key) -> bool {
         self.get(key).is_some()
+    }
+
+    pub(crate) fn has_any(&self, keys: &[Key]) -> bool {
+        keys.iter().any(|key| self.has(*key))
     }
 
     /// The options that are evaluated after an attempt.

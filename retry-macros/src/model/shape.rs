@@ -2,12 +2,14 @@
 
 use crate::model::result;
 use crate::parse::function::{Function, group};
-use crate::tokens::code;
+use crate::tokens::{at, code};
 use crate::words::Words;
-use proc_macro2::{Delimiter, Group, TokenStream};
+use proc_macro2::{Delimiter, Group, Span, TokenStream};
 use quote::{ToTokens, TokenStreamExt};
 use syn::parse::Parser;
-use syn::{Block, Error, Expr, ExprAsync, Local, Pat, Result, ReturnType, Stmt, Token, Type};
+use syn::{
+    Block, Error, Expr, ExprAsync, Local, Pat, Result, ReturnType, Signature, Stmt, Token, Type,
+};
 
 pub(crate) enum Shape {
     /// `fn f() -> Result<..> { BODY }`
@@ -25,7 +27,7 @@ pub(crate) struct Body {
     pub block: Group,
     pub result: TokenStream,
     /// Where the user wrote the result's type.
-    pub written: Type,
+    pub span: Span,
 }
 
 impl Shape {
@@ -43,7 +45,7 @@ impl Shape {
         let mut body = Body {
             block: function.block(function.statements.clone()),
             result: result::nameable(written),
-            written: (**written).clone(),
+            span: at(written),
         };
         if signature.asyncness.is_some() {
             return Ok((Self::Async, body));
@@ -55,22 +57,33 @@ impl Shape {
         let Some(future) = returned_block(&mut statements) else {
             return Ok((Self::Blocking, body));
         };
-        if matches!(result::written_output(written), Some(Type::Tuple(unit)) if unit.elems.is_empty())
-        {
+        if Self::returns_nothing(signature) {
             return Err(no_result(function));
         }
         if let Some((result, block)) = async_trait_body(future) {
-            let body = Body {
-                block: braced(block),
-                result: result.to_token_stream(),
-                written: result.clone(),
-            };
+            let body =
+                Body { block: braced(block), result: result.to_token_stream(), span: at(result) };
             return Ok((Self::AsyncTrait(statements), body));
         }
         body.block = braced(&future.block);
         body.result = result::output_of(written);
         refuse_early_returns(&statements[..statements.len() - 1])?;
         Ok((Self::Future(statements), body))
+    }
+
+    /// Whether `function` is async or returns an async block.
+    pub(crate) fn is_future(function: &Function) -> bool {
+        function.signature.asyncness.is_some()
+            || Block::parse_within
+                .parse2(function.statements.clone())
+                .is_ok_and(|mut statements| returned_block(&mut statements).is_some())
+    }
+
+    /// Whether such a function has no output.
+    pub(crate) fn returns_nothing(signature: &Signature) -> bool {
+        let ReturnType::Type(_, written) = &signature.output else { return true };
+        signature.asyncness.is_none()
+            && matches!(result::written_output(written), Some(Type::Tuple(unit)) if unit.elems.is_empty())
     }
 
     pub(crate) fn is_async(&self) -> bool {

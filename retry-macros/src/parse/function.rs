@@ -6,7 +6,7 @@ use syn::parse::{Parse, ParseStream};
 use syn::{Attribute, Error, Result, Signature, Token, Visibility, braced};
 
 pub(crate) struct Function {
-    attributes: Vec<Attribute>,
+    pub attributes: Vec<Attribute>,
     visibility: Visibility,
     pub signature: Signature,
     braces: Span,
@@ -20,7 +20,10 @@ impl Parse for Function {
         let visibility = input.parse()?;
         let start = input.span();
         let signature: Signature = input.parse().map_err(|_| {
-            Error::new(start, "only a function can be retried; move the attribute onto a `fn`")
+            Error::new(
+                start,
+                "only functions can be retried; move the attribute onto a `fn` or an `impl` block",
+            )
         })?;
         if input.peek(Token![;]) {
             return Err(Error::new(

@@ -1,7 +1,7 @@
 //! Finds the name that a misspelt one was meant to be.
 
 /// Other libraries' words for our values, options and classes.
-const SYNONYMS: [(&str, &str); 13] = [
+const SYNONYMS: [(&str, &str); 16] = [
     ("retries", "max_retry_count"),
     ("maxretries", "max_retry_count"),
     ("maxattempts", "max_retry_count"),
@@ -11,6 +11,9 @@ const SYNONYMS: [(&str, &str); 13] = [
     ("maxdelay", "maximum_interval"),
     ("when", "retry_if"),
     ("notify", "on_retry"),
+    ("adjust", "next_delay"),
+    ("totaltimeout", "deadline"),
+    ("loglevel", "level"),
     ("factor", "multiplier"),
     ("retry", "transient"),
     ("retryable", "transient"),

@@ -1,5 +1,7 @@
 //! Gives the user's blocks and closures their types.
 
+use crate::StopEvent;
+
 /// Never runs. An async block cannot declare its type, but a `return` ahead of the body fixes it.
 pub fn typed<R>() -> R {
     unreachable!("only called under `if false`")
@@ -15,4 +17,35 @@ pub fn run<R>(body: impl FnOnce() -> R) -> R {
 #[inline]
 pub fn apply<T, R>(value: &T, closure: impl FnOnce(&T) -> R) -> R {
     closure(value)
+}
+
+/// Calls the closure of the option `map_err`.
+#[inline]
+pub fn map_error<E>(error: E, stop: &StopEvent, closure: impl FnOnce(E, &StopEvent) -> E) -> E {
+    closure(error, stop)
+}
+
+/// What `on_retry` may return. A future would be dropped without running.
+#[diagnostic::on_unimplemented(
+    message = "`on_retry` must return nothing, not `{Self}`",
+    label = "end it with `;`, or to await a future write `on_retry = async |event| your_call(event).await`"
+)]
+pub trait Unit: Sized {
+    #[inline]
+    fn check(self) {}
+}
+
+#[diagnostic::do_not_recommend]
+impl Unit for () {}
+
+/// The type `!`, of a hook that only panics, which stable Rust names in no other way.
+#[diagnostic::do_not_recommend]
+impl Unit for <fn() -> ! as Function>::Output {}
+
+pub trait Function {
+    type Output;
+}
+
+impl<R> Function for fn() -> R {
+    type Output = R;
 }

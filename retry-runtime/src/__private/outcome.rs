@@ -8,6 +8,8 @@ use crate::{StopReason, TimedOut};
 /// other call needs its value to be `Send` in order to keep a failure.
 pub enum Failure<E, U = Never> {
     Error(E),
+    /// An error that was made for an attempt that gave none.
+    Made(E),
     Panic(Panic),
     Unsatisfied(U),
 }
@@ -34,12 +36,6 @@ impl<R> IntoResult<R> for Unsatisfied<R> {
 }
 
 impl<E> Failure<E> {
-    /// What the option `until` tests.
-    #[inline]
-    pub fn value<R: Outcome>(judged: &Result<R, Self>) -> Option<&R::Value> {
-        judged.as_ref().ok()?.value()
-    }
-
     /// Makes a failure of a value that `until` has refused.
     #[inline]
     pub fn unless<R>(
@@ -50,6 +46,7 @@ impl<E> Failure<E> {
             Ok(result) if satisfied => Ok(result),
             Ok(result) => Err(Failure::Unsatisfied(Unsatisfied(result))),
             Err(Self::Error(error)) => Err(Failure::Error(error)),
+            Err(Self::Made(error)) => Err(Failure::Made(error)),
             Err(Self::Panic(panic)) => Err(Failure::Panic(panic)),
         }
     }
@@ -59,23 +56,34 @@ impl<E, U> Failure<E, U> {
     #[inline]
     pub fn error(&self) -> Option<&E> {
         match self {
-            Self::Error(error) => Some(error),
+            Self::Error(error) | Self::Made(error) => Some(error),
             Self::Panic(_) | Self::Unsatisfied(_) => None,
+        }
+    }
+
+    pub fn into_error(self) -> Result<E, Self> {
+        match self {
+            Self::Error(error) | Self::Made(error) => Ok(error),
+            other => Err(other),
         }
     }
 
     /// The error, if the option `fallback` is to get it.
     pub fn for_fallback(self, reason: StopReason) -> Result<E, Self> {
-        match self {
-            Self::Error(error) if reason != StopReason::Cancelled => Ok(error),
-            other => Err(other),
+        if reason == StopReason::Cancelled { Err(self) } else { self.into_error() }
+    }
+
+    /// Keeps an outcome of the body, to return if the deadline ends a later attempt.
+    pub fn keep_in(self, last: &mut Option<Self>) {
+        if !matches!(self, Self::Made(_)) {
+            *last = Some(self);
         }
     }
 
     #[inline]
     pub(super) fn text<'a>(&'a self, of_error: impl FnOnce(&'a E) -> Text<'a>) -> Text<'a> {
         match self {
-            Self::Error(error) => of_error(error),
+            Self::Error(error) | Self::Made(error) => of_error(error),
             Self::Panic(panic) => Text::Panic(panic.message()),
             Self::Unsatisfied(_) => Text::Plain("the value did not pass the `until` test"),
         }
@@ -85,9 +93,10 @@ impl<E, U> Failure<E, U> {
 /// A `Result` under any alias. Generated code goes through this trait so that another return type
 /// gives one clear error.
 #[diagnostic::on_unimplemented(
-    message = "a retried function must return a `Result`, not `{Self}`",
+    message = "retried code must return a `Result`, not `{Self}`",
     label = "an `Err` is what triggers a retry",
-    note = "return `Result<T, E>`; a function that returns a future must be an `async fn` or end in an `async` block"
+    note = "return `Result<T, E>`; a function that returns a future must be an `async fn` or end in an `async` block",
+    note = "in a retried `impl` block, mark the method `#[no_retry]`; in `retrying!`, await a future inside `async {{ .. }}`"
 )]
 pub trait Outcome: Sized {
     type Value;
@@ -123,7 +132,7 @@ impl<T, E> Outcome for Result<T, E> {
     #[inline]
     fn from_failure(failure: Failure<E, impl IntoResult<Self>>) -> Self {
         match failure {
-            Failure::Error(error) => Err(error),
+            Failure::Error(error) | Failure::Made(error) => Err(error),
             Failure::Panic(panic) => panic.resume(),
             Failure::Unsatisfied(value) => value.into_result(),
         }
@@ -131,7 +140,7 @@ impl<T, E> Outcome for Result<T, E> {
 }
 
 #[diagnostic::on_unimplemented(
-    message = "`timeout` cannot make a `{Self}` for an attempt that takes too long",
+    message = "a `{Self}` cannot be made for an attempt that takes too long",
     label = "add `on_timeout = || your_error`, or implement `From<retry_runtime::TimedOut>`"
 )]
 pub trait FromTimedOut {

@@ -1,5 +1,8 @@
 //! What the body can learn about its attempt.
 
+use super::site::Site;
+use std::fmt;
+
 /// The state of the retries, bound in the body by the option `context = ctx`.
 ///
 /// ```
@@ -15,9 +18,9 @@
 ///
 /// assert_eq!(warm_up().unwrap(), "warm_up was cold");
 /// ```
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct RetryContext {
-    pub(crate) function_name: &'static str,
+    pub(crate) site: &'static Site<'static>,
     pub(crate) retry_count: u32,
     pub(crate) max_retry_count: Option<u32>,
     pub(crate) previous_error: Option<String>,
@@ -50,7 +53,7 @@ impl RetryContext {
     }
 
     /// Whether the count is used up. A time limit, a budget or a permanent error can end the
-    /// retries earlier.
+    /// retries earlier, and `progress` can start the count again.
     ///
     /// ```
     /// #[retry_runtime::fixed_delay_retry(2, "0", context = ctx)]
@@ -73,7 +76,7 @@ impl RetryContext {
     /// ```
     #[must_use]
     pub fn function_name(&self) -> &str {
-        self.function_name
+        self.site.function()
     }
 
     /// The previous attempt's error as text: its `Display`, else its `Debug`, else its type's name.
@@ -86,5 +89,17 @@ impl RetryContext {
     #[must_use]
     pub fn previous_error(&self) -> Option<&str> {
         self.previous_error.as_deref()
+    }
+}
+
+#[expect(clippy::missing_fields_in_debug, reason = "the name stands for the site")]
+impl fmt::Debug for RetryContext {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("RetryContext")
+            .field("function_name", &self.function_name())
+            .field("retry_count", &self.retry_count)
+            .field("max_retry_count", &self.max_retry_count)
+            .field("previous_error", &self.previous_error)
+            .finish()
     }
 }

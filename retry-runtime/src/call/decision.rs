@@ -1,56 +1,11 @@
 //! What a policy says to a failure: wait how long, or stop why?
 
+use super::event::RetryEvent;
+use super::reason::StopReason;
 use crate::class::ErrorClass;
 use crate::interval::LONGEST;
 use crate::policy::{Curve, RetryPolicy};
-use std::fmt;
 use std::time::Duration;
-
-/// Why the retries ended without a success. `Display` gives the name that events and metrics use.
-///
-/// ```
-/// use retry_runtime::{StopReason, fixed_delay_retry};
-///
-/// #[fixed_delay_retry(2, "0", fallback = |_, reason| Err(reason))]
-/// fn fail() -> Result<(), StopReason> { Err(StopReason::Permanent) }
-///
-/// assert_eq!(fail(), Err(StopReason::RetriesExhausted));
-/// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum StopReason {
-    /// The count is used up.
-    RetriesExhausted,
-    /// The error's class is permanent, or `retry_if` refused it.
-    Permanent,
-    /// The next wait would end at or after `max_elapsed`.
-    MaxElapsed,
-    /// The server asked for a longer wait than `max_retry_after`.
-    RetryAfterTooLong,
-    /// The shared budget has no token left.
-    BudgetEmpty,
-    /// The `cancel` future finished.
-    Cancelled,
-}
-
-impl StopReason {
-    pub(crate) const fn name(self) -> &'static str {
-        match self {
-            Self::RetriesExhausted => "retries_exhausted",
-            Self::Permanent => "permanent",
-            Self::MaxElapsed => "max_elapsed",
-            Self::RetryAfterTooLong => "retry_after_too_long",
-            Self::BudgetEmpty => "budget_empty",
-            Self::Cancelled => "cancelled",
-        }
-    }
-}
-
-impl fmt::Display for StopReason {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.name())
-    }
-}
 
 /// The retries that one call or event has had so far.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -70,10 +25,23 @@ impl Counts {
 
 /// A retry that the policy allows.
 #[derive(Clone, Copy)]
-pub(crate) struct Retry {
-    pub delay: Duration,
+#[doc(hidden)]
+pub struct Retry {
+    pub(crate) delay: Duration,
     /// The counts, with this retry.
-    pub counts: Counts,
+    pub(crate) counts: Counts,
+}
+
+impl Retry {
+    /// What the options `next_delay` and `on_retry` are given.
+    pub fn event<E>(self, error: Option<&E>) -> RetryEvent<'_, E> {
+        RetryEvent { error, delay: self.delay, retry_count: self.counts.total() }
+    }
+
+    /// Takes the answer of the option `next_delay`.
+    pub fn set_delay(&mut self, delay: Duration) {
+        self.delay = delay.min(LONGEST);
+    }
 }
 
 /// What the policy says to a failure. It is pure: `random(n)` supplies a uniform draw from `0..=n`.

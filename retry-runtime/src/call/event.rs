@@ -1,8 +1,9 @@
-//! What `on_retry` is told.
+//! What the options `on_retry`, `next_delay` and `map_err` are told.
 
+use super::reason::StopReason;
 use std::time::Duration;
 
-/// A retry that is about to wait, given to the option `on_retry`.
+/// A retry that is about to wait, given to the options `on_retry` and `next_delay`.
 ///
 /// ```
 /// use retry_runtime::{RetryEvent, fixed_delay_retry};
@@ -34,7 +35,7 @@ impl<'a, E> RetryEvent<'a, E> {
         self.error
     }
 
-    /// The wait that follows.
+    /// The wait that follows. In `next_delay` it is the policy's wait, with any server's hint.
     ///
     /// ```
     /// #[retry_runtime::fixed_delay_retry(1, "0", on_retry = |event| assert!(event.delay().is_zero()))]
@@ -57,5 +58,45 @@ impl<'a, E> RetryEvent<'a, E> {
     #[must_use]
     pub fn retry_count(&self) -> u32 {
         self.retry_count
+    }
+}
+
+/// The end of a call that has failed, given to the option `map_err`.
+///
+/// ```
+/// use retry_runtime::fixed_delay_retry;
+///
+/// #[fixed_delay_retry(2, "0", map_err = |error, stop| {
+///     format!("{error}: {} after {} retries", stop.reason(), stop.retry_count())
+/// })]
+/// fn fail() -> Result<(), String> { Err("down".into()) }
+///
+/// assert_eq!(fail().unwrap_err(), "down: retries_exhausted after 2 retries");
+/// ```
+#[derive(Clone, Copy, Debug)]
+pub struct StopEvent {
+    pub(crate) reason: StopReason,
+    pub(crate) retry_count: u32,
+    pub(crate) elapsed: Duration,
+}
+
+impl StopEvent {
+    /// Why no retry follows.
+    #[must_use]
+    pub fn reason(&self) -> StopReason {
+        self.reason
+    }
+
+    /// The retries that ran, since the last `progress` if there was any. One whose wait was
+    /// cancelled is not among them.
+    #[must_use]
+    pub fn retry_count(&self) -> u32 {
+        self.retry_count
+    }
+
+    /// The time since the call began.
+    #[must_use]
+    pub fn elapsed(&self) -> Duration {
+        self.elapsed
     }
 }

@@ -3,7 +3,11 @@
 #![allow(missing_docs, reason = "only `__private` exports this")]
 #![cfg_attr(not(feature = "tracing"), expect(unused_variables))]
 
-use super::decision::{Counts, StopReason};
+use super::decision::Counts;
+#[cfg(feature = "tracing")]
+use super::level::LogLevel;
+use super::reason::StopReason;
+use super::site::Site;
 use super::text::Text;
 use crate::policy::RetryPolicy;
 use std::time::Duration;
@@ -16,43 +20,46 @@ pub trait Reporter: Copy {
     fn gave_up(self, policy: &RetryPolicy, counts: Counts, reason: StopReason, error: Text<'_>);
 }
 
-/// A place in the user's code that retries.
-#[derive(Clone, Copy, Debug)]
-pub struct Site<'a> {
-    pub module: &'static str,
-    pub function: &'a str,
-}
-
 #[cfg(feature = "metrics")]
 impl Site<'_> {
     fn labels(self) -> Vec<metrics::Label> {
         vec![
-            metrics::Label::new("function", self.function.to_owned()),
+            metrics::Label::new("function", self.label().to_owned()),
             metrics::Label::from_static_parts("module", self.module),
         ]
     }
 }
 
-/// An event with the fields that all of them have.
+/// An event with the fields that all of them have. `tracing` needs each level to be a constant.
 macro_rules! event {
-    ($level:ident, $site:ident, $counts:ident, $($fields:tt)*) => {{
+    ($level:expr, $site:ident, $counts:ident, $($fields:tt)*) => {{
         #[cfg(feature = "tracing")]
+        match $level.at_most($site.level) {
+            LogLevel::Error => event!(@error, $site, $counts, $($fields)*),
+            LogLevel::Warn => event!(@warn, $site, $counts, $($fields)*),
+            LogLevel::Info => event!(@info, $site, $counts, $($fields)*),
+            LogLevel::Debug => event!(@debug, $site, $counts, $($fields)*),
+            LogLevel::Trace => event!(@trace, $site, $counts, $($fields)*),
+            LogLevel::Off => {}
+        }
+    }};
+    (@$level:ident, $site:ident, $counts:ident, $($fields:tt)*) => {
         tracing::$level!(
             target: "retry_runtime",
-            function = $site.function,
+            function = $site.label(),
             module = $site.module,
             retry_count = $counts.retries,
             throttle_count = $counts.throttles,
             $($fields)*
-        );
-    }};
+        )
+    };
 }
 
 // The error goes in as a string value: subscribers escape those, so its text cannot forge a line.
 impl Reporter for Site<'_> {
     fn retrying(self, policy: &RetryPolicy, counts: Counts, delay: Duration, error: Text<'_>) {
         event!(
-            warn,
+            LogLevel::Warn,
             self,
             counts,
             max_retry_count = policy.max_retry_count.map_or(-1, i64::from),
@@ -70,30 +77,25 @@ impl Reporter for Site<'_> {
     #[cold]
     #[inline(never)]
     fn recovered(self, counts: &Counts) {
-        event!(info, self, counts, "recovered");
+        event!(LogLevel::Info, self, counts, "recovered");
         #[cfg(feature = "metrics")]
         metrics::counter!("retry_recoveries_total", self.labels()).increment(1);
     }
 
     fn gave_up(self, policy: &RetryPolicy, counts: Counts, reason: StopReason, error: Text<'_>) {
-        macro_rules! gave_up {
-            ($level:ident) => {
-                event!(
-                    $level,
-                    self,
-                    counts,
-                    max_retry_count = policy.max_retry_count.map_or(-1, i64::from),
-                    reason = reason.name(),
-                    error = error.to_string(),
-                    "gave up"
-                )
-            };
-        }
-        match reason {
-            // The program asked for these stops, and a routine "not found" must not page anyone.
-            StopReason::Permanent | StopReason::Cancelled => gave_up!(warn),
-            _ => gave_up!(error),
-        }
+        event!(
+            match reason {
+                // The program asked for these stops, and a routine "not found" must not page anyone.
+                StopReason::Permanent | StopReason::Cancelled => LogLevel::Warn,
+                _ => LogLevel::Error,
+            },
+            self,
+            counts,
+            max_retry_count = policy.max_retry_count.map_or(-1, i64::from),
+            reason = reason.name(),
+            error = error.to_string(),
+            "gave up"
+        );
         #[cfg(feature = "metrics")]
         {
             let mut labels = self.labels();

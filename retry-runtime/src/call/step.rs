@@ -1,6 +1,7 @@
 //! The one step: all that happens between the end of an attempt and the wait that follows.
 //!
-//! Generated code and `retry-host` both drive it. It reads no clock and waits for nothing.
+//! Generated code, [`Retries`](crate::Retries) and `retry-host` all drive it. It reads no clock and
+//! waits for nothing.
 
 #![allow(
     missing_docs,
@@ -12,9 +13,11 @@
 
 use super::budget::RetryBudget;
 use super::context::RetryContext;
-use super::decision::{Counts, Retry, StopReason, decide};
-use super::event::RetryEvent;
-use super::report::{Reporter, Site};
+use super::decision::{Counts, Retry, decide};
+use super::event::{RetryEvent, StopEvent};
+use super::reason::StopReason;
+use super::report::Reporter;
+use super::site::Site;
 use super::text::Text;
 use crate::class::ErrorClass;
 use crate::policy::{RetryPolicy, delay};
@@ -55,20 +58,31 @@ impl<R> Plan<'_, R> {
     }
 
     /// Whether the deadline has passed, so that no attempt may run.
+    #[inline]
     pub fn is_overdue(&self) -> bool {
         self.deadline.is_some_and(|deadline| self.elapsed >= deadline)
     }
 
-    /// Why a wait of this length may not begin now.
-    fn allows(&self, delay: Duration) -> Result<(), StopReason> {
-        let end = self.elapsed.saturating_add(delay);
-        if [self.policy.max_elapsed, self.deadline].into_iter().flatten().any(|limit| end >= limit)
-        {
-            return Err(StopReason::MaxElapsed);
+    /// Whether a wait that begins now would end within the time limits.
+    pub fn has_time_for(&self, wait: &Wait) -> Result<(), StopReason> {
+        let end = self.elapsed.saturating_add(wait.0);
+        let mut limits = [self.policy.max_elapsed, self.deadline].into_iter().flatten();
+        if limits.any(|limit| end >= limit) { Err(StopReason::MaxElapsed) } else { Ok(()) }
+    }
+
+    /// The proposal, unless a limit refuses it. This changes nothing.
+    pub fn check(&self, proposal: Proposal) -> Proposal {
+        let retry = proposal?;
+        self.has_time_for(&Wait(retry.delay))?;
+        if self.budget.is_some_and(|budget| budget.available() == 0) {
+            return Err(StopReason::BudgetEmpty);
         }
-        Ok(())
+        Ok(retry)
     }
 }
+
+/// What is to follow a failure, before the limits are checked.
+pub type Proposal = Result<Retry, StopReason>;
 
 /// The state of one call's retries.
 #[derive(Clone, Copy, Debug)]
@@ -77,13 +91,29 @@ pub struct Step(pub Counts);
 impl Step {
     pub const START: Self = Self(Counts { retries: 0, throttles: 0 });
 
+    /// Asks whether an attempt may run. `ran` is the step as it was in the last attempt that ran:
+    /// a retry is counted before its wait, so one that is refused here must be taken back.
+    #[inline]
+    pub fn begin(
+        &mut self,
+        ran: &mut Self,
+        plan: &Plan<'_, impl Reporter>,
+    ) -> Result<(), StopReason> {
+        if plan.is_overdue() {
+            *self = *ran;
+            return Err(StopReason::MaxElapsed);
+        }
+        *ran = *self;
+        Ok(())
+    }
+
     /// Refills the budget, and reports a recovery if there were retries.
     #[inline]
     pub fn succeeded(&self, plan: &Plan<'_, impl Reporter>) {
         if let Some(budget) = plan.budget {
             budget.refill();
         }
-        if self.0.retries | self.0.throttles != 0 {
+        if self.has_retried() {
             plan.reporter.recovered(&self.0);
         }
     }
@@ -96,22 +126,42 @@ impl Step {
         class: ErrorClass,
         error: Text<'_>,
     ) -> Result<Wait, StopReason> {
-        let retry = decide(plan.policy, self.0, class, plan.random).and_then(|retry| {
-            plan.allows(retry.delay)?;
-            // Last, so that only a retry that happens spends a token.
-            plan.budget
-                .is_none_or(RetryBudget::spend)
-                .then_some(retry)
-                .ok_or(StopReason::BudgetEmpty)
-        });
-        let Retry { delay, counts } = retry.map_err(|reason| self.stop(plan, reason, error))?;
+        self.take(plan, self.propose(plan, class, false), error)
+    }
+
+    /// The first half of [`failed`](Self::failed), for options that have a say before the second.
+    /// After `progress` the failure is judged as the first.
+    #[cold]
+    pub fn propose(
+        self,
+        plan: &Plan<'_, impl Reporter>,
+        class: ErrorClass,
+        progress: bool,
+    ) -> Proposal {
+        let Self(counts) = if progress { Self::START } else { self };
+        decide(plan.policy, counts, class, plan.random)
+    }
+
+    /// The second half of [`failed`](Self::failed).
+    #[cold]
+    pub fn take(
+        &mut self,
+        plan: &Plan<'_, impl Reporter>,
+        proposal: Proposal,
+        error: Text<'_>,
+    ) -> Result<Wait, StopReason> {
+        let Retry { delay, counts } = match plan.check(proposal) {
+            // Another call may have taken the last token since the check.
+            Ok(retry) if plan.budget.is_none_or(RetryBudget::spend) => retry,
+            Ok(_) => return Err(self.stop(plan, StopReason::BudgetEmpty, error)),
+            Err(reason) => return Err(self.stop(plan, reason, error)),
+        };
         self.0 = counts;
         plan.reporter.retrying(plan.policy, counts, delay, error);
         Ok(Wait(delay))
     }
 
-    /// Ends the call. Once a wait has begun, call it on a copy from before [`failed`](Self::failed):
-    /// the retry that was counted there never ran.
+    /// Reports that the call ends.
     #[cold]
     pub fn stop(
         self,
@@ -121,6 +171,11 @@ impl Step {
     ) -> StopReason {
         plan.reporter.gave_up(plan.policy, self.0, reason, error);
         reason
+    }
+
+    #[inline]
+    pub fn has_retried(&self) -> bool {
+        self.0.retries | self.0.throttles != 0
     }
 
     /// Whether a failure of the coming attempt could be retried, so that it needs spare arguments.
@@ -133,20 +188,21 @@ impl Step {
     #[inline]
     pub fn context(
         self,
-        function_name: &'static str,
+        site: &'static Site<'static>,
         policy: &RetryPolicy,
         previous_error: Option<String>,
     ) -> RetryContext {
-        RetryContext {
-            function_name,
-            retry_count: self.0.retries,
-            max_retry_count: policy.max_retry_count,
-            previous_error,
-        }
+        let (retry_count, max_retry_count) = (self.0.retries, policy.max_retry_count);
+        RetryContext { site, retry_count, max_retry_count, previous_error }
     }
 
     /// What the option `on_retry` is given.
-    pub fn event<E>(self, error: Option<&E>, Wait(delay): Wait) -> RetryEvent<'_, E> {
-        RetryEvent { error, delay, retry_count: self.0.total() }
+    pub fn event<'a, E>(self, error: Option<&'a E>, wait: &Wait) -> RetryEvent<'a, E> {
+        Retry { delay: wait.0, counts: self.0 }.event(error)
+    }
+
+    /// What the option `map_err` is given.
+    pub fn stop_event(self, reason: StopReason, elapsed: Duration) -> StopEvent {
+        StopEvent { reason, retry_count: self.0.total(), elapsed }
     }
 }

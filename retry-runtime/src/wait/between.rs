@@ -4,29 +4,41 @@
 //! which would make every annotated function's future larger.
 
 use pin_project_lite::pin_project;
-use std::pin::Pin;
-use std::task::{Context, Poll};
+use std::pin::{Pin, pin};
+use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 use tokio::time::Sleep;
 
 pin_project! {
+    /// The future of a [`Wait`].
+    pub struct Waiting {
+        #[pin]
+        state: State,
+    }
+}
+
+pin_project! {
     #[project = WaitState]
-    pub enum Waiting {
+    enum State {
         Sleeping { #[pin] sleep: Sleep },
         // Through the timer, a zero delay would take a millisecond.
         Yielding { yielded: bool },
     }
 }
 
-/// The time until the next attempt. An async call awaits it.
-#[derive(Clone, Copy)]
+/// The time until the next attempt.
+#[derive(Debug)]
+#[must_use = "a wait takes no time until you `.await` it or call `.block()`"]
 pub struct Wait(pub(crate) Duration);
 
 impl Wait {
-    pub fn duration(self) -> Duration {
+    /// Its length, for a timer of your own.
+    #[must_use]
+    pub fn duration(&self) -> Duration {
         self.0
     }
 
+    /// Sleeps the thread.
     pub fn block(self) {
         if self.0.is_zero() {
             std::thread::yield_now();
@@ -41,11 +53,12 @@ impl IntoFuture for Wait {
     type IntoFuture = Waiting;
 
     fn into_future(self) -> Waiting {
-        if self.0.is_zero() {
-            Waiting::Yielding { yielded: false }
+        let state = if self.0.is_zero() {
+            State::Yielding { yielded: false }
         } else {
-            Waiting::Sleeping { sleep: tokio::time::sleep(self.0) }
-        }
+            State::Sleeping { sleep: tokio::time::sleep(self.0) }
+        };
+        Waiting { state }
     }
 }
 
@@ -53,7 +66,7 @@ impl Future for Waiting {
     type Output = ();
 
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<()> {
-        match self.project() {
+        match self.project().state.project() {
             WaitState::Sleeping { sleep } => sleep.poll(context),
             WaitState::Yielding { yielded: true } => Poll::Ready(()),
             WaitState::Yielding { yielded } => {
@@ -72,6 +85,11 @@ pin_project! {
         #[pin]
         wait: Waiting,
     }
+}
+
+/// Whether `cancel` finishes without having to wait.
+pub fn has_fired(cancel: impl IntoFuture) -> bool {
+    pin!(cancel.into_future()).poll(&mut Context::from_waker(Waker::noop())).is_ready()
 }
 
 /// Waits, and tells whether `cancel` finished first. On a tie it did.

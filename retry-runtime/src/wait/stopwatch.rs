@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 /// would add sixteen. They count half microseconds, and wrap after a thousand years.
 ///
 /// A blocking call sleeps in real time, so it must not read a paused tokio clock.
+#[derive(Clone, Copy)]
 pub struct Stopwatch<const ASYNC: bool>([u8; 7]);
 
 impl<const ASYNC: bool> Stopwatch<ASYNC> {

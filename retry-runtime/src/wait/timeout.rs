@@ -1,4 +1,4 @@
-//! The limit on one attempt.
+//! Ends an attempt that takes too long.
 
 use pin_project_lite::pin_project;
 use std::pin::Pin;
@@ -7,7 +7,8 @@ use std::time::Duration;
 use std::{fmt, io};
 use tokio::time::{Instant, Sleep, sleep_until};
 
-/// An attempt outlasted its `timeout`. The attempt fails with `E::from(TimedOut)`.
+/// An attempt outlasted its `timeout`, or the call its `deadline`. It fails with
+/// `E::from(TimedOut)`.
 ///
 /// `io::Error`, `Box<dyn Error>` and `anyhow::Error` convert from it already.
 ///
@@ -23,12 +24,34 @@ use tokio::time::{Instant, Sleep, sleep_until};
 /// #[fixed_delay_retry(4, "1s", timeout = "30s")]
 /// async fn call() -> Result<(), ApiError> { Ok(()) }
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct TimedOut(pub(crate) Duration);
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct TimedOut(pub(crate) Limit);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Limit {
+    Attempt(Duration),
+    Deadline(Duration),
+}
+
+impl Limit {
+    fn length(self) -> Duration {
+        let (Self::Attempt(length) | Self::Deadline(length)) = self;
+        length
+    }
+}
 
 impl fmt::Display for TimedOut {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "the attempt timed out after {:?}", self.0)
+        match self.0 {
+            Limit::Attempt(length) => write!(f, "the attempt timed out after {length:?}"),
+            Limit::Deadline(length) => write!(f, "the call reached its deadline after {length:?}"),
+        }
+    }
+}
+
+impl fmt::Debug for TimedOut {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("TimedOut").field(&self.0.length()).finish()
     }
 }
 
@@ -48,14 +71,21 @@ pin_project! {
         #[pin]
         timer: Option<Sleep>,
         start: Instant,
-        limit: Duration,
+        limit: Limit,
+    }
+}
+
+impl<F> Limited<F> {
+    #[inline]
+    pub(super) fn new(start: Instant, limit: Limit, attempt: F) -> Self {
+        Self { attempt, timer: None, start, limit }
     }
 }
 
 /// Ends `attempt` once it has run for `limit`.
 #[inline]
 pub fn limited<F: Future>(limit: Duration, attempt: F) -> Limited<F> {
-    Limited { attempt, timer: None, start: Instant::now(), limit }
+    Limited::new(Instant::now(), Limit::Attempt(limit), attempt)
 }
 
 impl<F: Future> Future for Limited<F> {
@@ -67,7 +97,7 @@ impl<F: Future> Future for Limited<F> {
         if let Poll::Ready(output) = this.attempt.poll(context) {
             return Poll::Ready(Ok(output));
         }
-        poll_timer(this.timer, *this.start, *this.limit, context)
+        poll_timer(this.timer, *this.start, this.limit.length(), context)
             .map(|()| Err(TimedOut(*this.limit)))
     }
 }

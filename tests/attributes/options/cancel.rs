@@ -1,5 +1,5 @@
 use crate::flaky::Flaky;
-use retry_runtime::fixed_delay_retry;
+use retry_runtime::{RetryBudget, RetryPolicy, fixed_delay_retry};
 use testkit::time::{secs, timed};
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
@@ -39,4 +39,34 @@ async fn is_made_anew_for_each_wait_and_noticed_at_zero_delay() {
     }
     let (sender, messages) = tokio::sync::mpsc::unbounded_channel();
     assert_eq!(call(&Flaky::always(), messages, &sender).await, Err(4));
+}
+
+#[tokio::test(start_paused = true)]
+async fn one_that_has_fired_spends_no_token_and_announces_no_retry() {
+    #[fixed_delay_retry(4, "1s", cancel = async {}, budget = budget, on_retry = |_| panic!("no retry"))]
+    async fn call(work: &Flaky, budget: &RetryBudget) -> Result<u32, u32> {
+        work.run()
+    }
+    let events = testkit::events::Events::collect(true);
+    let budget = RetryBudget::new(1, 0.0);
+    assert_eq!((call(&Flaky::always(), &budget).await, budget.available()), (Err(1), 1));
+    let [gave_up] = &events.json()[..] else { panic!("{}", events.text()) };
+    assert_eq!(gave_up["reason"], "cancelled");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_failure_that_was_the_last_anyway_still_gets_its_fallback() {
+    #[retry_runtime::retry(policy, cancel = async {}, budget = budget, fallback = |_, reason| Ok(reason.to_string()))]
+    async fn call(policy: RetryPolicy, budget: &RetryBudget) -> Result<String, ()> {
+        Err(())
+    }
+    let policy = RetryPolicy::fixed_delay(1, secs(9));
+    for (policy, tokens, expected) in [
+        (policy.with_max_retry_count(0), 1, Ok("retries_exhausted")),
+        (policy.with_max_elapsed(secs(9)), 1, Ok("max_elapsed")),
+        (policy, 0, Ok("budget_empty")),
+        (policy, 1, Err(&())),
+    ] {
+        assert_eq!(call(policy, &RetryBudget::new(tokens, 0.0)).await.as_deref(), expected);
+    }
 }

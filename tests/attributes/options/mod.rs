@@ -2,8 +2,14 @@
 
 mod cancel;
 mod context;
+mod deadline;
 mod fallback;
 mod limits;
+mod map_err;
+mod next_delay;
+mod on_retry;
 mod panics;
 mod predicates;
+mod progress;
+mod reporting;
 mod timeout;

@@ -1,0 +1,65 @@
+//! Rewrites one function.
+
+use crate::expand::call::Call;
+use crate::expand::plan::{Constants, Plan};
+use crate::expand::template;
+use crate::expand::warnings::warnings;
+use crate::model::attribute::Attribute;
+use crate::model::bindings::{ASYNC_TRAIT_SELF, Bindings, Kind, RENAMED_SELF};
+use crate::model::instrument;
+use crate::model::shape::Shape;
+use crate::parse::function::{Function, group};
+use crate::tokens::{Runtime, code};
+use crate::words::{Words, rename_self};
+use proc_macro2::{Delimiter, TokenStream};
+use quote::ToTokens;
+use syn::Result;
+
+pub(crate) fn rewrite(
+    attribute: &Attribute,
+    mut function: Function,
+    constants: &mut Constants,
+) -> Result<TokenStream> {
+    let options = &attribute.options;
+    let runtime = Runtime(options.krate.as_ref());
+    let (mut shape, mut body) = Shape::of(&function)?;
+    if !shape.is_async() {
+        attribute.check_blocking()?;
+    }
+    let mut plan = Plan::new(attribute, Some(&function.signature), runtime, constants)?;
+    let mut statements = body.block.stream();
+    let keeps_in_span = !options.keep.is_empty() && instrument::is_instrumented(statements.clone());
+    if keeps_in_span {
+        statements = instrument::hoist_kept(statements, &options.keep, &mut function.signature)?;
+    }
+    let words = Words::of(body.block.stream());
+    let bindings = Bindings::take(&mut function.signature, &mut shape, &words, options)?;
+
+    let (mut outer_receiver, mut receiver) = (None, None);
+    if let Shape::AsyncTrait(_) = shape {
+        (outer_receiver, receiver) = (Some(ASYNC_TRAIT_SELF), Some(ASYNC_TRAIT_SELF));
+        plan.settings = rename_self(plan.settings, ASYNC_TRAIT_SELF);
+    } else if let Some(binding) = bindings.renamed_self() {
+        receiver = (binding.kind == Kind::Owned).then_some(RENAMED_SELF);
+        statements = rename_self(statements, RENAMED_SELF);
+    }
+    if keeps_in_span {
+        statements = instrument::borrow_kept(statements, &bindings);
+    }
+    // The empty statement stops `unused_braces` from firing on a one-line body.
+    body.block = group(Delimiter::Brace, body.block.span(), code!(; #statements));
+
+    let attempts = template::attempts(&Call {
+        options,
+        runtime,
+        plan: &plan,
+        bindings: &bindings,
+        body: &body,
+        is_async: shape.is_async(),
+        outer_receiver,
+        receiver,
+    });
+    let (warnings, settings) = (warnings(attribute, &bindings, runtime), &plan.settings);
+    function.statements = shape.assemble(&code!(#warnings #settings), &attempts);
+    Ok(function.into_token_stream())
+}

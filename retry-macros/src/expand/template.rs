@@ -1,0 +1,103 @@
+//! The loop.
+//!
+//! ```text
+//! #[fixed_delay_retry(4, "10s")]      async fn load(id: u64) -> R {
+//! async fn load(id: u64) -> R {           const PLAN: &Plan = &Plan { fixed_delay(4, "10s"), .. };
+//!     BODY                                let mut step = Step::START;
+//! }                                       loop {
+//!                                             let wait = {
+//!                                                 let failure = match judge(async { BODY }.await) {
+//!                                                     Ok(result) => return result,
+//!                                                     Err(failure) => failure,
+//!                                                 };
+//!                                                 match step.failed(PLAN, class, text) {
+//!                                                     Ok(wait) => wait,
+//!                                                     Err(reason) => return from_failure(failure),
+//!                                                 }
+//!                                             };
+//!                                             wait.await;
+//!                                         }
+//!                                     }
+//! ```
+//!
+//! The inner block drops the error before the wait, so the error need not be `Send`. The options'
+//! code comes from `attempt`, `decision` and `ending`, in that order.
+
+use crate::expand::call::{Call, renamed};
+use crate::expand::restore::Restore;
+use crate::expand::{attempt, decision, ending};
+use crate::model::options::Key;
+use crate::tokens::{at, code};
+use proc_macro2::TokenStream;
+use quote::quote_spanned;
+
+pub(crate) fn attempts(call: &Call<'_>) -> TokenStream {
+    let Call { options, runtime, .. } = call;
+    let policy = call.policy();
+    // Progress can start the count again, so no attempt is known to be the last.
+    let may_retry =
+        if options.has(Key::Progress) { code!(true) } else { code!(__step.may_retry(#policy)) };
+    let restore = Restore::new(call.bindings, *runtime, &may_retry);
+    let Restore { before_loop, before_attempt, in_attempt, before_hooks, .. } = &restore;
+
+    let state = state(call);
+    let context = options.context.as_ref().map(|name| {
+        let optional = options.inherited.then(|| code!(#[allow(unused_variables)]));
+        code!(#optional let #name = &__step.context(&__RETRY.reporter, #policy, __previous);)
+    });
+    let ran = (ending::can_stop_late(call) && !options.has(Key::Deadline))
+        .then(|| code!(let __ran = __step;));
+    let (run, judged) = (attempt::run(call, in_attempt), attempt::judged(call));
+    let (succeeded, decide) = (decision::succeeded(call), decision::decide(call));
+    let (label, retry_or_stop) = ending::retry_or_stop(call, &restore);
+    let wait = match (options.has(Key::Cancel), call.is_async) {
+        (true, _) => None,
+        (false, true) => Some(code!(__wait.await;)),
+        (false, false) => Some(code!(__wait.block();)),
+    };
+    code! {
+        let mut __step = #runtime::Step::START;
+        #state
+        #before_loop
+        loop {
+            let __wait = #label {
+                #context
+                #before_attempt
+                #run
+                #before_hooks
+                let __failure = match #judged {
+                    ::core::result::Result::Ok(__result) => { #succeeded return __result; }
+                    ::core::result::Result::Err(__failure) => __failure,
+                };
+                #ran
+                #decide
+                #retry_or_stop
+            };
+            #wait
+        }
+    }
+}
+
+/// The variables that the options keep from one attempt to the next.
+fn state(call: &Call<'_>) -> TokenStream {
+    let Call { options, runtime, is_async, .. } = call;
+    let (policy, none) = (call.policy(), code!(::core::option::Option::None));
+    let mut state = call.plan.borrows.clone();
+    if let Some(deadline) = options.get(Key::Deadline) {
+        let (span, runtime) = (at(&deadline.value), runtime.at(at(&deadline.value)));
+        state.extend(quote_spanned!(span=> let __clock = #runtime::Deadline::start(__deadline);));
+        state.extend(code!(let mut __ran = __step; let mut __last = #none;));
+    } else if options.has(Key::MapErr) {
+        state.extend(code!(let __clock = #runtime::Stopwatch::<#is_async>::start();));
+    } else if call.plan.timed {
+        state.extend(code!(let __clock = #runtime::Stopwatch::<#is_async>::start_for(#policy);));
+    }
+    if options.context.is_some() {
+        state.extend(code!(let mut __previous = #none;));
+    }
+    if let Some(progress) = options.get(Key::Progress) {
+        let start = renamed(&progress.value, call.outer_receiver);
+        state.extend(code!(let mut __progress = #runtime::Progress::new(#start);));
+    }
+    state
+}

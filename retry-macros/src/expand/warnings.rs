@@ -1,0 +1,68 @@
+//! Warns of what compiles but is unlikely to be meant.
+//!
+//! A macro cannot emit a warning on stable Rust, so each is the use of a deprecated item of the
+//! runtime, which also holds the wording.
+
+use crate::model::attribute::{Attribute, Strategy};
+use crate::model::bindings::Bindings;
+use crate::model::options::Key;
+use crate::tokens::{Runtime, at};
+use proc_macro2::TokenStream;
+use quote::{ToTokens, quote_spanned};
+use syn::{Expr, Ident};
+
+/// Items that must follow `__RETRY`.
+pub(crate) fn warnings(
+    Attribute { strategy, values, options }: &Attribute,
+    bindings: &Bindings,
+    runtime: Runtime<'_>,
+) -> TokenStream {
+    let warn = |span, name| {
+        let (runtime, name) = (runtime.at(span), Ident::new(name, span));
+        quote_spanned!(span=> const _: () = #runtime::warning::#name();)
+    };
+    let mut warnings = TokenStream::new();
+    if let Some(budget) = options.get(Key::Budget)
+        && is_made_inline(&budget.value, "RetryBudget")
+    {
+        warnings.extend(warn(at(&budget.value), "inline_budget"));
+    }
+    if let Some(context) = options.context.as_ref().filter(|_| bindings.context_shadows) {
+        warnings.extend(warn(at(context), "shadowed_argument"));
+    }
+    if *strategy == Strategy::Exponential && !options.has(Key::NextDelay) && may_be_zero(&values[1])
+    {
+        let (span, runtime) = (at(&values[1]), runtime.at(at(&values[1])));
+        warnings.extend(quote_spanned! {span=>
+            const _: () = #runtime::warning::Backoff::<
+                { #runtime::warning::never_grows(__RETRY.policy) }
+            >::zero_minimum();
+        });
+    }
+    warnings
+}
+
+/// Spares the compiler the check for a literal that is plainly above zero.
+fn may_be_zero(interval: &Expr) -> bool {
+    !matches!(interval, Expr::Lit(literal)
+        if literal.to_token_stream().to_string().contains(|digit| matches!(digit, '1'..='9')))
+}
+
+/// Whether `value` is `Type::new(..)`, also behind `&`, in a new `Arc` or with methods called on it.
+fn is_made_inline(value: &Expr, name: &str) -> bool {
+    match value {
+        Expr::Reference(inner) => is_made_inline(&inner.expr, name),
+        Expr::Paren(inner) => is_made_inline(&inner.expr, name),
+        Expr::Group(inner) => is_made_inline(&inner.expr, name),
+        Expr::MethodCall(call) => is_made_inline(&call.receiver, name),
+        Expr::Call(call) => {
+            let Expr::Path(function) = &*call.func else { return false };
+            function.path.segments.iter().nth_back(1).is_some_and(|owner| {
+                let is_pointer = ["Arc", "Box", "Rc"].iter().any(|pointer| owner.ident == pointer);
+                owner.ident == name
+                    || is_pointer && call.args.iter().any(|inner| is_made_inline(inner, name))
+            })
+        }
+        _ => false,
+    }
+}

@@ -1,0 +1,26 @@
+//! How loud a call's events may be.
+
+/// The highest level that events may have.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum LogLevel {
+    /// No events.
+    Off,
+    /// Every event is at `TRACE`.
+    Trace,
+    /// At most `DEBUG`.
+    Debug,
+    /// At most `INFO`.
+    Info,
+    /// At most `WARN`.
+    Warn,
+    /// Every event keeps its own level. This is the default.
+    Error,
+}
+
+impl LogLevel {
+    #[cfg(feature = "tracing")]
+    pub(crate) fn at_most(self, highest: Self) -> Self {
+        if self as u8 <= highest as u8 { self } else { highest }
+    }
+}

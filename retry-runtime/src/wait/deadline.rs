@@ -1,0 +1,95 @@
+//! The limit on a whole call.
+
+#![allow(missing_docs, clippy::must_use_candidate, reason = "only `__private` exports this")]
+
+use super::timeout::{Limit, Limited, TimedOut};
+use crate::call::reason::StopReason;
+use std::time::Duration;
+use tokio::time::Instant;
+
+#[diagnostic::on_unimplemented(
+    message = "a deadline must be a `Duration` or an `Instant`, not `{Self}`",
+    label = "write an interval such as \"10s\", a `Duration`, or std's or tokio's `Instant`",
+    note = "for an `Option<Duration>`, write `limit.unwrap_or(Duration::MAX)`"
+)]
+pub trait IntoDeadline {
+    fn after(self, start: Instant) -> Duration;
+}
+
+#[diagnostic::do_not_recommend]
+impl IntoDeadline for Duration {
+    #[inline]
+    fn after(self, _: Instant) -> Duration {
+        self
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl IntoDeadline for Instant {
+    fn after(self, start: Instant) -> Duration {
+        self.saturating_duration_since(start)
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl IntoDeadline for std::time::Instant {
+    fn after(self, start: Instant) -> Duration {
+        Instant::from_std(self).after(start)
+    }
+}
+
+/// The start of a call, and how long after it the deadline is.
+pub struct Deadline {
+    start: Instant,
+    pub length: Duration,
+}
+
+impl Deadline {
+    #[inline]
+    pub fn start(deadline: impl IntoDeadline) -> Self {
+        let start = Instant::now();
+        Self { start, length: deadline.after(start) }
+    }
+
+    #[inline]
+    pub fn elapsed(&self) -> Duration {
+        self.start.elapsed()
+    }
+
+    /// The time until an attempt begins. For the first one that needs no look at the clock.
+    #[inline]
+    pub fn elapsed_if(&self, has_retried: bool) -> Duration {
+        if has_retried { self.elapsed() } else { Duration::ZERO }
+    }
+
+    /// The error for an attempt that comes too late to run.
+    pub fn passed(&self) -> TimedOut {
+        TimedOut(Limit::Deadline(self.length))
+    }
+
+    /// Why the call stops, if it was this deadline that ended the attempt and not its timeout.
+    pub fn stop(&self, timed_out: TimedOut) -> Option<StopReason> {
+        (timed_out == self.passed()).then_some(StopReason::MaxElapsed)
+    }
+
+    /// Ends `work` at the deadline.
+    #[inline]
+    pub fn limited<F: Future>(&self, work: F) -> Limited<F> {
+        Limited::new(self.start, Limit::Deadline(self.length), work)
+    }
+
+    /// Ends `attempt`, which begins at `elapsed`, at the deadline or its timeout if that is sooner.
+    #[inline]
+    pub fn limited_to<F: Future>(
+        &self,
+        timeout: Duration,
+        elapsed: Duration,
+        attempt: F,
+    ) -> Limited<F> {
+        if elapsed.saturating_add(timeout) < self.length {
+            Limited::new(self.start + elapsed, Limit::Attempt(timeout), attempt)
+        } else {
+            self.limited(attempt)
+        }
+    }
+}
