@@ -32,6 +32,12 @@ pub fn retry(arguments: TokenStream, item: TokenStream) -> TokenStream {
 }
 
 /// Defined in `retry-macros`.
+#[proc_macro]
+pub fn retrying(input: TokenStream) -> TokenStream {
+    expand::retrying(input.into()).into()
+}
+
+/// Defined in `retry-macros`.
 #[proc_macro_derive(Classify, attributes(classify))]
 pub fn derive_classify(item: TokenStream) -> TokenStream {
     derive::classify(&syn::parse_macro_input!(item)).into()

@@ -161,6 +161,35 @@ pub use retry_macros::exponential_backoff_retry;
 /// ```
 pub use retry_macros::retry;
 
+/// Retries an expression under a [`RetryPolicy`], with any [options](crate#options) but `keep`.
+///
+/// The code runs anew for each attempt. It borrows the variables around it, mutably too, and
+/// nothing is cloned or restored. `return` and `?` end the attempt.
+///
+/// ```
+/// use retry_runtime::{RetryPolicy, classify, retrying};
+/// use std::{fs, io, time::Duration};
+///
+/// const POLICY: RetryPolicy = RetryPolicy::fixed_delay(4, Duration::from_secs(1));
+/// # async fn read() -> io::Result<u32> { Ok(1) }
+///
+/// async fn run(path: &str) -> anyhow::Result<()> {
+///     // With `async` the macro gives a future.
+///     let value = retrying!(POLICY, timeout = "5s", async { read().await }).await?;
+///
+///     // A block that ends in `Ok(..)` has to name its error type.
+///     let next = retrying!(POLICY, async -> anyhow::Result<_> { Ok(read().await? + 1) }).await?;
+///
+///     // Without `async` it runs at once, and the thread sleeps.
+///     let file = retrying!(POLICY, classify = classify::io, { fs::File::open(path) })?;
+///     Ok(())
+/// }
+/// ```
+///
+/// With `async move` the future owns the variables that it uses, so it can be spawned. Each attempt
+/// borrows them from there.
+pub use retry_macros::retrying;
+
 /// Derives [`Classify`](trait@Classify) for an enum or a struct.
 ///
 /// A rule on an enum is the default for its variants; without one, every variant needs a rule.

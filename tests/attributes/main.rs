@@ -7,6 +7,7 @@ mod async_traits;
 mod classes;
 mod cost;
 mod derive;
+mod expressions;
 mod flaky;
 mod futures;
 mod hygiene;

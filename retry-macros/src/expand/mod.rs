@@ -4,6 +4,7 @@ mod attempt;
 mod call;
 mod decision;
 mod ending;
+mod expression;
 mod failed;
 mod function;
 mod plan;
@@ -15,6 +16,7 @@ use crate::model::attribute::Strategy;
 use crate::parse;
 use plan::Constants;
 use proc_macro2::TokenStream;
+use syn::Error;
 
 pub(crate) fn attribute(
     strategy: Strategy,
@@ -26,4 +28,8 @@ pub(crate) fn attribute(
         function::rewrite(&attribute, function, &mut Constants::default())
     });
     rewritten.unwrap_or_else(|error| failed::function_with_error(&error, arguments, item))
+}
+
+pub(crate) fn retrying(input: TokenStream) -> TokenStream {
+    expression::rewrite(input).unwrap_or_else(Error::into_compile_error)
 }

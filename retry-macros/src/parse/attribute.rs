@@ -2,6 +2,7 @@
 
 use crate::model::attribute::{Attribute, Strategy, ungrouped};
 use crate::model::options::{Form, Options, Spec, TABLE, Written};
+use crate::parse::expression::Expression;
 use crate::parse::suggest;
 use proc_macro2::{Span, TokenStream};
 use syn::ext::IdentExt;
@@ -10,13 +11,23 @@ use syn::punctuated::Punctuated;
 use syn::{Error, Expr, Ident, Path, Result, Token, parenthesized, token};
 
 pub(crate) fn parse(strategy: Strategy, tokens: TokenStream) -> Result<Attribute> {
-    let reader = Reader {
-        strategy,
-        values: vec![None; strategy.values().len()],
-        options: Options::default(),
-        named: Vec::new(),
+    let mut reader = Reader::new(strategy);
+    (|input: ParseStream<'_>| reader.read(input)).parse2(tokens)?;
+    reader.finish()
+}
+
+/// Parses the input of `retrying!`, which ends in the code to retry.
+pub(crate) fn with_expression(tokens: TokenStream) -> Result<(Attribute, Expression)> {
+    let mut reader = Reader::new(Strategy::Expression);
+    (|input: ParseStream<'_>| reader.read(input)).parse2(tokens)?;
+    let Some(expression) = reader.expression.take() else {
+        let message = format!(
+            "`retrying!` takes a policy, then any options, then the code to retry; write it as in {}",
+            Strategy::Expression.example()
+        );
+        return Err(Error::new(Span::call_site(), message));
     };
-    (|input: ParseStream<'_>| reader.read(input)).parse2(tokens)
+    Ok((reader.finish()?, expression))
 }
 
 struct Reader {
@@ -24,13 +35,23 @@ struct Reader {
     values: Vec<Option<Expr>>,
     options: Options,
     named: Vec<String>,
+    expression: Option<Expression>,
 }
 
 impl Reader {
-    fn read(mut self, input: ParseStream<'_>) -> Result<Attribute> {
+    fn new(strategy: Strategy) -> Self {
+        let values = vec![None; strategy.values().len()];
+        Self { strategy, values, options: Options::default(), named: Vec::new(), expression: None }
+    }
+
+    fn read(&mut self, input: ParseStream<'_>) -> Result<()> {
         while !input.is_empty() {
-            if self.is_named(input) {
+            if self.expression.is_some() {
+                return Err(input.error("the code to retry comes last; move this ahead of it"));
+            } else if self.is_named(input) {
                 self.named(input)?;
+            } else if self.is_expression(input) {
+                self.expression = Some(input.parse()?);
             } else {
                 self.positional(input.parse()?)?;
             }
@@ -38,6 +59,10 @@ impl Reader {
                 input.parse::<Token![,]>().map_err(|_| input.error("add a comma before this"))?;
             }
         }
+        Ok(())
+    }
+
+    fn finish(self) -> Result<Attribute> {
         let Self { strategy, values, options, .. } = self;
         let values = values.into_iter().zip(strategy.values()).map(|(value, name)| {
             let message = || format!("`{name}` is missing; write it as in {}", strategy.example());
@@ -56,9 +81,22 @@ impl Reader {
         let assigns = after.peek(Token![=]) && !after.peek(Token![==]);
         let labels = after.peek(Token![:]) && !after.peek(Token![::]);
         let stands_alone = after.is_empty() || after.peek(Token![,]) || after.peek(token::Paren);
-        let expected =
-            word == "keep" || word == "catch_panics" || self.values.iter().all(Option::is_some);
+        let expected = word == "keep"
+            || word == "catch_panics"
+            || self.values.iter().all(Option::is_some) && !self.is_expression(input);
         assigns || labels || (stands_alone && expected)
+    }
+
+    /// Whether the code that `retrying!` runs comes next: a block, or whatever comes last.
+    fn is_expression(&self, input: ParseStream<'_>) -> bool {
+        if self.strategy != Strategy::Expression {
+            return false;
+        }
+        let ahead = input.fork();
+        let is_last = ahead.parse::<Expr>().is_err()
+            || ahead.parse::<Option<Token![,]>>().is_ok() && ahead.is_empty();
+        input.peek(Token![async])
+            || self.values[0].is_some() && (is_last || input.peek(token::Brace))
     }
 
     fn positional(&mut self, value: Expr) -> Result<()> {
@@ -70,6 +108,9 @@ impl Reader {
             }
             Some(_) => format!(
                 "a value without a name cannot follow a named one; name it, or move it first as in {example}"
+            ),
+            None if self.strategy == Strategy::Expression => format!(
+                "one value too many; write {example}, with a policy such as `RetryPolicy::fixed_delay(4, delay)`"
             ),
             None => {
                 format!("one value too many; write {example}, then any options as `name = value`")

@@ -1,5 +1,6 @@
 //! The first stage: reads tokens, and reports what is misspelt or misplaced.
 
 pub(crate) mod attribute;
+pub(crate) mod expression;
 pub(crate) mod function;
 pub(crate) mod suggest;

@@ -1,0 +1,55 @@
+//! `retrying!`.
+//!
+//! ```text
+//! retrying!(POLICY, async { BODY })         async { SETTINGS; LOOP }
+//! retrying!(POLICY, async move { BODY })    { SETTINGS; async move { LOOP } }
+//! retrying!(POLICY, { BODY })               run(|| { SETTINGS; LOOP })
+//! ```
+
+use crate::expand::call::Call;
+use crate::expand::plan::{Constants, Plan};
+use crate::expand::template;
+use crate::expand::warnings::warnings;
+use crate::model::bindings::Bindings;
+use crate::model::shape::Body;
+use crate::parse;
+use crate::parse::expression::Expression;
+use crate::parse::function::group;
+use crate::tokens::{Runtime, at, code};
+use proc_macro2::{Delimiter, TokenStream};
+use quote::ToTokens;
+use syn::Result;
+
+pub(crate) fn rewrite(input: TokenStream) -> Result<TokenStream> {
+    let (attribute, expression) = parse::attribute::with_expression(input)?;
+    let Expression { is_async, capture, result, span, statements } = expression;
+    let options = &attribute.options;
+    let runtime = Runtime(options.krate.as_ref());
+    if !is_async {
+        attribute.check_blocking()?;
+    }
+    let plan = Plan::new(&attribute, None, runtime, &mut Constants::default())?;
+    let body = Body {
+        block: group(Delimiter::Brace, span, code!(; #statements)),
+        result: result.as_ref().map_or_else(|| code!(_), ToTokens::to_token_stream),
+        span: result.as_ref().map_or_else(|| at(&span), at),
+    };
+    let bindings = Bindings::default();
+    let attempts = template::attempts(&Call {
+        options,
+        runtime,
+        plan: &plan,
+        bindings: &bindings,
+        body: &body,
+        is_async,
+        outer_receiver: None,
+        receiver: None,
+    });
+    let (warnings, settings) = (warnings(&attribute, &bindings, runtime), &plan.settings);
+    Ok(match (is_async, capture) {
+        (false, _) => code!(#runtime::run(|| { #warnings #settings #attempts })),
+        (true, None) => code!(async { #warnings #settings #attempts }),
+        // The settings stay outside, so that `self.policy` does not move `self` in.
+        (true, Some(_)) => code!({ #warnings #settings async move { #attempts } }),
+    })
+}
