@@ -38,6 +38,19 @@ pub fn retrying(input: TokenStream) -> TokenStream {
 }
 
 /// Defined in `retry-macros`.
+#[proc_macro_attribute]
+pub fn no_retry(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    expand::no_retry(&arguments.into(), &item.into()).into()
+}
+
+/// The mark that an attribute on an `impl` block leaves on each method.
+#[doc(hidden)]
+#[proc_macro_attribute]
+pub fn inherit(mark: TokenStream, item: TokenStream) -> TokenStream {
+    expand::inherit(mark.into(), &item.into()).into()
+}
+
+/// Defined in `retry-macros`.
 #[proc_macro_derive(Classify, attributes(classify))]
 pub fn derive_classify(item: TokenStream) -> TokenStream {
     derive::classify(&syn::parse_macro_input!(item)).into()

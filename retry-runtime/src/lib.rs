@@ -190,6 +190,23 @@ pub use retry_macros::retry;
 /// borrows them from there.
 pub use retry_macros::retrying;
 
+/// Leaves a method out of the retries of its `impl` block. There it needs no import.
+///
+/// ```
+/// use retry_runtime::fixed_delay_retry;
+///
+/// struct Client;
+///
+/// #[fixed_delay_retry(4, "1s")]
+/// impl Client {
+///     async fn get(&self) -> std::io::Result<u8> { Ok(1) }
+///
+///     #[no_retry]
+///     async fn close(self) {}
+/// }
+/// ```
+pub use retry_macros::no_retry;
+
 /// Derives [`Classify`](trait@Classify) for an enum or a struct.
 ///
 /// A rule on an enum is the default for its variants; without one, every variant needs a rule.

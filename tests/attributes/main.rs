@@ -4,6 +4,7 @@
 
 mod arguments;
 mod async_traits;
+mod blocks;
 mod classes;
 mod cost;
 mod derive;

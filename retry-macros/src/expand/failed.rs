@@ -1,6 +1,8 @@
 //! Emits the item beside an error, so that the one error is all that the user sees.
 
+use crate::expand::block;
 use crate::parse::attribute::crate_path;
+use crate::parse::block::Block;
 use crate::parse::function::Function;
 use crate::tokens::{Runtime, code};
 use proc_macro2::{TokenStream, TokenTree};
@@ -19,6 +21,20 @@ pub(crate) fn function_with_error(
     };
     bind_context(arguments, &mut function);
     code!(#error #function)
+}
+
+pub(crate) fn block_with_error(
+    error: &Error,
+    arguments: &TokenStream,
+    item: &TokenStream,
+) -> TokenStream {
+    let error = error.to_compile_error();
+    let Ok(mut parsed) = syn::parse2::<Block>(item.clone()) else { return code!(#error #item) };
+    for method in block::retried(&mut parsed) {
+        bind_context(arguments, method);
+    }
+    let import = block::import(&parsed, Runtime(salvage(arguments, "crate", crate_path).as_ref()));
+    code!(#error #import #parsed)
 }
 
 /// Gives the body the variable that the option `context` would have bound.

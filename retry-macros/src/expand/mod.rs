@@ -1,6 +1,7 @@
 //! The last stage: writes the code. Each macro starts here, and `template` has the loop.
 
 mod attempt;
+mod block;
 mod call;
 mod decision;
 mod ending;
@@ -14,6 +15,9 @@ mod warnings;
 
 use crate::model::attribute::Strategy;
 use crate::parse;
+use crate::parse::block::Block;
+use crate::tokens::code;
+use block::Mark;
 use plan::Constants;
 use proc_macro2::TokenStream;
 use syn::Error;
@@ -23,11 +27,33 @@ pub(crate) fn attribute(
     arguments: &TokenStream,
     item: &TokenStream,
 ) -> TokenStream {
+    if Block::starts(item) {
+        return block::rewrite(strategy, arguments, item)
+            .unwrap_or_else(|error| failed::block_with_error(&error, arguments, item));
+    }
+    let item = &block::unmarked(item);
     let rewritten = syn::parse2(item.clone()).and_then(|function| {
         let attribute = parse::attribute::parse(strategy, arguments.clone())?;
         function::rewrite(&attribute, function, &mut Constants::default())
     });
     rewritten.unwrap_or_else(|error| failed::function_with_error(&error, arguments, item))
+}
+
+pub(crate) fn inherit(mark: TokenStream, item: &TokenStream) -> TokenStream {
+    match Mark::read(mark) {
+        Ok(mark) => mark
+            .apply(item)
+            .unwrap_or_else(|error| failed::function_with_error(&error, &mark.arguments, item)),
+        Err(error) => failed::function_with_error(&error, &TokenStream::new(), item),
+    }
+}
+
+pub(crate) fn no_retry(arguments: &TokenStream, item: &TokenStream) -> TokenStream {
+    let error = (!arguments.is_empty()).then(|| {
+        Error::new_spanned(arguments, "write `#[no_retry]` without arguments").into_compile_error()
+    });
+    let item = block::unmarked(item);
+    code!(#error #item)
 }
 
 pub(crate) fn retrying(input: TokenStream) -> TokenStream {

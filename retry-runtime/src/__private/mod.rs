@@ -18,6 +18,11 @@ mod progress;
 mod spare;
 pub mod warning;
 
+/// What the methods of a retried `impl` block may use without an import.
+pub mod in_block {
+    pub use retry_macros::no_retry;
+}
+
 pub use crate::call::decision::Counts;
 pub use crate::call::report::Reporter;
 pub use crate::call::site::Site;
@@ -35,4 +40,5 @@ pub use outcome::{Failure, FromTimedOut, Outcome};
 pub use panic::{caught, run_caught};
 pub use probe::probe;
 pub use progress::Progress;
+pub use retry_macros::inherit;
 pub use spare::Restorable;

@@ -1,0 +1,161 @@
+//! An attribute on an `impl` block.
+//!
+//! ```text
+//! #[fixed_delay_retry(4, "10s")]      const RETRY_ID_POLICY: RetryPolicy = fixed_delay(4, "10s");
+//! impl Client {                       impl Client {
+//!     async fn get(&self) { .. }          #[inherit(RETRY_ID, Fixed, 4, "10s")]
+//!                                         async fn get(&self) { .. }
+//!     #[no_retry]                         #[no_retry]
+//!                                         #[inherit(RETRY_ID, Fixed, 4, "10s")]
+//!     async fn close(&self) { .. }        async fn close(&self) { .. }
+//! }                                   }
+//! ```
+//!
+//! A macro cannot tell what a name stands for, so the block does not look for a method's own
+//! attribute. It puts a mark below them all, and an attribute of ours that is expanded before the
+//! mark removes it. The constants stand outside, so that a bad value is one error.
+
+use crate::expand::function;
+use crate::expand::plan::{Constants, Plan};
+use crate::model::attribute::{Attribute, Strategy};
+use crate::model::shape::Shape;
+use crate::parse;
+use crate::parse::block::{Block, Member};
+use crate::parse::function::Function;
+use crate::tokens::{Runtime, code};
+use crate::words::Words;
+use proc_macro2::{Span, TokenStream};
+use quote::{ToTokens, format_ident};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use syn::parse::{ParseStream, Parser};
+use syn::{Error, Ident, Result, Signature, Token, parse_quote};
+
+/// Attributes that cannot be ours. The mark goes above them, so `instrument` spans the whole call.
+const NOT_OURS: [&str; 9] =
+    ["allow", "cfg", "cold", "deprecated", "doc", "expect", "inline", "instrument", "must_use"];
+
+pub(crate) fn rewrite(
+    strategy: Strategy,
+    arguments: &TokenStream,
+    item: &TokenStream,
+) -> Result<TokenStream> {
+    let mut block: Block = syn::parse2(item.clone())?;
+    let attribute = parse::attribute::parse(strategy, arguments.clone())?;
+    let runtime = Runtime(attribute.options.krate.as_ref());
+
+    let mut hasher = DefaultHasher::new();
+    (arguments.to_string(), item.to_string()).hash(&mut hasher);
+    let prefix = format_ident!("RETRY_{:X}", hasher.finish());
+    let mut constants = Constants::named(prefix.clone());
+    let generics = &block.empty.generics;
+    let signature: Signature = parse_quote!(fn block #generics ());
+    Plan::new(&attribute, Some(&signature), runtime, &mut constants)?;
+
+    let (start, strategy) = (block.empty.impl_token.span, format_ident!("{strategy:?}"));
+    let methods = retried(&mut block);
+    check(&attribute, &methods, start)?;
+    for method in methods {
+        let unknown = method
+            .attributes
+            .iter()
+            .rposition(|written| !NOT_OURS.iter().any(|name| is_named(written, name)));
+        let mark = parse_quote!(#[#runtime::inherit(#prefix, #strategy, #arguments)]);
+        method.attributes.insert(unknown.map_or(0, |index| index + 1), mark);
+    }
+    let (constants, import) = (constants.items, import(&block, runtime));
+    Ok(code!(#constants #import #block))
+}
+
+/// The methods that the block's attribute applies to, unless they have their own.
+pub(crate) fn retried(block: &mut Block) -> Vec<&mut Function> {
+    let functions = block.members.iter_mut().filter_map(|member| match member {
+        Member::Function(function) if Shape::is_future(function) => Some(&mut **function),
+        _ => None,
+    });
+    functions.collect()
+}
+
+fn check(attribute: &Attribute, methods: &[&mut Function], block: Span) -> Result<()> {
+    if methods.is_empty() {
+        let message = "this block has no async method to retry; put the attribute on each plain `fn` that should be retried";
+        return Err(Error::new(block, message));
+    }
+    let words = Words::of(methods.iter().map(ToTokens::to_token_stream).collect());
+    match attribute.options.keep.iter().find(|kept| !words.names(kept)) {
+        Some(kept) => {
+            let message = format!("no method of this block has an argument `{kept}`; remove it");
+            Err(Error::new(kept.span(), message))
+        }
+        None => Ok(()),
+    }
+}
+
+/// Makes `#[no_retry]` work without an import. A glob yields to the user's own import, which so
+/// does not become unused.
+pub(crate) fn import(block: &Block, runtime: Runtime<'_>) -> Option<TokenStream> {
+    let is_used = Words::of(block.to_token_stream()).has("no_retry");
+    is_used.then(|| code!(#[allow(unused_imports)] use #runtime::in_block::*;))
+}
+
+fn is_named(attribute: &syn::Attribute, name: &str) -> bool {
+    attribute.path().segments.last().is_some_and(|last| last.ident == name)
+}
+
+/// Takes the block's mark off a method that has an attribute of its own.
+pub(crate) fn unmarked(item: &TokenStream) -> TokenStream {
+    let is_mark = |written: &syn::Attribute| {
+        let module = written.path().segments.iter().nth_back(1);
+        is_named(written, "inherit") && module.is_some_and(|module| module.ident == "__private")
+    };
+    let without_mark = |input: ParseStream<'_>| {
+        let attributes = input.call(syn::Attribute::parse_outer)?;
+        let (kept, rest): (_, TokenStream) =
+            (attributes.iter().filter(|written| !is_mark(written)), input.parse()?);
+        Ok(attributes.iter().any(is_mark).then(|| code!(#(#kept)* #rest)))
+    };
+    without_mark.parse2(item.clone()).ok().flatten().unwrap_or_else(|| item.clone())
+}
+
+/// What a mark says.
+pub(crate) struct Mark {
+    prefix: Ident,
+    strategy: Strategy,
+    pub arguments: TokenStream,
+}
+
+impl Mark {
+    pub(crate) fn read(tokens: TokenStream) -> Result<Self> {
+        let read = |input: ParseStream<'_>| {
+            let (prefix, _) = (input.parse()?, input.parse::<Token![,]>()?);
+            let (strategy, _) = (input.parse::<Ident>()?, input.parse::<Token![,]>()?);
+            let strategy = [Strategy::Fixed, Strategy::Exponential]
+                .into_iter()
+                .find(|known| strategy == format!("{known:?}"))
+                .unwrap_or(Strategy::Policy);
+            Ok(Self { prefix, strategy, arguments: input.parse()? })
+        };
+        read.parse2(tokens)
+    }
+
+    /// Rewrites a method under the block's attribute.
+    pub(crate) fn apply(&self, item: &TokenStream) -> Result<TokenStream> {
+        let method: Function = syn::parse2(item.clone())?;
+        let mut attribute = parse::attribute::parse(self.strategy, self.arguments.clone())?;
+        attribute.options.inherited = true;
+        let name = &method.signature.ident;
+        let uses_self =
+            attribute.expressions().any(|value| Words::of(value.to_token_stream()).has("self"));
+        let problem = if method.signature.receiver().is_none() && uses_self {
+            "has no `self`, which the block's attribute uses; give it an attribute of its own, or `#[no_retry]`"
+        } else if Shape::returns_nothing(&method.signature) {
+            "returns no `Result`, so the block's attribute cannot retry it; mark it `#[no_retry]`"
+        } else {
+            return function::rewrite(
+                &attribute,
+                method,
+                &mut Constants::named(self.prefix.clone()),
+            );
+        };
+        Err(Error::new(name.span(), format!("`{name}` {problem}")))
+    }
+}
