@@ -92,6 +92,7 @@ pub use call::context::RetryContext;
 pub use call::event::{RetryEvent, StopEvent};
 pub use call::level::LogLevel;
 pub use call::reason::StopReason;
+pub use call::retries::Retries;
 pub use class::mark::{ClassifyExt, Marked};
 pub use class::{Classify, ErrorClass};
 pub use interval::{IntervalError, parse_interval};

@@ -13,6 +13,7 @@ mod flaky;
 mod futures;
 mod hygiene;
 mod options;
+mod retries;
 mod signatures;
 mod stacking;
 mod telemetry;

@@ -7,6 +7,7 @@ pub(crate) mod event;
 pub(crate) mod level;
 pub(crate) mod reason;
 pub(crate) mod report;
+pub(crate) mod retries;
 pub(crate) mod site;
 pub(crate) mod step;
 pub(crate) mod text;

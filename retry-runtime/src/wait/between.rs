@@ -26,7 +26,18 @@ pin_project! {
     }
 }
 
-/// The time until the next attempt.
+/// The time until the next attempt, from [`Retries::failed`](crate::Retries::failed). Await it, or
+/// [`block`](Self::block) on it.
+///
+/// ```
+/// use retry_runtime::{ErrorClass, Retries, RetryPolicy};
+/// use std::time::Duration;
+///
+/// let mut retries = Retries::new(RetryPolicy::fixed_delay(1, Duration::from_millis(1)));
+/// let wait = retries.failed(ErrorClass::Transient, "busy").unwrap();
+/// assert_eq!(wait.duration(), Duration::from_millis(1));
+/// wait.block();
+/// ```
 #[derive(Debug)]
 #[must_use = "a wait takes no time until you `.await` it or call `.block()`"]
 pub struct Wait(pub(crate) Duration);

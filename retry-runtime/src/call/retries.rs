@@ -1,0 +1,202 @@
+//! The step, for a loop that the user writes.
+
+use super::budget::RetryBudget;
+use super::level::LogLevel;
+use super::reason::StopReason;
+use super::site::Site;
+use super::step::{Plan, Step};
+use super::text::Text;
+use crate::class::ErrorClass;
+use crate::class::mark::marked_class;
+use crate::policy::RetryPolicy;
+use crate::wait::between::Wait;
+use crate::wait::stopwatch::Stopwatch;
+use std::borrow::Cow;
+use std::error::Error;
+use std::fmt::{self, Display};
+use std::ops::Deref;
+use std::panic::Location;
+use std::sync::Arc;
+use std::time::Duration;
+
+/// A `&'static T` or an `Arc<T>`.
+type Shared<T> = Arc<dyn Deref<Target = T> + Send + Sync>;
+
+/// The retries of a loop of your own: a watcher, a stream, another library's middleware.
+///
+/// Tell it of each failure, and it gives the wait or the reason to stop. It counts, checks every
+/// limit and reports exactly as the attributes do.
+///
+/// ```
+/// use retry_runtime::{Retries, RetryPolicy, classify};
+/// use std::{io, time::Duration};
+///
+/// async fn read(path: &str) -> io::Result<String> {
+///     let mut retries = Retries::new(RetryPolicy::fixed_delay(4, Duration::from_secs(1)));
+///     loop {
+///         match std::fs::read_to_string(path) {
+///             Ok(text) => {
+///                 retries.succeeded();
+///                 return Ok(text);
+///             }
+///             Err(error) => match retries.failed(classify::io(&error), &error) {
+///                 Ok(wait) => wait.await,
+///                 Err(_reason) => return Err(error),
+///             },
+///         }
+///     }
+/// }
+/// ```
+///
+/// Its time counts from the first failure since it started afresh, so a healthy hour does not use
+/// up the policy's [`max_elapsed`](RetryPolicy::with_max_elapsed). A clone counts by itself from
+/// then on, and shares the budget.
+#[derive(Clone)]
+#[must_use]
+pub struct Retries {
+    policy: RetryPolicy,
+    budget: Option<Shared<RetryBudget>>,
+    name: Option<Cow<'static, str>>,
+    level: LogLevel,
+    created_at: &'static Location<'static>,
+    step: Step,
+    /// The loop may await its waits or block on them, so both clocks run.
+    first_failure: Option<(Stopwatch<true>, Stopwatch<false>)>,
+}
+
+impl Retries {
+    /// Retries under `policy`. Without a [name](Self::with_name), events and metrics give the file
+    /// and line of this call.
+    #[track_caller]
+    pub fn new(policy: RetryPolicy) -> Self {
+        Self {
+            policy,
+            budget: None,
+            name: None,
+            level: LogLevel::Error,
+            created_at: Location::caller(),
+            step: Step::START,
+            first_failure: None,
+        }
+    }
+
+    /// Sets the field and the label `function` of its events and metrics.
+    ///
+    /// ```
+    /// # use retry_runtime::{Retries, RetryPolicy};
+    /// let retries = Retries::new(RetryPolicy::lambda()).with_name("watch_orders");
+    /// ```
+    pub fn with_name(mut self, name: impl Into<Cow<'static, str>>) -> Self {
+        self.name = Some(name.into());
+        self
+    }
+
+    /// Sets the highest level of its events. Metrics are not affected.
+    pub fn with_level(mut self, level: LogLevel) -> Self {
+        self.level = level;
+        self
+    }
+
+    /// Makes each retry spend from `budget`, which is a `&'static RetryBudget` or in an `Arc`.
+    ///
+    /// ```
+    /// # use retry_runtime::{Retries, RetryBudget, RetryPolicy};
+    /// static BUDGET: RetryBudget = RetryBudget::new(20, 0.1);
+    /// let retries = Retries::new(RetryPolicy::lambda()).with_budget(&BUDGET);
+    /// ```
+    pub fn with_budget(
+        mut self,
+        budget: impl Deref<Target = RetryBudget> + Send + Sync + 'static,
+    ) -> Self {
+        self.budget = Some(Arc::new(budget));
+        self
+    }
+
+    /// Counts and reports a failure of this class, and gives the wait before the next attempt.
+    ///
+    /// # Errors
+    ///
+    /// The reason to stop. The count stays as it is until [`succeeded`](Self::succeeded) or
+    /// [`reset`](Self::reset).
+    pub fn failed(&mut self, class: ErrorClass, error: impl Display) -> Result<Wait, StopReason> {
+        self.fail(class, Text::Display(&error))
+    }
+
+    /// [`failed`](Self::failed), with the class that the error carries. For an `anyhow::Error` or a
+    /// boxed error, pass `&*error`.
+    ///
+    /// ```
+    /// # use retry_runtime::{ClassifyExt, Retries, RetryPolicy, StopReason};
+    /// let error = anyhow::Error::from("x".parse::<u8>().permanent().unwrap_err());
+    /// let mut retries = Retries::new(RetryPolicy::lambda());
+    /// assert_eq!(retries.failed_with(&*error).unwrap_err(), StopReason::Permanent);
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// The reason to stop.
+    pub fn failed_with(&mut self, error: &(dyn Error + 'static)) -> Result<Wait, StopReason> {
+        self.fail(marked_class(error).unwrap_or(ErrorClass::Transient), Text::Display(&error))
+    }
+
+    fn fail(&mut self, class: ErrorClass, error: Text<'_>) -> Result<Wait, StopReason> {
+        let elapsed = match &self.first_failure {
+            Some((awaited, blocked)) => awaited.elapsed().max(blocked.elapsed()),
+            None => {
+                let policy = &self.policy;
+                self.first_failure =
+                    Some((Stopwatch::start_for(policy), Stopwatch::start_for(policy)));
+                Duration::ZERO
+            }
+        };
+        let mut step = self.step;
+        let decision = step.failed(&Plan { elapsed, ..self.plan(&self.label()) }, class, error);
+        self.step = step;
+        decision
+    }
+
+    /// Reports a recovery if there were retries, refills the budget, and starts afresh.
+    pub fn succeeded(&mut self) {
+        let label = if self.step.has_retried() { self.label() } else { Cow::default() };
+        self.step.succeeded(&self.plan(&label));
+        self.reset();
+    }
+
+    /// Starts the count, the backoff and the time afresh, and reports nothing.
+    pub fn reset(&mut self) {
+        (self.step, self.first_failure) = (Step::START, None);
+    }
+
+    /// The retries that it has allowed since it started afresh. Under
+    /// [`RetryPolicy::lambda`] it counts both lanes.
+    #[must_use]
+    pub fn retry_count(&self) -> u32 {
+        self.step.0.total()
+    }
+
+    fn label(&self) -> Cow<'_, str> {
+        match &self.name {
+            Some(name) => Cow::Borrowed(name),
+            None => format!("{}:{}", self.created_at.file(), self.created_at.line()).into(),
+        }
+    }
+
+    fn plan<'a>(&'a self, label: &'a str) -> Plan<'a> {
+        let site = Site::new(self.created_at.file(), "");
+        Plan {
+            policy: &self.policy,
+            budget: self.budget.as_deref().map(Deref::deref),
+            ..Plan::new(Site { name: Some(label), level: self.level, ..site })
+        }
+    }
+}
+
+impl fmt::Debug for Retries {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Retries")
+            .field("name", &self.label())
+            .field("policy", &self.policy)
+            .field("retry_count", &self.retry_count())
+            .finish_non_exhaustive()
+    }
+}
