@@ -80,7 +80,6 @@
 mod call;
 mod class;
 pub mod classify;
-mod interval;
 mod policy;
 mod wait;
 
@@ -95,7 +94,7 @@ pub use call::reason::StopReason;
 pub use call::retries::Retries;
 pub use class::mark::{ClassifyExt, Marked};
 pub use class::{Classify, ErrorClass};
-pub use interval::{IntervalError, parse_interval};
+pub use policy::interval::{IntervalError, parse_interval};
 #[cfg(feature = "json")]
 pub use policy::settings::ConfigError;
 pub use policy::validate::PolicyError;

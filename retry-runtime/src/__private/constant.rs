@@ -1,7 +1,7 @@
 //! Checks an attribute's values in a `const` item. Each value has a call of its own, so that a
 //! failure points at its token.
 
-use crate::interval::parse_interval;
+use crate::policy::interval::parse_interval;
 use crate::policy::validate::{self, PolicyError, or_panic};
 use std::time::Duration;
 

@@ -3,7 +3,7 @@
 use super::event::RetryEvent;
 use super::reason::StopReason;
 use crate::class::ErrorClass;
-use crate::interval::LONGEST;
+use crate::policy::interval::LONGEST;
 use crate::policy::{Curve, RetryPolicy};
 use std::time::Duration;
 

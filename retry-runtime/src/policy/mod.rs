@@ -1,11 +1,12 @@
 //! What a policy is, and how one is built.
 
 pub(crate) mod delay;
+pub(crate) mod interval;
 #[cfg(feature = "serde")]
 pub(crate) mod settings;
 pub(crate) mod validate;
 
-use crate::interval::{LONGEST, Written};
+use interval::{LONGEST, Written};
 use std::fmt;
 use std::time::Duration;
 use validate::{PolicyError, SCHEDULE_CAPACITY, attempt, or_panic};

@@ -1,6 +1,6 @@
 //! The checks that every policy meets, whether it comes from an attribute, code or a file.
 
-use crate::interval::{IntervalError, LONGEST};
+use crate::policy::interval::{IntervalError, LONGEST};
 use std::fmt;
 use std::time::Duration;
 

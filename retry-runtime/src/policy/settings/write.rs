@@ -2,8 +2,8 @@
 
 use super::block;
 use crate::RetryPolicy;
-use crate::interval::Written;
 use crate::policy::Curve;
+use crate::policy::interval::Written;
 use serde::ser::{Serialize, SerializeMap, Serializer};
 
 impl Serialize for Written {
