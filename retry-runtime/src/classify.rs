@@ -16,9 +16,9 @@
 
 use crate::class::ErrorClass;
 use crate::class::mark::{AsError, ErrorPointer, class_of_link, marked_class};
+use crate::http::{hint, status};
 use std::error::Error;
 use std::io::{self, ErrorKind};
-use std::time::{Duration, SystemTime};
 
 /// An I/O error is permanent when the request itself is at fault (a missing file, no permission,
 /// bad input or data), and otherwise transient. A mark inside it comes first.
@@ -51,11 +51,12 @@ pub fn io(error: &io::Error) -> ErrorClass {
     })
 }
 
-/// 408 and 5xx are transient, 429 is a throttle, and the rest is permanent.
+/// 408, 425 and 5xx other than 501 and 505 are transient, 429 is a throttle, and the rest is
+/// permanent.
 ///
-/// `retry_after` is the `Retry-After` header: whole seconds, or an HTTP date in any of its three
-/// forms. It turns a status that is retried into [`ErrorClass::RetryAfter`]. A header that cannot
-/// be read is ignored.
+/// `retry_after` is the `Retry-After` header: seconds, which may have a fraction, or an HTTP date
+/// in any of its three forms. It turns a status that is retried, and 413, into
+/// [`ErrorClass::RetryAfter`]. A header that cannot be read is ignored.
 ///
 /// ```
 /// # use {retry_runtime::{ErrorClass, classify}, std::time::Duration};
@@ -64,25 +65,13 @@ pub fn io(error: &io::Error) -> ErrorClass {
 /// ```
 #[must_use]
 pub fn http(status: u16, retry_after: Option<&str>) -> ErrorClass {
-    let class = match status {
-        429 => ErrorClass::Throttled,
-        408 | 500..=599 => ErrorClass::Transient,
-        _ => return ErrorClass::Permanent,
-    };
-    retry_after.and_then(hint).map_or(class, ErrorClass::RetryAfter)
+    status::class(status, retry_after.and_then(hint::retry_after))
 }
 
-fn hint(header: &str) -> Option<Duration> {
-    let header = header.trim();
-    if !header.is_empty() && header.bytes().all(|byte| byte.is_ascii_digit()) {
-        return Some(header.parse().map_or(Duration::MAX, Duration::from_secs));
-    }
-    let date = httpdate::parse_http_date(header).ok()?;
-    Some(date.duration_since(SystemTime::now()).unwrap_or_default())
-}
-
-/// `UNAVAILABLE` (14) is transient, `RESOURCE_EXHAUSTED` (8) is a throttle, and every other gRPC
-/// status code is permanent.
+/// `UNAVAILABLE` (14) and `ABORTED` (10) are transient, `RESOURCE_EXHAUSTED` (8) is a throttle, and
+/// every other gRPC status code is permanent.
+///
+/// `ABORTED` asks for the whole transaction again, so retry the function that begins it.
 ///
 /// ```
 /// # use retry_runtime::{ErrorClass, classify};
@@ -91,7 +80,7 @@ fn hint(header: &str) -> Option<Duration> {
 #[must_use]
 pub fn grpc(code: i32) -> ErrorClass {
     match code {
-        14 => ErrorClass::Transient,
+        10 | 14 => ErrorClass::Transient,
         8 => ErrorClass::Throttled,
         _ => ErrorClass::Permanent,
     }

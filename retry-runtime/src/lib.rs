@@ -80,6 +80,7 @@
 mod call;
 mod class;
 pub mod classify;
+mod http;
 mod policy;
 mod wait;
 

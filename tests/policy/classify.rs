@@ -12,7 +12,8 @@ fn http_statuses() {
     for status in 0..1000 {
         let expected = match status {
             429 => Throttled,
-            408 | 500..600 => Transient,
+            501 | 505 => Permanent,
+            408 | 425 | 500..600 => Transient,
             _ => Permanent,
         };
         assert_eq!(classify::http(status, None), expected, "{status}");
@@ -20,13 +21,43 @@ fn http_statuses() {
 }
 
 #[test]
+fn a_hint_counts_on_a_status_that_is_retried_and_on_413() {
+    for status in 0..1000 {
+        let retried = status == 413 || classify::http(status, None) != Permanent;
+        let expected = if retried { RetryAfter(secs(5)) } else { Permanent };
+        assert_eq!(classify::http(status, Some("5")), expected, "{status}");
+    }
+    assert_eq!(classify::http(413, Some("soon")), Permanent);
+}
+
+#[test]
 fn retry_after_in_seconds() {
     assert_eq!(classify::http(503, Some(" 120 ")), RetryAfter(secs(120)));
     assert_eq!(classify::http(429, Some("99999999999999999999999")), RetryAfter(Duration::MAX));
     assert_eq!(classify::http(404, Some("5")), Permanent);
-    for unreadable in ["", "-1", "+1", "1.5", "soon"] {
+    for unreadable in ["", "-1", "+1", "soon", ".", "1.", "1.5.0", "1.-5", "1e3", "inf", "5, x"] {
         assert_eq!(classify::http(429, Some(unreadable)), Throttled, "{unreadable}");
     }
+}
+
+#[test]
+fn a_fraction_in_retry_after_is_never_rounded_down() {
+    for (header, wait) in [
+        ("1.5", Duration::from_millis(1500)),
+        ("0.3", Duration::from_millis(300)),
+        ("2.000000000000", secs(2)),
+        ("0.0000000001", Duration::from_nanos(1)),
+        ("0.99999999999999999999999999999999999999999999", secs(1)),
+        ("18446744073709551615.9999999999", Duration::MAX),
+        ("999999999999999999999999999999999999999999999.5", Duration::MAX),
+    ] {
+        assert_eq!(classify::http(429, Some(header)), RetryAfter(wait), "{header}");
+    }
+}
+
+#[test]
+fn of_repeated_headers_that_were_joined_the_longest_counts() {
+    assert_eq!(classify::http(429, Some("5, 30,10")), RetryAfter(secs(30)));
 }
 
 #[test]
@@ -56,7 +87,7 @@ fn grpc_codes() {
         .map(|code| (code, classify::grpc(code)))
         .filter(|(_, class)| *class != Permanent)
         .collect();
-    assert_eq!(retried, [(8, Throttled), (14, Transient)]);
+    assert_eq!(retried, [(8, Throttled), (10, Transient), (14, Transient)]);
 }
 
 #[test]

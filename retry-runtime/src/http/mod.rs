@@ -1,0 +1,4 @@
+//! What HTTP says about retrying.
+
+pub(crate) mod hint;
+pub(crate) mod status;
