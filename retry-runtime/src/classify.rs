@@ -16,6 +16,8 @@
 
 use crate::class::ErrorClass;
 use crate::class::mark::{AsError, ErrorPointer, class_of_link, marked_class};
+#[cfg(any(feature = "reqwest-0-12", feature = "reqwest-0-13"))]
+use crate::http::transport;
 use crate::http::{hint, status};
 use std::error::Error;
 use std::io::{self, ErrorKind};
@@ -109,11 +111,13 @@ pub fn sqlstate(code: &str) -> ErrorClass {
     }
 }
 
-/// Connect errors, timeouts and cut-off messages are transient, and a status goes by [`http`]. A
-/// bad request, a redirect loop and a complete body that does not parse are permanent. Needs the
-/// feature `reqwest-0-13`.
+/// The class of an error from reqwest 0.13. Needs the feature `reqwest-0-13`.
 ///
-/// reqwest's error keeps no headers: to honour `Retry-After`, give the response's to [`http`].
+/// Connect errors, timeouts and cut-off messages are transient, and a status goes by [`http`]. A
+/// bad request, a redirect loop and a complete body that does not parse are permanent.
+///
+/// reqwest's error keeps no headers: to honour `Retry-After`, use
+/// [`check_status`](crate::ResponseExt::check_status).
 ///
 /// ```
 /// use retry_runtime::{classify, exponential_backoff_retry};
@@ -126,14 +130,38 @@ pub fn sqlstate(code: &str) -> ErrorClass {
 #[cfg(feature = "reqwest-0-13")]
 #[must_use]
 pub fn reqwest(error: &reqwest::Error) -> ErrorClass {
-    if let Some(status) = error.status() {
-        return http(status.as_u16(), None);
+    match error.status() {
+        Some(status) => http(status.as_u16(), None),
+        None if error.is_timeout() => ErrorClass::Transient,
+        None if error.is_request() => transport::class_of_sending(chain(error)),
+        None => transport::class_of_reading(chain(error)),
     }
-    // A body that breaks off arrives as a decode error too, with the transport's error under it.
-    let in_transit = error.is_request()
-        || error.is_timeout()
-        || chain(error).any(<dyn Error>::is::<hyper::Error>);
-    if in_transit { ErrorClass::Transient } else { ErrorClass::Permanent }
+}
+
+/// The class of an error from reqwest 0.12, by the rules of `classify::reqwest`. Needs the feature
+/// `reqwest-0-12`.
+///
+/// The two versions' errors are different types. In a program on 0.12,
+/// `classify::inside(classify::reqwest)` compiles but never matches.
+///
+/// ```
+/// # use reqwest_0_12 as reqwest;
+/// use retry_runtime::{classify, exponential_backoff_retry};
+///
+/// #[exponential_backoff_retry(5, "200ms", "10s", classify = classify::reqwest_0_12)]
+/// async fn fetch(client: &reqwest::Client, url: &str) -> reqwest::Result<String> {
+///     client.get(url).send().await?.error_for_status()?.text().await
+/// }
+/// ```
+#[cfg(feature = "reqwest-0-12")]
+#[must_use]
+pub fn reqwest_0_12(error: &reqwest_0_12::Error) -> ErrorClass {
+    match error.status() {
+        Some(status) => http(status.as_u16(), None),
+        None if error.is_timeout() => ErrorClass::Transient,
+        None if error.is_request() => transport::class_of_sending(chain(error)),
+        None => transport::class_of_reading(chain(error)),
+    }
 }
 
 /// Applies `classify` to the error inside a `Box<dyn Error>` or an `anyhow::Error`.

@@ -95,6 +95,8 @@ pub use call::reason::StopReason;
 pub use call::retries::Retries;
 pub use class::mark::{ClassifyExt, Marked};
 pub use class::{Classify, ErrorClass};
+#[cfg(any(feature = "reqwest-0-12", feature = "reqwest-0-13"))]
+pub use http::{error::HttpError, response::ResponseExt};
 pub use policy::interval::{IntervalError, parse_interval};
 #[cfg(feature = "json")]
 pub use policy::settings::ConfigError;

@@ -2,6 +2,19 @@
 
 use std::time::{Duration, SystemTime};
 
+/// The wait that a response's headers ask for. A header in milliseconds is the more exact, so it
+/// comes first. Values that cannot be read are passed over, and of repeated ones the longest counts.
+#[cfg(any(feature = "reqwest-0-12", feature = "reqwest-0-13"))]
+pub(super) fn in_headers(headers: &hyper::HeaderMap) -> Option<Duration> {
+    let longest = |name, read: fn(&str) -> Option<Duration>| {
+        headers.get_all(name).iter().filter_map(|value| read(value.to_str().ok()?)).max()
+    };
+    let milliseconds = |value: &str| numbers(value, Duration::from_millis(1));
+    longest("retry-after-ms", milliseconds)
+        .or_else(|| longest("x-ms-retry-after-ms", milliseconds))
+        .or_else(|| longest("retry-after", retry_after))
+}
+
 /// Reads the value of `Retry-After`: seconds or a date.
 pub(crate) fn retry_after(value: &str) -> Option<Duration> {
     numbers(value, Duration::from_secs(1)).or_else(|| {

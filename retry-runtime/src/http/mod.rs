@@ -1,4 +1,13 @@
-//! What HTTP says about retrying.
+//! What HTTP says about retrying, and the error type for reqwest.
+//!
+//! Both versions of reqwest stand on hyper 1, so they share `StatusCode` and `HeaderMap`.
 
 pub(crate) mod hint;
 pub(crate) mod status;
+
+#[cfg(any(feature = "reqwest-0-12", feature = "reqwest-0-13"))]
+pub(crate) mod error;
+#[cfg(any(feature = "reqwest-0-12", feature = "reqwest-0-13"))]
+pub(crate) mod response;
+#[cfg(any(feature = "reqwest-0-12", feature = "reqwest-0-13"))]
+pub(crate) mod transport;

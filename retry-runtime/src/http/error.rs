@@ -1,0 +1,198 @@
+//! An error for HTTP calls that knows its class.
+
+use super::{hint, status};
+use crate::class::{Classify, ErrorClass};
+use crate::classify;
+use crate::wait::timeout::TimedOut;
+use hyper::{HeaderMap, StatusCode};
+use std::error::Error;
+use std::fmt;
+
+/// A failed HTTP call, with its [class](ErrorClass). Needs the feature `reqwest-0-13` or
+/// `reqwest-0-12`.
+///
+/// It converts from reqwest's error and from [`TimedOut`], and
+/// [`check_status`](crate::ResponseExt::check_status) makes one that keeps the server's
+/// `Retry-After`. Its message and its sources are those of the error that it was made from.
+///
+/// ```
+/// # #[cfg(not(feature = "reqwest-0-13"))] use reqwest_0_12 as reqwest;
+/// use retry_runtime::{HttpError, ResponseExt, exponential_backoff_retry};
+///
+/// #[exponential_backoff_retry(5, "4s", "15m", timeout = "30s")]
+/// async fn fetch(client: &reqwest::Client, url: &str) -> Result<String, HttpError> {
+///     Ok(client.get(url).send().await?.check_status()?.text().await?)
+/// }
+/// ```
+// Boxed, so that a `Result` with this error stays small.
+pub struct HttpError(Box<Inner>);
+
+struct Inner {
+    error: Box<dyn Error + Send + Sync>,
+    class: ErrorClass,
+    status: Option<StatusCode>,
+    headers: Option<HeaderMap>,
+    body: Option<String>,
+}
+
+impl HttpError {
+    fn new(
+        class: ErrorClass,
+        status: Option<StatusCode>,
+        error: impl Error + Send + Sync + 'static,
+    ) -> Self {
+        Self(Box::new(Inner { error: Box::new(error), class, status, headers: None, body: None }))
+    }
+
+    /// The error for a response with a 4xx or 5xx status.
+    pub(super) fn from_response(
+        error: impl Error + Send + Sync + 'static,
+        status: StatusCode,
+        headers: HeaderMap,
+    ) -> Self {
+        let class = status::class(status.as_u16(), hint::in_headers(&headers));
+        let mut this = Self::new(class, Some(status), error);
+        this.0.headers = Some(headers);
+        this
+    }
+
+    #[cfg(not(target_arch = "wasm32"))]
+    pub(super) fn with_body(mut self, body: &[u8]) -> Self {
+        self.0.body = Some(String::from_utf8_lossy(body).into_owned());
+        self
+    }
+
+    /// The response's status, if that is what failed.
+    ///
+    /// ```
+    /// # #[cfg(not(feature = "reqwest-0-13"))] use reqwest_0_12 as reqwest;
+    /// fn is_missing(error: &retry_runtime::HttpError) -> bool {
+    ///     error.status() == Some(reqwest::StatusCode::NOT_FOUND)
+    /// }
+    /// ```
+    #[must_use]
+    pub fn status(&self) -> Option<StatusCode> {
+        self.0.status
+    }
+
+    /// The response's headers, if [`ResponseExt`](crate::ResponseExt) made this error.
+    ///
+    /// ```
+    /// fn request_id(error: &retry_runtime::HttpError) -> Option<&str> {
+    ///     error.headers()?.get("x-request-id")?.to_str().ok()
+    /// }
+    /// ```
+    #[must_use]
+    pub fn headers(&self) -> Option<&HeaderMap> {
+        self.0.headers.as_ref()
+    }
+
+    /// The start of the response's body, if
+    /// [`check_status_with_body`](crate::ResponseExt::check_status_with_body) made this error.
+    /// Bytes that are not UTF-8 are replaced.
+    ///
+    /// ```
+    /// fn is_out_of_credit(error: &retry_runtime::HttpError) -> bool {
+    ///     error.body().is_some_and(|body| body.contains("out_of_credit"))
+    /// }
+    /// ```
+    #[must_use]
+    pub fn body(&self) -> Option<&str> {
+        self.0.body.as_deref()
+    }
+
+    /// Whether the attempt's `timeout` or one of the client's own ran out.
+    ///
+    /// ```
+    /// fn summary(error: &retry_runtime::HttpError) -> &str {
+    ///     if error.is_timeout() { "too slow" } else { "failed" }
+    /// }
+    /// ```
+    #[must_use]
+    pub fn is_timeout(&self) -> bool {
+        #[cfg(feature = "reqwest-0-13")]
+        if let Some(error) = self.reqwest() {
+            return error.is_timeout();
+        }
+        #[cfg(feature = "reqwest-0-12")]
+        if let Some(error) = self.reqwest_0_12() {
+            return error.is_timeout();
+        }
+        self.0.error.is::<TimedOut>()
+    }
+
+    /// The error from reqwest 0.13, if this was made from one. Needs the feature `reqwest-0-13`.
+    ///
+    /// ```
+    /// fn is_unreachable(error: &retry_runtime::HttpError) -> bool {
+    ///     error.reqwest().is_some_and(|error| error.is_connect())
+    /// }
+    /// ```
+    #[cfg(feature = "reqwest-0-13")]
+    #[must_use]
+    pub fn reqwest(&self) -> Option<&reqwest::Error> {
+        self.0.error.downcast_ref()
+    }
+
+    /// The error from reqwest 0.12, if this was made from one. Needs the feature `reqwest-0-12`.
+    ///
+    /// ```
+    /// fn is_unreachable(error: &retry_runtime::HttpError) -> bool {
+    ///     error.reqwest_0_12().is_some_and(|error| error.is_connect())
+    /// }
+    /// ```
+    #[cfg(feature = "reqwest-0-12")]
+    #[must_use]
+    pub fn reqwest_0_12(&self) -> Option<&reqwest_0_12::Error> {
+        self.0.error.downcast_ref()
+    }
+}
+
+impl Classify for HttpError {
+    fn classify(&self) -> ErrorClass {
+        self.0.class
+    }
+}
+
+#[cfg(feature = "reqwest-0-13")]
+impl From<reqwest::Error> for HttpError {
+    fn from(error: reqwest::Error) -> Self {
+        Self::new(classify::reqwest(&error), error.status(), error)
+    }
+}
+
+#[cfg(feature = "reqwest-0-12")]
+impl From<reqwest_0_12::Error> for HttpError {
+    fn from(error: reqwest_0_12::Error) -> Self {
+        Self::new(classify::reqwest_0_12(&error), error.status(), error)
+    }
+}
+
+impl From<TimedOut> for HttpError {
+    fn from(error: TimedOut) -> Self {
+        Self::new(ErrorClass::Transient, None, error)
+    }
+}
+
+impl fmt::Display for HttpError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(&self.0.error, f)
+    }
+}
+
+// The headers and the body are left out: they may hold cookies and personal data.
+impl fmt::Debug for HttpError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("HttpError")
+            .field("class", &self.0.class)
+            .field("error", &self.0.error)
+            .finish_non_exhaustive()
+    }
+}
+
+impl Error for HttpError {
+    // The inner error is no link of the chain, where its message would appear twice.
+    fn source(&self) -> Option<&(dyn Error + 'static)> {
+        self.0.error.source()
+    }
+}

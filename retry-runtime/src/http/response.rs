@@ -1,0 +1,91 @@
+//! Turns a response with an error status into an [`HttpError`].
+
+use super::error::HttpError;
+use std::mem;
+
+#[cfg(not(target_arch = "wasm32"))]
+const LONGEST_BODY: usize = 64 * 1024;
+
+/// Checks the status of a `reqwest::Response` and keeps what the server said about retrying. Needs
+/// the feature `reqwest-0-13` or `reqwest-0-12`, whichever is the program's version of reqwest.
+///
+/// ```
+/// # #[cfg(not(feature = "reqwest-0-13"))] use reqwest_0_12 as reqwest;
+/// use retry_runtime::{HttpError, ResponseExt, fixed_delay_retry};
+///
+/// #[fixed_delay_retry(4, "1s")]
+/// async fn fetch(client: &reqwest::Client, url: &str) -> Result<String, HttpError> {
+///     Ok(client.get(url).send().await?.check_status()?.text().await?)
+/// }
+/// ```
+pub trait ResponseExt: Sized + Sealed {
+    /// Like reqwest's `error_for_status`, but the error keeps the headers, and its class holds the
+    /// wait that `retry-after-ms`, `x-ms-retry-after-ms` or `Retry-After` asks for.
+    ///
+    /// ```
+    /// # #[cfg(not(feature = "reqwest-0-13"))] use reqwest_0_12 as reqwest;
+    /// # use retry_runtime::{HttpError, ResponseExt};
+    /// # async fn run(client: reqwest::Client, url: &str) -> Result<(), HttpError> {
+    /// let response = client.get(url).send().await?.check_status()?;
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// The status is 4xx or 5xx.
+    fn check_status(self) -> Result<Self, HttpError>;
+
+    /// Like [`check_status`](Self::check_status), and the error also keeps the first 64 KiB of the
+    /// [body](HttpError::body). If that breaks off, the error keeps what came, and its class is
+    /// still that of the status. Not available on wasm.
+    ///
+    /// ```
+    /// # #[cfg(not(feature = "reqwest-0-13"))] use reqwest_0_12 as reqwest;
+    /// # use retry_runtime::{HttpError, ResponseExt};
+    /// # async fn run(client: reqwest::Client, url: &str) -> Result<(), HttpError> {
+    /// if let Err(error) = client.get(url).send().await?.check_status_with_body().await {
+    ///     eprintln!("{error}: {:?}", error.body());
+    /// }
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// The status is 4xx or 5xx.
+    #[cfg(not(target_arch = "wasm32"))]
+    fn check_status_with_body(self) -> impl Future<Output = Result<Self, HttpError>> + Send;
+}
+
+/// Cannot be named outside this crate, so `ResponseExt` may gain methods.
+pub trait Sealed {}
+
+macro_rules! implement {
+    ($response:ty) => {
+        impl Sealed for $response {}
+
+        impl ResponseExt for $response {
+            fn check_status(mut self) -> Result<Self, HttpError> {
+                let Err(error) = self.error_for_status_ref() else { return Ok(self) };
+                Err(HttpError::from_response(error, self.status(), mem::take(self.headers_mut())))
+            }
+
+            #[cfg(not(target_arch = "wasm32"))]
+            async fn check_status_with_body(mut self) -> Result<Self, HttpError> {
+                let Err(error) = self.error_for_status_ref() else { return Ok(self) };
+                let error =
+                    HttpError::from_response(error, self.status(), mem::take(self.headers_mut()));
+                let mut body = Vec::new();
+                while body.len() < LONGEST_BODY {
+                    let Ok(Some(chunk)) = self.chunk().await else { break };
+                    body.extend(chunk.iter().take(LONGEST_BODY - body.len()));
+                }
+                Err(error.with_body(&body))
+            }
+        }
+    };
+}
+
+#[cfg(feature = "reqwest-0-13")]
+implement!(reqwest::Response);
+#[cfg(feature = "reqwest-0-12")]
+implement!(reqwest_0_12::Response);

@@ -1,0 +1,12 @@
+//! `HttpError` and the reqwest classifiers, against servers on loopback.
+//!
+//! Each test runs on both versions of reqwest. By default that is over plain HTTP/1.1, and the
+//! feature `protocols` adds HTTP/2, TLS and compression.
+
+#[cfg(feature = "protocols")]
+mod certificates;
+mod client;
+mod errors;
+mod retries;
+mod server;
+mod setup;

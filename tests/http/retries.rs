@@ -1,0 +1,117 @@
+//! Retried functions. The clock is paused, so the time that passes is the sum of the waits.
+
+use crate::client::{Client, with};
+use crate::server::{Reply, Server};
+use crate::setup::{Reqwest, setups};
+use anyhow::Context;
+use reqwest::StatusCode;
+use retry_runtime::{ClassifyExt, HttpError, ResponseExt, classify, fixed_delay_retry};
+use std::time::Duration;
+use testkit::time::{secs, timed};
+
+#[fixed_delay_retry(2, "1s")]
+async fn fetch(client: &Client, url: &str) -> Result<String, HttpError> {
+    client.get(url).await
+}
+
+fn hello() -> Reply {
+    Reply::new(200).body("hello")
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_wait_is_as_long_as_the_server_asks() {
+    for setup in setups() {
+        let client = Client::new(setup);
+        for (failure, millis) in [
+            (Reply::new(429).header("retry-after", "30"), 30_000),
+            (Reply::new(429).header("retry-after", "1.5"), 1500),
+            (Reply::new(503).header("retry-after-ms", "2500"), 2500),
+            (Reply::new(413).header("retry-after", "7"), 7000),
+            (Reply::new(429).header("retry-after", "0"), 1000),
+            (Reply::new(425), 1000),
+        ] {
+            let server = Server::start(setup, [failure, hello()]).await;
+            let (text, waited) = timed(fetch(&client, &server.url)).await;
+            assert_eq!((text.unwrap().as_str(), waited), ("hello", Duration::from_millis(millis)));
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_permanent_status_is_requested_once() {
+    for setup in setups() {
+        let client = Client::new(setup);
+        for status in [404, 413, 501, 505] {
+            let server = Server::start(setup, [Reply::new(status), hello()]).await;
+            let error = fetch(&client, &server.url).await.unwrap_err();
+            assert_eq!(error.status(), StatusCode::from_u16(status).ok());
+            assert_eq!(server.replies_left(), 1);
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_timeout_option_needs_nothing_more() {
+    #[fixed_delay_retry(2, "1s", timeout = "30s")]
+    async fn fetch(client: &Client, url: &str) -> Result<String, HttpError> {
+        client.get(url).await
+    }
+
+    for setup in setups() {
+        let server = Server::start(setup, vec![hello().unfinished(); 3]).await;
+        let client = Client::new(setup);
+        let call = tokio::spawn(async move { timed(fetch(&client, &server.url)).await });
+        let (result, took) = call.await.unwrap();
+        let error = result.unwrap_err();
+        assert_eq!(took, secs(3 * 30 + 2));
+        assert_eq!(error.to_string(), "the attempt timed out after 30s");
+        assert!(error.is_timeout() && error.status().is_none());
+        assert!(error.reqwest().is_none() && error.reqwest_0_12().is_none());
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_class_goes_through_anyhow() {
+    #[fixed_delay_retry(5, "1s")]
+    async fn fetch(client: &Client, url: &str) -> anyhow::Result<String> {
+        with!(client, {
+            let response = client.get(url).send().await?;
+            Ok(response.check_status().classified().context("fetching")?.text().await?)
+        })
+    }
+
+    for setup in setups() {
+        let replies = [Reply::new(429).header("retry-after", "30"), Reply::new(404), hello()];
+        let server = Server::start(setup, replies).await;
+        let (result, waited) = timed(fetch(&Client::new(setup), &server.url)).await;
+        assert_eq!((result.is_err(), waited, server.replies_left()), (true, secs(30), 1));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn each_classifier_sees_only_its_own_version_inside_anyhow() {
+    async fn get(client: &Client, url: &str) -> anyhow::Result<String> {
+        with!(client, Ok(client.get(url).send().await?.error_for_status()?.text().await?))
+    }
+
+    #[fixed_delay_retry(1, "1s", classify = classify::inside(classify::reqwest))]
+    async fn for_0_13(client: &Client, url: &str) -> anyhow::Result<String> {
+        get(client, url).await
+    }
+
+    #[fixed_delay_retry(1, "1s", classify = classify::inside(classify::reqwest_0_12))]
+    async fn for_0_12(client: &Client, url: &str) -> anyhow::Result<String> {
+        get(client, url).await
+    }
+
+    for setup in setups() {
+        let client = Client::new(setup);
+        let server = Server::start(setup, [Reply::new(404), hello()]).await;
+        let stopped = for_0_13(&client, &server.url).await.is_err();
+        assert_eq!(stopped, setup.reqwest == Reqwest::V0_13);
+
+        let server = Server::start(setup, [Reply::new(404), hello()]).await;
+        let stopped = for_0_12(&client, &server.url).await.is_err();
+        assert_eq!(stopped, setup.reqwest == Reqwest::V0_12);
+    }
+}
