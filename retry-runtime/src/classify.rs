@@ -114,7 +114,8 @@ pub fn sqlstate(code: &str) -> ErrorClass {
 /// The class of an error from reqwest 0.13. Needs the feature `reqwest-0-13`.
 ///
 /// Connect errors, timeouts and cut-off messages are transient, and a status goes by [`http`]. A
-/// bad request, a redirect loop and a complete body that does not parse are permanent.
+/// bad request, a refused certificate, a redirect loop and a complete body that does not decode
+/// are permanent.
 ///
 /// reqwest's error keeps no headers: to honour `Retry-After`, use
 /// [`check_status`](crate::ResponseExt::check_status).

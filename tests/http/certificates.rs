@@ -33,10 +33,15 @@ pub fn trusted_root() -> &'static [u8] {
     TRUSTED.der()
 }
 
-/// The provider is ring, because reqwest's own choice needs cmake.
+#[expect(deprecated, reason = "ring needs only a C compiler, and builds quickly")]
+fn provider() -> crypto::CryptoProvider {
+    crypto::ring::default_provider()
+}
+
+/// reqwest 0.13 is built without a provider, and takes the one of the process.
 pub fn install_provider() {
     // It fails when another test has done it.
-    let _ = crypto::ring::default_provider().install_default();
+    let _ = provider().install_default();
 }
 
 /// Serves `app` over TLS on a free port until the runtime ends, and returns its URL.
@@ -51,8 +56,9 @@ pub async fn serve(certificate: Certificate, app: Router) -> String {
     let key = KeyPair::generate().unwrap();
     let chain = vec![params.signed_by(&key, issuer).unwrap().into()];
 
-    install_provider();
-    let mut config = ServerConfig::builder()
+    let mut config = ServerConfig::builder_with_provider(provider().into())
+        .with_safe_default_protocol_versions()
+        .unwrap()
         .with_no_client_auth()
         .with_single_cert(chain, PrivatePkcs8KeyDer::from(key.serialize_der()).into())
         .unwrap();

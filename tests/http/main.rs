@@ -6,7 +6,11 @@
 #[cfg(feature = "protocols")]
 mod certificates;
 mod client;
+#[cfg(feature = "protocols")]
+mod compression;
 mod errors;
+#[cfg(feature = "protocols")]
+mod handshakes;
 mod retries;
 mod server;
 mod setup;

@@ -2,20 +2,36 @@
 
 use crate::class::ErrorClass;
 use std::error::Error;
+use std::io;
 
 type Link<'a> = &'a (dyn Error + 'static);
 
 /// No response came.
-pub(crate) fn class_of_sending<'a>(_chain: impl Iterator<Item = Link<'a>>) -> ErrorClass {
-    ErrorClass::Transient
+pub(crate) fn class_of_sending<'a>(mut chain: impl Iterator<Item = Link<'a>>) -> ErrorClass {
+    if chain.any(is_refused_certificate) { ErrorClass::Permanent } else { ErrorClass::Transient }
 }
 
 /// Any other failure. reqwest calls a body that breaks off a decode error, as it does a complete
 /// one that is wrong, so only the causes tell them apart.
 pub(crate) fn class_of_reading<'a>(mut chain: impl Iterator<Item = Link<'a>>) -> ErrorClass {
-    if chain.any(<dyn Error>::is::<hyper::Error>) {
-        ErrorClass::Transient
-    } else {
-        ErrorClass::Permanent
+    if chain.any(is_cut_off) { ErrorClass::Transient } else { ErrorClass::Permanent }
+}
+
+/// Goes by the message. A downcast would need each TLS library as a dependency, in the program's
+/// version, and native-tls hides its cause anyway. If a message changes, the error is retried.
+fn is_refused_certificate(link: Link<'_>) -> bool {
+    const RUSTLS: &str = "invalid peer certificate";
+    const OPENSSL: &str = "certificate verify failed";
+    let message = link.to_string();
+    message.starts_with(RUSTLS) || message.contains(OPENSSL)
+}
+
+/// The connection broke, or a decompressor ran out of input. A body without a length ends when
+/// the connection does, so there only the decompressor notices.
+fn is_cut_off(link: Link<'_>) -> bool {
+    const DEFLATE: &str = "unexpected BufError";
+    match link.downcast_ref::<io::Error>() {
+        Some(error) => error.kind() == io::ErrorKind::UnexpectedEof || error.to_string() == DEFLATE,
+        None => link.is::<hyper::Error>(),
     }
 }
