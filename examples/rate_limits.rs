@@ -6,36 +6,21 @@
 //! axum = "0.8"
 //! reqwest = { version = "0.13", default-features = false }
 //! retry-runtime = { git = "<URL>", features = ["reqwest-0-13"] }
-//! thiserror = "2"
 //! tokio = { version = "1", features = ["macros", "net", "rt-multi-thread"] }
 //! ```
 
 use axum::Router;
 use axum::http::StatusCode;
 use axum::routing::get;
-use retry_runtime::{Classify, ErrorClass, classify, exponential_backoff_retry};
+use retry_runtime::{HttpError, ResponseExt, exponential_backoff_retry};
 use std::sync::atomic::{AtomicBool, Ordering};
-
-#[derive(Debug, Classify, thiserror::Error)]
-enum ApiError {
-    #[error(transparent)]
-    #[classify(with = classify::reqwest)]
-    Transport(#[from] reqwest::Error),
-    #[error("the server answered {0}")]
-    Status(StatusCode, #[classify(with = |class| *class)] ErrorClass),
-}
 
 #[exponential_backoff_retry(5, "100ms", "10s",
     on_retry = |event| println!("  waiting {:?}", event.delay()))]
-async fn fetch(client: &reqwest::Client, url: &str) -> Result<String, ApiError> {
+async fn fetch(client: &reqwest::Client, url: &str) -> Result<String, HttpError> {
     let response = client.get(url).send().await?;
-    let status = response.status();
-    println!("GET {}: {status}", response.url().path());
-    if !status.is_success() {
-        let hint = response.headers().get("retry-after").and_then(|value| value.to_str().ok());
-        return Err(ApiError::Status(status, classify::http(status.as_u16(), hint)));
-    }
-    Ok(response.text().await?)
+    println!("GET {}: {}", response.url().path(), response.status());
+    Ok(response.check_status()?.text().await?)
 }
 
 #[tokio::main]
@@ -55,7 +40,10 @@ async fn main() -> anyhow::Result<()> {
     let client = reqwest::Client::builder().no_proxy().build()?;
 
     for path in ["/limited", "/bad"] {
-        println!("result: {:?}", fetch(&client, &format!("{url}{path}")).await);
+        match fetch(&client, &format!("{url}{path}")).await {
+            Ok(text) => println!("result: {text}"),
+            Err(error) => println!("error: {error}"),
+        }
     }
     Ok(())
 }

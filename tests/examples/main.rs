@@ -18,9 +18,9 @@ async fn rate_limits() {
         "GET /limited: 429",
         "  waiting 1s",
         "GET /limited: 200",
-        "result: Ok",
+        "result: your report",
         "GET /bad: 400",
-        "result: Err",
+        "error: HTTP status client error (400 Bad Request)",
     ];
     prints("rate_limits", &lines).await;
 }

@@ -3,21 +3,21 @@
 //! ```toml
 //! [dependencies]
 //! reqwest = { version = "0.13", default-features = false }
-//! retry-runtime = { git = "<URL>" }
+//! retry-runtime = { git = "<URL>", features = ["reqwest-0-13"] }
 //! tokio = { version = "1", features = ["macros", "rt-multi-thread"] }
 //! ```
 
-use retry_runtime::exponential_backoff_retry;
+use retry_runtime::{HttpError, ResponseExt, exponential_backoff_retry};
 use std::io::{self, BufRead, BufReader, Write};
 use std::net::TcpListener;
 
 #[exponential_backoff_retry(5, "500ms", "00:00:10",
     context = ctx,
     on_retry = |event| println!("  waiting {:.2?}", event.delay()))]
-async fn fetch(client: &reqwest::Client, url: String) -> reqwest::Result<String> {
+async fn fetch(client: &reqwest::Client, url: String) -> Result<String, HttpError> {
     let response = client.get(url).send().await?;
     println!("attempt {}: {}", ctx.retry_count() + 1, response.status());
-    response.error_for_status()?.text().await
+    Ok(response.check_status()?.text().await?)
 }
 
 #[tokio::main]
