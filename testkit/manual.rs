@@ -19,6 +19,7 @@ pages! {
     configuration,
     contributing,
     delays,
+    http,
     #[cfg(feature = "host")] invoker,
     #[cfg(feature = "kafka")] kafka,
     performance,
