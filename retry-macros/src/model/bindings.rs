@@ -152,7 +152,9 @@ impl Bindings {
 /// Refuses options that would miss what the body does to `name`, a `mut` variable that each attempt
 /// gets anew.
 fn check_restored(name: &Ident, kind: Kind, options: &Options, in_prologue: bool) -> Result<()> {
+    // `#[async_trait]` declares `&mut self` as `mut`, but changes made through it stay.
     if let Some(progress) = options.get(Key::Progress)
+        && (name != "self" || kind == Kind::Owned)
         && Words::of(progress.value.to_token_stream()).names(name)
     {
         let message = format!(

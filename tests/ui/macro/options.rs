@@ -90,12 +90,12 @@ async fn one_parameter() -> Result<(), ()> {
     Ok(())
 }
 
-#[fixed_delay_retry(4, "10s", on_retry = async |_| ())]
+#[fixed_delay_retry(4, "10s", retry_if = async |_| true)]
 async fn async_hook() -> Result<(), ()> {
     Ok(())
 }
 
-#[fixed_delay_retry(4, "10s", on_retry = |_| async {})]
+#[fixed_delay_retry(4, "10s", next_delay = |event| async { event.delay() })]
 async fn hook_returns_future() -> Result<(), ()> {
     Ok(())
 }
@@ -117,6 +117,57 @@ fn blocking_async_fallback() -> Result<(), ()> {
 
 #[fixed_delay_retry(4, "10s", fallback = |_, _| async { Ok(()) })]
 fn blocking_fallback_future() -> Result<(), ()> {
+    Ok(())
+}
+
+#[fixed_delay_retry(4, "10s", deadline = "1s")]
+fn blocking_deadline() -> Result<(), ()> {
+    Ok(())
+}
+
+#[fixed_delay_retry(4, "10s", on_retry = async |_| ())]
+fn blocking_async_on_retry() -> Result<(), ()> {
+    Ok(())
+}
+
+#[fixed_delay_retry(4, "10s", deadline = 10)]
+async fn bare_deadline() -> Result<(), ()> {
+    Ok(())
+}
+
+#[fixed_delay_retry(4, "10s", progress = received.len())]
+async fn restored_progress(mut received: Vec<u8>) -> Result<(), ()> {
+    received.push(1);
+    Ok(())
+}
+
+#[fixed_delay_retry(4, "10s", progress = || 1)]
+async fn progress_closure() -> Result<(), ()> {
+    Ok(())
+}
+
+#[fixed_delay_retry(4, "10s", on_retry = |_| index += 1)]
+async fn hook_changes_restored(mut index: usize) -> Result<usize, ()> {
+    Ok(index)
+}
+
+#[fixed_delay_retry(4, "10s", map_err = |error| error)]
+async fn map_err_without_stop() -> Result<(), ()> {
+    Ok(())
+}
+
+#[fixed_delay_retry(4, "10s", level = "quiet")]
+async fn unknown_level() -> Result<(), ()> {
+    Ok(())
+}
+
+#[fixed_delay_retry(4, "10s", level = Level::DEBUG)]
+async fn level_expression() -> Result<(), ()> {
+    Ok(())
+}
+
+#[fixed_delay_retry(4, "10s", name = 7)]
+async fn numeric_name() -> Result<(), ()> {
     Ok(())
 }
 
