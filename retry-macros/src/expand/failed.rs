@@ -20,7 +20,8 @@ pub(crate) fn function_with_error(
         return code!(#error #item);
     };
     bind_context(arguments, &mut function);
-    code!(#error #function)
+    // An option may be all that needs a `mut`.
+    code!(#error #[allow(unused_mut)] #function)
 }
 
 pub(crate) fn block_with_error(

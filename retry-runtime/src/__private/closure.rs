@@ -28,7 +28,7 @@ pub fn map_error<E>(error: E, stop: &StopEvent, closure: impl FnOnce(E, &StopEve
 /// What `on_retry` may return. A future would be dropped without running.
 #[diagnostic::on_unimplemented(
     message = "`on_retry` must return nothing, not `{Self}`",
-    label = "end it with `;`, or to await a future write `on_retry = async |event| your_call(event).await`"
+    label = "to await a future, write `on_retry = async |event| your_call(event).await`; to drop any other value, write `{{ let _ = value; }}`"
 )]
 pub trait Unit: Sized {
     #[inline]
