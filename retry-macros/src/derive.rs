@@ -5,7 +5,8 @@
 //! enum E {
 //!     #[classify(permanent)] Bad,                 Self::Bad { .. } => Permanent,
 //!     #[classify(transparent)] Db(DbError),       Self::Db { 0: field, .. } => field.classify(),
-//!     Other,                                      Self::Other { .. } => Transient,
+//!     Other(anyhow::Error),                       Self::Other { 0: field } => the class inside,
+//!     Down,                                       Self::Down {} => Transient,
 //! }                                           }
 //! ```
 
@@ -13,7 +14,7 @@ use crate::parse::attribute::crate_path;
 use crate::parse::suggest;
 use crate::tokens::{Runtime, at, code};
 use proc_macro2::{Span, TokenStream, TokenTree};
-use quote::{ToTokens, quote_spanned};
+use quote::{ToTokens, format_ident, quote_spanned};
 use syn::ext::IdentExt;
 use syn::{
     Attribute, Data, DeriveInput, Error, Expr, Fields, GenericArgument, Generics, Ident, Path,
@@ -48,7 +49,17 @@ pub(crate) fn classify(input: &DeriveInput) -> TokenStream {
     let (runtime, name) = (Runtime(path.as_ref()), &input.ident);
     let (classify, class) = (runtime.public("Classify"), runtime.public("ErrorClass"));
     let (parameters, arguments, bounds) = generics.split_for_impl();
+    // Puts the type on the runtime's list, through which it is found behind a `dyn Error`.
+    let registration = input.generics.params.is_empty().then(|| {
+        code! {
+            #runtime::submit!(#runtime::Registered::new::<#name>(|__link| {
+                #runtime::probe(&::core::marker::PhantomData::<#name>).retry_downcast(__link)
+            }));
+        }
+    });
     code! {
+        #registration
+
         #[automatically_derived]
         impl #parameters #classify for #name #arguments #bounds {
             fn classify(&self) -> #class {
@@ -64,7 +75,8 @@ fn arms(
     runtime: Runtime<'_>,
     generics: &mut Generics,
 ) -> Result<TokenStream> {
-    let mut case = Case { runtime, generics, owner: &input.ident, default: outer };
+    let is_enum = matches!(input.data, Data::Enum(_));
+    let mut case = Case { runtime, generics, owner: &input.ident, is_enum, default: outer };
     match &input.data {
         Data::Struct(data) => case.arm(&code!(Self), &input.ident, None, &data.fields),
         Data::Enum(data) => {
@@ -135,6 +147,7 @@ struct Case<'a> {
     runtime: Runtime<'a>,
     generics: &'a mut Generics,
     owner: &'a Ident,
+    is_enum: bool,
     default: Option<Stated>,
 }
 
@@ -154,12 +167,16 @@ impl Case<'_> {
             }
             (chosen, named_field) = (Some(stated), Some((field, member)));
         }
+        let is_default = chosen.is_none();
         let Some(Stated { rule, word }) = chosen.or_else(|| self.default.clone()) else {
             let message = format!(
                 "`{name}` has no class; give it `#[classify(transient)]` or `#[classify(permanent)]`, or put one of those on an enum as its default"
             );
             return Err(Error::new(name.span(), message));
         };
+        if self.is_enum && is_default && matches!(rule, Rule::Class("Transient")) {
+            return Ok(self.looking_inside(path, fields));
+        }
         if let Rule::Class(class) = rule {
             let classes = self.runtime.public("ErrorClass");
             let class = Ident::new(class, Span::mixed_site());
@@ -187,6 +204,29 @@ impl Case<'_> {
             }
         };
         Ok(code!(#path { #member: ref __field, .. } => #class,))
+    }
+
+    /// The arm of a variant that is transient unless something in it has a class.
+    fn looking_inside(&self, path: &TokenStream, fields: &Fields) -> TokenStream {
+        let runtime = self.runtime;
+        let (members, names): (Vec<_>, Vec<_>) = (fields.members().enumerate())
+            .map(|(index, member)| {
+                (member, format_ident!("__field{index}", span = Span::mixed_site()))
+            })
+            .unzip();
+        let probes = fields.iter().map(|field| {
+            let written = field.ty.to_token_stream();
+            let borrows =
+                self.generics.lifetimes().any(|of| contains(&written, &of.lifetime.ident));
+            if borrows { code!(probe_borrowed) } else { code!(probe) }
+        });
+        code! {
+            #[allow(deprecated)]
+            #path { #(#members: ref #names),* } => #runtime::variant_class(
+                #runtime::probe(self).retry_source(),
+                &[#(#runtime::#probes(#names).retry_field_class()),*],
+            ),
+        }
     }
 
     /// Bounds a generic field's type, unless the bound would depend on itself.

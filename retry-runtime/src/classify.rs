@@ -15,7 +15,8 @@
 //! ```
 
 use crate::class::ErrorClass;
-use crate::class::mark::{AsError, ErrorPointer, class_of_link, marked_class};
+use crate::class::chain::{chain_class, links, marked_class, typed_class};
+use crate::class::mark::{ErrorPointer, class_of_mark};
 #[cfg(any(feature = "reqwest-0-12", feature = "reqwest-0-13"))]
 use crate::http::transport;
 use crate::http::{hint, status};
@@ -23,7 +24,8 @@ use std::error::Error;
 use std::io::{self, ErrorKind};
 
 /// An I/O error is permanent when the request itself is at fault (a missing file, no permission,
-/// bad input or data), and otherwise transient. A mark inside it comes first.
+/// bad input or data), and otherwise transient. A mark inside it comes first, and a
+/// [`Classify`](trait@crate::Classify) type inside it comes before `Transient`.
 ///
 /// ```
 /// # use {retry_runtime::{ErrorClass, classify}, std::io::ErrorKind};
@@ -32,7 +34,7 @@ use std::io::{self, ErrorKind};
 /// ```
 #[must_use]
 pub fn io(error: &io::Error) -> ErrorClass {
-    marked_class(error).unwrap_or(match error.kind() {
+    marked_class(Some(error)).unwrap_or_else(|| match error.kind() {
         ErrorKind::NotFound
         | ErrorKind::PermissionDenied
         | ErrorKind::AlreadyExists
@@ -49,7 +51,7 @@ pub fn io(error: &io::Error) -> ErrorClass {
         | ErrorKind::CrossesDevices
         | ErrorKind::TooManyLinks
         | ErrorKind::ArgumentListTooLong => ErrorClass::Permanent,
-        _ => ErrorClass::Transient,
+        _ => typed_class(Some(error)).unwrap_or(ErrorClass::Transient),
     })
 }
 
@@ -134,8 +136,8 @@ pub fn reqwest(error: &reqwest::Error) -> ErrorClass {
     match error.status() {
         Some(status) => http(status.as_u16(), None),
         None if error.is_timeout() => ErrorClass::Transient,
-        None if error.is_request() => transport::class_of_sending(chain(error)),
-        None => transport::class_of_reading(chain(error)),
+        None if error.is_request() => transport::class_of_sending(links(Some(error))),
+        None => transport::class_of_reading(links(Some(error))),
     }
 }
 
@@ -160,15 +162,15 @@ pub fn reqwest_0_12(error: &reqwest_0_12::Error) -> ErrorClass {
     match error.status() {
         Some(status) => http(status.as_u16(), None),
         None if error.is_timeout() => ErrorClass::Transient,
-        None if error.is_request() => transport::class_of_sending(chain(error)),
-        None => transport::class_of_reading(chain(error)),
+        None if error.is_request() => transport::class_of_sending(links(Some(error))),
+        None => transport::class_of_reading(links(Some(error))),
     }
 }
 
 /// Applies `classify` to the error inside a `Box<dyn Error>` or an `anyhow::Error`.
 ///
 /// The outermost link of the source chain that is a mark or a `T` decides. With neither, the
-/// error is transient.
+/// outermost [`Classify`](trait@crate::Classify) type does, or else the error is transient.
 ///
 /// ```
 /// use anyhow::Context;
@@ -187,17 +189,19 @@ where
     E: ErrorPointer,
 {
     move |error| {
-        chain(error.pointee())
-            .find_map(|link| class_of_link(link).or_else(|| link.downcast_ref().map(&classify)))
+        let first = Some(error.pointee());
+        links(first)
+            .find_map(|link| class_of_mark(link).or_else(|| link.downcast_ref().map(&classify)))
+            .or_else(|| typed_class(first))
             .unwrap_or(ErrorClass::Transient)
     }
 }
 
-/// The class of the outermost [mark](crate::ClassifyExt) in a `Box<dyn Error>` or an
-/// `anyhow::Error`. With none, the error is transient.
+/// The class inside a `Box<dyn Error>` or an `anyhow::Error`: that of the outermost
+/// [mark](crate::ClassifyExt), or else of the outermost [`Classify`](trait@crate::Classify) type.
+/// With neither, the error is transient.
 ///
-/// An attribute finds marks by itself, unless the error type has a `Classify` impl. This lets such
-/// a type pass them on.
+/// An attribute finds these by itself. This lets a `Classify` type of yours pass them on.
 ///
 /// ```
 /// use retry_runtime::{Classify, ClassifyExt, ErrorClass, classify};
@@ -210,13 +214,5 @@ where
 /// ```
 #[must_use]
 pub fn marked<E: ErrorPointer>(error: &E) -> ErrorClass {
-    marked_class(error.pointee()).unwrap_or(ErrorClass::Transient)
-}
-
-/// Every link, with the errors that `io::Error` wraps but leaves out of its sources.
-fn chain<'a>(error: &'a (dyn Error + 'static)) -> impl Iterator<Item = &'a (dyn Error + 'static)> {
-    std::iter::successors(Some(error), |&link| {
-        let wrapped = link.downcast_ref().and_then(io::Error::get_ref);
-        wrapped.map(AsError::as_error).or_else(|| link.source())
-    })
+    chain_class(Some(error.pointee())).unwrap_or(ErrorClass::Transient)
 }

@@ -216,8 +216,11 @@ pub use retry_macros::no_retry;
 /// `transparent`, `with` and `retry_after` read the only field, or the field that they stand on.
 /// `#[classify(crate = path)]` on the type names a renamed dependency.
 ///
-/// A default does not look inside a variant. Give one that wraps another error `transparent`, or
-/// for anyhow and boxed errors [`with = classify::marked`](classify::marked).
+/// An enum's default `transient` yields to a class inside a variant: a mark, or a field or source
+/// that has a `Classify`. Every other rule is final.
+///
+/// The class of a type without generics is also found inside anyhow, eyre and boxed errors, and by
+/// `retry-host`. For a generic type, see [`register_classify!`].
 ///
 /// ```
 /// use retry_runtime::{Classify, ErrorClass, classify};

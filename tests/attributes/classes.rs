@@ -108,13 +108,11 @@ enum Own {
 }
 
 #[test]
-fn classify_comes_before_a_mark_but_boxing_hides_it() {
+fn the_own_type_comes_before_a_mark_and_a_mark_before_a_type_in_the_chain() {
     assert_eq!(seen!(Own, Own::OverMark(marked())).0, 2);
-    assert_eq!(seen!(anyhow::Error, Own::Fatal.into()).0, 2);
-    assert_eq!(
-        seen!(anyhow::Error, Err::<(), _>(Own::Fatal).classified().unwrap_err().into()).0,
-        1
-    );
+    assert_eq!(seen!(anyhow::Error, Own::OverMark(marked()).into()).0, 1);
+    assert_eq!(seen!(Box<Own>, Box::new(Own::OverMark(marked()))).0, 1);
+    assert_eq!(seen!(anyhow::Error, Err::<(), _>(Own::Fatal).throttled().unwrap_err().into()).0, 2);
 }
 
 #[test]

@@ -5,6 +5,7 @@
 mod arguments;
 mod async_traits;
 mod blocks;
+mod chains;
 mod classes;
 mod cost;
 mod derive;

@@ -9,7 +9,7 @@ fn missing() -> io::Result<()> {
 }
 
 fn class(error: &dyn Error) -> Option<ErrorClass> {
-    retry_runtime::__private::marked_class(error)
+    retry_runtime::__private::marked_class(error.source())
 }
 
 #[test]

@@ -2,9 +2,11 @@
 
 use crate::expand::call::{Call, Part};
 use crate::model::options::Key;
+use crate::model::result::error_may_borrow;
 use crate::tokens::{at, code};
 use proc_macro2::TokenStream;
 use quote::quote_spanned;
+use syn::Expr;
 
 pub(crate) fn succeeded(call: &Call<'_>) -> TokenStream {
     let plan = call.plan(&[Part::Budget]);
@@ -57,8 +59,10 @@ pub(crate) fn decide(call: &Call<'_>) -> TokenStream {
 /// The failure's `ErrorClass`.
 fn class(call: &Call<'_>) -> TokenStream {
     let (runtime, classes) = (call.runtime, call.runtime.public("ErrorClass"));
-    let own = code!(#runtime::probe(&__failure).retry_class());
-    let class = match (call.hook(Key::Classify, "__error"), call.hook(Key::RetryIf, "__error")) {
+    let may_borrow = syn::parse2(call.body.result.clone()).is_ok_and(|of| error_may_borrow(&of));
+    let probe = if may_borrow { code!(probe_borrowed) } else { code!(probe) };
+    let own = code!(#runtime::#probe(&__failure).retry_class());
+    let class = match (classified(call), call.hook(Key::RetryIf, "__error")) {
         (None, None) => return own,
         (Some(class), None) => class,
         (class, Some(allowed)) => {
@@ -72,6 +76,25 @@ fn class(call: &Call<'_>) -> TokenStream {
             ::core::option::Option::None => #classes::Transient,
         }
     }
+}
+
+/// What the option `classify` says of `__error`.
+fn classified(call: &Call<'_>) -> Option<TokenStream> {
+    let value = &call.options.get(Key::Classify)?.value;
+    let is_ready_made = matches!(value, Expr::Path(path) if {
+        let mut names = path.path.segments.iter().rev().map(|segment| segment.ident.to_string());
+        names.next().is_some_and(|name| name == "io" || name.starts_with("reqwest"))
+            && names.next().is_some_and(|module| module == "classify")
+    });
+    if !is_ready_made {
+        return call.hook(Key::Classify, "__error");
+    }
+    // The runtime has a message for one of these on anyhow or a boxed error.
+    let (span, runtime) = (at(value), call.runtime.at(at(value)));
+    Some(quote_spanned! {span=> {
+        let __classify = #value;
+        __classify(#runtime::probe(&#runtime::Argument::new(&__classify, __error)).retry_argument())
+    }})
 }
 
 fn progress(call: &Call<'_>) -> TokenStream {

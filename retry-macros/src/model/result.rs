@@ -6,7 +6,7 @@ use crate::words::Words;
 use proc_macro2::{TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::parse::{ParseStream, Parser};
-use syn::{Ident, Result, Token, Type};
+use syn::{GenericArgument, Ident, Lifetime, PathArguments, Result, Token, Type, TypeParamBound};
 
 /// `Result<impl Iterator, E>` becomes `Result<_, E>`.
 pub(crate) fn nameable(written: &Type) -> TokenStream {
@@ -29,6 +29,53 @@ fn without_impl(input: ParseStream<'_>) -> Result<TokenStream> {
         }]);
     }
     Ok(tokens)
+}
+
+/// Whether the error in this result type is written with a lifetime, as in `Box<dyn Error + 'a>`.
+pub(crate) fn error_may_borrow(result: &Type) -> bool {
+    let is_short = |lifetime: &Lifetime| lifetime.ident != "static";
+    match result {
+        Type::Group(inner) => error_may_borrow(&inner.elem),
+        Type::Paren(inner) => error_may_borrow(&inner.elem),
+        Type::Reference(reference) => reference.lifetime.as_ref().is_none_or(is_short),
+        Type::TraitObject(object) => object
+            .bounds
+            .iter()
+            .any(|bound| matches!(bound, TypeParamBound::Lifetime(lifetime) if is_short(lifetime))),
+        Type::Path(path) if path.qself.is_some() => {
+            let future = path.qself.as_ref().map(|owner| &*owner.ty);
+            future.is_some_and(future_may_borrow)
+        }
+        Type::Path(path) => path.path.segments.last().is_some_and(|last| {
+            let PathArguments::AngleBracketed(arguments) = &last.arguments else { return false };
+            // The one type in an alias such as `io::Result<T>` is the value's.
+            let is_pointer = ["Box", "Arc", "Rc"].iter().any(|pointer| last.ident == pointer);
+            let values = usize::from(!is_pointer);
+            arguments.args.iter().enumerate().any(|(index, argument)| match argument {
+                GenericArgument::Lifetime(lifetime) => is_short(lifetime),
+                GenericArgument::Type(inner) => index >= values && error_may_borrow(inner),
+                _ => false,
+            })
+        }),
+        _ => false,
+    }
+}
+
+/// The same for a future type, which may be an alias such as `BoxFuture<'a, Result<T, E>>`.
+fn future_may_borrow(future: &Type) -> bool {
+    if let Some(output) = written_output(future) {
+        return error_may_borrow(&output);
+    }
+    let Type::Path(path) = future else { return false };
+    let Some(PathArguments::AngleBracketed(arguments)) =
+        path.path.segments.last().map(|last| &last.arguments)
+    else {
+        return false;
+    };
+    match arguments.args.last() {
+        Some(GenericArgument::Type(output)) => error_may_borrow(output),
+        _ => false,
+    }
 }
 
 /// The output of a future type.

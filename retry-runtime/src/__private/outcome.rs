@@ -141,7 +141,8 @@ impl<T, E> Outcome for Result<T, E> {
 
 #[diagnostic::on_unimplemented(
     message = "a `{Self}` cannot be made for an attempt that takes too long",
-    label = "add `on_timeout = || your_error`, or implement `From<retry_runtime::TimedOut>`"
+    label = "add `on_timeout = || your_error`, or return an error that converts from `retry_runtime::TimedOut`",
+    note = "`io::Error`, `anyhow::Error` and boxed errors convert; nothing can make a `reqwest::Error`, so return `retry_runtime::HttpError` in its place"
 )]
 pub trait FromTimedOut {
     fn from_timed_out(error: TimedOut) -> Self;

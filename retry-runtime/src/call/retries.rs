@@ -7,7 +7,7 @@ use super::site::Site;
 use super::step::{Plan, Step};
 use super::text::Text;
 use crate::class::ErrorClass;
-use crate::class::mark::marked_class;
+use crate::class::chain::chain_class;
 use crate::policy::RetryPolicy;
 use crate::wait::between::Wait;
 use crate::wait::stopwatch::Stopwatch;
@@ -136,7 +136,7 @@ impl Retries {
     ///
     /// The reason to stop.
     pub fn failed_with(&mut self, error: &(dyn Error + 'static)) -> Result<Wait, StopReason> {
-        self.fail(marked_class(error).unwrap_or(ErrorClass::Transient), Text::Display(&error))
+        self.fail(chain_class(Some(error)).unwrap_or(ErrorClass::Transient), Text::Display(&error))
     }
 
     fn fail(&mut self, class: ErrorClass, error: Text<'_>) -> Result<Wait, StopReason> {

@@ -2,15 +2,15 @@
 
 use crate::class::{Classify, ErrorClass};
 use std::error::Error;
-use std::fmt;
 use std::ops::{Deref, DerefMut};
 use std::time::Duration;
+use std::{fmt, io};
 
 type Shared = dyn Error + Send + Sync + 'static;
 type SharedPointer = Box<dyn Deref<Target = Shared> + Send + Sync>;
 
 /// Marks the error of a `Result` with a class that survives `?` into `Box<dyn Error>`,
-/// `anyhow::Error` or any error that keeps it as a source.
+/// `anyhow::Error`, `io::Error` or any error that keeps it as a source.
 ///
 /// The error may be any `Error + Send + Sync`, a boxed error, an `anyhow::Error` or a string. Its
 /// message stays as it was, and it stays in the source chain: look for it there, because `is` and
@@ -44,7 +44,7 @@ pub trait ClassifyExt<T, E>: Sized + Sealed {
     where
         E: Markable<Kind>;
 
-    /// Marks the error with its own [`Classify`] class, which boxing would hide.
+    /// Marks the error with its own [`Classify`] class, for the few wrappers that would hide it.
     ///
     /// ```
     /// # use retry_runtime::{Classify, ClassifyExt};
@@ -167,6 +167,14 @@ impl<P: Deref<Target: AsError> + 'static> Error for Marked<P> {
     }
 }
 
+/// Lets `?` pass a mark on in a function that returns `io::Result`. An I/O error keeps its kind.
+impl From<Marked> for io::Error {
+    fn from(marked: Marked) -> Self {
+        let kind = marked.0.error.as_error().downcast_ref().map(Self::kind);
+        Self::new(kind.unwrap_or(io::ErrorKind::Other), marked)
+    }
+}
+
 impl<P> Classify for Marked<P> {
     fn classify(&self) -> ErrorClass {
         self.0.class
@@ -192,15 +200,9 @@ impl<P: Deref<Target: AsError>> Error for Mark<P> {
 }
 
 /// The class of `link`, if it is a mark.
-pub(crate) fn class_of_link(link: &(dyn Error + 'static)) -> Option<ErrorClass> {
+pub(crate) fn class_of_mark(link: &(dyn Error + 'static)) -> Option<ErrorClass> {
     let shared = link.downcast_ref::<Mark<SharedPointer>>().map(|mark| mark.class);
     shared.or_else(|| Some(link.downcast_ref::<Mark<Box<dyn Error>>>()?.class))
-}
-
-/// The class of the outermost mark under `error`. A mark is never the first link, so `error`
-/// need not be `'static`.
-pub fn marked_class<E: Error + ?Sized>(error: &E) -> Option<ErrorClass> {
-    std::iter::successors(error.source(), |link| (*link).source()).find_map(class_of_link)
 }
 
 /// The error trait objects, and pointers to them.

@@ -1,13 +1,16 @@
 //! What an error says about retrying.
 
+pub(crate) mod chain;
 pub(crate) mod mark;
+pub(crate) mod registry;
 
 use std::time::Duration;
 
 /// What a failure means for the next attempt.
 ///
-/// An error's class is the first of: the `classify` option, its [`Classify`] impl, a
-/// [mark](crate::ClassifyExt) in its source chain, and `Transient`.
+/// An error's class is the first of: the `classify` option, the [`Classify`] of the function's own
+/// error type, the outermost [mark](crate::ClassifyExt) in its source chain, the outermost
+/// `Classify` type in that chain, and `Transient`.
 ///
 /// ```
 /// use retry_runtime::{ErrorClass, classify};
@@ -30,9 +33,9 @@ pub enum ErrorClass {
 
 /// An error type that knows its own [`ErrorClass`]. It can be [derived](macro@crate::Classify).
 ///
-/// **The impl is seen only when the function returns this very type.** A `Box`, an
-/// `anyhow::Error` or a generic `E` without the bound hides it, and the error is retried. Call
-/// [`.classified()`](crate::ClassifyExt::classified) before `?` to carry the class along.
+/// A derived class is also found inside anyhow, eyre and boxed errors. An impl that you write is seen
+/// on the function's own error type, and inside others once you
+/// [register](crate::register_classify) it.
 ///
 /// ```
 /// use retry_runtime::{Classify, ErrorClass, classify};

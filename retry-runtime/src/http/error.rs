@@ -154,6 +154,8 @@ impl Classify for HttpError {
     }
 }
 
+crate::register_classify!(HttpError);
+
 #[cfg(feature = "reqwest-0-13")]
 impl From<reqwest::Error> for HttpError {
     fn from(error: reqwest::Error) -> Self {

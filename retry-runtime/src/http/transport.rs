@@ -1,10 +1,8 @@
 //! The class of a reqwest error that has no status, told from the links of its chain.
 
 use crate::class::ErrorClass;
-use std::error::Error;
+use crate::class::chain::Link;
 use std::io;
-
-type Link<'a> = &'a (dyn Error + 'static);
 
 /// No response came.
 pub(crate) fn class_of_sending<'a>(mut chain: impl Iterator<Item = Link<'a>>) -> ErrorClass {

@@ -1,0 +1,138 @@
+//! What a [probe](super::probe) finds out about an error: its class and its text.
+
+use super::outcome::Failure;
+use super::probe::{Rung0, Rung1, Rung2, Rung3, Rung4, Rung5, Rung6, Rung7, Rung8};
+use crate::call::text::Text;
+use crate::class::chain::{Link, chain_class, marked_class};
+use crate::class::mark::{AsError, ErrorPointer};
+use crate::class::registry::downcast;
+use crate::{Classify, ErrorClass};
+use std::borrow::Borrow;
+use std::error::Error;
+use std::fmt::{Debug, Display};
+use std::io;
+use std::marker::PhantomData;
+use std::ops::Deref;
+
+/// Each row is a rung, the probes that it serves, the bounds that it needs, and how it finds a class.
+macro_rules! classes {
+    ($($rung:ident $probes:tt $bounds:tt $class:expr;)*) => {$(
+        classes!(@each $rung $probes $bounds $class);
+    )*};
+    (@each $rung:ident [$($is_static:literal)*] $bounds:tt $class:expr) => {$(
+        classes!(@one $rung $is_static $bounds $class);
+    )*};
+    (@one $rung:ident $is_static:literal [$($bounds:tt)*] $class:expr) => {
+        impl<E: $($bounds)*, U> $rung<'_, Failure<E, U>, $is_static> {
+            #[inline]
+            pub fn retry_class(&self) -> ErrorClass {
+                let class: fn(&E) -> Option<ErrorClass> = $class;
+                self.value().error().and_then(class).unwrap_or(ErrorClass::Transient)
+            }
+        }
+
+        impl<E: $($bounds)*> $rung<'_, E, $is_static> {
+            pub fn retry_field_class(&self) -> Option<ErrorClass> {
+                let class: fn(&E) -> Option<ErrorClass> = $class;
+                class(self.value())
+            }
+        }
+    };
+}
+
+// A pointer's target is not the function's own type, so a mark under it comes first. The second row
+// for `Rung5` is met by anyhow and eyre, which are always `'static`, and by no box.
+classes! {
+    Rung0 [true false] [Classify] |error| Some(error.classify());
+    Rung1 [true false] [Borrow<io::Error>] |error| chain_class(Some(error.borrow()));
+    Rung2 [true false] [Deref<Target: Classify> + Error]
+        |error| marked_class(error.source()).or_else(|| Some((**error).classify()));
+    Rung3 [true false] [Deref<Target: Classify + Error>]
+        |error| marked_class(error.source()).or_else(|| Some((**error).classify()));
+    Rung4 [true false] [Deref<Target: Classify>] |error| Some((**error).classify());
+    Rung5 [true] [Deref<Target: AsError>] |error| chain_class(Some(error.as_error()));
+    Rung5 [false] [AsRef<dyn Error> + AsRef<dyn Error + Send + Sync>]
+        |error| chain_class(Some(error.as_ref()));
+    Rung6 [true false] [Error] |error| chain_class(error.source());
+    Rung7 [true false] [Deref<Target: Error>] |error| chain_class(error.source());
+    Rung8 [true false] [Sized] |_| None;
+}
+
+/// The same for an error's text.
+macro_rules! texts {
+    ($($rung:ident [$($bounds:tt)*] $text:expr;)*) => {$(
+        impl<'a, E: $($bounds)*, U> $rung<'a, Failure<E, U>> {
+            #[inline]
+            pub fn retry_text(&self) -> Text<'a> {
+                self.value().text($text)
+            }
+        }
+    )*};
+}
+
+texts! {
+    Rung0 [Display] |error| Text::Display(error);
+    Rung1 [Debug] |error| Text::Debug(error);
+    Rung2 [Sized] |_| Text::Plain(std::any::type_name::<E>());
+}
+
+// `#[derive(Classify)]` uses these two on a type that may or may not be an `Error`.
+
+impl<'a, E: Error> Rung0<'a, E> {
+    pub fn retry_source(&self) -> Option<Link<'a>> {
+        self.value().source()
+    }
+}
+
+impl<'a, E> Rung1<'a, E> {
+    pub fn retry_source(&self) -> Option<Link<'a>> {
+        None
+    }
+}
+
+impl<E: Classify + Error + 'static> Rung0<'_, PhantomData<E>> {
+    pub fn retry_downcast(&self, link: Link<'_>) -> Option<ErrorClass> {
+        downcast::<E>(link)
+    }
+}
+
+impl<E: ?Sized> Rung1<'_, PhantomData<E>> {
+    pub fn retry_downcast(&self, _: Link<'_>) -> Option<ErrorClass> {
+        None
+    }
+}
+
+/// An error on its way to a ready-made classifier, which takes a `T`.
+pub struct Argument<'a, T: ?Sized, E>(&'a E, PhantomData<T>);
+
+impl<'a, T: ?Sized, E> Argument<'a, T, E> {
+    #[inline]
+    pub fn new(_classifier: &impl Fn(&T) -> ErrorClass, error: &'a E) -> Self {
+        Self(error, PhantomData)
+    }
+}
+
+impl<'a, T: Error, E: ErrorPointer> Rung0<'_, Argument<'a, T, E>> {
+    /// Never compiles. It is here to give the mistake a message of its own.
+    pub fn retry_argument(&self) -> &'a T
+    where
+        E: Holds<T>,
+    {
+        self.value().0.held()
+    }
+}
+
+impl<'a, T: ?Sized, E> Rung1<'_, Argument<'a, T, E>> {
+    #[inline]
+    pub fn retry_argument(&self) -> &'a E {
+        self.value().0
+    }
+}
+
+#[diagnostic::on_unimplemented(
+    message = "this classifier takes a `{T}`, but the error here is a `{Self}`",
+    label = "to look inside the error, wrap the classifier: `classify::inside(..)`"
+)]
+pub trait Holds<T> {
+    fn held(&self) -> &T;
+}
