@@ -102,6 +102,8 @@ impl Classify for Error {
     }
 }
 
+retry_runtime::register_classify!(Error);
+
 /// A name is a key in the store and a label in metrics.
 pub(crate) fn check_name(name: &str) -> Result<(), Error> {
     if name.is_empty() || name.len() > 256 || name.contains(char::is_control) {

@@ -1,9 +1,11 @@
 //! How a handler failed, in Lambda's terms.
 
-use crate::BoxError;
-use crate::step::{caught, marked_class};
+use crate::step::{Registered, caught, chain_class, class_of_type, marked_class};
+use crate::{BoxError, ErrorKind};
 use retry_runtime::ErrorClass;
 use serde::{Deserialize, Serialize};
+use std::any::Any;
+use std::error::Error;
 use std::fmt::Display;
 
 /// Keeps an error with a whole response in its text from swelling the queue.
@@ -28,15 +30,43 @@ impl Fault {
         Self { class, payload: ErrorPayload { error_type: error_type.to_owned(), error_message } }
     }
 
-    /// The class is that of the error's mark.
+    /// The class is the one in the error's chain.
     pub(crate) fn from_error<E: Into<BoxError>>(error: E) -> Self {
         let error = error.into();
-        Self::new(marked_class(&*error).unwrap_or(ErrorClass::Transient), short_name::<E>(), error)
+        Self::new(class_in(&*error), short_name::<E>(), error)
+    }
+
+    /// The class is found as by the attributes, unless it is `given`.
+    pub(crate) fn from_handler<E>(error: E, given: Option<ErrorClass>) -> Self
+    where
+        E: Into<BoxError> + 'static,
+    {
+        let any: &dyn Any = &error;
+        let report = (any.downcast_ref::<anyhow::Error>().map(|report| &**report))
+            .or_else(|| any.downcast_ref::<eyre::Report>().map(|report| &**report));
+        let class = given.or_else(|| report.map(|report| class_in(report)));
+        let error = error.into();
+        let is_own = Registered::has::<E>() && !is_shutdown(&*error);
+        let class = class.or_else(|| class_of_type(&*error).filter(|_| is_own));
+        Self::new(class.unwrap_or_else(|| class_in(&*error)), short_name::<E>(), error)
     }
 
     pub(crate) fn is_throttle(&self) -> bool {
         matches!(self.class, ErrorClass::Throttled | ErrorClass::RetryAfter(_))
     }
+}
+
+fn class_in(error: &(dyn Error + 'static)) -> ErrorClass {
+    let class = if is_shutdown(error) { marked_class } else { chain_class };
+    class(Some(error)).unwrap_or(ErrorClass::Transient)
+}
+
+/// Whether a handler could not pass its work on because another invoker has shut down. That is
+/// permanent for a call, but an event outlives the process.
+fn is_shutdown(error: &(dyn Error + 'static)) -> bool {
+    std::iter::successors(Some(error), |&link| link.source())
+        .filter_map(|link| link.downcast_ref::<crate::Error>())
+        .any(|error| error.kind() == ErrorKind::ShutDown)
 }
 
 /// Runs the user's code, and makes a panic in it a fault.

@@ -6,7 +6,9 @@ use retry_runtime::__private::{Plan, Reporter, Step, Text};
 use retry_runtime::{ErrorClass, RetryPolicy, StopReason};
 use std::time::Duration;
 
-pub(crate) use retry_runtime::__private::{Counts, caught, marked_class};
+pub(crate) use retry_runtime::__private::{
+    Counts, Registered, caught, chain_class, class_of_type, marked_class,
+};
 
 /// The retries of one event. It takes the same step as the attributes, and reports as the host.
 #[derive(Clone, Copy)]

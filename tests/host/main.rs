@@ -1,5 +1,6 @@
 //! `retry-host`: the invoker, the timer and the stream trigger.
 
+mod classes;
 mod conformance;
 mod destinations;
 mod intake;

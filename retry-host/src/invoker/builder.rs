@@ -141,8 +141,7 @@ impl<T: Serialize + DeserializeOwned + 'static, E: Into<BoxError> + 'static> Inv
         Self { grace_period, ..self }
     }
 
-    /// Gives each error its class, in place of its [mark](retry_runtime::ClassifyExt). The invoker
-    /// does not see a `Classify` impl by itself: pass `Classify::classify` here.
+    /// Gives each error its class, in place of the [one that it carries](ErrorClass).
     pub fn classify(self, classify: impl Fn(&E) -> ErrorClass + Send + Sync + 'static) -> Self {
         Self { classifier: Some(Arc::new(classify)), ..self }
     }
@@ -224,8 +223,7 @@ where
             })?;
             call.await.map_err(|error| {
                 let class = classifier.map(|classify| classify(&error));
-                let fault = Fault::from_error(error);
-                Fault { class: class.unwrap_or(fault.class), ..fault }
+                Fault::from_handler(error, class)
             })?
         })
     })

@@ -4,7 +4,7 @@ use super::{Batch, StreamPartition, StreamSource};
 use crate::destination::{AnyDestination, PATIENCE};
 use crate::fault::{Fault, guarded};
 use crate::report::{self, Subject};
-use crate::step::{caught, marked_class};
+use crate::step::{caught, chain_class};
 use crate::stop::Stop;
 use crate::{BoxError, BoxFuture, Condition, Error, ErrorKind, InvocationRecord, backoff};
 use retry_runtime::ErrorClass;
@@ -111,7 +111,7 @@ impl<T: serde::Serialize + Send + Sync + 'static> Consumer<T> {
             action,
             &message,
         );
-        if marked_class(&**error) == Some(ErrorClass::Permanent) {
+        if chain_class(Some(&**error)) == Some(ErrorClass::Permanent) {
             self.fail(&message);
         }
     }

@@ -7,7 +7,7 @@ use std::pin::Pin;
 /// A feed of events in partitions, such as Kafka or Cosmos DB's change feed.
 ///
 /// The trigger reports an error from any method and calls it again with backoff. An error marked
-/// [`permanent`](retry_runtime::ClassifyExt::permanent) stops the trigger.
+/// [`permanent`](retry_runtime::ClassifyExt::permanent), or of a permanent type, stops the trigger.
 ///
 /// ```
 /// use retry_host::{BoxError, StreamPartition, StreamSource};
