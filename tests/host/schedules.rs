@@ -75,6 +75,8 @@ fn an_error_names_the_field() {
         ("0 0 0 31 2 *", "never comes"),
         ("* * * *", "has 4 of six fields"),
         ("00:05", "two fields are ambiguous"),
+        ("1 month", "vary in length"),
+        ("P1M", "vary in length"),
         ("0", "interval is zero"),
         (&"1,".repeat(600), "over 1,024 bytes"),
     ] {

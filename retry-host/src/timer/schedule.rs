@@ -38,6 +38,16 @@ enum Times {
     Matching(Vec<Cron>),
 }
 
+/// Whether a text that is neither looks more like an interval than like too few fields.
+fn is_meant_as_interval(fields: &[&str]) -> bool {
+    let starts = |field: &str, test: fn(char) -> bool| field.starts_with(test);
+    match fields {
+        [one] => starts(one, |first| first.is_ascii_digit() || first == 'P'),
+        [number, unit, ..] => starts(number, char::is_numeric) && starts(unit, char::is_alphabetic),
+        [] => false,
+    }
+}
+
 impl FromStr for TimerSchedule {
     type Err = Error;
 
@@ -54,7 +64,7 @@ impl FromStr for TimerSchedule {
             }
             (Ok(interval), _) => Times::Every(interval),
             (_, 5 | 6) => Times::Matching(ncrontab::read(&fields)?),
-            (Err(error), 1) if text.trim().starts_with(|first: char| first.is_ascii_digit()) => {
+            (Err(error), _) if is_meant_as_interval(&fields) => {
                 return Err(Error::setting(format_args!(
                     "the schedule's interval is {text:?}: {error}"
                 )));
