@@ -1,6 +1,6 @@
 //! How a handler failed, in Lambda's terms.
 
-use crate::step::{Registered, caught, chain_class, class_of_type, marked_class};
+use crate::runtime::{Registered, caught, chain_class, class_of_type, marked_class, with_causes};
 use crate::{BoxError, ErrorKind};
 use retry_runtime::ErrorClass;
 use serde::{Deserialize, Serialize};
@@ -33,7 +33,7 @@ impl Fault {
     /// The class is the one in the error's chain.
     pub(crate) fn from_error<E: Into<BoxError>>(error: E) -> Self {
         let error = error.into();
-        Self::new(class_in(&*error), short_name::<E>(), error)
+        Self::new(class_in(&*error), short_name::<E>(), with_causes(&*error))
     }
 
     /// The class is found as by the attributes, unless it is `given`.
@@ -48,7 +48,11 @@ impl Fault {
         let error = error.into();
         let is_own = Registered::has::<E>() && !is_shutdown(&*error);
         let class = class.or_else(|| class_of_type(&*error).filter(|_| is_own));
-        Self::new(class.unwrap_or_else(|| class_in(&*error)), short_name::<E>(), error)
+        Self::new(
+            class.unwrap_or_else(|| class_in(&*error)),
+            short_name::<E>(),
+            with_causes(&*error),
+        )
     }
 
     pub(crate) fn is_throttle(&self) -> bool {

@@ -43,6 +43,7 @@ mod invoker;
 mod json_lines;
 mod record;
 mod report;
+mod runtime;
 mod step;
 mod stop;
 mod store;

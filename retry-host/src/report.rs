@@ -1,10 +1,12 @@
 //! Tells operators what the host does, through `tracing` and `metrics`.
 //!
-//! Users' text goes in as string values: subscribers escape those, so it cannot forge a line.
+//! Text from outside is scrubbed as in the attributes' events.
 
 #![cfg_attr(not(all(feature = "tracing", feature = "metrics")), allow(unused_variables))]
 
 use crate::Condition;
+#[cfg(feature = "tracing")]
+use crate::runtime::scrubbed;
 use std::time::Duration;
 
 macro_rules! event {
@@ -61,7 +63,7 @@ pub(crate) fn retrying(
         retry_count,
         throttle_count,
         delay_ms = u64::try_from(delay.as_millis()).unwrap_or(u64::MAX),
-        error,
+        error = scrubbed(error),
         "retrying"
     );
 }
@@ -85,9 +87,9 @@ pub(crate) fn gave_up(
         error,
         function,
         request_id = subject.request_id,
-        partition = subject.partition,
+        partition = subject.partition.map(scrubbed),
         condition = condition.to_string(),
-        error,
+        error = scrubbed(error),
         "gave up"
     );
     count!("retry_host_events_dropped_total", events as u64, function, "condition" => condition.to_string());
@@ -98,8 +100,8 @@ pub(crate) fn delivery_failed(function: &str, subject: Subject<'_>, error: &str)
         warn,
         function,
         request_id = subject.request_id,
-        partition = subject.partition,
-        error,
+        partition = subject.partition.map(scrubbed),
+        error = scrubbed(error),
         "a delivery failed"
     );
     count!("retry_host_destination_failures_total", 1, function);
@@ -118,6 +120,13 @@ pub(crate) fn backend_failed(
     action: &'static str,
     error: &str,
 ) {
-    event!(warn, function, partition = subject.partition, action, error, "the backend failed");
+    event!(
+        warn,
+        function,
+        partition = subject.partition.map(scrubbed),
+        action,
+        error = scrubbed(error),
+        "the backend failed"
+    );
     count!("retry_host_backend_errors_total", 1, function, "action" => action);
 }

@@ -1,16 +1,12 @@
-//! The host's way into `retry-runtime`'s hidden items. No other file here names them.
+//! Takes the same step for an event as the attributes take for a call.
 
 use crate::Condition;
 use crate::report::{self, Subject};
-use retry_runtime::__private::{Plan, Reporter, Step, Text};
+use crate::runtime::{Counts, Plan, Reporter, Step, Text};
 use retry_runtime::{ErrorClass, RetryPolicy, StopReason};
 use std::time::Duration;
 
-pub(crate) use retry_runtime::__private::{
-    Counts, Registered, caught, chain_class, class_of_type, marked_class,
-};
-
-/// The retries of one event. It takes the same step as the attributes, and reports as the host.
+/// The retries of one event. They are reported as the host's.
 #[derive(Clone, Copy)]
 pub(crate) struct EventRetries<'a> {
     pub function: &'a str,

@@ -78,7 +78,7 @@ fn every_mix_of_traits() {
         )*};
     }
     check! {
-        2 2 => 1 "display", 2 1 => 1 "display", 2 0 => 2 "display",
+        2 2 => 1 "display", 2 1 => 1 "display: marked", 2 0 => 2 "display",
         1 2 => 1 "debug", 1 1 => 1 "debug", 1 0 => 2 "debug",
         0 2 => 1 "Mix<0, 2>", 0 1 => 1 "Mix<0, 1>", 0 0 => 2 "Mix<0, 0>",
     }
@@ -88,7 +88,7 @@ fn every_mix_of_traits() {
 fn marks_are_found_in_every_common_error_type() {
     assert_eq!(
         seen!(anyhow::Error, Err::<(), _>(marked()).context("outer").unwrap_err()),
-        (1, "outer".into())
+        (1, "outer: marked".into())
     );
     assert_eq!(seen!(Box<dyn Error>, marked().into()).0, 1);
     assert_eq!(seen!(Box<dyn Error + Send + Sync>, anyhow::Error::from(marked()).into()).0, 1);

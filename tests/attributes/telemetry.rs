@@ -50,16 +50,42 @@ async fn a_cancelled_call_reports_the_retries_that_ran() {
     assert_eq!(json!(fields), json!(["WARN", "cancelled", 0, -1, "down"]));
 }
 
+fn levels(events: &Events) -> Vec<String> {
+    let text = |value: &serde_json::Value| value.as_str().unwrap().to_owned();
+    events
+        .json()
+        .iter()
+        .map(|event| text(&event["level"]) + " " + &text(&event["message"]))
+        .collect()
+}
+
 #[test]
-fn a_permanent_error_is_only_a_warning() {
-    #[fixed_delay_retry(4, "1s", retry_if = |_| false)]
-    fn call() -> Result<(), &'static str> {
-        Err("not found")
+fn a_permanent_error_is_routine_at_the_first_attempt_and_a_warning_later() {
+    #[fixed_delay_retry(4, "0", retry_if = |run| *run < last)]
+    fn call(work: &Flaky, last: u32) -> Result<u32, u32> {
+        work.run()
     }
     let events = Events::collect(true);
-    call().unwrap_err();
-    let [gave_up] = &events.json()[..] else { panic!("{}", events.text()) };
-    assert_eq!(json!([gave_up["level"], gave_up["reason"]]), json!(["WARN", "permanent"]));
+    call(&Flaky::always(), 1).unwrap_err();
+    call(&Flaky::always(), 2).unwrap_err();
+    assert_eq!(levels(&events), ["DEBUG gave up", "WARN retrying", "WARN gave up"]);
+}
+
+#[test]
+fn a_poll_is_routine_until_something_fails() {
+    #[fixed_delay_retry(2, "0", until = |run| *run >= ready)]
+    fn poll(work: &Flaky, ready: u32) -> Result<u32, u32> {
+        work.run()
+    }
+    for (failures, ready, expected) in [
+        (0, 2, &["DEBUG retrying", "DEBUG recovered"][..]),
+        (1, 3, &["WARN retrying", "DEBUG retrying", "INFO recovered"]),
+        (0, 9, &["DEBUG retrying", "DEBUG retrying", "ERROR gave up"]),
+    ] {
+        let events = Events::collect(true);
+        poll(&Flaky::new(failures), ready).unwrap();
+        assert_eq!(levels(&events), expected);
+    }
 }
 
 #[tokio::test(start_paused = true)]
@@ -77,17 +103,6 @@ async fn recovery_is_reported_for_each_of_lambdas_lanes() {
             json!(["recovered", 1, failures - 1])
         );
     }
-}
-
-#[test]
-fn an_errors_text_cannot_forge_a_log_line() {
-    #[fixed_delay_retry(0, "0")]
-    fn call() -> Result<(), &'static str> {
-        Err("x\nINFO forged\u{1b}[0m")
-    }
-    let events = Events::collect(false);
-    call().unwrap_err();
-    assert!(events.text().ends_with("error=\"x\\nINFO forged\\u{1b}[0m\"\n"), "{}", events.text());
 }
 
 #[cfg(feature = "metrics")]

@@ -48,6 +48,25 @@ async fn the_invokers_events() {
     );
 }
 
+#[tokio::test(start_paused = true)]
+async fn causes_reach_the_log_scrubbed_and_the_dead_letter_whole() {
+    const WHOLE: &str = "uploading: http://host/v1?key=SECRET said\nno";
+    let handler = async |(): (), _: InvocationContext| {
+        let error = anyhow::anyhow!("http://host/v1?key=SECRET said\nno").context("uploading");
+        Err::<(), _>(error).permanent()
+    };
+    let (events, records) = (Events::collect(true), Log::<serde_json::Value>::new());
+    let keeping = Invoker::builder("keeping", handler).start().await.unwrap();
+    let sending = Invoker::builder("sending", handler).on_failure(records.clone());
+    for invoker in [&keeping, &sending.start().await.unwrap()] {
+        invoker.invoke(()).await.unwrap();
+        invoker.drained().await.unwrap();
+    }
+    assert_eq!(events.json()[0]["error"], r"uploading: http://host said\nno");
+    assert_eq!(keeping.dead_letters(None, 1).await.unwrap()[0].error_message(), WHOLE);
+    assert_eq!(records.all()[0]["responsePayload"]["errorMessage"], WHOLE);
+}
+
 #[cfg(feature = "metrics")]
 #[tokio::test(start_paused = true)]
 async fn lambdas_metrics() {

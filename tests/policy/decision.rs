@@ -1,5 +1,5 @@
 use crate::random::{self, YEAR};
-use retry_runtime::__private::{Counts, Plan, Site, Step, Text};
+use retry_runtime::__private::{Counts, Place, Plan, Site, Step, Text};
 use retry_runtime::ErrorClass::{Permanent, RetryAfter, Throttled, Transient};
 use retry_runtime::StopReason::{self, MaxElapsed, RetriesExhausted, RetryAfterTooLong};
 use retry_runtime::{ErrorClass, RetryPolicy};
@@ -14,7 +14,7 @@ fn decide(
     class: ErrorClass,
     random: fn(u64) -> u64,
 ) -> Result<(Duration, Counts), StopReason> {
-    let site = Site::new(module_path!(), "decide");
+    let site = Site::new(module_path!(), "decide", Place::Unknown);
     let (plan, mut step) = (Plan { policy, elapsed, random, ..Plan::new(site) }, Step(counts));
     let wait = step.failed(&plan, class, Text::Plain("failed"))?;
     Ok((wait.duration(), step.0))

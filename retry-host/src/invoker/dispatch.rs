@@ -4,7 +4,7 @@
 use super::pace::Window;
 use super::worker::{Load, Worker};
 use crate::report::{self, Subject};
-use crate::step::caught;
+use crate::runtime::caught;
 use crate::store::{Arrival, Exchange, Lane, Reply, Settlement, Want};
 use crate::{Error, ErrorKind, Store, destination};
 use std::collections::VecDeque;

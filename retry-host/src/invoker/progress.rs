@@ -1,7 +1,7 @@
 //! What the queue remembers about a row between attempts.
 
 use crate::fault::{ErrorPayload, Fault};
-use crate::step::Counts;
+use crate::runtime::Counts;
 use serde::{Deserialize, Serialize};
 
 /// It is stored, so its keys are fixed.

@@ -4,7 +4,7 @@ use super::{Batch, StreamPartition, StreamSource};
 use crate::destination::{AnyDestination, PATIENCE};
 use crate::fault::{Fault, guarded};
 use crate::report::{self, Subject};
-use crate::step::{caught, chain_class};
+use crate::runtime::{caught, chain_class, with_causes};
 use crate::stop::Stop;
 use crate::{BoxError, BoxFuture, Condition, Error, ErrorKind, InvocationRecord, backoff};
 use retry_runtime::ErrorClass;
@@ -104,7 +104,7 @@ impl<T: serde::Serialize + Send + Sync + 'static> Consumer<T> {
     }
 
     fn source_failed(&self, partition: Option<&str>, action: &'static str, error: &BoxError) {
-        let message = error.to_string();
+        let message = with_causes(&**error);
         report::backend_failed(
             &self.name,
             Subject { request_id: None, partition },

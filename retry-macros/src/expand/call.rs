@@ -26,13 +26,13 @@ pub(crate) struct Call<'a> {
     pub receiver: Option<&'a str>,
 }
 
-/// A part of the runtime's `Plan` that runs the user's code or reads the clock, and so is filled in
-/// only where it is needed.
+/// A part of the runtime's `Plan` that is no constant, and so is filled in only where it is needed.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Part {
     Budget,
     Time,
     Name,
+    Type,
 }
 
 impl Call<'_> {
@@ -84,6 +84,11 @@ impl Call<'_> {
         self.options.get(Key::Name).is_some_and(|name| !matches!(name.value, Expr::Lit(_)))
     }
 
+    /// Whether the call can have retries without a real failure.
+    pub(crate) fn may_be_routine(&self) -> bool {
+        self.options.has(Key::Until)
+    }
+
     /// A `&Plan`: the constant, with the policy and these parts filled in.
     pub(crate) fn plan(&self, parts: &[Part]) -> TokenStream {
         let (runtime, some) = (self.runtime, code!(::core::option::Option::Some));
@@ -103,9 +108,15 @@ impl Call<'_> {
                 self.options.has(Key::Deadline).then(|| code!(deadline: #some(__clock.length))),
             );
         }
+        let mut site = Vec::new();
         if parts.contains(&Part::Name) && self.is_named_at_run_time() {
-            let name = borrowed(Key::Name);
-            fields.push(code!(reporter: #runtime::Site { name: #name, ..__RETRY.reporter }));
+            site.extend(borrowed(Key::Name).map(|name| code!(name: #name)));
+        }
+        if parts.contains(&Part::Type) && self.plan.is_method {
+            site.push(code!(place: #runtime::Place::Method(::core::any::type_name::<Self>)));
+        }
+        if !site.is_empty() {
+            fields.push(code!(reporter: #runtime::Site { #(#site,)* ..__RETRY.reporter }));
         }
         if fields.is_empty() {
             code!(__RETRY)

@@ -9,20 +9,24 @@ use quote::quote_spanned;
 use syn::Expr;
 
 pub(crate) fn succeeded(call: &Call<'_>) -> TokenStream {
-    let plan = call.plan(&[Part::Budget]);
+    let plan = |parts| {
+        let plan = call.plan(parts);
+        if call.may_be_routine() { code!(&(#plan).quiet_if(__is_routine)) } else { plan }
+    };
+    let unnamed = plan(&[Part::Budget, Part::Type]);
     if !call.is_named_at_run_time() {
-        return code!(__step.succeeded(#plan););
+        return code!(__step.succeeded(#unnamed););
     }
     // A call that succeeds at once reports nothing, so it need not find its name.
-    let named = call.plan(&[Part::Budget, Part::Name]);
-    code!(if __step.has_retried() { __step.succeeded(#named); } else { __step.succeeded(#plan); })
+    let named = plan(&[Part::Budget, Part::Type, Part::Name]);
+    code!(if __step.has_retried() { __step.succeeded(#named); } else { __step.succeeded(#unnamed); })
 }
 
 /// Statements that bind `__decision`, the wait or the reason to stop. The plan is made anew for
 /// each of them, so that an option's code in between may change what the plan borrows.
 pub(crate) fn decide(call: &Call<'_>) -> TokenStream {
     let (options, class, text) = (call.options, class(call), call.text());
-    let plan = call.plan(&[Part::Budget, Part::Time, Part::Name]);
+    let plan = call.plan(&[Part::Budget, Part::Time, Part::Name, Part::Type]);
     if !options.has_any(&[Key::Deadline, Key::Progress, Key::NextDelay, Key::Cancel]) {
         return code! {
             let __class = #class;

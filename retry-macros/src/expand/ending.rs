@@ -30,10 +30,13 @@ pub(crate) fn retry_or_stop(
     if options.context.is_some() {
         retry.extend(code!(__previous = ::core::option::Option::Some(#text.owned());));
     }
+    if call.may_be_routine() {
+        retry.extend(code!(__is_routine &= __failure.is_unsatisfied();));
+    }
     retry.extend(on_retry(call));
 
     // The retry was counted, but it will not run.
-    let plan = call.plan(&[Part::Name]);
+    let plan = call.plan(&[Part::Name, Part::Type]);
     let stop = |reason| code!(__step = __ran; break 'stop __step.stop(#plan, #reason, #text););
     if checks_time_again(call) {
         let (plan, stop) = (call.plan(&[Part::Time]), stop(code!(__reason)));

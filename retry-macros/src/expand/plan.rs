@@ -23,6 +23,7 @@ pub(crate) struct Plan {
     pub timed: bool,
     /// Whether it is a function that is retried, not an expression.
     pub is_function: bool,
+    pub is_method: bool,
 }
 
 /// Where the constants go that can fail to compile.
@@ -105,7 +106,8 @@ impl Plan {
             settings.extend(code!(let __deadline = #value;));
         }
         let timed = !strategy.is_constant() || options.has(Key::MaxElapsed);
-        Ok(Self { settings, borrows, policy, timed, is_function: signature.is_some() })
+        let (is_function, is_method) = (signature.is_some(), is_method(signature));
+        Ok(Self { settings, borrows, policy, timed, is_function, is_method })
     }
 }
 
@@ -116,11 +118,13 @@ fn site(
     runtime: Runtime<'_>,
 ) -> Result<(TokenStream, TokenStream)> {
     let (mut items, mut fields) = (TokenStream::new(), Vec::new());
-    if signature.is_none() {
+    // A constant cannot name `Self`, so a method's place is filled in at each use.
+    let mut place = code!(#runtime::Place::Unknown);
+    if !is_method(signature) {
         items = code!(
             enum __RetrySite {}
         );
-        fields.push(code!(path: ::core::any::type_name::<__RetrySite>));
+        place = code!(#runtime::Place::Item(::core::any::type_name::<__RetrySite>));
     }
     match options.get(Key::Name).map(|name| &name.value) {
         Some(name @ Expr::Lit(ExprLit { lit: Lit::Str(_), .. })) => {
@@ -136,11 +140,15 @@ fn site(
         fields.push(code!(level: #levels::#level));
     }
     let function = signature.map(|named| named.ident.unraw().to_string()).unwrap_or_default();
-    let site = code!(#runtime::Site::new(::core::module_path!(), #function));
+    let site = code!(#runtime::Site::new(::core::module_path!(), #function, #place));
     Ok((
         items,
         if fields.is_empty() { site } else { code!(#runtime::Site { #(#fields,)* ..#site }) },
     ))
+}
+
+fn is_method(signature: Option<&Signature>) -> bool {
+    signature.is_some_and(|signature| signature.receiver().is_some())
 }
 
 /// The variant of `LogLevel` that `value` names.

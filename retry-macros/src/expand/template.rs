@@ -92,6 +92,9 @@ fn state(call: &Call<'_>) -> TokenStream {
     } else if call.plan.timed {
         state.extend(code!(let __clock = #runtime::Stopwatch::<#is_async>::start_for(#policy);));
     }
+    if call.may_be_routine() {
+        state.extend(code!(let mut __is_routine = true;));
+    }
     if options.context.is_some() {
         state.extend(code!(let mut __previous = #none;));
     }

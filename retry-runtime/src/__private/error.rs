@@ -71,9 +71,11 @@ macro_rules! texts {
 }
 
 texts! {
-    Rung0 [Display] |error| Text::Display(error);
-    Rung1 [Debug] |error| Text::Debug(error);
-    Rung2 [Sized] |_| Text::Plain(std::any::type_name::<E>());
+    Rung0 [Error] |error| Text::Display(error, error.source());
+    Rung1 [Display + Deref<Target: Error>] |error| Text::Display(error, error.source());
+    Rung2 [Display] |error| Text::Display(error, None);
+    Rung3 [Debug] |error| Text::Debug(error);
+    Rung4 [Sized] |_| Text::Plain(std::any::type_name::<E>());
 }
 
 // `#[derive(Classify)]` uses these two on a type that may or may not be an `Error`.

@@ -26,7 +26,8 @@ pub mod in_block {
 
 pub use crate::call::decision::Counts;
 pub use crate::call::report::Reporter;
-pub use crate::call::site::Site;
+pub use crate::call::scrub::scrubbed;
+pub use crate::call::site::{Place, Site};
 pub use crate::call::step::{Plan, Step};
 pub use crate::call::text::Text;
 pub use crate::class::chain::{chain_class, marked_class, variant_class};

@@ -61,6 +61,12 @@ impl<E, U> Failure<E, U> {
         }
     }
 
+    /// Whether it is a value that `until` refused, which is routine.
+    #[inline]
+    pub fn is_unsatisfied(&self) -> bool {
+        matches!(self, Self::Unsatisfied(_))
+    }
+
     pub fn into_error(self) -> Result<E, Self> {
         match self {
             Self::Error(error) | Self::Made(error) => Ok(error),
@@ -85,7 +91,7 @@ impl<E, U> Failure<E, U> {
         match self {
             Self::Error(error) | Self::Made(error) => of_error(error),
             Self::Panic(panic) => Text::Panic(panic.message()),
-            Self::Unsatisfied(_) => Text::Plain("the value did not pass the `until` test"),
+            Self::Unsatisfied(_) => Text::Unsatisfied,
         }
     }
 }

@@ -26,7 +26,6 @@ pub enum LogLevel {
 }
 
 impl LogLevel {
-    #[cfg(feature = "tracing")]
     pub(crate) fn at_most(self, highest: Self) -> Self {
         if self as u8 <= highest as u8 { self } else { highest }
     }

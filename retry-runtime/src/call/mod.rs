@@ -8,6 +8,7 @@ pub(crate) mod level;
 pub(crate) mod reason;
 pub(crate) mod report;
 pub(crate) mod retries;
+pub(crate) mod scrub;
 pub(crate) mod site;
 pub(crate) mod step;
 pub(crate) mod text;

@@ -7,6 +7,8 @@ use super::decision::Counts;
 #[cfg(feature = "tracing")]
 use super::level::LogLevel;
 use super::reason::StopReason;
+#[cfg(feature = "tracing")]
+use super::scrub::scrubbed;
 use super::site::Site;
 use super::text::Text;
 use crate::policy::RetryPolicy;
@@ -23,10 +25,12 @@ pub trait Reporter: Copy {
 #[cfg(feature = "metrics")]
 impl Site<'_> {
     fn labels(self) -> Vec<metrics::Label> {
-        vec![
-            metrics::Label::new("function", self.label().to_owned()),
+        let mut labels = vec![
+            metrics::Label::new("function", self.label()),
             metrics::Label::from_static_parts("module", self.module),
-        ]
+        ];
+        labels.extend(self.owner().map(|owner| metrics::Label::new("type", owner)));
+        labels
     }
 }
 
@@ -47,6 +51,7 @@ macro_rules! event {
         tracing::$level!(
             target: "retry_runtime",
             function = $site.label(),
+            "type" = $site.owner(),
             module = $site.module,
             retry_count = $counts.retries,
             throttle_count = $counts.throttles,
@@ -55,16 +60,15 @@ macro_rules! event {
     };
 }
 
-// The error goes in as a string value: subscribers escape those, so its text cannot forge a line.
 impl Reporter for Site<'_> {
     fn retrying(self, policy: &RetryPolicy, counts: Counts, delay: Duration, error: Text<'_>) {
         event!(
-            LogLevel::Warn,
+            if let Text::Unsatisfied = error { LogLevel::Debug } else { LogLevel::Warn },
             self,
             counts,
             max_retry_count = policy.max_retry_count.map_or(-1, i64::from),
             delay_ms = u64::try_from(delay.as_millis()).unwrap_or(u64::MAX),
-            error = error.to_string(),
+            error = scrubbed(&error.with_causes()),
             "retrying"
         );
         #[cfg(feature = "metrics")]
@@ -85,7 +89,8 @@ impl Reporter for Site<'_> {
     fn gave_up(self, policy: &RetryPolicy, counts: Counts, reason: StopReason, error: Text<'_>) {
         event!(
             match reason {
-                // The program asked for these stops, and a routine "not found" must not page anyone.
+                // A routine "not found" is the caller's to report.
+                StopReason::Permanent if counts.total() == 0 => LogLevel::Debug,
                 StopReason::Permanent | StopReason::Cancelled => LogLevel::Warn,
                 _ => LogLevel::Error,
             },
@@ -93,7 +98,7 @@ impl Reporter for Site<'_> {
             counts,
             max_retry_count = policy.max_retry_count.map_or(-1, i64::from),
             reason = reason.name(),
-            error = error.to_string(),
+            error = scrubbed(&error.with_causes()),
             "gave up"
         );
         #[cfg(feature = "metrics")]

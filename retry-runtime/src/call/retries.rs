@@ -3,7 +3,7 @@
 use super::budget::RetryBudget;
 use super::level::LogLevel;
 use super::reason::StopReason;
-use super::site::Site;
+use super::site::{Place, Site};
 use super::step::{Plan, Step};
 use super::text::Text;
 use crate::class::ErrorClass;
@@ -119,11 +119,11 @@ impl Retries {
     /// The reason to stop. The count stays as it is until [`succeeded`](Self::succeeded) or
     /// [`reset`](Self::reset).
     pub fn failed(&mut self, class: ErrorClass, error: impl Display) -> Result<Wait, StopReason> {
-        self.fail(class, Text::Display(&error))
+        self.fail(class, Text::Display(&error, None))
     }
 
-    /// [`failed`](Self::failed), with the class that the error carries. For an `anyhow::Error` or a
-    /// boxed error, pass `&*error`.
+    /// [`failed`](Self::failed), with the class that the error carries. Its causes are logged too.
+    /// For an `anyhow::Error` or a boxed error, pass `&*error`.
     ///
     /// ```
     /// # use retry_runtime::{ClassifyExt, Retries, RetryPolicy, StopReason};
@@ -136,7 +136,8 @@ impl Retries {
     ///
     /// The reason to stop.
     pub fn failed_with(&mut self, error: &(dyn Error + 'static)) -> Result<Wait, StopReason> {
-        self.fail(chain_class(Some(error)).unwrap_or(ErrorClass::Transient), Text::Display(&error))
+        let class = chain_class(Some(error)).unwrap_or(ErrorClass::Transient);
+        self.fail(class, Text::Display(&error, error.source()))
     }
 
     fn fail(&mut self, class: ErrorClass, error: Text<'_>) -> Result<Wait, StopReason> {
@@ -182,7 +183,7 @@ impl Retries {
     }
 
     fn plan<'a>(&'a self, label: &'a str) -> Plan<'a> {
-        let site = Site::new(self.created_at.file(), "");
+        let site = Site::new(self.created_at.file(), "", Place::Unknown);
         Plan {
             policy: &self.policy,
             budget: self.budget.as_deref().map(Deref::deref),

@@ -9,28 +9,76 @@ pub struct Site<'a> {
     pub module: &'static str,
     /// Empty for an expression, whose macro cannot see the function around it.
     pub function: &'static str,
-    /// The `type_name` of an item that is declared at this place.
-    pub path: fn() -> &'static str,
+    pub place: Place,
     /// The option `name`.
     pub name: Option<&'a str>,
     pub level: LogLevel,
 }
 
-impl<'a> Site<'a> {
+/// What tells the type that a function belongs to, which a macro cannot see.
+#[derive(Clone, Copy)]
+#[doc(hidden)]
+pub enum Place {
+    Unknown,
+    /// The `type_name` of `Self`.
+    Method(fn() -> &'static str),
+    /// The `type_name` of an item that is declared inside the function.
+    Item(fn() -> &'static str),
+}
+
+impl Site<'_> {
     #[must_use]
-    pub const fn new(module: &'static str, function: &'static str) -> Self {
-        Self { module, function, path: || "", name: None, level: LogLevel::Error }
+    pub const fn new(module: &'static str, function: &'static str, place: Place) -> Self {
+        Self { module, function, place, name: None, level: LogLevel::Error }
     }
 
     pub(crate) fn function(&self) -> &'static str {
-        if self.function.is_empty() { enclosing((self.path)()).0 } else { self.function }
+        match self.place {
+            Place::Item(path) if self.function.is_empty() => enclosing(path()).0,
+            _ => self.function,
+        }
     }
 
     /// The value of the field and the label `function`.
     #[cfg(any(feature = "tracing", feature = "metrics"))]
-    pub(crate) fn label(&self) -> &'a str {
-        self.name.unwrap_or_else(|| self.function())
+    pub(crate) fn label(&self) -> String {
+        super::scrub::scrubbed(self.name.unwrap_or_else(|| self.function()))
     }
+
+    /// The value of the field and the label `type`.
+    #[cfg(any(feature = "tracing", feature = "metrics"))]
+    pub(crate) fn owner(&self) -> Option<String> {
+        let path = match self.place {
+            Place::Unknown => return None,
+            Place::Method(path) => path(),
+            Place::Item(path) => {
+                let outer = Some(enclosing(path()).1).filter(|outer| *outer != self.module)?;
+                implementer(last_segment(outer).0)?
+            }
+        };
+        Some(without_modules(path))
+    }
+}
+
+/// The type in `Users`, `<app::Users as app::Store>` or `<impl app::Store for app::Users>`. A
+/// segment in lower case is a module or a function.
+#[cfg(any(feature = "tracing", feature = "metrics"))]
+fn implementer(segment: &str) -> Option<&str> {
+    let Some(inner) = segment.strip_prefix('<').and_then(|inner| inner.strip_suffix('>')) else {
+        return segment.starts_with(char::is_uppercase).then_some(segment);
+    };
+    match inner.strip_prefix("impl ") {
+        Some(block) => block.rsplit(" for ").next(),
+        None => inner.split(" as ").next(),
+    }
+}
+
+/// `Client<S3>` for `app::Client<aws::S3>`.
+#[cfg(any(feature = "tracing", feature = "metrics"))]
+fn without_modules(path: &str) -> String {
+    let is_in_name = |character: char| character.is_alphanumeric() || "_{}#".contains(character);
+    let (outer, last) = path.rsplit_once("::").unwrap_or(("", path));
+    outer.split("::").map(|part| part.trim_end_matches(is_in_name)).chain([last]).collect()
 }
 
 /// Splits `app::Users::get::{{closure}}::Item` into `get` and `app::Users`.

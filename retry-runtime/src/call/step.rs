@@ -15,6 +15,7 @@ use super::budget::RetryBudget;
 use super::context::RetryContext;
 use super::decision::{Counts, Retry, decide};
 use super::event::{RetryEvent, StopEvent};
+use super::level::LogLevel;
 use super::reason::StopReason;
 use super::report::Reporter;
 use super::site::Site;
@@ -78,6 +79,17 @@ impl<R> Plan<'_, R> {
             return Err(StopReason::BudgetEmpty);
         }
         Ok(retry)
+    }
+}
+
+impl Plan<'_> {
+    /// Keeps the end of a call that has had no real failure out of the `INFO` log.
+    #[inline]
+    pub fn quiet_if(mut self, is_routine: bool) -> Self {
+        if is_routine {
+            self.reporter.level = self.reporter.level.at_most(LogLevel::Debug);
+        }
+        self
     }
 }
 

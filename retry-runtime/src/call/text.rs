@@ -2,15 +2,23 @@
 
 #![allow(missing_docs, clippy::must_use_candidate, reason = "only `__private` exports this")]
 
+use crate::class::chain::Link;
+use crate::class::mark::class_of_mark;
 use std::fmt::{self, Debug, Display};
 
-/// A failure's text, which is formatted only if someone reads it.
+/// Ends a chain that leads back to itself.
+const MOST_CAUSES: usize = 64;
+
+/// A failure's text, which is formatted only if someone reads it. `Display` leaves the causes out.
 #[derive(Clone, Copy)]
 pub enum Text<'a> {
-    Display(&'a dyn Display),
+    /// An error, and its source if it has one.
+    Display(&'a dyn Display, Option<Link<'a>>),
     Debug(&'a dyn Debug),
     Plain(&'a str),
     Panic(&'a str),
+    /// A value that the option `until` refused.
+    Unsatisfied,
 }
 
 impl Text<'_> {
@@ -18,15 +26,45 @@ impl Text<'_> {
     pub fn owned(self) -> String {
         self.to_string()
     }
+
+    /// `message: cause: cause`. It leaves out marks, and a cause that the error above it has quoted.
+    pub fn with_causes(self) -> String {
+        let mut whole = self.to_string();
+        let Self::Display(_, source) = self else { return whole };
+        let mut causes = std::iter::successors(source, |&link| link.source())
+            .filter(|link| class_of_mark(*link).is_none());
+        let mut above = 0;
+        for cause in causes.by_ref().take(MOST_CAUSES).map(ToString::to_string) {
+            if !quotes(&whole[above..], &cause) {
+                whole.push_str(": ");
+                above = whole.len();
+                whole.push_str(&cause);
+            }
+        }
+        if causes.next().is_some() {
+            whole.push_str(": ...");
+        }
+        whole
+    }
+}
+
+/// Whether `cause` stands in `message` as whole words.
+fn quotes(message: &str, cause: &str) -> bool {
+    cause.is_empty()
+        || message.match_indices(cause).any(|(start, _)| {
+            !message[..start].ends_with(char::is_alphanumeric)
+                && !message[start + cause.len()..].starts_with(char::is_alphanumeric)
+        })
 }
 
 impl Display for Text<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Display(error) => error.fmt(f),
+            Self::Display(error, _) => error.fmt(f),
             Self::Debug(error) => error.fmt(f),
             Self::Plain(text) => f.write_str(text),
             Self::Panic(message) => write!(f, "panicked: {message}"),
+            Self::Unsatisfied => f.write_str("the value did not pass the `until` test"),
         }
     }
 }

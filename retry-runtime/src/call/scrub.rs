@@ -1,0 +1,51 @@
+//! Makes text from outside safe to log.
+
+/// `text` with each URL cut to its scheme, host and port, and with control characters escaped.
+#[must_use]
+pub fn scrubbed(text: &str) -> String {
+    let mut safe = String::with_capacity(text.len());
+    let mut rest = text;
+    while let Some((before, after)) = rest.split_once("://") {
+        // Brackets and apostrophes may be part of a secret, so only these end a URL.
+        let ends_url = |character: char| character.is_whitespace() || "\"<>".contains(character);
+        let url = after.split(ends_url).next().unwrap_or_default();
+        let url = url.trim_end_matches([')', '}', '\'', '`', ',', '.', ':', ';']);
+        for part in [before, "://", host_and_port(url)] {
+            push_escaped(&mut safe, part);
+        }
+        rest = &after[url.len()..];
+    }
+    push_escaped(&mut safe, rest);
+    safe
+}
+
+/// `url` is what follows `://`.
+fn host_and_port(url: &str) -> &str {
+    fn after_user(text: &str) -> &str {
+        let text = text.rsplit('@').next().unwrap_or_default();
+        let is_part = |character: char| character.is_alphanumeric() || "-._:[]".contains(character);
+        text.split(|character| !is_part(character)).next().unwrap_or_default()
+    }
+    let authority = url.split(['/', '?', '#']).next().unwrap_or_default();
+    let found = after_user(authority);
+    let port = found.rsplit(']').next().and_then(|end| end.split_once(':'));
+    match port {
+        // This is no port but the start of a password, which may go on with a `/`, `?` or `#`.
+        Some((host, port)) if port.parse::<u16>().is_err() => {
+            if url.contains('@') && !authority.contains('@') { after_user(url) } else { host }
+        }
+        _ => found,
+    }
+}
+
+fn push_escaped(safe: &mut String, text: &str) {
+    for character in text.chars() {
+        // Unicode's own line breaks, and the marks that reverse the direction of what follows.
+        let is_layout = matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        if character.is_control() || is_layout {
+            safe.extend(character.escape_default());
+        } else {
+            safe.push(character);
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! What an event says of an error.
+
+use anyhow::Context;
+use retry_runtime::{ClassifyExt, HttpError, Retries, RetryPolicy, fixed_delay_retry};
+use std::error::Error;
+use std::io;
+use testkit::events::Events;
+
+macro_rules! logged {
+    ($kind:ty, $error:expr) => {{
+        #[fixed_delay_retry(0, "0")]
+        fn call(error: &mut Option<$kind>) -> Result<(), $kind> {
+            Err(error.take().unwrap())
+        }
+        let events = Events::collect(true);
+        assert!(call(&mut Some($error)).is_err());
+        events.json()[0]["error"].as_str().unwrap().to_owned()
+    }};
+}
+
+#[derive(Debug, thiserror::Error)]
+enum Outer {
+    #[error("cannot save")]
+    Silent(#[source] io::Error),
+    #[error("cannot save ({0})")]
+    Quoting(#[source] io::Error),
+}
+
+fn full() -> io::Error {
+    io::Error::other("disk full")
+}
+
+#[test]
+fn each_cause_is_logged_once() {
+    let deep = || Err::<(), _>(Outer::Silent(full())).context("order 7").unwrap_err();
+    assert_eq!(logged!(Outer, Outer::Silent(full())), "cannot save: disk full");
+    assert_eq!(logged!(Outer, Outer::Quoting(full())), "cannot save (disk full)");
+    assert_eq!(logged!(Outer, Outer::Silent(io::Error::other("can"))), "cannot save: can");
+    assert_eq!(logged!(anyhow::Error, deep()), "order 7: cannot save: disk full");
+    assert_eq!(logged!(Box<dyn Error>, deep().into()), "order 7: cannot save: disk full");
+    assert_eq!(logged!(eyre::Report, eyre::Report::new(full()).wrap_err("a")), "a: disk full");
+    let marked = Err::<(), _>(Outer::Silent(full())).throttled().context("order 7").unwrap_err();
+    assert_eq!(logged!(anyhow::Error, marked), "order 7: cannot save: disk full");
+
+    let events = Events::collect(true);
+    drop(Retries::new(RetryPolicy::lambda()).failed_with(&*deep()));
+    assert_eq!(events.json()[0]["error"], "order 7: cannot save: disk full");
+}
+
+#[test]
+fn a_very_long_chain_is_cut() {
+    let error = (0..1000).fold(anyhow::anyhow!("root"), anyhow::Error::context);
+    let text = logged!(anyhow::Error, error);
+    assert!(text.starts_with("999: 998: ") && text.ends_with(": 935: ..."), "{text}");
+}
+
+#[test]
+fn a_url_is_cut_to_its_scheme_host_and_port() {
+    for (text, expected) in [
+        ("for url (http://host/v1?api_key=SECRET)", "for url (http://host)"),
+        ("https://host:8443?key=SECRET#SECRET failed", "https://host:8443 failed"),
+        ("https://hooks.example/T0/SECRET: refused", "https://hooks.example: refused"),
+        ("(http://host/a(1)?key=(SECRET)x)", "(http://host)"),
+        ("postgres://app:SECRET@db:5432/orders", "postgres://db:5432"),
+        ("postgres://app:SE/CR?ET@db/orders", "postgres://db"),
+        ("redis://:SE@CRET@[::1]:6379/0", "redis://[::1]:6379"),
+        ("https://SECRET@host", "https://host"),
+        ("amqp://app:SECRET", "amqp://app"),
+        ("http://host:80/users/a@SECRET", "http://host:80"),
+        ("sqlserver://db:1433;password=SECRET", "sqlserver://db:1433"),
+        ("Endpoint=sb://bus.example/;SharedAccessKey=SECRET", "Endpoint=sb://bus.example"),
+        (r#"["http://a/SECRET","http://b/SECRET"]"#, r#"["http://a","http://b"]"#),
+        ("http://a/?next=http://b/SECRET", "http://a"),
+        ("https://bücher.example/SECRET.", "https://bücher.example."),
+        ("no URL: a/b?c=d, and :// alone", "no URL: a/b?c=d, and :// alone"),
+    ] {
+        assert_eq!(logged!(&'static str, text), expected);
+    }
+}
+
+#[tokio::test]
+async fn a_refused_request_logs_its_cause_and_no_secret() {
+    #[fixed_delay_retry(0, "0")]
+    async fn fetch(url: &str) -> Result<(), HttpError> {
+        testkit::loopback::client()?.get(url).send().await?;
+        Ok(())
+    }
+    // Bound, so that no other test gets the port, but not listening.
+    let socket = tokio::net::TcpSocket::new_v4().unwrap();
+    socket.bind("127.0.0.1:0".parse().unwrap()).unwrap();
+    let origin = format!("http://{}", socket.local_addr().unwrap());
+
+    let events = Events::collect(true);
+    let error = fetch(&format!("{origin}/v1?api_key=SECRET")).await.unwrap_err();
+    let event = events.json().into_iter().find(|event| event["target"] == "retry_runtime").unwrap();
+    let text = event["error"].as_str().unwrap();
+    assert!(text.starts_with(&format!("error sending request for url ({origin}): ")), "{text}");
+    assert!(text.contains("refused") && !text.contains("SECRET"), "{text}");
+    assert!(error.to_string().contains("api_key=SECRET"));
+}
+
+#[test]
+fn no_text_can_forge_a_log_line_under_any_subscriber() {
+    const FORGED: &str = "x\r\nINFO forged\u{1b}[0m\u{85}\u{2028}\u{202e}";
+    const ESCAPED: &str = r"x\r\nINFO forged\u{1b}[0m\u{85}\u{2028}\u{202e}";
+    #[fixed_delay_retry(0, "0", name = FORGED)]
+    fn call() -> Result<(), &'static str> {
+        Err(FORGED)
+    }
+    let events = Events::collect(true);
+    call().unwrap_err();
+    assert_eq!([&events.json()[0]["error"], &events.json()[0]["function"]], [ESCAPED; 2]);
+
+    let events = Events::collect(false);
+    call().unwrap_err();
+    assert!(!events.text().trim_end().contains(char::is_control), "{}", events.text());
+}
