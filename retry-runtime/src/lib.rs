@@ -82,6 +82,8 @@ mod class;
 pub mod classify;
 mod http;
 mod policy;
+#[cfg(feature = "test-util")]
+pub mod testing;
 mod wait;
 
 #[doc(hidden)]

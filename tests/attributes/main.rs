@@ -18,6 +18,8 @@ mod options;
 mod owners;
 mod retries;
 mod signatures;
+#[cfg(feature = "test-util")]
+mod skipped_waits;
 mod stacking;
 mod telemetry;
 mod values;

@@ -66,7 +66,7 @@ pub(crate) fn judged(call: &Call<'_>) -> TokenStream {
     let mut failure = code!(#runtime::Failure::Made(#error));
     if options.has(Key::Deadline) {
         failure = code! {{
-            __stop = __clock.stop(__cut);
+            __stop = #runtime::Deadline::stop(__cut);
             match __last.take_if(|_| __stop.is_some()) {
                 ::core::option::Option::Some(__last) => __last,
                 ::core::option::Option::None => #failure,

@@ -46,6 +46,7 @@ pub(crate) fn retry_or_stop(
         });
     }
     retry.extend(restore.before_wait.clone());
+    retry.extend(call.elapsed().map(|_| code!(__clock.before(&__wait);)));
     if let Some(Written { value, .. }) = options.get(Key::Cancel) {
         let (cancel, reasons) = (call.tokens(value), runtime.public("StopReason"));
         let (runtime, stop) = (runtime.at(at(value)), stop(code!(#reasons::Cancelled)));

@@ -85,12 +85,15 @@ fn state(call: &Call<'_>) -> TokenStream {
     let mut state = call.plan.borrows.clone();
     if let Some(deadline) = options.get(Key::Deadline) {
         let (span, runtime) = (at(&deadline.value), runtime.at(at(&deadline.value)));
-        state.extend(quote_spanned!(span=> let __clock = #runtime::Deadline::start(__deadline);));
+        state.extend(
+            quote_spanned!(span=> let mut __clock = #runtime::Deadline::start(__deadline);),
+        );
         state.extend(code!(let mut __ran = __step; let mut __last = #none;));
     } else if options.has(Key::MapErr) {
-        state.extend(code!(let __clock = #runtime::Stopwatch::<#is_async>::start();));
+        state.extend(code!(let mut __clock = #runtime::Stopwatch::<#is_async>::start();));
     } else if call.plan.timed {
-        state.extend(code!(let __clock = #runtime::Stopwatch::<#is_async>::start_for(#policy);));
+        state
+            .extend(code!(let mut __clock = #runtime::Stopwatch::<#is_async>::start_for(#policy);));
     }
     if call.may_be_routine() {
         state.extend(code!(let mut __is_routine = true;));

@@ -153,6 +153,10 @@ impl Retries {
         let mut step = self.step;
         let decision = step.failed(&Plan { elapsed, ..self.plan(&self.label()) }, class, error);
         self.step = step;
+        if let (Ok(wait), Some((awaited, blocked))) = (&decision, &mut self.first_failure) {
+            awaited.before(wait);
+            blocked.before(wait);
+        }
         decision
     }
 

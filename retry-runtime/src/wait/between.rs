@@ -51,11 +51,30 @@ impl Wait {
 
     /// Sleeps the thread.
     pub fn block(self) {
-        if self.0.is_zero() {
+        if self.begin_skipped() || self.0.is_zero() {
             std::thread::yield_now();
         } else {
             std::thread::sleep(self.0);
         }
+    }
+
+    /// Begins the wait, if a test skips it.
+    #[cfg_attr(not(feature = "test-util"), expect(clippy::unused_self))]
+    fn begin_skipped(&self) -> bool {
+        #[cfg(feature = "test-util")]
+        return crate::testing::skips(self.0);
+        #[cfg(not(feature = "test-util"))]
+        false
+    }
+
+    /// The time that a call has to add to its clock because a test skips this wait.
+    #[inline]
+    #[cfg_attr(not(feature = "test-util"), expect(clippy::unused_self))]
+    pub(crate) fn skipped(&self) -> Option<Duration> {
+        #[cfg(feature = "test-util")]
+        return crate::testing::is_skipping().then_some(self.0);
+        #[cfg(not(feature = "test-util"))]
+        None
     }
 }
 
@@ -64,7 +83,7 @@ impl IntoFuture for Wait {
     type IntoFuture = Waiting;
 
     fn into_future(self) -> Waiting {
-        let state = if self.0.is_zero() {
+        let state = if self.begin_skipped() || self.0.is_zero() {
             State::Yielding { yielded: false }
         } else {
             State::Sleeping { sleep: tokio::time::sleep(self.0) }

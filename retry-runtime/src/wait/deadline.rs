@@ -2,6 +2,7 @@
 
 #![allow(missing_docs, clippy::must_use_candidate, reason = "only `__private` exports this")]
 
+use super::between::Wait;
 use super::timeout::{Limit, Limited, TimedOut};
 use crate::call::reason::StopReason;
 use std::time::Duration;
@@ -42,18 +43,26 @@ impl IntoDeadline for std::time::Instant {
 pub struct Deadline {
     start: Instant,
     pub length: Duration,
+    /// The waits that a test has skipped.
+    skipped: Duration,
 }
 
 impl Deadline {
     #[inline]
     pub fn start(deadline: impl IntoDeadline) -> Self {
         let start = Instant::now();
-        Self { start, length: deadline.after(start) }
+        Self { start, length: deadline.after(start), skipped: Duration::ZERO }
     }
 
     #[inline]
     pub fn elapsed(&self) -> Duration {
-        self.start.elapsed()
+        self.start.elapsed().saturating_add(self.skipped)
+    }
+
+    /// Counts a wait that is about to begin, if a test skips it.
+    #[inline]
+    pub fn before(&mut self, wait: &Wait) {
+        self.skipped = self.skipped.saturating_add(wait.skipped().unwrap_or_default());
     }
 
     /// The time until an attempt begins. For the first one that needs no look at the clock.
@@ -68,14 +77,14 @@ impl Deadline {
     }
 
     /// Why the call stops, if it was this deadline that ended the attempt and not its timeout.
-    pub fn stop(&self, timed_out: TimedOut) -> Option<StopReason> {
-        (timed_out == self.passed()).then_some(StopReason::MaxElapsed)
+    pub fn stop(timed_out: TimedOut) -> Option<StopReason> {
+        matches!(timed_out.0, Limit::Deadline(_)).then_some(StopReason::MaxElapsed)
     }
 
     /// Ends `work` at the deadline.
     #[inline]
     pub fn limited<F: Future>(&self, work: F) -> Limited<F> {
-        Limited::new(self.start, Limit::Deadline(self.length), work)
+        Limited::new(self.start, Limit::Deadline(self.length.saturating_sub(self.skipped)), work)
     }
 
     /// Ends `attempt`, which begins at `elapsed`, at the deadline or its timeout if that is sooner.
@@ -87,7 +96,8 @@ impl Deadline {
         attempt: F,
     ) -> Limited<F> {
         if elapsed.saturating_add(timeout) < self.length {
-            Limited::new(self.start + elapsed, Limit::Attempt(timeout), attempt)
+            let start = self.start + elapsed.saturating_sub(self.skipped);
+            Limited::new(start, Limit::Attempt(timeout), attempt)
         } else {
             self.limited(attempt)
         }
