@@ -10,6 +10,7 @@ mod classes;
 mod cost;
 mod derive;
 mod error_text;
+mod executors;
 mod expressions;
 mod flaky;
 mod futures;

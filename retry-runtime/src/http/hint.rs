@@ -1,6 +1,7 @@
 //! How long a server asks its client to wait.
 
-use std::time::{Duration, SystemTime};
+use crate::wait::platform::time_of_day;
+use std::time::Duration;
 
 /// The wait that a response's headers ask for. A header in milliseconds is the more exact, so it
 /// comes first. Values that cannot be read are passed over, and of repeated ones the longest counts.
@@ -19,7 +20,7 @@ pub(super) fn in_headers(headers: &hyper::HeaderMap) -> Option<Duration> {
 pub(crate) fn retry_after(value: &str) -> Option<Duration> {
     numbers(value, Duration::from_secs(1)).or_else(|| {
         let date = httpdate::parse_http_date(value.trim()).ok()?;
-        Some(date.duration_since(SystemTime::now()).unwrap_or_default())
+        Some(date.duration_since(time_of_day()).unwrap_or_default())
     })
 }
 

@@ -3,26 +3,17 @@
 //! These futures are written out because an `async fn` stores its arguments beside its state,
 //! which would make every annotated function's future larger.
 
+use super::platform::{Timer, sleep_thread};
 use pin_project_lite::pin_project;
 use std::pin::{Pin, pin};
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
-use tokio::time::Sleep;
 
 pin_project! {
     /// The future of a [`Wait`].
     pub struct Waiting {
         #[pin]
-        state: State,
-    }
-}
-
-pin_project! {
-    #[project = WaitState]
-    enum State {
-        Sleeping { #[pin] sleep: Sleep },
-        // Through the timer, a zero delay would take a millisecond.
-        Yielding { yielded: bool },
+        timer: Timer,
     }
 }
 
@@ -50,11 +41,15 @@ impl Wait {
     }
 
     /// Sleeps the thread.
+    ///
+    /// # Panics
+    ///
+    /// On `wasm32-unknown-unknown`, unless the wait is zero.
     pub fn block(self) {
         if self.begin_skipped() || self.0.is_zero() {
             std::thread::yield_now();
         } else {
-            std::thread::sleep(self.0);
+            sleep_thread(self.0);
         }
     }
 
@@ -83,12 +78,7 @@ impl IntoFuture for Wait {
     type IntoFuture = Waiting;
 
     fn into_future(self) -> Waiting {
-        let state = if self.begin_skipped() || self.0.is_zero() {
-            State::Yielding { yielded: false }
-        } else {
-            State::Sleeping { sleep: tokio::time::sleep(self.0) }
-        };
-        Waiting { state }
+        Waiting { timer: Timer::after(if self.begin_skipped() { Duration::ZERO } else { self.0 }) }
     }
 }
 
@@ -96,15 +86,7 @@ impl Future for Waiting {
     type Output = ();
 
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<()> {
-        match self.project().state.project() {
-            WaitState::Sleeping { sleep } => sleep.poll(context),
-            WaitState::Yielding { yielded: true } => Poll::Ready(()),
-            WaitState::Yielding { yielded } => {
-                *yielded = true;
-                context.waker().wake_by_ref();
-                Poll::Pending
-            }
-        }
+        self.project().timer.poll(context)
     }
 }
 

@@ -3,10 +3,10 @@
 #![allow(missing_docs, clippy::must_use_candidate, reason = "only `__private` exports this")]
 
 use super::between::Wait;
+use super::platform::Instant;
 use super::timeout::{Limit, Limited, TimedOut};
 use crate::call::reason::StopReason;
 use std::time::Duration;
-use tokio::time::Instant;
 
 #[diagnostic::on_unimplemented(
     message = "a deadline must be a `Duration` or an `Instant`, not `{Self}`",
@@ -32,6 +32,7 @@ impl IntoDeadline for Instant {
     }
 }
 
+#[cfg(not(all(target_family = "wasm", target_os = "unknown")))]
 #[diagnostic::do_not_recommend]
 impl IntoDeadline for std::time::Instant {
     fn after(self, start: Instant) -> Duration {

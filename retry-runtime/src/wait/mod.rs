@@ -2,5 +2,6 @@
 
 pub(crate) mod between;
 pub(crate) mod deadline;
+pub(crate) mod platform;
 pub(crate) mod stopwatch;
 pub(crate) mod timeout;

@@ -3,9 +3,10 @@
 #![allow(missing_docs, clippy::must_use_candidate, reason = "only `__private` exports this")]
 
 use super::between::Wait;
+use super::platform::{Instant, RealInstant};
 use crate::policy::RetryPolicy;
 use std::sync::LazyLock;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 /// The start of a call in seven bytes, which fit in the padding of its future where an `Instant`
 /// would add sixteen. They count half microseconds, and wrap after a thousand years.
@@ -58,9 +59,10 @@ impl<const ASYNC: bool> Stopwatch<ASYNC> {
     /// Always odd, so that a running stopwatch never looks stopped.
     #[expect(clippy::cast_possible_truncation, reason = "the count is meant to wrap")]
     fn ticks() -> i64 {
-        static ORIGIN: LazyLock<Instant> = LazyLock::new(Instant::now);
+        static ORIGIN: LazyLock<RealInstant> = LazyLock::new(RealInstant::now);
         let origin = *ORIGIN;
-        let now = if ASYNC { tokio::time::Instant::now().into_std() } else { Instant::now() };
+        #[allow(clippy::useless_conversion, reason = "on wasm the two clocks are one")]
+        let now = if ASYNC { Instant::now().into() } else { RealInstant::now() };
         let micros = match now.checked_duration_since(origin) {
             Some(after) => after.as_micros() as i64,
             // A paused clock can stand before the origin. Both arms round down.

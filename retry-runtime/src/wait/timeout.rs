@@ -1,11 +1,11 @@
 //! Ends an attempt that takes too long.
 
+use super::platform::{Instant, Timer};
 use pin_project_lite::pin_project;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::time::Duration;
 use std::{fmt, io};
-use tokio::time::{Instant, Sleep, sleep_until};
 
 /// An attempt outlasted its `timeout`, or the call its `deadline`. It fails with
 /// `E::from(TimedOut)`.
@@ -69,7 +69,7 @@ pin_project! {
         #[pin]
         attempt: F,
         #[pin]
-        timer: Option<Sleep>,
+        timer: Option<Timer>,
         start: Instant,
         limit: Limit,
     }
@@ -103,7 +103,7 @@ impl<F: Future> Future for Limited<F> {
 }
 
 fn poll_timer(
-    mut timer: Pin<&mut Option<Sleep>>,
+    mut timer: Pin<&mut Option<Timer>>,
     start: Instant,
     limit: Duration,
     context: &mut Context<'_>,
@@ -114,7 +114,7 @@ fn poll_timer(
         return Poll::Ready(());
     }
     if timer.is_none() {
-        timer.set(Some(sleep_until(end)));
+        timer.set(Some(Timer::at(end)));
     }
     timer.as_pin_mut().map_or(Poll::Pending, |timer| timer.poll(context))
 }
