@@ -77,6 +77,7 @@
 //! | `json` | `RetryPolicy::from_json`, `from_file` and `from_lambda_json` |
 //! | `reqwest-0-13` | `classify::reqwest` |
 
+mod breaker;
 mod call;
 mod class;
 pub mod classify;
@@ -89,6 +90,8 @@ mod wait;
 #[doc(hidden)]
 pub mod __private;
 
+pub use breaker::CircuitBreaker;
+pub use breaker::state::{CircuitOpen, CircuitState};
 pub use call::budget::RetryBudget;
 pub use call::context::RetryContext;
 pub use call::event::{RetryEvent, StopEvent};

@@ -30,6 +30,7 @@ pub(crate) struct Call<'a> {
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Part {
     Budget,
+    Breaker,
     Time,
     Name,
     Type,
@@ -79,6 +80,18 @@ impl Call<'_> {
         is_timed.then(|| code!(__clock.elapsed()))
     }
 
+    /// Whether the step is asked ahead of each attempt. Its answer is `__attempt`.
+    pub(crate) fn is_gated(&self) -> bool {
+        self.options.has_any(&[Key::Deadline, Key::Breaker])
+    }
+
+    /// A reference to an option's value, which a deref coercion may follow.
+    pub(crate) fn borrowed(&self, key: Key) -> Option<TokenStream> {
+        let value = &self.options.get(key)?.value;
+        let tokens = self.tokens(value);
+        Some(quote_spanned!(at(value)=> &(#tokens)))
+    }
+
     /// Whether the option `name` has to be evaluated.
     pub(crate) fn is_named_at_run_time(&self) -> bool {
         self.options.get(Key::Name).is_some_and(|name| !matches!(name.value, Expr::Lit(_)))
@@ -93,14 +106,16 @@ impl Call<'_> {
     pub(crate) fn plan(&self, parts: &[Part]) -> TokenStream {
         let (runtime, some) = (self.runtime, code!(::core::option::Option::Some));
         let borrowed = |key| {
-            let value = &self.options.get(key)?.value;
-            let tokens = self.tokens(value);
-            Some(quote_spanned!(at(value)=> ::core::option::Option::Some(&(#tokens))))
+            let (span, value) = (at(&self.options.get(key)?.value), self.borrowed(key)?);
+            Some(quote_spanned!(span=> ::core::option::Option::Some(#value)))
         };
         let mut fields = Vec::new();
         fields.extend(self.plan.policy.as_ref().map(|policy| code!(policy: #policy)));
         if parts.contains(&Part::Budget) {
             fields.extend(borrowed(Key::Budget).map(|budget| code!(budget: #budget)));
+        }
+        if parts.contains(&Part::Breaker) {
+            fields.extend(borrowed(Key::Breaker).map(|breaker| code!(breaker: #breaker)));
         }
         if parts.contains(&Part::Time) {
             fields.extend(self.elapsed().map(|elapsed| code!(elapsed: #elapsed)));

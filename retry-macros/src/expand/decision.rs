@@ -13,36 +13,51 @@ pub(crate) fn succeeded(call: &Call<'_>) -> TokenStream {
         let plan = call.plan(parts);
         if call.may_be_routine() { code!(&(#plan).quiet_if(__is_routine)) } else { plan }
     };
+    let breaker = call.borrowed(Key::Breaker).map(|breaker| code!(__attempt.succeeded(#breaker);));
     let unnamed = plan(&[Part::Budget, Part::Type]);
     if !call.is_named_at_run_time() {
-        return code!(__step.succeeded(#unnamed););
+        return code!(#breaker __step.succeeded(#unnamed););
     }
     // A call that succeeds at once reports nothing, so it need not find its name.
     let named = plan(&[Part::Budget, Part::Type, Part::Name]);
-    code!(if __step.has_retried() { __step.succeeded(#named); } else { __step.succeeded(#unnamed); })
+    code! {
+        #breaker
+        if __step.has_retried() { __step.succeeded(#named); } else { __step.succeeded(#unnamed); }
+    }
 }
 
-/// Statements that bind `__decision`, the wait or the reason to stop. The plan is made anew for
-/// each of them, so that an option's code in between may change what the plan borrows.
+/// Statements that bind `__class`, and tell the breaker of the failure.
+pub(crate) fn failed(call: &Call<'_>) -> TokenStream {
+    let (mut class, classes) = (class(call), call.runtime.public("ErrorClass"));
+    if call.is_gated() {
+        class = code!(if __attempt.stop.is_none() { #class } else { #classes::Transient });
+    }
+    let breaker = call
+        .borrowed(Key::Breaker)
+        .map(|breaker| code!(__attempt.failed(#breaker, __class, __failure.is_unsatisfied());));
+    code!(let __class = #class; #breaker)
+}
+
+/// A statement that binds `__decision`, the wait or the reason to stop. The plan is made anew for
+/// each use, so that an option's code in between may change what the plan borrows.
 pub(crate) fn decide(call: &Call<'_>) -> TokenStream {
-    let (options, class, text) = (call.options, class(call), call.text());
-    let plan = call.plan(&[Part::Budget, Part::Time, Part::Name, Part::Type]);
-    if !options.has_any(&[Key::Deadline, Key::Progress, Key::NextDelay, Key::Cancel]) {
-        return code! {
-            let __class = #class;
-            let __decision = __step.failed(#plan, __class, #text);
-        };
+    let (options, text) = (call.options, call.text());
+    let mut plan = call.plan(&[Part::Budget, Part::Breaker, Part::Time, Part::Name, Part::Type]);
+    if !call.is_gated() && !options.has_any(&[Key::Progress, Key::NextDelay, Key::Cancel]) {
+        return code!(let __decision = __step.failed(#plan, __class, #text););
+    }
+    if options.has(Key::Breaker) {
+        plan = code!(&(#plan).quiet_if(__attempt.is_shed));
     }
 
     let (policy_plan, progress) = (call.plan(&[]), progress(call));
     let mut proposal = code! {{
-        let __class = #class;
         let __advanced = #progress;
         __step.propose(#policy_plan, __class, __advanced)
     }};
-    if options.has(Key::Deadline) {
+    if call.is_gated() {
         proposal = code! {
-            match __stop {
+            match __attempt.stop {
                 ::core::option::Option::Some(__reason) => ::core::result::Result::Err(__reason),
                 ::core::option::Option::None => #proposal,
             }
@@ -124,7 +139,7 @@ fn cancelled(call: &Call<'_>) -> Option<TokenStream> {
     let (span, runtime, cancel) = (at(cancel), call.runtime.at(at(cancel)), call.tokens(cancel));
     let has_fired = quote_spanned!(span=> #runtime::has_fired(#cancel));
     let (plan, reasons) =
-        (call.plan(&[Part::Budget, Part::Time]), call.runtime.public("StopReason"));
+        (call.plan(&[Part::Budget, Part::Breaker, Part::Time]), call.runtime.public("StopReason"));
     Some(code! {
         __proposal = (#plan).check(__proposal);
         if __proposal.is_ok() && #has_fired {

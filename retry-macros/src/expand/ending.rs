@@ -10,13 +10,13 @@ use syn::Expr;
 
 /// Whether the call can stop after the step has allowed a retry.
 pub(crate) fn can_stop_late(call: &Call<'_>) -> bool {
-    call.options.has(Key::Cancel) || checks_time_again(call)
+    call.options.has(Key::Cancel) || checks_again(call)
 }
 
-/// An async `on_retry` may take long enough for the wait not to fit any more.
-fn checks_time_again(call: &Call<'_>) -> bool {
+/// An async `on_retry` may take so long that the wait no longer fits, or that the breaker opens.
+fn checks_again(call: &Call<'_>) -> bool {
     call.options.get(Key::OnRetry).is_some_and(Written::is_async)
-        && (call.plan.timed || call.options.has(Key::Deadline))
+        && (call.plan.timed || call.options.has_any(&[Key::Deadline, Key::Breaker]))
 }
 
 /// The end of the attempt's block, whose value is the wait, and the label that the block needs.
@@ -38,11 +38,11 @@ pub(crate) fn retry_or_stop(
     // The retry was counted, but it will not run.
     let plan = call.plan(&[Part::Name, Part::Type]);
     let stop = |reason| code!(__step = __ran; break 'stop __step.stop(#plan, #reason, #text););
-    if checks_time_again(call) {
-        let (plan, stop) = (call.plan(&[Part::Time]), stop(code!(__reason)));
+    if checks_again(call) {
+        let (plan, stop) = (call.plan(&[Part::Breaker, Part::Time]), stop(code!(__reason)));
         retry.extend(code! {
-            let __fits = (#plan).has_time_for(&__wait);
-            if let ::core::result::Result::Err(__reason) = __fits { #stop }
+            let __allowed = (#plan).allows(&__wait);
+            if let ::core::result::Result::Err(__reason) = __allowed { #stop }
         });
     }
     retry.extend(restore.before_wait.clone());

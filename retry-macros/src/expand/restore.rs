@@ -27,6 +27,9 @@ use quote::{format_ident, quote_spanned};
 #[derive(Default)]
 pub(crate) struct Restore {
     pub before_loop: TokenStream,
+    /// These two surround the question to the breaker, whose expression may name an argument.
+    pub lend: TokenStream,
+    pub take_back: TokenStream,
     pub before_attempt: TokenStream,
     /// Inside the attempt, ahead of the body. A mutable borrow here makes the attempt capture
     /// `&mut T` rather than `&T`, which would need `T: Sync` to be sent.
@@ -101,6 +104,11 @@ impl Restore {
         }
 
         self.before_loop.extend(code!(#attributes let mut #slot = #outer;));
+        if binding.read_by_breaker {
+            self.lend
+                .extend(code!(#attributes #[allow(unused_mut)] let #mutability #name = #slot;));
+            self.take_back.extend(code!(#attributes { #slot = #name; };));
+        }
         // A `mut` argument is `Clone`, so the attempt can own it.
         let (point, restored) = match mutability {
             Some(_) => (&mut self.in_attempt, code!(#spare.restored())),

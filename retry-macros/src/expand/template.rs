@@ -38,16 +38,18 @@ pub(crate) fn attempts(call: &Call<'_>) -> TokenStream {
     let may_retry =
         if options.has(Key::Progress) { code!(true) } else { code!(__step.may_retry(#policy)) };
     let restore = Restore::new(call.bindings, *runtime, &may_retry);
-    let Restore { before_loop, before_attempt, in_attempt, before_hooks, .. } = &restore;
+    let Restore { before_loop, before_attempt, lend, take_back, in_attempt, before_hooks, .. } =
+        &restore;
 
     let state = state(call);
     let context = options.context.as_ref().map(|name| {
         let optional = options.inherited.then(|| code!(#[allow(unused_variables)]));
         code!(#optional let #name = &__step.context(&__RETRY.reporter, #policy, __previous);)
     });
-    let ran = (ending::can_stop_late(call) && !options.has(Key::Deadline))
-        .then(|| code!(let __ran = __step;));
-    let (run, judged) = (attempt::run(call, in_attempt), attempt::judged(call));
+    let ran = (ending::can_stop_late(call) && !call.is_gated()).then(|| code!(let __ran = __step;));
+    let (begin, judged) = (attempt::begin(call), attempt::judged(call));
+    let (work, awaited) = (attempt::work(call, in_attempt), call.is_async.then(|| code!(.await)));
+    let (run, failed) = (attempt::outcome(call, code!(#work #awaited)), decision::failed(call));
     let (succeeded, decide) = (decision::succeeded(call), decision::decide(call));
     let (label, retry_or_stop) = ending::retry_or_stop(call, &restore);
     let wait = match (options.has(Key::Cancel), call.is_async) {
@@ -62,6 +64,7 @@ pub(crate) fn attempts(call: &Call<'_>) -> TokenStream {
         loop {
             let __wait = #label {
                 #context
+                #lend #begin #take_back
                 #before_attempt
                 #run
                 #before_hooks
@@ -69,6 +72,7 @@ pub(crate) fn attempts(call: &Call<'_>) -> TokenStream {
                     ::core::result::Result::Ok(__result) => { #succeeded return __result; }
                     ::core::result::Result::Err(__failure) => __failure,
                 };
+                #failed
                 #ran
                 #decide
                 #retry_or_stop
@@ -88,12 +92,15 @@ fn state(call: &Call<'_>) -> TokenStream {
         state.extend(
             quote_spanned!(span=> let mut __clock = #runtime::Deadline::start(__deadline);),
         );
-        state.extend(code!(let mut __ran = __step; let mut __last = #none;));
+        state.extend(code!(let mut __last = #none;));
     } else if options.has(Key::MapErr) {
         state.extend(code!(let mut __clock = #runtime::Stopwatch::<#is_async>::start();));
     } else if call.plan.timed {
         state
             .extend(code!(let mut __clock = #runtime::Stopwatch::<#is_async>::start_for(#policy);));
+    }
+    if call.is_gated() {
+        state.extend(code!(let mut __ran = __step;));
     }
     if call.may_be_routine() {
         state.extend(code!(let mut __is_routine = true;));

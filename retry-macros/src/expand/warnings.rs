@@ -3,6 +3,7 @@
 //! A macro cannot emit a warning on stable Rust, so each is the use of a deprecated item of the
 //! runtime, which also holds the wording.
 
+use crate::expand::plan::is_constant;
 use crate::model::attribute::{Attribute, Strategy};
 use crate::model::bindings::Bindings;
 use crate::model::options::Key;
@@ -27,6 +28,12 @@ pub(crate) fn warnings(
     {
         warnings.extend(warn(at(&budget.value), "inline_budget"));
     }
+    if let Some(breaker) = options.get(Key::Breaker) {
+        if is_made_inline(&breaker.value, "CircuitBreaker") {
+            warnings.extend(warn(at(&breaker.value), "inline_breaker"));
+        }
+        warnings.extend(refuse_constant(&breaker.value));
+    }
     if let Some(context) = options.context.as_ref().filter(|_| bindings.context_shadows) {
         warnings.extend(warn(at(context), "shadowed_argument"));
     }
@@ -40,6 +47,19 @@ pub(crate) fn warnings(
         });
     }
     warnings
+}
+
+/// A breaker in a `const` would be a new one at each use. rustc refuses to keep a reference to such
+/// a constant, and suggests a `static`.
+fn refuse_constant(breaker: &Expr) -> Option<TokenStream> {
+    match breaker {
+        Expr::Reference(inner) => refuse_constant(&inner.expr),
+        Expr::Group(inner) => refuse_constant(&inner.expr),
+        Expr::Path(_) if is_constant(breaker) => Some(quote_spanned! {at(breaker)=>
+            const _: () = { static _SHARED: &dyn ::core::marker::Sync = &#breaker; };
+        }),
+        _ => None,
+    }
 }
 
 /// Spares the compiler the check for a literal that is plainly above zero.

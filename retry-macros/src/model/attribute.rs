@@ -62,6 +62,10 @@ impl Attribute {
                 r#"`on_timeout` would never run; add `timeout = "30s"`, or remove it"#,
             ));
         }
+        if let Some(on_open) = options.get(Key::OnOpen).filter(|_| !options.has(Key::Breaker)) {
+            let message = "`on_open` would never run; add `breaker = &BREAKER`, or remove it";
+            return Err(Error::new(on_open.name.span(), message));
+        }
         if let Some(kept) = options.keep.first().filter(|_| strategy == Strategy::Expression) {
             let message = "`retrying!` restores nothing, so changes stay without `keep`; remove it";
             return Err(Error::new(kept.span(), message));

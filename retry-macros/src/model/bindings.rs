@@ -41,6 +41,8 @@ pub(crate) struct Binding {
     pub attributes: Vec<Attribute>,
     /// Whether an option may read it after an attempt, so that it must be restored first.
     pub read_by_hooks: bool,
+    /// Whether the option `breaker` reads it, which it does ahead of an attempt too.
+    pub read_by_breaker: bool,
     /// Whether code outside the body may need the `mut`, so that it stays on the declaration too.
     pub stays_mutable: bool,
 }
@@ -85,6 +87,7 @@ impl Bindings {
         });
         let lent_to_on_retry = lent_to_on_retry(options, &declared);
         let hooks = Words::of(options.hooks().map(|hook| hook.value.to_token_stream()).collect());
+        let breaker = Words::of(options.get(Key::Breaker).map(|of| &of.value).to_token_stream());
 
         let all_copied = !shared_with_prologue
             && options.keep.is_empty()
@@ -123,6 +126,7 @@ impl Bindings {
                     .cloned()
                     .collect(),
                 read_by_hooks: options.has(Key::Fallback) || hooks.names(&written),
+                read_by_breaker: breaker.names(&written),
             };
             if name == "self"
                 && needs_renaming(&binding, body)

@@ -61,6 +61,8 @@ table! {
     Cancel        "cancel"          " = token.cancelled()"                Hook;
     CatchPanics   "catch_panics"    ""                                    Flag;
     Budget        "budget"          " = &BUDGET"                          Hook;
+    Breaker       "breaker"         " = &BREAKER"                         Hook;
+    OnOpen        "on_open"         " = || error"                         Call(&[]);
     OnRetry       "on_retry"        " = |event| ()"                       AsyncCall(&["event"]);
     MapErr        "map_err"         " = |error, stop| error"              Call(&["error", "stop"]);
     Fallback      "fallback"        " = async |error, reason| Err(error)" AsyncCall(&["error", "reason"]);

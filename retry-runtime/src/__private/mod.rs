@@ -41,7 +41,7 @@ pub use constant::{count, interval, reader};
 pub use error::Argument;
 pub use hint::Hint;
 pub use inventory::submit;
-pub use outcome::{Failure, FromTimedOut, Outcome};
+pub use outcome::{Failure, FromCircuitOpen, FromTimedOut, Outcome};
 pub use panic::{caught, run_caught};
 pub use probe::{probe, probe_borrowed};
 pub use progress::Progress;

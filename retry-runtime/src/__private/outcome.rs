@@ -2,7 +2,7 @@
 
 use super::panic::Panic;
 use crate::call::text::Text;
-use crate::{StopReason, TimedOut};
+use crate::{CircuitOpen, StopReason, TimedOut};
 
 /// An attempt that did not succeed. `U` holds an `Ok` only under the option `until`, so that no
 /// other call needs its value to be `Send` in order to keep a failure.
@@ -158,5 +158,21 @@ pub trait FromTimedOut {
 impl<E: From<TimedOut>> FromTimedOut for E {
     fn from_timed_out(error: TimedOut) -> Self {
         error.into()
+    }
+}
+
+#[diagnostic::on_unimplemented(
+    message = "a `{Self}` cannot be made for an attempt that the breaker refuses",
+    label = "add `on_open = || your_error`, or return an error that converts from `retry_runtime::CircuitOpen`",
+    note = "`io::Error`, `anyhow::Error` and boxed errors convert; nothing can make a `reqwest::Error`, so return `retry_runtime::HttpError` in its place"
+)]
+pub trait FromCircuitOpen {
+    fn from_circuit_open() -> Self;
+}
+
+#[diagnostic::do_not_recommend]
+impl<E: From<CircuitOpen>> FromCircuitOpen for E {
+    fn from_circuit_open() -> Self {
+        CircuitOpen.into()
     }
 }

@@ -5,6 +5,9 @@ use crate::policy::{Curve, RetryPolicy};
 #[deprecated = "this makes a new, full budget at each use, so it limits nothing; keep it in a `static` and write `budget = &BUDGET`. `#[allow(deprecated)]` allows this"]
 pub const fn inline_budget() {}
 
+#[deprecated = "this makes a new, closed breaker at each use, so it never opens; keep it in a `static` and write `breaker = &BREAKER`. `#[allow(deprecated)]` allows this"]
+pub const fn inline_breaker() {}
+
 #[deprecated = "the context hides the variable of this name from the body; give it another, as in `context = retry`. `#[allow(deprecated)]` allows this"]
 pub const fn shadowed_argument() {}
 

@@ -1,5 +1,6 @@
 //! One call: what follows each attempt, and who is told. Start with `step`.
 
+pub(crate) mod attempt;
 pub(crate) mod budget;
 pub(crate) mod context;
 pub(crate) mod decision;

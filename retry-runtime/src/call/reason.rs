@@ -27,6 +27,8 @@ pub enum StopReason {
     BudgetEmpty,
     /// The `cancel` future finished.
     Cancelled,
+    /// The circuit breaker is open.
+    CircuitOpen,
 }
 
 impl StopReason {
@@ -38,6 +40,7 @@ impl StopReason {
             Self::RetryAfterTooLong => "retry_after_too_long",
             Self::BudgetEmpty => "budget_empty",
             Self::Cancelled => "cancelled",
+            Self::CircuitOpen => "circuit_open",
         }
     }
 }
@@ -47,3 +50,5 @@ impl fmt::Display for StopReason {
         f.pad(self.name())
     }
 }
+
+impl std::error::Error for StopReason {}

@@ -1,11 +1,13 @@
 //! The step, for a loop that the user writes.
 
+use super::attempt::Attempt;
 use super::budget::RetryBudget;
 use super::level::LogLevel;
 use super::reason::StopReason;
 use super::site::{Place, Site};
 use super::step::{Plan, Step};
 use super::text::Text;
+use crate::breaker::CircuitBreaker;
 use crate::class::ErrorClass;
 use crate::class::chain::chain_class;
 use crate::policy::RetryPolicy;
@@ -50,18 +52,31 @@ type Shared<T> = Arc<dyn Deref<Target = T> + Send + Sync>;
 ///
 /// Its time counts from the first failure since it started afresh, so a healthy hour does not use
 /// up the policy's [`max_elapsed`](RetryPolicy::with_max_elapsed). A clone counts by itself from
-/// then on, and shares the budget.
+/// then on, and shares the budget and the breaker.
 #[derive(Clone)]
 #[must_use]
 pub struct Retries {
     policy: RetryPolicy,
     budget: Option<Shared<RetryBudget>>,
+    breaker: Option<Shared<CircuitBreaker>>,
     name: Option<Cow<'static, str>>,
     level: LogLevel,
     created_at: &'static Location<'static>,
     step: Step,
+    /// The step as it was in the last attempt that ran.
+    ran: Step,
+    running: Running,
     /// The loop may await its waits or block on them, so both clocks run.
     first_failure: Option<(Stopwatch<true>, Stopwatch<false>)>,
+}
+
+/// The attempt that has begun. It stays with the original when a `Retries` is cloned.
+struct Running(Option<Attempt>);
+
+impl Clone for Running {
+    fn clone(&self) -> Self {
+        Self(None)
+    }
 }
 
 impl Retries {
@@ -72,10 +87,13 @@ impl Retries {
         Self {
             policy,
             budget: None,
+            breaker: None,
             name: None,
             level: LogLevel::Error,
             created_at: Location::caller(),
             step: Step::START,
+            ran: Step::START,
+            running: Running(None),
             first_failure: None,
         }
     }
@@ -112,6 +130,55 @@ impl Retries {
         self
     }
 
+    /// Puts the attempts under `breaker`, which is a `&'static CircuitBreaker` or in an `Arc`. Call
+    /// [`begin`](Self::begin) ahead of each one.
+    pub fn with_breaker(
+        mut self,
+        breaker: impl Deref<Target = CircuitBreaker> + Send + Sync + 'static,
+    ) -> Self {
+        self.breaker = Some(Arc::new(breaker));
+        self
+    }
+
+    /// Asks the breaker whether an attempt may run. Without a breaker there is no need to call it.
+    ///
+    /// An attempt that runs without this call still counts for the breaker, and an open breaker
+    /// still ends its retries.
+    ///
+    /// ```
+    /// # use retry_runtime::{CircuitBreaker, Retries, RetryPolicy, StopReason};
+    /// static BREAKER: CircuitBreaker = CircuitBreaker::new();
+    /// let mut retries = Retries::new(RetryPolicy::lambda()).with_breaker(&BREAKER);
+    /// assert_eq!(retries.begin(), Ok(()));
+    /// BREAKER.hold_open();
+    /// assert_eq!(retries.begin(), Err(StopReason::CircuitOpen));
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`StopReason::CircuitOpen`], while the breaker is open or another attempt is its probe.
+    pub fn begin(&mut self) -> Result<(), StopReason> {
+        // An attempt that never ended may be the probe, which would keep this one from running.
+        self.running.0 = None;
+        let (mut step, mut ran) = (self.step, self.ran);
+        let attempt = step.begin(&mut ran, &self.plan(""));
+        (self.step, self.ran) = (step, ran);
+        let Some(reason) = attempt.stop else {
+            self.running.0 = Some(attempt);
+            return Ok(());
+        };
+        let label = self.label();
+        let plan = self.plan(&label).quiet_if(attempt.is_shed);
+        Err(step.stop(&plan, reason, Text::Display(&crate::CircuitOpen, None)))
+    }
+
+    /// The attempt that has just ended, and the breaker that is to hear of it.
+    fn ended(&mut self) -> Option<(Attempt, &CircuitBreaker)> {
+        let breaker: &CircuitBreaker = self.breaker.as_deref()?;
+        let unannounced = || Attempt { ticket: breaker.admit(), ..Attempt::default() };
+        Some((self.running.0.take().unwrap_or_else(unannounced), breaker))
+    }
+
     /// Counts and reports a failure of this class, and gives the wait before the next attempt.
     ///
     /// # Errors
@@ -141,6 +208,9 @@ impl Retries {
     }
 
     fn fail(&mut self, class: ErrorClass, error: Text<'_>) -> Result<Wait, StopReason> {
+        if let Some((mut attempt, breaker)) = self.ended() {
+            attempt.failed(breaker, class, false);
+        }
         let elapsed = match &self.first_failure {
             Some((awaited, blocked)) => awaited.elapsed().max(blocked.elapsed()),
             None => {
@@ -152,7 +222,7 @@ impl Retries {
         };
         let mut step = self.step;
         let decision = step.failed(&Plan { elapsed, ..self.plan(&self.label()) }, class, error);
-        self.step = step;
+        (self.ran, self.step) = (self.step, step);
         if let (Ok(wait), Some((awaited, blocked))) = (&decision, &mut self.first_failure) {
             awaited.before(wait);
             blocked.before(wait);
@@ -162,6 +232,9 @@ impl Retries {
 
     /// Reports a recovery if there were retries, refills the budget, and starts afresh.
     pub fn succeeded(&mut self) {
+        if let Some((mut attempt, breaker)) = self.ended() {
+            attempt.succeeded(breaker);
+        }
         let label = if self.step.has_retried() { self.label() } else { Cow::default() };
         self.step.succeeded(&self.plan(&label));
         self.reset();
@@ -169,7 +242,7 @@ impl Retries {
 
     /// Starts the count, the backoff and the time afresh, and reports nothing.
     pub fn reset(&mut self) {
-        (self.step, self.first_failure) = (Step::START, None);
+        (self.step, self.ran, self.first_failure) = (Step::START, Step::START, None);
     }
 
     /// The retries that it has allowed since it started afresh. Under
@@ -191,6 +264,7 @@ impl Retries {
         Plan {
             policy: &self.policy,
             budget: self.budget.as_deref().map(Deref::deref),
+            breaker: self.breaker.as_deref().map(Deref::deref),
             ..Plan::new(Site { name: Some(label), level: self.level, ..site })
         }
     }

@@ -1,7 +1,7 @@
 //! The one step: all that happens between the end of an attempt and the wait that follows.
 //!
-//! Generated code, [`Retries`](crate::Retries) and `retry-host` all drive it. It reads no clock and
-//! waits for nothing.
+//! Generated code, [`Retries`](crate::Retries) and `retry-host` all drive it. It waits for
+//! nothing, and its driver tells it the time. A circuit breaker keeps a clock of its own.
 
 #![allow(
     missing_docs,
@@ -11,6 +11,7 @@
     reason = "only `__private` exports this"
 )]
 
+use super::attempt::Attempt;
 use super::budget::RetryBudget;
 use super::context::RetryContext;
 use super::decision::{Counts, Retry, decide};
@@ -20,6 +21,8 @@ use super::reason::StopReason;
 use super::report::Reporter;
 use super::site::Site;
 use super::text::Text;
+use crate::breaker::CircuitBreaker;
+use crate::breaker::state::CircuitState;
 use crate::class::ErrorClass;
 use crate::policy::{RetryPolicy, delay};
 use crate::wait::between::Wait;
@@ -32,6 +35,7 @@ pub struct Plan<'a, R = Site<'a>> {
     pub reporter: R,
     pub policy: &'a RetryPolicy,
     pub budget: Option<&'a RetryBudget>,
+    pub breaker: Option<&'a CircuitBreaker>,
     /// The time since the call began. It may be left at zero if nothing limits it.
     pub elapsed: Duration,
     /// The time from the call's start after which no attempt runs.
@@ -47,6 +51,7 @@ impl<R> Plan<'_, R> {
             reporter,
             policy: &const { RetryPolicy::fixed_delay(0, Duration::ZERO) },
             budget: None,
+            breaker: None,
             elapsed: Duration::ZERO,
             deadline: None,
             random: delay::random,
@@ -64,17 +69,23 @@ impl<R> Plan<'_, R> {
         self.deadline.is_some_and(|deadline| self.elapsed >= deadline)
     }
 
-    /// Whether a wait that begins now would end within the time limits.
-    pub fn has_time_for(&self, wait: &Wait) -> Result<(), StopReason> {
+    /// Whether a wait may begin: it would end within the time limits, and the breaker is not open.
+    pub fn allows(&self, wait: &Wait) -> Result<(), StopReason> {
         let end = self.elapsed.saturating_add(wait.0);
         let mut limits = [self.policy.max_elapsed, self.deadline].into_iter().flatten();
-        if limits.any(|limit| end >= limit) { Err(StopReason::MaxElapsed) } else { Ok(()) }
+        if limits.any(|limit| end >= limit) {
+            Err(StopReason::MaxElapsed)
+        } else if self.breaker.is_some_and(|breaker| breaker.state() == CircuitState::Open) {
+            Err(StopReason::CircuitOpen)
+        } else {
+            Ok(())
+        }
     }
 
-    /// The proposal, unless a limit refuses it. This changes nothing.
+    /// The proposal, unless a limit refuses it. This spends nothing.
     pub fn check(&self, proposal: Proposal) -> Proposal {
         let retry = proposal?;
-        self.has_time_for(&Wait(retry.delay))?;
+        self.allows(&Wait(retry.delay))?;
         if self.budget.is_some_and(|budget| budget.available() == 0) {
             return Err(StopReason::BudgetEmpty);
         }
@@ -106,17 +117,23 @@ impl Step {
     /// Asks whether an attempt may run. `ran` is the step as it was in the last attempt that ran:
     /// a retry is counted before its wait, so one that is refused here must be taken back.
     #[inline]
-    pub fn begin(
-        &mut self,
-        ran: &mut Self,
-        plan: &Plan<'_, impl Reporter>,
-    ) -> Result<(), StopReason> {
+    pub fn begin(&mut self, ran: &mut Self, plan: &Plan<'_, impl Reporter>) -> Attempt {
         if plan.is_overdue() {
-            *self = *ran;
-            return Err(StopReason::MaxElapsed);
+            return self.refuse(*ran, StopReason::MaxElapsed);
         }
+        let ticket = match plan.breaker.map(CircuitBreaker::admit) {
+            Some(None) => return self.refuse(*ran, StopReason::CircuitOpen),
+            admitted => admitted.flatten(),
+        };
         *ran = *self;
-        Ok(())
+        Attempt { stop: None, is_shed: false, ticket }
+    }
+
+    #[inline]
+    fn refuse(&mut self, ran: Self, reason: StopReason) -> Attempt {
+        let is_shed = reason == StopReason::CircuitOpen && !self.has_retried();
+        *self = ran;
+        Attempt { stop: Some(reason), is_shed, ticket: None }
     }
 
     /// Refills the budget, and reports a recovery if there were retries.

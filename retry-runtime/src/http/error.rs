@@ -1,6 +1,7 @@
 //! An error for HTTP calls that knows its class.
 
 use super::{hint, status};
+use crate::breaker::state::CircuitOpen;
 use crate::class::{Classify, ErrorClass};
 use crate::classify;
 use crate::wait::timeout::TimedOut;
@@ -11,7 +12,7 @@ use std::fmt;
 /// A failed HTTP call, with its [class](ErrorClass). Needs the feature `reqwest-0-13` or
 /// `reqwest-0-12`.
 ///
-/// It converts from reqwest's error and from [`TimedOut`], and
+/// It converts from reqwest's error, [`TimedOut`] and [`CircuitOpen`], and
 /// [`check_status`](crate::ResponseExt::check_status) makes one that keeps the server's
 /// `Retry-After`. Its message and its sources are those of the error that it was made from.
 ///
@@ -121,6 +122,12 @@ impl HttpError {
         self.0.error.is::<TimedOut>()
     }
 
+    /// Whether a circuit breaker kept the request from being sent.
+    #[must_use]
+    pub fn is_circuit_open(&self) -> bool {
+        self.0.error.is::<CircuitOpen>()
+    }
+
     /// The error from reqwest 0.13, if this was made from one. Needs the feature `reqwest-0-13`.
     ///
     /// ```
@@ -172,6 +179,12 @@ impl From<reqwest_0_12::Error> for HttpError {
 
 impl From<TimedOut> for HttpError {
     fn from(error: TimedOut) -> Self {
+        Self::new(ErrorClass::Transient, None, error)
+    }
+}
+
+impl From<CircuitOpen> for HttpError {
+    fn from(error: CircuitOpen) -> Self {
         Self::new(ErrorClass::Transient, None, error)
     }
 }

@@ -1,0 +1,41 @@
+//! One attempt, as the deadline and the circuit breaker see it.
+
+#![allow(missing_docs, clippy::must_use_candidate, reason = "only `__private` exports this")]
+
+use super::reason::StopReason;
+use crate::breaker::CircuitBreaker;
+use crate::breaker::machine::Ticket;
+use crate::class::ErrorClass;
+
+/// The step's answer to whether an attempt may run.
+#[derive(Default)]
+pub struct Attempt {
+    /// Why the call stops, whatever its failure is: the attempt was refused, or cut by the deadline.
+    pub stop: Option<StopReason>,
+    /// Whether the breaker refused the call's first attempt. The breaker has reported why.
+    pub is_shed: bool,
+    pub(crate) ticket: Option<Ticket>,
+}
+
+impl Attempt {
+    #[inline]
+    pub fn is_circuit_open(&self) -> bool {
+        self.stop == Some(StopReason::CircuitOpen)
+    }
+
+    #[inline]
+    pub fn succeeded(&mut self, breaker: &CircuitBreaker) {
+        if let Some(ticket) = self.ticket.take() {
+            breaker.succeeded(ticket);
+        }
+    }
+
+    /// After a permanent error or a `routine` value the server is known to answer.
+    pub fn failed(&mut self, breaker: &CircuitBreaker, class: ErrorClass, routine: bool) {
+        if self.stop.is_none() && (routine || class == ErrorClass::Permanent) {
+            self.succeeded(breaker);
+        } else if let Some(ticket) = self.ticket.take() {
+            breaker.failed(ticket);
+        }
+    }
+}
