@@ -1,0 +1,5 @@
+//! The circuit breaker's state machine. `tests/attributes/options/breaker.rs` has it under the
+//! attributes.
+
+mod model;
+mod threads;
