@@ -82,7 +82,7 @@ impl Call<'_> {
 
     /// Whether the step is asked ahead of each attempt. Its answer is `__attempt`.
     pub(crate) fn is_gated(&self) -> bool {
-        self.options.has_any(&[Key::Deadline, Key::Breaker])
+        self.options.has_any(&[Key::Deadline, Key::Breaker, Key::Hedge])
     }
 
     /// A reference to an option's value, which a deref coercion may follow.
@@ -92,6 +92,24 @@ impl Call<'_> {
         Some(quote_spanned!(at(value)=> &(#tokens)))
     }
 
+    /// Whether the option `cancel` has fired.
+    pub(crate) fn is_cancelled(&self) -> Option<TokenStream> {
+        let cancel = &self.options.get(Key::Cancel)?.value;
+        let (span, runtime, cancel) =
+            (at(cancel), self.runtime.at(at(cancel)), self.tokens(cancel));
+        Some(quote_spanned!(span=> #runtime::has_fired(#cancel)))
+    }
+
+    /// A `RetryContext` for the attempt that is about to begin.
+    pub(crate) fn context(&self) -> TokenStream {
+        let mut previous = code!(__previous);
+        if self.options.has(Key::Hedge) {
+            previous = code!(::core::clone::Clone::clone(&#previous));
+        }
+        let policy = self.policy();
+        code!(__step.context(&__RETRY.reporter, #policy, #previous))
+    }
+
     /// Whether the option `name` has to be evaluated.
     pub(crate) fn is_named_at_run_time(&self) -> bool {
         self.options.get(Key::Name).is_some_and(|name| !matches!(name.value, Expr::Lit(_)))
@@ -99,7 +117,7 @@ impl Call<'_> {
 
     /// Whether the call can have retries without a real failure.
     pub(crate) fn may_be_routine(&self) -> bool {
-        self.options.has(Key::Until)
+        self.options.has_any(&[Key::Until, Key::Hedge])
     }
 
     /// A `&Plan`: the constant, with the policy and these parts filled in.

@@ -135,9 +135,7 @@ fn next_delay(call: &Call<'_>) -> Option<TokenStream> {
 
 /// Looks at `cancel` only when a retry would follow, so that a last failure keeps its own reason.
 fn cancelled(call: &Call<'_>) -> Option<TokenStream> {
-    let cancel = &call.options.get(Key::Cancel)?.value;
-    let (span, runtime, cancel) = (at(cancel), call.runtime.at(at(cancel)), call.tokens(cancel));
-    let has_fired = quote_spanned!(span=> #runtime::has_fired(#cancel));
+    let has_fired = call.is_cancelled()?;
     let (plan, reasons) =
         (call.plan(&[Part::Budget, Part::Breaker, Part::Time]), call.runtime.public("StopReason"));
     Some(code! {

@@ -8,6 +8,7 @@ mod ending;
 mod expression;
 mod failed;
 mod function;
+mod hedge;
 mod plan;
 mod restore;
 mod template;

@@ -97,9 +97,10 @@ impl Plan {
             settings.extend(code!(let __policy = #base #at_run_time;));
             policy = Some(code!(&__policy));
         }
-        if let Some(option) = options.get(Key::Timeout) {
+        for (key, variable) in [(Key::Timeout, code!(__timeout)), (Key::Hedge, code!(__hedge))] {
+            let Some(option) = options.get(key) else { continue };
             let value = setting(option, runtime, constants)?;
-            settings.extend(code!(let __timeout: ::core::time::Duration = #value;));
+            settings.extend(code!(let #variable: ::core::time::Duration = #value;));
         }
         if let Some(option) = options.get(Key::Deadline) {
             let value = setting(option, runtime, constants)?;

@@ -41,7 +41,12 @@ pub(crate) struct Restore {
 
 impl Restore {
     /// `may_retry` is an expression that is false in an attempt known to be the last.
-    pub(crate) fn new(bindings: &Bindings, runtime: Runtime<'_>, may_retry: &TokenStream) -> Self {
+    /// It is `None` under `hedge`.
+    pub(crate) fn new(
+        bindings: &Bindings,
+        runtime: Runtime<'_>,
+        may_retry: Option<&TokenStream>,
+    ) -> Self {
         let mut restore = Self::default();
         for (index, binding) in bindings.all.iter().enumerate() {
             let Binding { outer, name, mutability, attributes, .. } = binding;
@@ -53,7 +58,10 @@ impl Restore {
             }
             let in_attempt = match (binding.kind, mutability) {
                 (Kind::Owned, _) => {
-                    restore.owned(binding, index, &attributes, runtime, may_retry);
+                    match may_retry {
+                        Some(needed) => restore.owned(binding, index, &attributes, runtime, needed),
+                        None => restore.hedged(binding, index, &attributes, runtime),
+                    }
                     continue;
                 }
                 (Kind::Copied | Kind::Kept, None) => continue,
@@ -66,6 +74,29 @@ impl Restore {
             restore.in_attempt.extend(code!(#attributes #in_attempt));
         }
         restore
+    }
+
+    /// Two attempts may run at once, so each gets a clone and the options get the original.
+    fn hedged(
+        &mut self,
+        Binding { outer, name, mutability, .. }: &Binding,
+        index: usize,
+        attributes: &TokenStream,
+        runtime: Runtime<'_>,
+    ) {
+        // A `self` that could not be renamed cannot be bound anew either, so it is only borrowed.
+        if name == "self" {
+            return;
+        }
+        if mutability.is_some() || name != outer {
+            self.before_loop
+                .extend(code!(#attributes #[allow(unused_mut)] let #mutability #name = #outer;));
+        }
+        let (span, own) = (at(outer), format_ident!("__own{index}", span = Span::mixed_site()));
+        let runtime = runtime.at(span);
+        let cloned = quote_spanned!(span=> #runtime::Hedged::own(&#name));
+        self.before_attempt.extend(code!(#attributes let #own = #cloned;));
+        self.in_attempt.extend(code!(#attributes let #mutability #name = #own.into_inner();));
     }
 
     fn owned(

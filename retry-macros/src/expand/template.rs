@@ -25,7 +25,7 @@
 
 use crate::expand::call::{Call, renamed};
 use crate::expand::restore::Restore;
-use crate::expand::{attempt, decision, ending};
+use crate::expand::{attempt, decision, ending, hedge};
 use crate::model::options::Key;
 use crate::tokens::{at, code};
 use proc_macro2::TokenStream;
@@ -37,20 +37,28 @@ pub(crate) fn attempts(call: &Call<'_>) -> TokenStream {
     // Progress can start the count again, so no attempt is known to be the last.
     let may_retry =
         if options.has(Key::Progress) { code!(true) } else { code!(__step.may_retry(#policy)) };
-    let restore = Restore::new(call.bindings, *runtime, &may_retry);
-    let Restore { before_loop, before_attempt, lend, take_back, in_attempt, before_hooks, .. } =
-        &restore;
+    let is_hedged = options.has(Key::Hedge);
+    let restore = Restore::new(call.bindings, *runtime, (!is_hedged).then_some(&may_retry));
+    let Restore { before_loop, lend, take_back, .. } = &restore;
 
     let state = state(call);
     let context = options.context.as_ref().map(|name| {
-        let optional = options.inherited.then(|| code!(#[allow(unused_variables)]));
-        code!(#optional let #name = &__step.context(&__RETRY.reporter, #policy, __previous);)
+        let optional = (options.inherited || is_hedged).then(|| code!(#[allow(unused_variables)]));
+        let context = call.context();
+        code!(#optional let #name = &#context;)
     });
+    let (begin, judge) = (attempt::begin(call), judge(call));
+    let run = if is_hedged {
+        hedge::race(call, &restore, &judge)
+    } else {
+        let Restore { before_attempt, in_attempt, before_hooks, .. } = &restore;
+        let (work, awaited) =
+            (attempt::work(call, in_attempt), call.is_async.then(|| code!(.await)));
+        let outcome = attempt::outcome(call, code!(#work #awaited));
+        code!(#before_attempt #outcome #before_hooks #judge)
+    };
     let ran = (ending::can_stop_late(call) && !call.is_gated()).then(|| code!(let __ran = __step;));
-    let (begin, judged) = (attempt::begin(call), attempt::judged(call));
-    let (work, awaited) = (attempt::work(call, in_attempt), call.is_async.then(|| code!(.await)));
-    let (run, failed) = (attempt::outcome(call, code!(#work #awaited)), decision::failed(call));
-    let (succeeded, decide) = (decision::succeeded(call), decision::decide(call));
+    let decide = decision::decide(call);
     let (label, retry_or_stop) = ending::retry_or_stop(call, &restore);
     let wait = match (options.has(Key::Cancel), call.is_async) {
         (true, _) => None,
@@ -65,20 +73,26 @@ pub(crate) fn attempts(call: &Call<'_>) -> TokenStream {
             let __wait = #label {
                 #context
                 #lend #begin #take_back
-                #before_attempt
                 #run
-                #before_hooks
-                let __failure = match #judged {
-                    ::core::result::Result::Ok(__result) => { #succeeded return __result; }
-                    ::core::result::Result::Err(__failure) => __failure,
-                };
-                #failed
                 #ran
                 #decide
                 #retry_or_stop
             };
             #wait
         }
+    }
+}
+
+/// Statements that return `__outcome` if it is a success, and else bind `__failure` and `__class`.
+fn judge(call: &Call<'_>) -> TokenStream {
+    let (judged, succeeded) = (attempt::judged(call), decision::succeeded(call));
+    let failed = decision::failed(call);
+    code! {
+        let __failure = match #judged {
+            ::core::result::Result::Ok(__result) => { #succeeded return __result; }
+            ::core::result::Result::Err(__failure) => __failure,
+        };
+        #failed
     }
 }
 

@@ -79,6 +79,7 @@ impl Attribute {
             );
             return Err(Error::new_spanned(value, message));
         }
+        check_hedge(&options)?;
         options.written.iter().try_for_each(check_callable)?;
         Ok(Self { strategy, values, options })
     }
@@ -114,6 +115,23 @@ impl Attribute {
         }
         Ok(())
     }
+}
+
+/// Refuses the options that need one attempt to follow another.
+fn check_hedge(options: &Options) -> Result<()> {
+    if !options.has(Key::Hedge) {
+        return Ok(());
+    }
+    if let Some(kept) = options.keep.first() {
+        let message = format!(
+            "`hedge` runs two attempts at once, so they cannot share one `{kept}`; remove `keep` and pass it by reference, or remove `hedge`"
+        );
+        return Err(Error::new(kept.span(), message));
+    }
+    options.get(Key::Progress).map_or(Ok(()), |progress| {
+        let message = "`hedge` runs two attempts at once, so neither can go on from the other's `progress`; remove one of the two options";
+        Err(Error::new(progress.name.span(), message))
+    })
 }
 
 fn check_callable(option @ Written { spec, name, value }: &Written) -> Result<()> {

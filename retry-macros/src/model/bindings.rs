@@ -101,6 +101,12 @@ impl Bindings {
             let mut immutable = None;
             let mutability = mutability.unwrap_or(&mut immutable);
             let written = as_written(name);
+            if kind == Kind::Reborrowed && options.has(Key::Hedge) {
+                let message = format!(
+                    "`hedge` runs two attempts at once, so they cannot both borrow `{written}` mutably; take it by `&`, or retry this function without `hedge`"
+                );
+                return Err(Error::new(name.span(), message));
+            }
             let is_kept = options.keep.iter().any(|kept| kept.unraw() == written.unraw());
             let keeps_itself = kind == Kind::Reborrowed && mutability.is_none();
             let kind = if is_kept && !keeps_itself { Kind::Kept } else { kind };

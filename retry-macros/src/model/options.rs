@@ -63,6 +63,7 @@ table! {
     Budget        "budget"          " = &BUDGET"                          Hook;
     Breaker       "breaker"         " = &BREAKER"                         Hook;
     OnOpen        "on_open"         " = || error"                         Call(&[]);
+    Hedge         "hedge"           " = \"50ms\""                         Setting;
     OnRetry       "on_retry"        " = |event| ()"                       AsyncCall(&["event"]);
     MapErr        "map_err"         " = |error, stop| error"              Call(&["error", "stop"]);
     Fallback      "fallback"        " = async |error, reason| Err(error)" AsyncCall(&["error", "reason"]);
@@ -72,7 +73,7 @@ table! {
 }
 
 /// The options that blocking code cannot have.
-pub(crate) const ASYNC_ONLY: &[Key] = &[Key::Timeout, Key::Deadline, Key::Cancel];
+pub(crate) const ASYNC_ONLY: &[Key] = &[Key::Timeout, Key::Deadline, Key::Cancel, Key::Hedge];
 
 impl Spec {
     pub(crate) fn usage(&self) -> String {

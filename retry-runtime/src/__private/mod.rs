@@ -13,6 +13,7 @@ mod constant;
 mod error;
 mod hint;
 mod outcome;
+mod own;
 mod panic;
 mod probe;
 mod progress;
@@ -25,6 +26,7 @@ pub mod in_block {
 }
 
 pub use crate::call::decision::Counts;
+pub use crate::call::hedge::Race;
 pub use crate::call::report::Reporter;
 pub use crate::call::scrub::scrubbed;
 pub use crate::call::site::{Place, Site};
@@ -42,6 +44,7 @@ pub use error::Argument;
 pub use hint::Hint;
 pub use inventory::submit;
 pub use outcome::{Failure, FromCircuitOpen, FromTimedOut, Outcome};
+pub use own::{Hedged, Own};
 pub use panic::{caught, run_caught};
 pub use probe::{probe, probe_borrowed};
 pub use progress::Progress;

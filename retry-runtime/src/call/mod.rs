@@ -5,6 +5,7 @@ pub(crate) mod budget;
 pub(crate) mod context;
 pub(crate) mod decision;
 pub(crate) mod event;
+pub(crate) mod hedge;
 pub(crate) mod level;
 pub(crate) mod reason;
 pub(crate) mod report;

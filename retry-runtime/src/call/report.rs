@@ -60,10 +60,35 @@ macro_rules! event {
     };
 }
 
+#[cfg_attr(not(feature = "tracing"), allow(clippy::unused_self))]
+impl Site<'_> {
+    pub(super) fn hedging(self, counts: Counts) {
+        event!(LogLevel::Debug, self, counts, "hedging");
+        #[cfg(feature = "metrics")]
+        metrics::counter!("retry_hedges_total", self.labels()).increment(1);
+    }
+
+    pub(super) fn outlived(self, counts: Counts, error: Text<'_>) {
+        event!(
+            level_of(error),
+            self,
+            counts,
+            error = scrubbed(&error.with_causes()),
+            "one of two attempts failed"
+        );
+    }
+}
+
+/// The level of a failure after which the call goes on.
+#[cfg(feature = "tracing")]
+fn level_of(error: Text<'_>) -> LogLevel {
+    if let Text::Unsatisfied = error { LogLevel::Debug } else { LogLevel::Warn }
+}
+
 impl Reporter for Site<'_> {
     fn retrying(self, policy: &RetryPolicy, counts: Counts, delay: Duration, error: Text<'_>) {
         event!(
-            if let Text::Unsatisfied = error { LogLevel::Debug } else { LogLevel::Warn },
+            level_of(error),
             self,
             counts,
             max_retry_count = policy.max_retry_count.map_or(-1, i64::from),

@@ -136,6 +136,29 @@ impl Step {
         Attempt { stop: Some(reason), is_shed, ticket: None }
     }
 
+    /// Asks whether a hedge may run, and if so puts it in `attempt`. A hedge is a retry without a
+    /// wait, but one that is refused does not end the call.
+    #[cold]
+    pub fn hedge(&mut self, ran: &mut Self, attempt: &mut Attempt, plan: &Plan<'_>) -> bool {
+        if plan.policy.is_used_up_by(self.0) || plan.allows(&Wait(Duration::ZERO)).is_err() {
+            return false;
+        }
+        let mut hedged = Self(Counts { retries: self.0.retries.saturating_add(1), ..self.0 });
+        let hedge = hedged.begin(&mut { *ran }, plan);
+        if hedge.stop.is_some() || !plan.budget.is_none_or(RetryBudget::spend) {
+            return false;
+        }
+        (*self, *ran, *attempt) = (hedged, hedged, hedge);
+        plan.reporter.hedging(self.0);
+        true
+    }
+
+    /// Reports the failure of one attempt while the other goes on.
+    #[cold]
+    pub fn outlived(self, plan: &Plan<'_>, error: Text<'_>) {
+        plan.reporter.outlived(self.0, error);
+    }
+
     /// Refills the budget, and reports a recovery if there were retries.
     #[inline]
     pub fn succeeded(&self, plan: &Plan<'_, impl Reporter>) {

@@ -102,7 +102,8 @@ impl<F: Future> Future for Limited<F> {
     }
 }
 
-fn poll_timer(
+/// Ends `limit` after `start`. It makes `timer` when it first has to wait.
+pub(crate) fn poll_timer(
     mut timer: Pin<&mut Option<Timer>>,
     start: Instant,
     limit: Duration,

@@ -5,6 +5,7 @@ mod cancel;
 mod context;
 mod deadline;
 mod fallback;
+mod hedge;
 mod limits;
 mod map_err;
 mod next_delay;
