@@ -4,7 +4,9 @@
 //! then pass both scenarios, so neither option can disable the other.
 
 use async_trait::async_trait;
-use retry_runtime::{ErrorClass, Jitter, RetryBudget, StopReason, exponential_backoff_retry};
+use retry_runtime::{
+    CircuitBreaker, ErrorClass, Jitter, RetryBudget, StopReason, exponential_backoff_retry,
+};
 use std::collections::VecDeque;
 use std::pin::Pin;
 use std::time::Duration;
@@ -45,6 +47,7 @@ struct Rig {
     jitter: Jitter,
     cancel_after: Duration,
     budget: RetryBudget,
+    breaker: CircuitBreaker,
     deadline: Duration,
     stretch: u32,
     advances: bool,
@@ -63,6 +66,7 @@ impl Rig {
             jitter: Jitter::None,
             cancel_after: secs(1_000_000),
             budget: RetryBudget::new(100, 0.0),
+            breaker: CircuitBreaker::new(),
             deadline: Duration::MAX,
             stretch: 1,
             advances: false,
@@ -107,6 +111,9 @@ async fn scenario(option: &str, call: Call) -> bool {
         "jitter" => rig.jitter = Jitter::Full,
         "cancel" => rig.cancel_after = secs(1),
         "budget" => rig.budget = RetryBudget::new(1, 0.0),
+        "breaker" => {
+            rig.breaker = CircuitBreaker::new().with_minimum_attempts(2);
+        }
         "deadline" => rig.deadline = secs(15),
         "next_delay" => rig.stretch = 2,
         "progress" => rig.advances = true,
@@ -123,6 +130,11 @@ async fn scenario(option: &str, call: Call) -> bool {
         "retry_if" => outcome == Err(Fault(Refused)),
         "classify" => outcome == Err(Fault(Fatal)),
         "max_elapsed" | "budget" => outcome.is_err() && rig.runs == 2,
+        "breaker" => {
+            outcome == Err(Fault(Fail))
+                && call(&mut rig).await == Err(Fault(Refused))
+                && rig.runs == 2
+        }
         "cancel" => outcome.is_err() && elapsed == secs(1),
         "fallback" => outcome.is_err() && rig.runs == 4 && rig.noted("as passed retries_exhausted"),
         "deadline" => outcome == Err(Fault(Fail)) && elapsed == secs(15),
@@ -191,8 +203,8 @@ macro_rules! pair {
     }};
 }
 
-/// Two for each pair of the 22 entries, less the one that cannot be written.
-const CASES: usize = 22 * 21 - 2;
+/// Two for each pair of the 23 entries, less the one that cannot be written.
+const CASES: usize = 23 * 22 - 2;
 
 fn cases() -> Vec<([&'static str; 2], Call)> {
     let mut cases: Vec<([&str; 2], Call)> = Vec::with_capacity(CASES);
@@ -211,6 +223,7 @@ fn cases() -> Vec<([&'static str; 2], Call)> {
         (cancel [cancel = tokio::time::sleep(self.cancel_after)])
         (catch_panics [catch_panics])
         (budget [budget = &self.budget])
+        (breaker [breaker = &self.breaker, on_open = || Fault(Step::Refused)])
         (on_retry [on_retry = |event| self.notes.push(format!("retry {}", event.retry_count()))])
         (async_on_retry [on_retry = async |event| { tokio::task::yield_now().await; self.notes.push(format!("retry {}", event.retry_count())); }])
         (deadline [deadline = self.deadline, on_timeout = || Fault(Step::Hang)])
