@@ -85,6 +85,8 @@ mod http;
 mod policy;
 #[cfg(feature = "test-util")]
 pub mod testing;
+#[cfg(feature = "tower")]
+mod tower;
 mod wait;
 
 #[doc(hidden)]
@@ -107,6 +109,8 @@ pub use policy::interval::{IntervalError, parse_interval};
 pub use policy::settings::ConfigError;
 pub use policy::validate::PolicyError;
 pub use policy::{Jitter, RetryPolicy};
+#[cfg(feature = "tower")]
+pub use tower::TowerPolicy;
 pub use wait::between::Wait;
 pub use wait::timeout::TimedOut;
 

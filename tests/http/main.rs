@@ -14,3 +14,5 @@ mod handshakes;
 mod retries;
 mod server;
 mod setup;
+#[cfg(feature = "test-util")]
+mod tower;

@@ -204,6 +204,14 @@ impl Retries {
     /// The reason to stop.
     pub fn failed_with(&mut self, error: &(dyn Error + 'static)) -> Result<Wait, StopReason> {
         let class = chain_class(Some(error)).unwrap_or(ErrorClass::Transient);
+        self.failed_as(class, error)
+    }
+
+    pub(crate) fn failed_as(
+        &mut self,
+        class: ErrorClass,
+        error: &(dyn Error + 'static),
+    ) -> Result<Wait, StopReason> {
         self.fail(class, Text::Display(&error, error.source()))
     }
 

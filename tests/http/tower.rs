@@ -1,0 +1,127 @@
+//! `TowerPolicy` under tower's own layer, in front of reqwest.
+
+use axum::Router;
+use axum::http::StatusCode;
+use axum::routing::any;
+use reqwest::{Method, Request, Response};
+use retry_runtime::{
+    CircuitBreaker, CircuitState, ClassifyExt, HttpError, ResponseExt, Retries, RetryBudget,
+    RetryPolicy, TowerPolicy, classify, testing,
+};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use testkit::events::Events;
+use testkit::loopback::{client, serve};
+use testkit::time::secs;
+use tower::{BoxError, Service, ServiceBuilder, ServiceExt, service_fn};
+
+const POLICY: RetryPolicy = RetryPolicy::fixed_delay(2, secs(1));
+
+struct Server {
+    url: String,
+    requests: Arc<AtomicUsize>,
+}
+
+impl Server {
+    /// Answers with each status in turn, and then with the last. A 429 asks for 30 seconds.
+    async fn start(statuses: &'static [u16]) -> Self {
+        let requests = Arc::new(AtomicUsize::new(0));
+        let counted = Arc::clone(&requests);
+        let answer = move || {
+            let status = statuses[counted.fetch_add(1, Relaxed).min(statuses.len() - 1)];
+            let hint = if status == 429 { "30" } else { "" };
+            std::future::ready((StatusCode::from_u16(status).unwrap(), [("retry-after", hint)]))
+        };
+        Self { url: serve(Router::new().fallback(any(answer))).await.unwrap(), requests }
+    }
+
+    fn get(&self) -> Request {
+        Request::new(Method::GET, self.url.parse().unwrap())
+    }
+
+    fn requests(&self) -> usize {
+        self.requests.load(Relaxed)
+    }
+}
+
+fn checked(
+    retries: Retries,
+) -> impl Service<Request, Response = Response, Error = HttpError, Future: Send> + Clone + Send {
+    ServiceBuilder::new()
+        .retry(TowerPolicy::cloning(retries, Request::try_clone))
+        .map_result(|result: reqwest::Result<Response>| result?.check_status())
+        .service(client().unwrap())
+}
+
+#[tokio::test]
+async fn honours_classes_and_hints_and_counts_each_request_by_itself() {
+    let waits = testing::skip_waits();
+    let server = Server::start(&[503, 429, 200, 503, 503, 503, 404]).await;
+    let mut service = checked(Retries::new(POLICY));
+    for (status, requests) in [(200, 3), (503, 6), (404, 7)] {
+        let outcome = service.ready().await.unwrap().call(server.get()).await;
+        let got = outcome.map_or_else(|error| error.status().unwrap(), |answer| answer.status());
+        assert_eq!((got.as_u16(), server.requests()), (status, requests));
+    }
+    assert_eq!(waits.taken(), [1, 30, 1, 1].map(secs));
+}
+
+#[tokio::test]
+async fn requests_share_the_budget_and_a_success_refills_it() {
+    let _waits = testing::skip_waits();
+    let server = Server::start(&[503, 503, 503, 200]).await;
+    let budget = Arc::new(RetryBudget::new(1, 1.0));
+    let service = checked(Retries::new(POLICY).with_budget(Arc::clone(&budget)));
+    for (requests, tokens) in [(2, 0), (3, 0), (4, 1)] {
+        let _ = tokio::spawn(service.clone().oneshot(server.get())).await.unwrap();
+        assert_eq!((server.requests(), budget.available()), (requests, tokens));
+    }
+}
+
+#[tokio::test]
+async fn an_open_breaker_ends_the_retries() {
+    let _waits = testing::skip_waits();
+    let server = Server::start(&[503]).await;
+    let breaker = CircuitBreaker::new().with_minimum_attempts(2).with_break_duration(secs(3600));
+    let breaker = Arc::new(breaker);
+    let service = checked(Retries::new(POLICY).with_breaker(Arc::clone(&breaker)));
+    for requests in [2, 3] {
+        service.clone().oneshot(server.get()).await.unwrap_err();
+        assert_eq!((server.requests(), breaker.state()), (requests, CircuitState::Open));
+    }
+}
+
+#[tokio::test]
+async fn a_response_can_be_a_failure_and_the_last_one_is_returned() {
+    let waits = testing::skip_waits();
+    let policy = TowerPolicy::cloning(Retries::new(POLICY), Request::try_clone)
+        .with_error_class(classify::reqwest)
+        .with_response_class(|response: &Response| {
+            let hint = response.headers()["retry-after"].to_str().ok();
+            let status = response.status();
+            (!status.is_success()).then(|| classify::http(status.as_u16(), hint))
+        });
+    let service = ServiceBuilder::new().retry(policy).service(client().unwrap());
+    let server = Server::start(&[429, 503, 502, 200]).await;
+    assert_eq!(service.clone().oneshot(server.get()).await.unwrap().status(), 502);
+    assert_eq!(service.clone().oneshot(server.get()).await.unwrap().status(), 200);
+    let bad = Request::new(Method::GET, "ftp://127.0.0.1".parse().unwrap());
+    assert!(service.oneshot(bad).await.unwrap_err().is_builder());
+    assert_eq!(waits.taken(), [30, 1].map(secs));
+}
+
+#[tokio::test]
+async fn finds_the_class_and_the_causes_in_a_box_and_in_anyhow() {
+    let (waits, events) = (testing::skip_waits(), Events::collect(true));
+    let boxed = service_fn(async |text: &str| Ok::<u8, BoxError>(text.parse().permanent()?));
+    let boxed = ServiceBuilder::new().retry(TowerPolicy::new(Retries::new(POLICY))).service(boxed);
+    boxed.oneshot("x").await.unwrap_err();
+    assert_eq!(waits.taken(), []);
+
+    let failing = service_fn(async |()| Err::<(), _>(anyhow::anyhow!("reset").context("reading")));
+    let policy = TowerPolicy::new(Retries::new(POLICY).with_name("orders"));
+    ServiceBuilder::new().retry(policy).service(failing).oneshot(()).await.unwrap_err();
+    let last = events.json().pop().unwrap();
+    assert_eq!([&last["function"], &last["error"]], ["orders", "reading: reset"]);
+    assert_eq!(waits.taken().len(), 2);
+}
