@@ -85,13 +85,6 @@ impl Call<'_> {
         self.options.has_any(&[Key::Deadline, Key::Breaker, Key::Hedge])
     }
 
-    /// A reference to an option's value, which a deref coercion may follow.
-    pub(crate) fn borrowed(&self, key: Key) -> Option<TokenStream> {
-        let value = &self.options.get(key)?.value;
-        let tokens = self.tokens(value);
-        Some(quote_spanned!(at(value)=> &(#tokens)))
-    }
-
     /// Whether the option `cancel` has fired.
     pub(crate) fn is_cancelled(&self) -> Option<TokenStream> {
         let cancel = &self.options.get(Key::Cancel)?.value;
@@ -124,8 +117,9 @@ impl Call<'_> {
     pub(crate) fn plan(&self, parts: &[Part]) -> TokenStream {
         let (runtime, some) = (self.runtime, code!(::core::option::Option::Some));
         let borrowed = |key| {
-            let (span, value) = (at(&self.options.get(key)?.value), self.borrowed(key)?);
-            Some(quote_spanned!(span=> ::core::option::Option::Some(#value)))
+            let value = &self.options.get(key)?.value;
+            let tokens = self.tokens(value);
+            Some(quote_spanned!(at(value)=> ::core::option::Option::Some(&(#tokens))))
         };
         let mut fields = Vec::new();
         fields.extend(self.plan.policy.as_ref().map(|policy| code!(policy: #policy)));

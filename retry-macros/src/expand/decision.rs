@@ -13,7 +13,7 @@ pub(crate) fn succeeded(call: &Call<'_>) -> TokenStream {
         let plan = call.plan(parts);
         if call.may_be_routine() { code!(&(#plan).quiet_if(__is_routine)) } else { plan }
     };
-    let breaker = call.borrowed(Key::Breaker).map(|breaker| code!(__attempt.succeeded(#breaker);));
+    let breaker = breaker(call).map(|breaker| code!(__attempt.succeeded(#breaker);));
     let unnamed = plan(&[Part::Budget, Part::Type]);
     if !call.is_named_at_run_time() {
         return code!(#breaker __step.succeeded(#unnamed););
@@ -26,14 +26,20 @@ pub(crate) fn succeeded(call: &Call<'_>) -> TokenStream {
     }
 }
 
+/// An `Option<&CircuitBreaker>`. It is read from a plan, as everywhere else, so that rustc reports a
+/// value of another type once.
+fn breaker(call: &Call<'_>) -> Option<TokenStream> {
+    let plan = call.plan(&[Part::Breaker]);
+    call.options.has(Key::Breaker).then(|| code!((#plan).breaker))
+}
+
 /// Statements that bind `__class`, and tell the breaker of the failure.
 pub(crate) fn failed(call: &Call<'_>) -> TokenStream {
     let (mut class, classes) = (class(call), call.runtime.public("ErrorClass"));
     if call.is_gated() {
         class = code!(if __attempt.stop.is_none() { #class } else { #classes::Transient });
     }
-    let breaker = call
-        .borrowed(Key::Breaker)
+    let breaker = breaker(call)
         .map(|breaker| code!(__attempt.failed(#breaker, __class, __failure.is_unsatisfied());));
     code!(let __class = #class; #breaker)
 }

@@ -24,17 +24,17 @@ impl Attempt {
     }
 
     #[inline]
-    pub fn succeeded(&mut self, breaker: &CircuitBreaker) {
-        if let Some(ticket) = self.ticket.take() {
+    pub fn succeeded(&mut self, breaker: Option<&CircuitBreaker>) {
+        if let Some((breaker, ticket)) = breaker.zip(self.ticket.take()) {
             breaker.succeeded(ticket);
         }
     }
 
     /// After a permanent error or a `routine` value the server is known to answer.
-    pub fn failed(&mut self, breaker: &CircuitBreaker, class: ErrorClass, routine: bool) {
+    pub fn failed(&mut self, breaker: Option<&CircuitBreaker>, class: ErrorClass, routine: bool) {
         if self.stop.is_none() && (routine || class == ErrorClass::Permanent) {
             self.succeeded(breaker);
-        } else if let Some(ticket) = self.ticket.take() {
+        } else if let Some((breaker, ticket)) = breaker.zip(self.ticket.take()) {
             breaker.failed(ticket);
         }
     }

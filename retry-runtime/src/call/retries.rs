@@ -172,11 +172,12 @@ impl Retries {
         Err(step.stop(&plan, reason, Text::Display(&crate::CircuitOpen, None)))
     }
 
-    /// The attempt that has just ended, and the breaker that is to hear of it.
-    fn ended(&mut self) -> Option<(Attempt, &CircuitBreaker)> {
-        let breaker: &CircuitBreaker = self.breaker.as_deref()?;
-        let unannounced = || Attempt { ticket: breaker.admit(), ..Attempt::default() };
-        Some((self.running.0.take().unwrap_or_else(unannounced), breaker))
+    /// The attempt that has just ended. One that ran without `begin` asks the breaker now.
+    fn ended(&mut self) -> Attempt {
+        self.running.0.take().unwrap_or_else(|| Attempt {
+            ticket: self.breaker().and_then(CircuitBreaker::admit),
+            ..Attempt::default()
+        })
     }
 
     /// Counts and reports a failure of this class, and gives the wait before the next attempt.
@@ -216,9 +217,7 @@ impl Retries {
     }
 
     fn fail(&mut self, class: ErrorClass, error: Text<'_>) -> Result<Wait, StopReason> {
-        if let Some((mut attempt, breaker)) = self.ended() {
-            attempt.failed(breaker, class, false);
-        }
+        self.ended().failed(self.breaker(), class, false);
         let elapsed = match &self.first_failure {
             Some((awaited, blocked)) => awaited.elapsed().max(blocked.elapsed()),
             None => {
@@ -240,9 +239,7 @@ impl Retries {
 
     /// Reports a recovery if there were retries, refills the budget, and starts afresh.
     pub fn succeeded(&mut self) {
-        if let Some((mut attempt, breaker)) = self.ended() {
-            attempt.succeeded(breaker);
-        }
+        self.ended().succeeded(self.breaker());
         let label = if self.step.has_retried() { self.label() } else { Cow::default() };
         self.step.succeeded(&self.plan(&label));
         self.reset();
@@ -260,6 +257,10 @@ impl Retries {
         self.step.0.total()
     }
 
+    fn breaker(&self) -> Option<&CircuitBreaker> {
+        self.breaker.as_deref().map(Deref::deref)
+    }
+
     fn label(&self) -> Cow<'_, str> {
         match &self.name {
             Some(name) => Cow::Borrowed(name),
@@ -272,7 +273,7 @@ impl Retries {
         Plan {
             policy: &self.policy,
             budget: self.budget.as_deref().map(Deref::deref),
-            breaker: self.breaker.as_deref().map(Deref::deref),
+            breaker: self.breaker(),
             ..Plan::new(Site { name: Some(label), level: self.level, ..site })
         }
     }

@@ -1,0 +1,31 @@
+use retry_runtime::{CircuitBreaker, RetryBudget, fixed_delay_retry};
+use std::io;
+use std::time::Duration;
+
+static PERCENT: CircuitBreaker = CircuitBreaker::new().with_failure_ratio(50.0);
+static NO_MINIMUM: CircuitBreaker = CircuitBreaker::new().with_minimum_attempts(0);
+static NO_BREAK: CircuitBreaker = CircuitBreaker::new().with_break_duration(Duration::ZERO);
+
+const CONSTANT: CircuitBreaker = CircuitBreaker::new();
+
+#[fixed_delay_retry(4, "10s", breaker = &CONSTANT)]
+async fn new_at_each_use() -> io::Result<()> {
+    Ok(())
+}
+
+#[fixed_delay_retry(4, "10s", breaker = breaker)]
+async fn without_conversion(breaker: &CircuitBreaker) -> Result<(), ()> {
+    Ok(())
+}
+
+#[fixed_delay_retry(4, "10s", breaker = budget)]
+async fn not_a_breaker(budget: &RetryBudget) -> io::Result<()> {
+    Ok(())
+}
+
+#[fixed_delay_retry(4, "10s", hedge = "50ms")]
+async fn not_clone(file: std::fs::File) -> io::Result<()> {
+    file.sync_all()
+}
+
+fn main() {}
