@@ -2,11 +2,14 @@
 //!
 //! Needs valgrind and Linux. Each measurement runs in a process of its own.
 
+mod options;
 mod subjects;
 
 use std::env;
 use std::hint::black_box;
 use std::process::Command;
+use std::thread;
+use std::time::Instant;
 use subjects::{FAILURES, FLAKY, Outcome};
 use testkit::memory::resident_bytes;
 use tokio::runtime::{Builder, Runtime};
@@ -23,12 +26,17 @@ struct Subject {
 }
 
 macro_rules! subjects {
-    ($($name:ident),*) => {[$(Subject {
+    ($module:ident: $($name:ident)*) => {vec![$(Subject {
         name: stringify!($name),
-        future_size: size_of_val(&subjects::$name(0)),
-        call: |runtime, calls, failures| runtime.block_on(call(subjects::$name, calls, failures)),
-        park: |runtime, tasks| runtime.block_on(park(subjects::$name, tasks)),
+        future_size: size_of_val(&$module::$name(0)),
+        call: |runtime, calls, failures| runtime.block_on(call($module::$name, calls, failures)),
+        park: |runtime, tasks| runtime.block_on(park($module::$name, tasks)),
     }),*]};
+}
+
+/// Only a run with waits pauses the clock: a paused one is dearer to read.
+fn runtime(has_waits: bool) -> Runtime {
+    Builder::new_current_thread().enable_time().start_paused(has_waits).build().unwrap()
 }
 
 async fn call<F: Future<Output = Outcome>>(subject: impl Fn(u64) -> F, calls: u32, failures: u64) {
@@ -76,21 +84,58 @@ fn per_task(subject: &str, tasks: u32) -> String {
     String::from_utf8_lossy(&output.stdout).into_owned()
 }
 
-fn table(subjects: &[Subject], runtime: &Runtime) {
+fn allocations(Subject { call, .. }: &Subject) -> u64 {
+    let runtime = runtime(false);
+    call(&runtime, 1, 0);
+    allocation_counter::measure(|| call(&runtime, CALLS, 0)).count_total.div_ceil(CALLS.into())
+}
+
+/// The least of 5 runs in which `threads` threads make calls at once.
+fn nanoseconds(Subject { call, .. }: &Subject, threads: usize) -> f64 {
+    const MANY: u32 = 2_000_000;
+    let runs = (0..5).map(|_| {
+        let start = Instant::now();
+        thread::scope(|scope| {
+            for _ in 0..threads {
+                scope.spawn(|| call(&runtime(false), MANY, 0));
+            }
+        });
+        start.elapsed()
+    });
+    runs.min().unwrap().as_secs_f64() * 1e9 / f64::from(MANY)
+}
+
+fn options_table(options: &[Subject]) {
+    println!(
+        "\n| option | further instructions | allocations | future, bytes |\n|---|--:|--:|--:|"
+    );
+    let plain = per_call("fixed_attribute", 0);
+    for subject @ Subject { name, future_size, .. } in options {
+        let further = per_call(name, 0) - plain;
+        println!("| {name} | {further:.0} | {} | {future_size} |", allocations(subject));
+    }
+}
+
+fn breakers_table(breakers: &[&Subject]) {
+    println!("\n| breaker | added instructions | ns for a call | with two threads |");
+    println!("|---|--:|--:|--:|");
+    let bare = per_call("bare", 0);
+    for subject in breakers {
+        let (name, added) = (subject.name, per_call(subject.name, 0) - bare);
+        let (alone, shared) = (nanoseconds(subject, 1), nanoseconds(subject, 2));
+        println!("| {name} | {added:.0} | {alone:.1} | {shared:.1} |");
+    }
+}
+
+fn table(subjects: &[Subject]) {
     println!(
         "| | added instructions | allocations | future, bytes | instructions per failed attempt | bytes per waiting task at 100,000 | at 1,000,000 |"
     );
     println!("|---|--:|--:|--:|--:|--:|--:|");
     let bare = per_call("bare", 0);
-    for Subject { name, future_size, call, .. } in subjects {
+    for subject @ Subject { name, future_size, .. } in subjects {
         let success = per_call(name, 0);
-        call(runtime, 1, 0);
-        let allocations = allocation_counter::measure(|| call(runtime, CALLS, 0)).count_total;
-        print!(
-            "| {name} | {:.0} | {} | {future_size} | ",
-            success - bare,
-            allocations.div_ceil(CALLS.into())
-        );
+        print!("| {name} | {:.0} | {} | {future_size} | ", success - bare, allocations(subject));
         if *name == "bare" {
             println!("| | |");
         } else {
@@ -105,33 +150,38 @@ fn table(subjects: &[Subject], runtime: &Runtime) {
 }
 
 fn main() {
-    let subjects = subjects![
-        bare,
-        hand_loop,
-        fixed_attribute,
-        exponential_attribute,
-        const_policy,
-        lazy_policy,
-        copied_policy,
-        tokio_retry_fixed,
-        tokio_retry_exponential,
-        tryhard_fixed,
-        tryhard_exponential,
-        backon_fixed,
-        backon_exponential
-    ];
-    let named = |name: &str| subjects.iter().find(|subject| subject.name == name).unwrap();
-    let runtime = Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
+    let subjects = subjects!(subjects:
+        bare hand_loop fixed_attribute exponential_attribute const_policy lazy_policy copied_policy
+        expression tokio_retry_fixed tokio_retry_exponential tryhard_fixed tryhard_exponential
+        backon_fixed backon_exponential
+    );
+    let options = subjects!(options:
+        context retry_if classify until timeout deadline max_elapsed max_retry_after jitter
+        next_delay progress cancel catch_panics budget breaker hedge on_retry map_err fallback name
+        level
+    );
+    let breakers = subjects!(options: recloser failsafe);
+    let all = || subjects.iter().chain(&options).chain(&breakers);
+    let named = |name: &str| all().find(|subject| subject.name == name).unwrap();
     let arguments: Vec<String> = env::args().skip(1).collect();
     match &arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["call", name, calls, failures] => {
-            (named(name).call)(&runtime, calls.parse().unwrap(), failures.parse().unwrap());
+            (named(name).call)(
+                &runtime(*failures != "0"),
+                calls.parse().unwrap(),
+                failures.parse().unwrap(),
+            );
         }
         ["park", name, tasks] => {
-            let (tasks, before) = (tasks.parse().unwrap(), resident_bytes());
+            let (runtime, tasks) = (runtime(true), tasks.parse().unwrap());
+            let before = resident_bytes();
             (named(name).park)(&runtime, tasks);
             print!("{:.0}", (resident_bytes() - before) / f64::from(tasks));
         }
-        _ => table(&subjects, &runtime),
+        _ => {
+            table(&subjects);
+            options_table(&options);
+            breakers_table(&["breaker", "recloser", "failsafe"].map(named));
+        }
     }
 }

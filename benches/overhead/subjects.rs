@@ -1,7 +1,7 @@
 //! The same function under each way of retrying. Peers are called as their own docs show.
 
 use backon::{ConstantBuilder, ExponentialBuilder, Retryable};
-use retry_runtime::{RetryPolicy, exponential_backoff_retry, fixed_delay_retry, retry};
+use retry_runtime::{RetryPolicy, exponential_backoff_retry, fixed_delay_retry, retry, retrying};
 use std::cell::Cell;
 use std::hint::black_box;
 use std::sync::LazyLock;
@@ -22,7 +22,7 @@ thread_local! {
 }
 
 #[inline(never)]
-fn work(input: u64) -> Outcome {
+pub fn work(input: u64) -> Outcome {
     if input == FLAKY && FAILURES.get() > 0 {
         FAILURES.set(FAILURES.get() - 1);
         return Err(black_box(1));
@@ -69,9 +69,13 @@ pub async fn lazy_policy(input: u64) -> Outcome {
     work(input)
 }
 
-#[retry(black_box(&POLICY))]
+#[retry(*black_box(&POLICY))]
 pub async fn copied_policy(input: u64) -> Outcome {
     work(input)
+}
+
+pub fn expression(input: u64) -> impl Future<Output = Outcome> {
+    retrying!(POLICY, async move { work(input) })
 }
 
 // The peers' futures are returned as they are: an `async fn` around them would add to their size.
