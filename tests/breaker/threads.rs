@@ -115,3 +115,30 @@ fn of_two_probes_that_end_at_once_one_decides() {
         assert_eq!(changes, [machine.state(2 * BREAK).0]);
     });
 }
+
+#[test]
+fn it_is_spotless_from_a_whole_window_of_successes_until_a_failure() {
+    in_every_order(0.5, 20, |machine| {
+        for _ in 0..100 {
+            assert!(!machine.is_spotless());
+            machine.succeeded(ticket(machine));
+        }
+        assert!(machine.is_spotless());
+        let other = beside(machine, |machine| machine.succeeded(ticket(machine)));
+        fail(machine);
+        other.join().unwrap();
+        assert!(!machine.is_spotless());
+    });
+}
+
+#[test]
+fn a_void_ticket_changes_nothing() {
+    in_every_order(1.0, 1, |machine| {
+        assert!(Ticket::VOID.is_void() && !ticket(machine).is_void());
+        assert_eq!(
+            [machine.failed(Ticket::VOID, START), machine.succeeded(Ticket::VOID)],
+            [None; 2]
+        );
+        assert_eq!(fail(machine), Some(Open));
+    });
+}

@@ -15,7 +15,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, PoisonError, Weak};
 use std::time::Duration;
 
-/// The part of the word that counts successes.
+/// The part of the word that counts successes. It is zero unless the breaker is closed.
 const SUCCESSES: u64 = 0xFFFF_FFFF;
 /// The bit of the word that is set unless the breaker is closed.
 const TRIPPED: u64 = 1 << 32;
@@ -60,6 +60,25 @@ pub(crate) struct Ticket {
     period: u64,
     /// The breaker sees from its `Weak` that a probe was dropped.
     probe: Option<Arc<()>>,
+}
+
+impl Ticket {
+    /// Stands for a refusal, and for a ticket that has been used. It is of no period, so its outcome
+    /// changes nothing. An `Option` would not fit in two registers, and would double what a closed
+    /// breaker costs.
+    pub(crate) const VOID: Self = Self { period: u64::MAX, probe: None };
+
+    #[inline]
+    pub(crate) fn is_void(&self) -> bool {
+        self.period == u64::MAX
+    }
+}
+
+impl Default for Ticket {
+    #[inline]
+    fn default() -> Self {
+        Self::VOID
+    }
 }
 
 /// The state that the breaker has just entered, if any.
@@ -113,15 +132,20 @@ impl<T: Copy + Sub<Output = Duration>> Machine<T> {
         (phase.state(), change)
     }
 
+    /// Whether it is closed with a window of successes alone, so that one more changes nothing.
+    /// A healthy breaker is therefore only read, and threads do not contend for it.
     #[inline]
+    pub(crate) fn is_spotless(&self) -> bool {
+        self.word.load(Relaxed) & SUCCESSES == u64::from(self.settings.window)
+    }
+
     pub(crate) fn succeeded(&self, ticket: Ticket) -> Change {
         if ticket.probe.is_some() {
             return self.probe_succeeded(ticket);
         }
-        // Once the window holds only successes this writes nothing, so threads do not contend.
-        let (empty, window) = (ticket.period, u64::from(self.settings.window));
+        let (period, window) = (ticket.period, u64::from(self.settings.window));
         let _ = self.word.fetch_update(Relaxed, Relaxed, |word| {
-            (word.wrapping_sub(empty) < window).then(|| word + 1)
+            (word & !SUCCESSES == period && word & SUCCESSES < window).then(|| word + 1)
         });
         None
     }

@@ -140,25 +140,36 @@ impl CircuitBreaker {
         self.report(self.machine.reset());
     }
 
+    /// A void ticket is a refusal.
     #[inline]
-    pub(crate) fn admit(&self) -> Option<Ticket> {
-        self.machine.admit_if_closed().or_else(|| self.admit_probe())
+    pub(crate) fn admit(&self) -> Ticket {
+        self.machine.admit_if_closed().unwrap_or_else(|| self.admit_probe())
     }
 
     #[cold]
-    fn admit_probe(&self) -> Option<Ticket> {
+    #[inline(never)]
+    fn admit_probe(&self) -> Ticket {
         let (ticket, change) = self.machine.admit(Instant::now());
         self.report(change);
-        ticket
+        ticket.unwrap_or_default()
     }
 
     #[inline]
-    pub(crate) fn succeeded(&self, ticket: Ticket) {
+    pub(crate) fn succeeded(&self, ticket: &mut Ticket) {
+        if !self.machine.is_spotless() {
+            self.count_success(mem::take(ticket));
+        }
+    }
+
+    #[cold]
+    fn count_success(&self, ticket: Ticket) {
         self.report(self.machine.succeeded(ticket));
     }
 
     pub(crate) fn failed(&self, ticket: Ticket) {
-        self.report(self.machine.failed(ticket, Instant::now()));
+        if !ticket.is_void() {
+            self.report(self.machine.failed(ticket, Instant::now()));
+        }
     }
 
     /// Runs outside the lock, so a subscriber may ask for the state.

@@ -6,6 +6,7 @@ use super::reason::StopReason;
 use crate::breaker::CircuitBreaker;
 use crate::breaker::machine::Ticket;
 use crate::class::ErrorClass;
+use std::mem;
 
 /// The step's answer to whether an attempt may run.
 #[derive(Default)]
@@ -14,7 +15,7 @@ pub struct Attempt {
     pub stop: Option<StopReason>,
     /// Whether the breaker refused the call's first attempt. The breaker has reported why.
     pub is_shed: bool,
-    pub(crate) ticket: Option<Ticket>,
+    pub(crate) ticket: Ticket,
 }
 
 impl Attempt {
@@ -25,8 +26,8 @@ impl Attempt {
 
     #[inline]
     pub fn succeeded(&mut self, breaker: Option<&CircuitBreaker>) {
-        if let Some((breaker, ticket)) = breaker.zip(self.ticket.take()) {
-            breaker.succeeded(ticket);
+        if let Some(breaker) = breaker {
+            breaker.succeeded(&mut self.ticket);
         }
     }
 
@@ -34,8 +35,8 @@ impl Attempt {
     pub fn failed(&mut self, breaker: Option<&CircuitBreaker>, class: ErrorClass, routine: bool) {
         if self.stop.is_none() && (routine || class == ErrorClass::Permanent) {
             self.succeeded(breaker);
-        } else if let Some((breaker, ticket)) = breaker.zip(self.ticket.take()) {
-            breaker.failed(ticket);
+        } else if let Some(breaker) = breaker {
+            breaker.failed(mem::take(&mut self.ticket));
         }
     }
 }

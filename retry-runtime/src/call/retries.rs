@@ -175,7 +175,7 @@ impl Retries {
     /// The attempt that has just ended. One that ran without `begin` asks the breaker now.
     fn ended(&mut self) -> Attempt {
         self.running.0.take().unwrap_or_else(|| Attempt {
-            ticket: self.breaker().and_then(CircuitBreaker::admit),
+            ticket: self.breaker().map(CircuitBreaker::admit).unwrap_or_default(),
             ..Attempt::default()
         })
     }

@@ -22,6 +22,7 @@ use super::report::Reporter;
 use super::site::Site;
 use super::text::Text;
 use crate::breaker::CircuitBreaker;
+use crate::breaker::machine::Ticket;
 use crate::breaker::state::CircuitState;
 use crate::class::ErrorClass;
 use crate::policy::{RetryPolicy, delay};
@@ -121,10 +122,10 @@ impl Step {
         if plan.is_overdue() {
             return self.refuse(*ran, StopReason::MaxElapsed);
         }
-        let ticket = match plan.breaker.map(CircuitBreaker::admit) {
-            Some(None) => return self.refuse(*ran, StopReason::CircuitOpen),
-            admitted => admitted.flatten(),
-        };
+        let ticket = plan.breaker.map_or(Ticket::VOID, CircuitBreaker::admit);
+        if plan.breaker.is_some() && ticket.is_void() {
+            return Attempt { ticket, ..self.refuse(*ran, StopReason::CircuitOpen) };
+        }
         *ran = *self;
         Attempt { stop: None, is_shed: false, ticket }
     }
@@ -133,7 +134,7 @@ impl Step {
     fn refuse(&mut self, ran: Self, reason: StopReason) -> Attempt {
         let is_shed = reason == StopReason::CircuitOpen && !self.has_retried();
         *self = ran;
-        Attempt { stop: Some(reason), is_shed, ticket: None }
+        Attempt { stop: Some(reason), is_shed, ..Attempt::default() }
     }
 
     /// Asks whether a hedge may run, and if so puts it in `attempt`. A hedge is a retry without a
