@@ -218,13 +218,13 @@ impl Case<'_> {
             let written = field.ty.to_token_stream();
             let borrows =
                 self.generics.lifetimes().any(|of| contains(&written, &of.lifetime.ident));
-            if borrows { code!(probe_borrowed) } else { code!(probe) }
+            if borrows { code!(retry_borrowed_field_class) } else { code!(retry_field_class) }
         });
         code! {
             #[allow(deprecated)]
             #path { #(#members: ref #names),* } => #runtime::variant_class(
                 #runtime::probe(self).retry_source(),
-                &[#(#runtime::#probes(#names).retry_field_class()),*],
+                &[#(#runtime::probe(#names).#probes()),*],
             ),
         }
     }

@@ -4,9 +4,9 @@ use crate::expand::call::{Call, Part};
 use crate::model::options::Key;
 use crate::model::result::error_may_borrow;
 use crate::tokens::{at, code};
-use proc_macro2::TokenStream;
-use quote::quote_spanned;
-use syn::Expr;
+use proc_macro2::{Span, TokenStream};
+use quote::{format_ident, quote_spanned};
+use syn::{Expr, Ident};
 
 pub(crate) fn succeeded(call: &Call<'_>) -> TokenStream {
     let plan = |parts| {
@@ -84,9 +84,8 @@ pub(crate) fn decide(call: &Call<'_>) -> TokenStream {
 /// The failure's `ErrorClass`.
 fn class(call: &Call<'_>) -> TokenStream {
     let (runtime, classes) = (call.runtime, call.runtime.public("ErrorClass"));
-    let may_borrow = syn::parse2(call.body.result.clone()).is_ok_and(|of| error_may_borrow(&of));
-    let probe = if may_borrow { code!(probe_borrowed) } else { code!(probe) };
-    let own = code!(#runtime::#probe(&__failure).retry_class());
+    let own = class_probe(call, "class");
+    let own = code!(#runtime::probe(&__failure).#own());
     let class = match (classified(call), call.hook(Key::RetryIf, "__error")) {
         (None, None) => return own,
         (Some(class), None) => class,
@@ -101,6 +100,13 @@ fn class(call: &Call<'_>) -> TokenStream {
             ::core::option::Option::None => #classes::Transient,
         }
     }
+}
+
+/// The name of the probe's method that finds `what` for the call's error type.
+pub(crate) fn class_probe(call: &Call<'_>, what: &str) -> Ident {
+    let may_borrow = syn::parse2(call.body.result.clone()).is_ok_and(|of| error_may_borrow(&of));
+    let kind = if may_borrow { "borrowed_" } else { "" };
+    format_ident!("retry_{kind}{what}", span = Span::mixed_site())
 }
 
 /// What the option `classify` says of `__error`.

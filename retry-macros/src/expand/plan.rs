@@ -82,7 +82,9 @@ impl Plan {
         let mut constant = code!(#runtime::Plan::new(#site));
         if strategy.is_constant() {
             let policy = constants.share("policy", &runtime.public("RetryPolicy"), base);
-            constant = code!(#runtime::Plan { policy: &#policy, ..#constant });
+            // Without the variable, rustc would promote the policy and evaluate it as a second constant.
+            constant =
+                code!(#runtime::Plan { policy: &{ let __value = #policy; __value }, ..#constant });
             base = code!(__RETRY.policy);
         }
         settings.extend(code!(const __RETRY: &#runtime::Plan<'static> = &#constant;));
@@ -218,6 +220,10 @@ fn count(value: &Expr, runtime: Runtime<'_>) -> Result<TokenStream> {
     let span = at(value);
     let runtime = runtime.at(span);
     match signed_literal(value) {
+        // This count cannot be wrong, so the compiler is spared its check.
+        Some((None, Lit::Int(digits))) if digits.base10_parse::<u32>().is_ok() => {
+            Ok(Literal::i64_suffixed(digits.base10_parse()?).into_token_stream())
+        }
         Some((sign, Lit::Int(digits))) => {
             // What is too large for an `i64` is out of range either way.
             let count = Literal::i64_suffixed(digits.base10_parse().unwrap_or(i64::MAX));

@@ -21,7 +21,8 @@
 //! ```
 //!
 //! The inner block drops the error before the wait, so the error need not be `Send`. The options'
-//! code comes from `attempt`, `decision` and `ending`, in that order.
+//! code comes from `attempt`, `decision` and `ending`, in that order. Without options, both
+//! matches are one call of the runtime's `settle`.
 
 use crate::expand::call::{Call, renamed};
 use crate::expand::restore::Restore;
@@ -47,19 +48,25 @@ pub(crate) fn attempts(call: &Call<'_>) -> TokenStream {
         let context = call.context();
         code!(#optional let #name = &#context;)
     });
-    let (begin, judge) = (attempt::begin(call), judge(call));
+    let begin = attempt::begin(call);
     let run = if is_hedged {
-        hedge::race(call, &restore, &judge)
+        hedge::race(call, &restore, &judge(call))
     } else {
         let Restore { before_attempt, in_attempt, before_hooks, .. } = &restore;
         let (work, awaited) =
             (attempt::work(call, in_attempt), call.is_async.then(|| code!(.await)));
         let outcome = attempt::outcome(call, code!(#work #awaited));
-        code!(#before_attempt #outcome #before_hooks #judge)
+        code!(#before_attempt #outcome #before_hooks)
     };
-    let ran = (ending::can_stop_late(call) && !call.is_gated()).then(|| code!(let __ran = __step;));
-    let decide = decision::decide(call);
-    let (label, retry_or_stop) = ending::retry_or_stop(call, &restore);
+    let (label, rest) = if is_settled_by_runtime(call) {
+        (None, settle(call, &restore))
+    } else {
+        let judge = (!is_hedged).then(|| judge(call));
+        let ran = ending::can_stop_late(call) && !call.is_gated();
+        let (ran, decide) = (ran.then(|| code!(let __ran = __step;)), decision::decide(call));
+        let (label, retry_or_stop) = ending::retry_or_stop(call, &restore);
+        (label, code!(#judge #ran #decide #retry_or_stop))
+    };
     let wait = match (options.has(Key::Cancel), call.is_async) {
         (true, _) => None,
         (false, true) => Some(code!(__wait.await;)),
@@ -74,13 +81,49 @@ pub(crate) fn attempts(call: &Call<'_>) -> TokenStream {
                 #context
                 #lend #begin #take_back
                 #run
-                #ran
-                #decide
-                #retry_or_stop
+                #rest
             };
             #wait
         }
     }
+}
+
+/// Whether all is known at compile time, and no option has a say after an attempt.
+fn is_settled_by_runtime(Call { options, plan, .. }: &Call<'_>) -> bool {
+    let is_in_constant =
+        |key| matches!(key, Key::Multiplier | Key::Jitter | Key::MaxRetryAfter | Key::Level);
+    plan.policy.is_none()
+        && options.context.is_none()
+        && !options.catch_panics
+        && options.written.iter().all(|option| is_in_constant(option.spec.key))
+}
+
+/// The end of the attempt's block as one call. The runtime does there what `judge`, `decide` and
+/// `retry_or_stop` would write out, which saves a fifth of the time to check the function.
+fn settle(call: &Call<'_>, Restore { before_wait, .. }: &Restore) -> TokenStream {
+    // A return type that is no `Result` fails in each argument. With one span, that is one error.
+    let (runtime, span) = (call.runtime, call.body.span);
+    let (placed, mut classifier) = (runtime.at(span), decision::class_probe(call, "classifier"));
+    classifier.set_span(span);
+    let owner = if call.plan.is_method {
+        code!(::core::option::Option::Some(::core::any::type_name::<Self>))
+    } else {
+        code!(::core::option::Option::None)
+    };
+    let settled = quote_spanned! {span=>
+        #placed::Outcome::settle(
+            __probe.#classifier(), __probe.retry_describer(), __outcome, &mut __step, __RETRY, #owner
+        )
+    };
+    let wait = code! {
+        match #settled {
+            ::core::result::Result::Ok(__wait) => __wait,
+            ::core::result::Result::Err(__result) => return __result,
+        }
+    };
+    let end =
+        if before_wait.is_empty() { wait } else { code!(let __wait = #wait; #before_wait __wait) };
+    code!(let __probe = #runtime::probe(&__outcome); #end)
 }
 
 /// Statements that return `__outcome` if it is a success, and else bind `__failure` and `__class`.

@@ -1,7 +1,7 @@
 //! What a [probe](super::probe) finds out about an error: its class and its text.
 
-use super::outcome::Failure;
-use super::probe::{Rung0, Rung1, Rung2, Rung3, Rung4, Rung5, Rung6, Rung7, Rung8};
+use super::outcome::{Classifier, Describer, Failure};
+use super::probe::{Rung0, Rung1, Rung2, Rung3, Rung4, Rung5, Rung6, Rung7, Rung8, Rung9};
 use crate::call::text::Text;
 use crate::class::chain::{Link, chain_class, marked_class};
 use crate::class::mark::{AsError, ErrorPointer};
@@ -14,27 +14,43 @@ use std::io;
 use std::marker::PhantomData;
 use std::ops::Deref;
 
-/// Each row is a rung, the probes that it serves, the bounds that it needs, and how it finds a class.
+/// Each row is a rung, the types that it serves, the bounds that it needs, and how it finds a class.
+///
+/// A type that is written with a lifetime is asked by other names. Method lookup ignores lifetimes,
+/// so it would take a rung that needs `'static` and then fail to compile.
 macro_rules! classes {
-    ($($rung:ident $probes:tt $bounds:tt $class:expr;)*) => {$(
-        classes!(@each $rung $probes $bounds $class);
+    ($($rung:ident $kinds:tt $bounds:tt $class:expr;)*) => {$(
+        classes!(@each $rung $kinds $bounds $class);
     )*};
-    (@each $rung:ident [$($is_static:literal)*] $bounds:tt $class:expr) => {$(
-        classes!(@one $rung $is_static $bounds $class);
+    (@each $rung:ident [$($kind:ident)*] $bounds:tt $class:expr) => {$(
+        classes!(@$kind $rung $bounds $class);
     )*};
-    (@one $rung:ident $is_static:literal [$($bounds:tt)*] $class:expr) => {
-        impl<E: $($bounds)*, U> $rung<'_, Failure<E, U>, $is_static> {
+    (@owned $($row:tt)*) => {
+        classes!(@named retry_class retry_field_class retry_classifier $($row)*);
+    };
+    (@borrowed $($row:tt)*) => {
+        classes!(@named retry_borrowed_class retry_borrowed_field_class retry_borrowed_classifier $($row)*);
+    };
+    (@named $failure:ident $field:ident $result:ident $rung:ident [$($bounds:tt)*] $class:expr) => {
+        impl<E: $($bounds)*, U> $rung<'_, Failure<E, U>> {
             #[inline]
-            pub fn retry_class(&self) -> ErrorClass {
-                let class: fn(&E) -> Option<ErrorClass> = $class;
+            pub fn $failure(&self) -> ErrorClass {
+                let class: Classifier<E> = $class;
                 self.value().error().and_then(class).unwrap_or(ErrorClass::Transient)
             }
         }
 
-        impl<E: $($bounds)*> $rung<'_, E, $is_static> {
-            pub fn retry_field_class(&self) -> Option<ErrorClass> {
-                let class: fn(&E) -> Option<ErrorClass> = $class;
+        impl<E: $($bounds)*> $rung<'_, E> {
+            pub fn $field(&self) -> Option<ErrorClass> {
+                let class: Classifier<E> = $class;
                 class(self.value())
+            }
+        }
+
+        impl<T, E: $($bounds)*> $rung<'_, Result<T, E>> {
+            #[inline]
+            pub fn $result(&self) -> Classifier<E> {
+                $class
             }
         }
     };
@@ -43,19 +59,19 @@ macro_rules! classes {
 // A pointer's target is not the function's own type, so a mark under it comes first. The second row
 // for `Rung5` is met by anyhow and eyre, which are always `'static`, and by no box.
 classes! {
-    Rung0 [true false] [Classify] |error| Some(error.classify());
-    Rung1 [true false] [Borrow<io::Error>] |error| chain_class(Some(error.borrow()));
-    Rung2 [true false] [Deref<Target: Classify> + Error]
+    Rung0 [owned borrowed] [Classify] |error| Some(error.classify());
+    Rung1 [owned borrowed] [Borrow<io::Error>] |error| chain_class(Some(error.borrow()));
+    Rung2 [owned borrowed] [Deref<Target: Classify> + Error]
         |error| marked_class(error.source()).or_else(|| Some((**error).classify()));
-    Rung3 [true false] [Deref<Target: Classify + Error>]
+    Rung3 [owned borrowed] [Deref<Target: Classify + Error>]
         |error| marked_class(error.source()).or_else(|| Some((**error).classify()));
-    Rung4 [true false] [Deref<Target: Classify>] |error| Some((**error).classify());
-    Rung5 [true] [Deref<Target: AsError>] |error| chain_class(Some(error.as_error()));
-    Rung5 [false] [AsRef<dyn Error> + AsRef<dyn Error + Send + Sync>]
+    Rung4 [owned borrowed] [Deref<Target: Classify>] |error| Some((**error).classify());
+    Rung5 [owned] [Deref<Target: AsError>] |error| chain_class(Some(error.as_error()));
+    Rung5 [borrowed] [AsRef<dyn Error> + AsRef<dyn Error + Send + Sync>]
         |error| chain_class(Some(error.as_ref()));
-    Rung6 [true false] [Error] |error| chain_class(error.source());
-    Rung7 [true false] [Deref<Target: Error>] |error| chain_class(error.source());
-    Rung8 [true false] [Sized] |_| None;
+    Rung6 [owned borrowed] [Error] |error| chain_class(error.source());
+    Rung7 [owned borrowed] [Deref<Target: Error>] |error| chain_class(error.source());
+    Rung8 [owned borrowed] [Sized] |_| None;
 }
 
 /// The same for an error's text.
@@ -67,6 +83,13 @@ macro_rules! texts {
                 self.value().text($text)
             }
         }
+
+        impl<T, E: $($bounds)*> $rung<'_, Result<T, E>> {
+            #[inline]
+            pub fn retry_describer(&self) -> Describer<E> {
+                $text
+            }
+        }
     )*};
 }
 
@@ -76,6 +99,21 @@ texts! {
     Rung2 [Display] |error| Text::Display(error, None);
     Rung3 [Debug] |error| Text::Debug(error);
     Rung4 [Sized] |_| Text::Plain(std::any::type_name::<E>());
+}
+
+/// Reached only by a return type that is no `Result`, which `Outcome` has reported.
+impl<R> Rung9<'_, R> {
+    pub fn retry_classifier<E>(&self) -> Classifier<E> {
+        |_| None
+    }
+
+    pub fn retry_borrowed_classifier<E>(&self) -> Classifier<E> {
+        |_| None
+    }
+
+    pub fn retry_describer<E>(&self) -> Describer<E> {
+        |_| Text::Plain("")
+    }
 }
 
 // `#[derive(Classify)]` uses these two on a type that may or may not be an `Error`.

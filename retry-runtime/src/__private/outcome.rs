@@ -1,8 +1,13 @@
 //! Takes an attempt's result apart, and puts the function's result together.
 
 use super::panic::Panic;
+use crate::call::site::{Place, Site};
+use crate::call::step::{Plan, Step};
 use crate::call::text::Text;
-use crate::{CircuitOpen, StopReason, TimedOut};
+use crate::{CircuitOpen, ErrorClass, StopReason, TimedOut, Wait};
+
+pub type Classifier<E> = fn(&E) -> Option<ErrorClass>;
+pub type Describer<E> = fn(&E) -> Text<'_>;
 
 /// An attempt that did not succeed. `U` holds an `Ok` only under the option `until`, so that no
 /// other call needs its value to be `Send` in order to keep a failure.
@@ -115,6 +120,34 @@ pub trait Outcome: Sized {
 
     /// What the caller gets for the last failure. A panic resumes.
     fn from_failure(failure: Failure<Self::Error, impl IntoResult<Self>>) -> Self;
+
+    /// All that follows an attempt when no option has a say: the wait, or the caller's result.
+    /// `owner` gives the name of a method's type.
+    #[inline]
+    fn settle(
+        classifier: Classifier<Self::Error>,
+        describer: Describer<Self::Error>,
+        outcome: Self,
+        step: &mut Step,
+        plan: &'static Plan<'static>,
+        owner: Option<fn() -> &'static str>,
+    ) -> Result<Wait, Self> {
+        let place = owner.map_or(plan.reporter.place, Place::Method);
+        let placed = || Plan { reporter: Site { place, ..plan.reporter }, ..*plan };
+        let failure = match outcome.judge() {
+            Ok(result) => {
+                // There is no budget to refill, so the plan is needed only for a report.
+                if step.has_retried() {
+                    step.succeeded(&placed());
+                }
+                return Err(result);
+            }
+            Err(failure) => failure,
+        };
+        let class = failure.error().and_then(classifier).unwrap_or(ErrorClass::Transient);
+        let decision = step.failed(&placed(), class, failure.text(describer));
+        decision.map_err(|_| Self::from_failure(failure))
+    }
 }
 
 #[diagnostic::do_not_recommend]

@@ -7,9 +7,9 @@ use std::ops::Deref;
 
 macro_rules! ladder {
     ($last:ident) => {
-        pub struct $last<'a, T, const STATIC: bool = true>(&'a T);
+        pub struct $last<'a, T>(&'a T);
 
-        impl<'a, T, const STATIC: bool> $last<'a, T, STATIC> {
+        impl<'a, T> $last<'a, T> {
             #[inline]
             fn new(value: &'a T) -> Self {
                 Self(value)
@@ -22,17 +22,17 @@ macro_rules! ladder {
         }
     };
     ($rung:ident $next:ident $($rest:ident)*) => {
-        pub struct $rung<'a, T, const STATIC: bool = true>($next<'a, T, STATIC>);
+        pub struct $rung<'a, T>($next<'a, T>);
 
-        impl<'a, T, const STATIC: bool> $rung<'a, T, STATIC> {
+        impl<'a, T> $rung<'a, T> {
             #[inline]
             fn new(value: &'a T) -> Self {
                 Self($next::new(value))
             }
         }
 
-        impl<'a, T, const STATIC: bool> Deref for $rung<'a, T, STATIC> {
-            type Target = $next<'a, T, STATIC>;
+        impl<'a, T> Deref for $rung<'a, T> {
+            type Target = $next<'a, T>;
 
             #[inline]
             fn deref(&self) -> &Self::Target {
@@ -44,16 +44,9 @@ macro_rules! ladder {
     };
 }
 
-ladder!(Rung0 Rung1 Rung2 Rung3 Rung4 Rung5 Rung6 Rung7 Rung8);
+ladder!(Rung0 Rung1 Rung2 Rung3 Rung4 Rung5 Rung6 Rung7 Rung8 Rung9);
 
 #[inline]
 pub fn probe<T>(value: &T) -> Rung0<'_, T> {
-    Rung0::new(value)
-}
-
-/// For a type that is written with a lifetime. Method lookup ignores lifetimes, so it would take a
-/// rung that needs `'static` and then fail to compile.
-#[inline]
-pub fn probe_borrowed<T>(value: &T) -> Rung0<'_, T, false> {
     Rung0::new(value)
 }
