@@ -1,6 +1,7 @@
 //! What the attribute adds to a build, beside backon-macros: `cargo bench --bench build_time`.
 //!
-//! Writes three small crates under `target/`, and times cargo on them.
+//! Writes three small crates under `target/`, and times cargo on them. Times vary on a shared
+//! machine, so it also counts the compiler's instructions, which needs valgrind.
 
 use std::fmt::Write;
 use std::fs;
@@ -9,6 +10,7 @@ use std::process::Command;
 use std::time::Instant;
 
 const FUNCTIONS: usize = 500;
+const COUNTED_FUNCTIONS: usize = 100;
 
 /// Parameters, and a body that uses them. backon-macros cannot retry with an owned argument.
 const SHAPES: [(&str, &str); 2] = [
@@ -47,10 +49,15 @@ impl Subject {
         fs::write(self.folder.join("src/lib.rs"), source).unwrap();
     }
 
-    fn cargo(&self, command: &str) -> f64 {
+    fn command(&self, command: &str) -> Command {
         let mut cargo = Command::new(env!("CARGO"));
         cargo.args([command, "--quiet"]).current_dir(&self.folder);
         cargo.env("CARGO_INCREMENTAL", "0").env_remove("CARGO_TARGET_DIR");
+        cargo
+    }
+
+    fn cargo(&self, command: &str) -> f64 {
+        let mut cargo = self.command(command);
         let start = Instant::now();
         assert!(cargo.status().unwrap().success(), "{} does not build", self.name);
         start.elapsed().as_secs_f64()
@@ -66,6 +73,22 @@ impl Subject {
     fn check(&self, shape: (&str, &str)) -> f64 {
         self.write(FUNCTIONS, shape);
         self.cargo("check")
+    }
+
+    /// The billions of instructions in which rustc checks the crate.
+    fn instructions(&self, shape: (&str, &str)) -> f64 {
+        self.write(COUNTED_FUNCTIONS, shape);
+        let counts = self.folder.join("counts");
+        let options = format!(
+            "-q --tool=cachegrind --trace-children=yes --cachegrind-out-file={}",
+            counts.display()
+        );
+        let mut cargo = self.command("check");
+        cargo.env("RUSTC_WORKSPACE_WRAPPER", "valgrind").env("VALGRIND_OPTS", options);
+        assert!(cargo.status().unwrap().success(), "install valgrind to count instructions");
+        let counts = fs::read_to_string(counts).unwrap();
+        let total = counts.lines().find_map(|line| line.strip_prefix("summary: ")).unwrap();
+        total.split(' ').next().unwrap().parse::<f64>().unwrap() / 1e9
     }
 }
 
@@ -100,5 +123,12 @@ fn main() {
             7,
             |subject| subject.check(shape),
         );
+    }
+    println!(
+        "\n| billions of instructions | bare | retry-runtime | backon-macros |\n|---|--:|--:|--:|"
+    );
+    for shape in SHAPES {
+        let label = format!("`cargo check`, {COUNTED_FUNCTIONS} of `async fn({})`", shape.0);
+        row(&label, &subjects, 1, |subject| subject.instructions(shape));
     }
 }
