@@ -123,7 +123,8 @@ pub trait Outcome: Sized {
 
     /// All that follows an attempt when no option has a say: the wait, or the caller's result.
     /// `owner` gives the name of a method's type.
-    #[inline]
+    #[expect(clippy::inline_always, reason = "as a call it costs a success 37 more instructions")]
+    #[inline(always)]
     fn settle(
         classifier: Classifier<Self::Error>,
         describer: Describer<Self::Error>,
@@ -132,22 +133,32 @@ pub trait Outcome: Sized {
         plan: &'static Plan<'static>,
         owner: Option<fn() -> &'static str>,
     ) -> Result<Wait, Self> {
-        let place = owner.map_or(plan.reporter.place, Place::Method);
-        let placed = || Plan { reporter: Site { place, ..plan.reporter }, ..*plan };
-        let failure = match outcome.judge() {
+        match outcome.judge() {
             Ok(result) => {
                 // There is no budget to refill, so the plan is needed only for a report.
                 if step.has_retried() {
-                    step.succeeded(&placed());
+                    recovered(step, plan, owner);
                 }
-                return Err(result);
+                Err(result)
             }
-            Err(failure) => failure,
-        };
-        let class = failure.error().and_then(classifier).unwrap_or(ErrorClass::Transient);
-        let decision = step.failed(&placed(), class, failure.text(describer));
-        decision.map_err(|_| Self::from_failure(failure))
+            Err(failure) => {
+                let class = failure.error().and_then(classifier).unwrap_or(ErrorClass::Transient);
+                let decision = step.failed(&placed(plan, owner), class, failure.text(describer));
+                decision.map_err(|_| Self::from_failure(failure))
+            }
+        }
     }
+}
+
+#[cold]
+fn recovered(step: &mut Step, plan: &'static Plan<'static>, owner: Option<fn() -> &'static str>) {
+    step.succeeded(&placed(plan, owner));
+}
+
+#[cold]
+fn placed(plan: &'static Plan<'static>, owner: Option<fn() -> &'static str>) -> Plan<'static> {
+    let place = owner.map_or(plan.reporter.place, Place::Method);
+    Plan { reporter: Site { place, ..plan.reporter }, ..*plan }
 }
 
 #[diagnostic::do_not_recommend]
