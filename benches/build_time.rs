@@ -78,13 +78,16 @@ impl Subject {
     /// The billions of instructions in which rustc checks the crate.
     fn instructions(&self, shape: (&str, &str)) -> f64 {
         self.write(COUNTED_FUNCTIONS, shape);
-        let counts = self.folder.join("counts");
-        let options = format!(
-            "-q --tool=cachegrind --trace-children=yes --cachegrind-out-file={}",
+        let (counts, wrapper) = (self.folder.join("counts"), self.folder.join("count"));
+        let script = format!(
+            "#!/bin/sh\nexec valgrind -q --tool=cachegrind --trace-children=yes \
+             --cachegrind-out-file='{}' \"$@\"\n",
             counts.display()
         );
+        fs::write(&wrapper, script).unwrap();
+        assert!(Command::new("chmod").arg("+x").arg(&wrapper).status().unwrap().success());
         let mut cargo = self.command("check");
-        cargo.env("RUSTC_WORKSPACE_WRAPPER", "valgrind").env("VALGRIND_OPTS", options);
+        cargo.env("RUSTC_WORKSPACE_WRAPPER", wrapper);
         assert!(cargo.status().unwrap().success(), "install valgrind to count instructions");
         let counts = fs::read_to_string(counts).unwrap();
         let total = counts.lines().find_map(|line| line.strip_prefix("summary: ")).unwrap();
