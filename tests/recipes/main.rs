@@ -1,0 +1,167 @@
+//! The manual's recipes against servers on loopback, each beside the same job with backon.
+
+mod manual;
+mod ours;
+mod server;
+mod with_backon;
+
+use axum::http::StatusCode;
+use retry_runtime::{CircuitBreaker, HttpError, ResponseExt, Retries, RetryPolicy, testing};
+use server::{Reply, Server};
+use std::sync::Arc;
+use testkit::loopback::client;
+use testkit::time::secs;
+use tokio::io::AsyncWriteExt;
+use tokio::net::TcpListener;
+use tokio::time::{Instant, sleep};
+
+/// Runs a test's statements once with each library's form of a recipe.
+macro_rules! with_both {
+    ($recipe:ident::$item:ident; $($statement:tt)*) => {
+        { use ours::$recipe::$item; $($statement)* }
+        { use with_backon::$recipe::$item; $($statement)* }
+    };
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_download_resumes_for_as_long_as_it_gains_ground() {
+    const FILE: &str = "0123456789abcdef";
+    with_both! { download::download;
+        // Each answer breaks off after two bytes. The third ignores the range.
+        let server = Server::start(|number, request| {
+            let from = request.header("range").trim_matches(|c: char| !c.is_numeric()).parse();
+            let (status, from) = if number == 3 { (200, 0) } else { (206, from.unwrap()) };
+            Reply::new(status, &FILE[from..]).cut_after(2)
+        }).await;
+        let mut file = Vec::new();
+        download(&client().unwrap(), &server.url, &mut file).await.unwrap();
+        assert_eq!((&file[..], server.requests().len()), (FILE.as_bytes(), 10));
+
+        let stuck = Server::start(|_, _| Reply::new(200, FILE).cut_after(2)).await;
+        download(&client().unwrap(), &stuck.url, &mut Vec::new()).await.unwrap_err();
+        assert_eq!(stuck.requests().len(), 4);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_client_logs_in_again_after_a_401() {
+    with_both! { log_in::Session;
+        let server = Server::start(|_, request| match (request.path(), request.header("authorization")) {
+            ("/login", _) => Reply::new(200, "fresh"),
+            ("/orders", "Bearer fresh") => Reply::new(200, "7 orders"),
+            ("/gone", _) => Reply::new(404, ""),
+            _ => Reply::new(401, ""),
+        }).await;
+        let (client, base) = (client().unwrap(), server.url.clone());
+        let mut session = Session { client, base, token: "stale".into() };
+        assert_eq!(session.get("/orders").await.unwrap(), "7 orders");
+        session.get("/gone").await.unwrap_err();
+        session.get("/secret").await.unwrap_err();
+        let paths: Vec<_> = server.requests().iter().map(|request| request.path().to_owned()).collect();
+        assert_eq!(paths, ["/orders", "/login", "/orders", "/gone", "/secret", "/login", "/secret"]);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_client_moves_to_the_next_endpoint_and_stays_there() {
+    with_both! { endpoints::status;
+        let down = Server::start(|_, _| Reply::new(503, "")).await;
+        let up = Server::start(|_, _| Reply::new(200, "up")).await;
+        let (client, mut endpoints) = (client().unwrap(), [down.url.clone(), up.url.clone()]);
+        for _ in 0..2 {
+            assert_eq!(status(&client, &mut endpoints).await.unwrap(), "up");
+        }
+        assert_eq!((down.requests().len(), up.requests().len()), (1, 2));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_watcher_starts_afresh_after_a_healthy_spell() {
+    with_both! { reconnect::watch;
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let address = listener.local_addr().unwrap().to_string();
+        tokio::spawn(async move {
+            for number in 1.. {
+                let (mut connection, _) = listener.accept().await.unwrap();
+                connection.write_all(format!("{number}\n").as_bytes()).await.unwrap();
+                if number == 3 {
+                    sleep(secs(3600)).await;
+                }
+            }
+        });
+        let mut lines = Vec::new();
+        let error = watch(&address, |line| lines.push(line)).await;
+        assert_eq!(error.kind(), std::io::ErrorKind::UnexpectedEof);
+        assert_eq!(lines, ["1", "2", "3", "4", "5", "6"]);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_batch_resends_only_its_failed_items() {
+    with_both! { batch::send;
+        // It is down at first, and then takes one item each time.
+        let server = Server::start(|number, request| {
+            let items: Vec<u64> = serde_json::from_str(&request.body).unwrap();
+            Reply::new(if number == 1 { 503 } else { 200 }, &format!("{:?}", &items[1..]))
+        }).await;
+        let (client, mut items) = (client().unwrap(), vec![1, 2, 3, 4]);
+        assert_eq!(send(&client, &server.url, &mut items).await.unwrap(), 1);
+        assert_eq!(send(&client, &server.url, &mut items).await.unwrap(), 0);
+        let bodies: Vec<_> = server.requests().into_iter().map(|request| request.body).collect();
+        assert_eq!(bodies, ["[1,2,3,4]", "[1,2,3,4]", "[2,3,4]", "[3,4]", "[4]"]);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_generic_helper_keeps_the_class_and_can_be_spawned() {
+    with_both! { generic::with_retries;
+        let server = Server::start(|number, _| Reply::new([503, 404][number - 1], "")).await;
+        let (client, url) = (client().unwrap(), server.url.clone());
+        let call = async move {
+            with_retries("orders", || async { client.get(&url).send().await?.check_status() }).await
+        };
+        let error: HttpError = tokio::spawn(call).await.unwrap().unwrap_err();
+        assert_eq!((error.status(), server.requests().len()), (Some(StatusCode::NOT_FOUND), 2));
+    }
+}
+
+#[tokio::test]
+async fn a_call_ends_by_its_callers_deadline() {
+    with_both! { deadline::price;
+        let server = Server::start(|number, _| Reply::new([503, 200][number - 1], "9.50")).await;
+        let (client, far) = (client().unwrap(), Instant::now() + secs(3600));
+        assert_eq!(price(&client, &server.url, far).await.unwrap(), "9.50");
+
+        let silent = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = format!("http://{}", silent.local_addr().unwrap());
+        tokio::time::pause();
+        let start = Instant::now();
+        let error = price(&client, &url, start + secs(5)).await.unwrap_err();
+        assert!(error.to_string().contains("deadline") && start.elapsed().as_secs() == 5);
+        tokio::time::resume();
+    }
+}
+
+#[tokio::test]
+async fn a_middleware_honours_hints_classes_and_a_breaker() {
+    let waits = testing::skip_waits();
+    let server = Server::start(|number, _| match number {
+        1 => Reply::new(429, "").with_header("retry-after: 30"),
+        2 => Reply::new(200, ""),
+        3 => Reply::new(404, ""),
+        _ => Reply::new(503, ""),
+    })
+    .await;
+    let breaker = CircuitBreaker::new().with_minimum_attempts(5).with_break_duration(secs(3600));
+    let retries =
+        Retries::new(RetryPolicy::fixed_delay(9, secs(1))).with_breaker(Arc::new(breaker));
+    let client = reqwest_middleware::ClientBuilder::new(client().unwrap())
+        .with(ours::middleware::Retrying(retries))
+        .build();
+    for status in [200, 404, 503] {
+        assert_eq!(client.get(&server.url).send().await.unwrap().status(), status);
+    }
+    let error = client.get(&server.url).send().await.unwrap_err();
+    assert_eq!(error.to_string(), "the circuit breaker is open");
+    assert_eq!((waits.taken(), server.requests().len()), (vec![secs(30), secs(1)], 5));
+}
