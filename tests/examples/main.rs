@@ -85,3 +85,29 @@ async fn the_plot_in_the_docs_is_current() {
         "run `cargo run --example delay_curves > docs/delays.svg`"
     );
 }
+
+#[tokio::test]
+async fn the_simulation_in_the_docs_is_current_and_shows_both_effects() {
+    let plot = tempfile::NamedTempFile::new().unwrap();
+    let tables = output(command("simulation").arg(plot.path())).await;
+    let page = include_str!("../../docs/breaker.md");
+    assert!(tables.split("\n\n").all(|table| page.contains(table)), "{tables}");
+    assert!(
+        std::fs::read_to_string(plot)
+            .unwrap()
+            .lines()
+            .eq(include_str!("../../docs/simulation.svg").lines()),
+        "run `cargo run --example simulation -- docs/simulation.svg`"
+    );
+
+    let figure = |row: &str, column: usize| -> f64 {
+        let line = tables.lines().find(|line| line.starts_with(&format!("| {row} |"))).unwrap();
+        line.split('|').nth(column + 1).unwrap().split_whitespace().next().unwrap().parse().unwrap()
+    };
+    for (row, column) in
+        [("with a budget", 1), ("with a budget", 2), ("with a breaker", 1), ("with a breaker", 2)]
+    {
+        assert!(2.0 * figure(row, column) < figure("plain retries", column), "{tables}");
+    }
+    assert!(5.0 * figure("with a hedge", 2) < figure("without a hedge", 2), "{tables}");
+}
