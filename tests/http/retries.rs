@@ -5,7 +5,7 @@ use crate::server::{Reply, Server};
 use crate::setup::{Reqwest, setups};
 use anyhow::Context;
 use reqwest::StatusCode;
-use retry_runtime::{ClassifyExt, HttpError, ResponseExt, classify, fixed_delay_retry};
+use retry_runtime::{HttpError, ResponseExt, classify, fixed_delay_retry};
 use std::time::Duration;
 use testkit::time::{secs, timed};
 
@@ -76,7 +76,7 @@ async fn the_class_goes_through_anyhow() {
     async fn fetch(client: &Client, url: &str) -> anyhow::Result<String> {
         with!(client, {
             let response = client.get(url).send().await?;
-            Ok(response.check_status().classified().context("fetching")?.text().await?)
+            Ok(response.check_status().context("fetching")?.text().await?)
         })
     }
 
