@@ -18,54 +18,24 @@
 //! The function returns a `Result` under any alias, and its signature and callers do not change.
 //! It may be async or plain, a method, or an `#[async_trait]` method. The count is of retries: 4
 //! allows five runs, and -1 any number. The caller gets the last error itself.
-//! [`#[retry(policy)]`](macro@retry) takes a [`RetryPolicy`] from code or from settings.
+//! [`#[retry(policy)]`](macro@retry) takes a [`RetryPolicy`] from code or from settings. On an
+//! `impl` block an attribute covers each async method. [`retrying!`] retries an expression, and
+//! [`Retries`] serves a loop of your own.
 //!
-//! Async waits use tokio's clock, so they need a tokio runtime with time enabled, and are instant
-//! in a `#[tokio::test(start_paused = true)]`. A plain function sleeps its thread.
+//! Async code waits under any executor, and on wasm. Inside tokio it uses tokio's clock, so its
+//! waits are instant in a `#[tokio::test(start_paused = true)]`. A plain function sleeps its thread.
 //!
 //! # Which errors are retried
 //!
 //! All of them, as on Azure, until you say otherwise: with `retry_if` or `classify`, by
 //! [deriving](macro@Classify) [`Classify`](trait@Classify), or with a [mark](ClassifyExt) such as
-//! `.permanent()`. **`Classify` is seen only on the function's own error type.** Behind
-//! `Box<dyn Error>` or anyhow, call [`.classified()`](ClassifyExt::classified) before `?`.
-//!
-//! # Options
-//!
-//! All three attributes take these after their values. Expressions may use the function's arguments
-//! and `self`. A duration is an [interval](parse_interval) literal or a `Duration` expression.
-//!
-//! | option | meaning |
-//! |---|---|
-//! | `context = ctx` | binds `ctx`, a [`&RetryContext`](RetryContext), in the body |
-//! | `keep(a, b)` | these arguments are never cloned, and changes to them stay |
-//! | `retry_if = \|error\| bool` | false stops at once; true leaves the choice to the error's class |
-//! | `classify = f` | `f(&E) -> ErrorClass` replaces the error's own class; see [`classify`] |
-//! | `until = \|value\| bool` | an `Ok` that fails the test is retried; the last one is returned |
-//! | `timeout = "30s"` | fails a slow attempt with `E::from(`[`TimedOut`]`)`. Async only |
-//! | `on_timeout = \|\| error` | makes that error, for a type without the conversion |
-//! | `max_elapsed = "5m"` | begins no wait that would end at or after this time from the call's start |
-//! | `max_retry_after = "1h"` | a longer server hint ends the retries |
-//! | `multiplier = 2.0` | `minimum * 2^(n-1)` in place of Azure's curve. Exponential only |
-//! | `jitter = Jitter::Full` | replaces the policy's randomness; see [`Jitter`] |
-//! | `cancel = token.cancelled()` | a future that ends a wait; the last error is returned. Async only |
-//! | `catch_panics` | a panic is a transient failure; the last one resumes unwinding |
-//! | `budget = &BUDGET` | retries spend from a shared [`RetryBudget`] |
-//! | `on_retry = \|event\| ..` | gets a [`&RetryEvent`](RetryEvent) before each wait |
-//! | `fallback = async \|error, reason\| ..` | runs on giving up with an error, and returns the function's result; see [`StopReason`]. A plain `fn` takes a plain closure |
-//! | `crate = path` | for a renamed or re-exported dependency |
+//! `.permanent()`. A derived class and a mark are also found inside anyhow, eyre and boxed errors.
 //!
 //! # Arguments
 //!
-//! Every attempt starts from what the caller passed.
-//!
-//! | argument | across attempts |
-//! |---|---|
-//! | `&T`, `&mut T`, `&self`, `&mut self` | reborrowed; changes made through `&mut` stay |
-//! | by value and `Clone` | restored from a clone, so the body may consume or change it |
-//! | by value, not `Clone`, only borrowed | works as it is |
-//! | named in `keep(..)` | one value, never cloned; changes stay |
-//! | not `Clone`, and `mut` or consumed | a compile error |
+//! Every attempt starts from what the caller passed. References are reborrowed, so changes made
+//! through `&mut` stay. A by-value argument that is `Clone` is restored from a clone. One that is
+//! not may only be borrowed, unless `keep(..)` names it.
 //!
 //! # Features
 //!
@@ -75,7 +45,11 @@
 //! | `metrics` | counters and a delay histogram, through `metrics` 0.25 |
 //! | `serde` | `Serialize` and `Deserialize` for [`RetryPolicy`], as Azure's `retry` block |
 //! | `json` | `RetryPolicy::from_json`, `from_file` and `from_lambda_json` |
-//! | `reqwest-0-13` | `classify::reqwest` |
+//! | `reqwest-0-12`, `reqwest-0-13` | `HttpError`, `ResponseExt::check_status` and a classifier, for that version of reqwest |
+//! | `tower` | `TowerPolicy`, a `tower::retry::Policy` |
+//! | `test-util` | `testing::skip_waits`, for tests over real sockets |
+//!
+#![doc = include_str!("../options.md")]
 
 mod breaker;
 mod call;
