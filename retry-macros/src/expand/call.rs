@@ -90,7 +90,12 @@ impl Call<'_> {
         let cancel = &self.options.get(Key::Cancel)?.value;
         let (span, runtime, cancel) =
             (at(cancel), self.runtime.at(at(cancel)), self.tokens(cancel));
-        Some(quote_spanned!(span=> #runtime::has_fired(#cancel)))
+        let has_fired = quote_spanned!(span=> #runtime::has_fired(#cancel));
+        if !self.options.has(Key::Hedge) {
+            return Some(has_fired);
+        }
+        // The call outlives a signal that refuses a hedge, and a signal may fire only once.
+        Some(code!(({ __has_fired = __has_fired || #has_fired; __has_fired })))
     }
 
     /// A `RetryContext` for the attempt that is about to begin.

@@ -162,6 +162,9 @@ fn state(call: &Call<'_>) -> TokenStream {
     if call.may_be_routine() {
         state.extend(code!(let mut __is_routine = true;));
     }
+    if options.has(Key::Hedge) && options.has(Key::Cancel) {
+        state.extend(code!(let mut __has_fired = false;));
+    }
     if options.context.is_some() {
         state.extend(code!(let mut __previous = #none;));
     }

@@ -127,6 +127,23 @@ async fn a_hedge_that_is_refused_does_not_end_the_call() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_signal_that_fires_only_once_refuses_the_hedge_and_then_ends_the_call() {
+    const POLICY: RetryPolicy = RetryPolicy::fixed_delay(3, secs(1));
+    let server = Server::new(&[(10, Down); 4]);
+    let notify = tokio::sync::Notify::new();
+    notify.notify_one();
+    let call =
+        retrying!(POLICY, hedge = "5s", cancel = notify.notified(), async { server.call().await });
+    assert_eq!(timed(call).await, (Err(Fault::Down(1)), secs(10)));
+
+    // This one panics if it is polled again.
+    let (sender, mut once) = tokio::sync::oneshot::channel();
+    sender.send(()).unwrap();
+    let call = retrying!(POLICY, hedge = "5s", cancel = &mut once, async { server.call().await });
+    assert_eq!(timed(call).await, (Err(Fault::Down(2)), secs(10)));
+}
+
+#[tokio::test(start_paused = true)]
 async fn the_breaker_counts_each_failure_but_not_the_loser_and_allows_no_second_probe() {
     static BREAKER: CircuitBreaker =
         CircuitBreaker::new().with_minimum_attempts(3).with_break_duration(secs(100));
