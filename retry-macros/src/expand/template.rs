@@ -117,8 +117,8 @@ fn settle(call: &Call<'_>, Restore { before_wait, .. }: &Restore) -> TokenStream
     };
     let wait = code! {
         match #settled {
-            ::core::result::Result::Ok(__wait) => __wait,
-            ::core::result::Result::Err(__result) => return __result,
+            (::core::option::Option::None, __wait) => __wait,
+            (::core::option::Option::Some(__result), _) => return __result,
         }
     };
     let end =

@@ -5,6 +5,7 @@ use crate::call::site::{Place, Site};
 use crate::call::step::{Plan, Step};
 use crate::call::text::Text;
 use crate::{CircuitOpen, ErrorClass, StopReason, TimedOut, Wait};
+use std::time::Duration;
 
 pub type Classifier<E> = fn(&E) -> Option<ErrorClass>;
 pub type Describer<E> = fn(&E) -> Text<'_>;
@@ -121,9 +122,11 @@ pub trait Outcome: Sized {
     /// What the caller gets for the last failure. A panic resumes.
     fn from_failure(failure: Failure<Self::Error, impl IntoResult<Self>>) -> Self;
 
-    /// All that follows an attempt when no option has a say: the wait, or the caller's result.
+    /// All that follows an attempt when no option has a say: the caller's result, or else the wait.
     /// `owner` gives the name of a method's type.
-    #[expect(clippy::inline_always, reason = "as a call it costs a success 37 more instructions")]
+    ///
+    /// In one enum the two would share their bytes, and a success would pay to repack its result.
+    #[expect(clippy::inline_always, reason = "as a call it would be most of a success's cost")]
     #[inline(always)]
     fn settle(
         classifier: Classifier<Self::Error>,
@@ -132,19 +135,21 @@ pub trait Outcome: Sized {
         step: &mut Step,
         plan: &'static Plan<'static>,
         owner: Option<fn() -> &'static str>,
-    ) -> Result<Wait, Self> {
+    ) -> (Option<Self>, Wait) {
         match outcome.judge() {
             Ok(result) => {
                 // There is no budget to refill, so the plan is needed only for a report.
                 if step.has_retried() {
                     recovered(step, plan, owner);
                 }
-                Err(result)
+                (Some(result), Wait(Duration::ZERO))
             }
             Err(failure) => {
                 let class = failure.error().and_then(classifier).unwrap_or(ErrorClass::Transient);
-                let decision = step.failed(&placed(plan, owner), class, failure.text(describer));
-                decision.map_err(|_| Self::from_failure(failure))
+                match step.failed(&placed(plan, owner), class, failure.text(describer)) {
+                    Ok(wait) => (None, wait),
+                    Err(_) => (Some(Self::from_failure(failure)), Wait(Duration::ZERO)),
+                }
             }
         }
     }
