@@ -154,7 +154,9 @@ impl Restore {
                 },
             ),
         };
-        point.extend(code!(#attributes let #mutability #name = #slot;));
+        // An option may be all that needs the `mut`.
+        let optional = binding.named_by_hooks.then(|| code!(#[allow(unused_mut)]));
+        point.extend(code!(#attributes #optional let #mutability #name = #slot;));
         if *read_by_hooks {
             self.before_hooks
                 .extend(code!(#attributes #[allow(unused_mut)] let #mutability #name = #restored;));

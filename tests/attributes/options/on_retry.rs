@@ -102,3 +102,12 @@ fn changes_a_kept_argument_and_may_name_a_restored_one() {
     }
     assert_eq!((kept(0), restored(1), never()), (Ok(2), Err(2), Err(())));
 }
+
+#[test]
+fn changes_an_owned_argument_for_the_attempts_that_follow() {
+    #[fixed_delay_retry(2, "0", on_retry = |_| endpoints.rotate_left(1))]
+    fn call(mut endpoints: Vec<u8>) -> Result<u8, ()> {
+        if endpoints[0] == 3 { Ok(endpoints[1]) } else { Err(()) }
+    }
+    assert_eq!(call(vec![1, 2, 3]), Ok(1));
+}
