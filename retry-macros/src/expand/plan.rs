@@ -296,7 +296,7 @@ fn signed_literal(value: &Expr) -> Option<(Option<&UnOp>, &Lit)> {
 
 /// A literal, `module::CONSTANT` or `Jitter::Variant`. A macro cannot resolve names, so this goes
 /// by Rust's naming rules; `Self::X`, `T::X` and a const parameter `N` are left for run time.
-pub(crate) fn is_constant(value: &Expr) -> bool {
+fn is_constant(value: &Expr) -> bool {
     let Expr::Path(path) = value else {
         return signed_literal(value).is_some();
     };

@@ -3,16 +3,15 @@
 //! A macro cannot emit a warning on stable Rust, so each is the use of a deprecated item of the
 //! runtime, which also holds the wording.
 
-use crate::expand::plan::is_constant;
 use crate::model::attribute::{Attribute, Strategy};
 use crate::model::bindings::Bindings;
 use crate::model::options::Key;
 use crate::tokens::{Runtime, at};
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote_spanned};
-use syn::{Expr, Ident};
+use syn::{Expr, ExprPath, Ident, PathSegment};
 
-/// Items that must follow `__RETRY`.
+/// Statements that must follow `__RETRY`.
 pub(crate) fn warnings(
     Attribute { strategy, values, options }: &Attribute,
     bindings: &Bindings,
@@ -55,9 +54,20 @@ fn refuse_constant(breaker: &Expr) -> Option<TokenStream> {
     match breaker {
         Expr::Reference(inner) => refuse_constant(&inner.expr),
         Expr::Group(inner) => refuse_constant(&inner.expr),
-        Expr::Path(_) if is_constant(breaker) => Some(quote_spanned! {at(breaker)=>
-            const _: () = { static _SHARED: &dyn ::core::marker::Sync = &#breaker; };
-        }),
+        Expr::Path(ExprPath { path, qself, .. }) => {
+            let is_upper =
+                |name: &PathSegment| name.ident.to_string().starts_with(char::is_uppercase);
+            let mut names = path.segments.iter().rev();
+            names.next().filter(|last| is_upper(last))?;
+            Some(if qself.is_some() || names.any(is_upper) {
+                // A `static` cannot name `Self` or a generic.
+                quote_spanned!(at(breaker)=> let _: &dyn ::core::marker::Sync = const { &#breaker };)
+            } else {
+                quote_spanned! {at(breaker)=>
+                    const _: () = { static _SHARED: &dyn ::core::marker::Sync = &#breaker; };
+                }
+            })
+        }
         _ => None,
     }
 }

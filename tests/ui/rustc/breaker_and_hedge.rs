@@ -28,4 +28,22 @@ async fn not_clone(file: std::fs::File) -> io::Result<()> {
     file.sync_all()
 }
 
+const B: CircuitBreaker = CircuitBreaker::new();
+
+struct Client;
+
+impl Client {
+    const BREAKER: CircuitBreaker = CircuitBreaker::new();
+
+    #[fixed_delay_retry(4, "10s", breaker = &B)]
+    async fn with_a_short_name() -> io::Result<()> {
+        Ok(())
+    }
+
+    #[fixed_delay_retry(4, "10s", breaker = &Self::BREAKER)]
+    async fn with_an_associated_constant() -> io::Result<()> {
+        Ok(())
+    }
+}
+
 fn main() {}
