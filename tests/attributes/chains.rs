@@ -66,6 +66,13 @@ fn a_derived_class_is_found_through_every_wrapper() {
     assert!(stops!(&'static Declined, &Declined));
     assert!(stops!(io::Error, io::Error::other(Declined)));
     assert!(stops!(Arc<io::Error>, Arc::new(io::Error::other(Declined))));
+    assert!(stops!(anyhow::Error, Arc::new(io::Error::other(Declined)).into()));
+    assert!(stops!(anyhow::Error, Box::new(io::Error::other(Declined)).into()));
+    assert!(stops!(Arc<anyhow::Error>, Arc::new(Declined.into())));
+    assert!(stops!(Arc<anyhow::Error>, Arc::new(marked().into())));
+    assert!(stops!(Rc<eyre::Report>, Rc::new(Declined.into())));
+    assert!(stops!(Arc<BoxError>, Arc::new(Declined.into())));
+    assert!(stops!(&'static anyhow::Error, Box::leak(Box::new(Declined.into()))));
     assert!(stops!(Underived<Declined>, Underived(Declined)));
     assert!(stops!(Underived<io::Error>, Underived(io::Error::other(Declined))));
 

@@ -1,7 +1,7 @@
 //! What a [probe](super::probe) finds out about an error: its class and its text.
 
 use super::outcome::{Classifier, Describer, Failure};
-use super::probe::{Rung0, Rung1, Rung2, Rung3, Rung4, Rung5, Rung6, Rung7, Rung8, Rung9};
+use super::probe::{Rung0, Rung1, Rung2, Rung3, Rung4, Rung5, Rung6, Rung7, Rung8, Rung9, Rung10};
 use crate::call::text::Text;
 use crate::class::chain::{Link, chain_class, marked_class};
 use crate::class::mark::{AsError, ErrorPointer};
@@ -56,8 +56,8 @@ macro_rules! classes {
     };
 }
 
-// A pointer's target is not the function's own type, so a mark under it comes first. The second row
-// for `Rung5` is met by anyhow and eyre, which are always `'static`, and by no box.
+// A pointer's target is not the function's own type, so a mark under it comes first. The second rows
+// for `Rung5` and `Rung8` are met by anyhow and eyre, which are always `'static`, and by no box.
 classes! {
     Rung0 [owned borrowed] [Classify] |error| Some(error.classify());
     Rung1 [owned borrowed] [Borrow<io::Error>] |error| chain_class(Some(error.borrow()));
@@ -71,7 +71,10 @@ classes! {
         |error| chain_class(Some(error.as_ref()));
     Rung6 [owned borrowed] [Error] |error| chain_class(error.source());
     Rung7 [owned borrowed] [Deref<Target: Error>] |error| chain_class(error.source());
-    Rung8 [owned borrowed] [Sized] |_| None;
+    Rung8 [owned] [Deref<Target: Deref<Target: AsError>>] |error| chain_class(Some(error.as_error()));
+    Rung8 [borrowed] [Deref<Target: AsRef<dyn Error> + AsRef<dyn Error + Send + Sync>>]
+        |error| chain_class(Some(error.as_ref()));
+    Rung9 [owned borrowed] [Sized] |_| None;
 }
 
 /// The same for an error's text.
@@ -102,7 +105,7 @@ texts! {
 }
 
 /// Reached only by a return type that is no `Result`, which `Outcome` has reported.
-impl<R> Rung9<'_, R> {
+impl<R> Rung10<'_, R> {
     pub fn retry_classifier<E>(&self) -> Classifier<E> {
         |_| None
     }

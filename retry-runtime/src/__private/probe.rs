@@ -44,7 +44,7 @@ macro_rules! ladder {
     };
 }
 
-ladder!(Rung0 Rung1 Rung2 Rung3 Rung4 Rung5 Rung6 Rung7 Rung8 Rung9);
+ladder!(Rung0 Rung1 Rung2 Rung3 Rung4 Rung5 Rung6 Rung7 Rung8 Rung9 Rung10);
 
 #[inline]
 pub fn probe<T>(value: &T) -> Rung0<'_, T> {

@@ -12,14 +12,21 @@ use std::sync::Arc;
 /// One error of a chain.
 pub(crate) type Link<'a> = &'a (dyn Error + 'static);
 
-/// `first` and all below it, with the errors that `io::Error` and `Arc` wrap but leave out of their
-/// sources.
+/// `first` and all below it, with the errors that `io::Error` and pointers wrap but leave out of
+/// their sources.
 pub(crate) fn links(first: Option<Link<'_>>) -> impl Iterator<Item = Link<'_>> {
     std::iter::successors(first, |&link| {
         let shared = || link.downcast_ref::<Arc<dyn Error + Send + Sync>>().map(|error| &**error);
         let wrapped = link.downcast_ref().and_then(io::Error::get_ref).or_else(shared);
-        wrapped.map(AsError::as_error).or_else(|| link.source())
+        let pointed = || pointee::<io::Error>(link).map(|error| error as Link<'_>);
+        wrapped.map(AsError::as_error).or_else(pointed).or_else(|| link.source())
     })
+}
+
+/// The `T` that `link` points to, if it is a `Box` or an `Arc` of one.
+pub(super) fn pointee<T: Error + 'static>(link: Link<'_>) -> Option<&T> {
+    let boxed = link.downcast_ref::<Box<T>>().map(AsRef::as_ref);
+    boxed.or_else(|| link.downcast_ref::<Arc<T>>().map(AsRef::as_ref))
 }
 
 /// The class of the outermost mark.

@@ -5,10 +5,10 @@
 
 #![allow(missing_docs, clippy::must_use_candidate, reason = "only `__private` exports this")]
 
+use super::chain::pointee;
 use super::{Classify, ErrorClass};
 use std::any::TypeId;
 use std::error::Error;
-use std::sync::Arc;
 
 type Finder = fn(&(dyn Error + 'static)) -> Option<ErrorClass>;
 
@@ -37,10 +37,7 @@ impl Registered {
 pub(crate) fn downcast<T: Classify + Error + 'static>(
     link: &(dyn Error + 'static),
 ) -> Option<ErrorClass> {
-    link.downcast_ref::<T>()
-        .or_else(|| link.downcast_ref::<Box<T>>().map(AsRef::as_ref))
-        .or_else(|| link.downcast_ref::<Arc<T>>().map(AsRef::as_ref))
-        .map(T::classify)
+    link.downcast_ref::<T>().or_else(|| pointee(link)).map(T::classify)
 }
 
 /// The class of `link`, if its type is on the list.
