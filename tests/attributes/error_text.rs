@@ -70,6 +70,8 @@ fn a_url_is_cut_to_its_scheme_host_and_port() {
         ("sqlserver://db:1433;password=SECRET", "sqlserver://db:1433"),
         ("Endpoint=sb://bus.example/;SharedAccessKey=SECRET", "Endpoint=sb://bus.example"),
         (r#"["http://a/SECRET","http://b/SECRET"]"#, r#"["http://a","http://b"]"#),
+        (r#"{"url":"https:\/\/a\/x?k=SECRET"}"#, r#"{"url":"https:\/\/a"}"#),
+        (r"https:\\/\\/app:SECRET@a:80\\/SECRET", r"https:\\/\\/a:80"),
         ("http://a/?next=http://b/SECRET", "http://a"),
         ("https://bücher.example/SECRET.", "https://bücher.example."),
         ("no URL: a/b?c=d, and :// alone", "no URL: a/b?c=d, and :// alone"),

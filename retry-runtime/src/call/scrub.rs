@@ -5,18 +5,28 @@
 pub fn scrubbed(text: &str) -> String {
     let mut safe = String::with_capacity(text.len());
     let mut rest = text;
-    while let Some((before, after)) = rest.split_once("://") {
+    while let Some((before, after)) = split_after_scheme(rest) {
         // Brackets and apostrophes may be part of a secret, so only these end a URL.
         let ends_url = |character: char| character.is_whitespace() || "\"<>".contains(character);
         let url = after.split(ends_url).next().unwrap_or_default();
         let url = url.trim_end_matches([')', '}', '\'', '`', ',', '.', ':', ';']);
-        for part in [before, "://", host_and_port(url)] {
+        for part in [before, host_and_port(url)] {
             push_escaped(&mut safe, part);
         }
         rest = &after[url.len()..];
     }
     push_escaped(&mut safe, rest);
     safe
+}
+
+/// Splits after the first `://`. JSON may write each slash as `\/`, and `Debug` doubles that backslash.
+fn split_after_scheme(text: &str) -> Option<(&str, &str)> {
+    fn after_slash(text: &str) -> Option<&str> {
+        text.trim_start_matches('\\').strip_prefix('/')
+    }
+    let mut colons = text.match_indices(':');
+    let after = colons.find_map(|(colon, _)| after_slash(after_slash(&text[colon + 1..])?))?;
+    Some(text.split_at(text.len() - after.len()))
 }
 
 /// `url` is what follows `://`.
