@@ -49,7 +49,8 @@ pub enum ErrorClass {
 /// }
 /// ```
 #[diagnostic::on_unimplemented(
-    note = "add `#[derive(Classify)]` to the type; for another crate's error, name a function: `#[classify(with = classify::io)]` or `.classified_by(classify::io)`; for anyhow or a boxed error, `#[classify(with = classify::marked)]`"
+    note = "add `#[derive(Classify)]` to the type; for another crate's error, name a function: `#[classify(with = classify::io)]` or `.classified_by(classify::io)`; for anyhow or a boxed error, `#[classify(with = classify::marked)]`",
+    note = "if this is `retrying!`, name the block's type: `-> anyhow::Result<_> {{ .. }}`"
 )]
 pub trait Classify {
     /// This error's class.
