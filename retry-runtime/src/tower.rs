@@ -31,7 +31,8 @@ type Classifier<T, Class> = Option<Arc<dyn Fn(&T) -> Class + Send + Sync>>;
 /// ```
 ///
 /// tower gives a policy no way to refuse an attempt. So a [breaker](Retries::with_breaker) hears of
-/// every outcome and ends the retries while it is open, but first attempts still run.
+/// every outcome and lets no wait begin while it is open. But first attempts still run, and so does
+/// a retry whose wait had begun.
 #[must_use]
 pub struct TowerPolicy<Request, Response, E> {
     retries: Retries,
