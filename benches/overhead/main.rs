@@ -1,4 +1,5 @@
-//! What a retry wrapper costs, beside its peers: `cargo bench --bench overhead`.
+//! What a retry wrapper costs, beside its peers:
+//! `cargo bench --no-default-features --bench overhead`.
 //!
 //! Needs valgrind and Linux. Each measurement runs in a process of its own.
 
@@ -106,13 +107,11 @@ fn nanoseconds(Subject { call, .. }: &Subject, threads: usize) -> f64 {
 }
 
 fn options_table(options: &[Subject]) {
-    println!(
-        "\n| option | further instructions | allocations | future, bytes |\n|---|--:|--:|--:|"
-    );
-    let plain = per_call("fixed_attribute", 0);
+    println!("\n| option | added instructions | allocations | future, bytes |\n|---|--:|--:|--:|");
+    let bare = per_call("bare", 0);
     for subject @ Subject { name, future_size, .. } in options {
-        let further = per_call(name, 0) - plain;
-        println!("| {name} | {further:.0} | {} | {future_size} |", allocations(subject));
+        let added = per_call(name, 0) - bare;
+        println!("| {name} | {added:.0} | {} | {future_size} |", allocations(subject));
     }
 }
 
