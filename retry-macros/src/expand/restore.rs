@@ -155,7 +155,7 @@ impl Restore {
             ),
         };
         // An option may be all that needs the `mut`.
-        let optional = binding.named_by_hooks.then(|| code!(#[allow(unused_mut)]));
+        let optional = read_by_hooks.then(|| code!(#[allow(unused_mut)]));
         point.extend(code!(#attributes #optional let #mutability #name = #slot;));
         if *read_by_hooks {
             self.before_hooks

@@ -41,8 +41,6 @@ pub(crate) struct Binding {
     pub attributes: Vec<Attribute>,
     /// Whether an option may read it after an attempt, so that it must be restored first.
     pub read_by_hooks: bool,
-    /// Whether an option names it, and so may change it.
-    pub named_by_hooks: bool,
     /// Whether the option `breaker` reads it, which it does ahead of an attempt too.
     pub read_by_breaker: bool,
     /// Whether code outside the body may need the `mut`, so that it stays on the declaration too.
@@ -134,7 +132,6 @@ impl Bindings {
                     .cloned()
                     .collect(),
                 read_by_hooks: options.has(Key::Fallback) || hooks.names(&written),
-                named_by_hooks: hooks.names(&written),
                 read_by_breaker: breaker.names(&written),
             };
             if name == "self"
