@@ -101,7 +101,9 @@ fn on_retry(call: &Call<'_>) -> Option<TokenStream> {
         }
         _ => {
             let hook = call.hook(Key::OnRetry, "__event");
-            quote_spanned!(span=> #runtime::Unit::check(#hook);)
+            // The hook may be `|_| todo!()`.
+            let allow = code!(#[allow(clippy::diverging_sub_expression)]);
+            quote_spanned!(span=> #allow #runtime::Unit::check(#hook);)
         }
     };
     // In a block, so that the event's borrow of the error ends before the wait.
