@@ -135,7 +135,10 @@ fn only_an_enums_default_transient_yields_to_what_is_inside() {
     assert!(!stops!(Wide, Wide::Optional { code: 1, source: None }));
     assert!(!stops!(Wide, Wide::Other(anyhow::anyhow!("down"))));
     assert!(!stops!(Wide, Wide::Stated(Declined)));
+}
 
+#[test]
+fn any_other_default_is_final() {
     #[derive(Classify)]
     #[classify(permanent)]
     enum Strict {
@@ -203,17 +206,41 @@ fn what_rust_hides_has_a_fix() {
     #[classify(transparent)]
     #[error(transparent)]
     struct Showing(Declined);
-    assert!(!stops!(anyhow::Error, Hiding(Declined).into()));
-    assert!(stops!(anyhow::Error, Showing(Declined).into()));
-
     #[derive(Debug, Classify, thiserror::Error)]
     #[classify(permanent)]
     #[error("generic")]
     struct Generic<T>(T);
     register_classify!(Generic<u8>);
+
+    assert!(!stops!(anyhow::Error, Hiding(Declined).into()));
+    assert!(stops!(anyhow::Error, Showing(Declined).into()));
+
     assert!(!stops!(anyhow::Error, Generic(1_u16).into()));
     assert!(stops!(anyhow::Error, Generic(1_u8).into()));
+}
 
+#[test]
+fn a_holder_that_is_no_error_needs_a_rule() {
+    struct Hiding(anyhow::Error);
+    #[derive(Classify)]
+    struct Showing(#[classify(with = classify::marked)] anyhow::Error);
+    #[derive(Classify)]
+    #[classify(transient)]
+    enum Optional {
+        Hiding(Option<Declined>),
+        #[classify(with = |error| error.as_ref().map_or(ErrorClass::Transient, Declined::classify))]
+        Showing(Option<Declined>),
+    }
+
+    assert!(Hiding(Declined.into()).0.is::<Declined>());
+    assert!(!stops!(Hiding, Hiding(Declined.into())));
+    assert!(stops!(Showing, Showing(Declined.into())));
+    assert!(!stops!(Optional, Optional::Hiding(Some(Declined))));
+    assert!(stops!(Optional, Optional::Showing(Some(Declined))));
+}
+
+#[test]
+fn a_mark_carries_a_class_through_a_conversion_or_under_a_context() {
     fn in_anyhow() -> anyhow::Result<()> {
         Err(Declined.into())
     }

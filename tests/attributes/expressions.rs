@@ -133,14 +133,14 @@ async fn nests_and_works_on_self_and_inside_macro_rules() {
 async fn events_and_the_context_name_the_function_around_it() {
     struct Cache<T>(T);
     impl<T: Fn(u8) -> u8> Cache<T> {
-        async fn refresh<U>(&self) -> Result<(), String> {
+        async fn refresh<U>(&self, _key: U) -> Result<(), String> {
             let in_closure =
                 || retrying!(AT_ONCE, context = ctx, Err(ctx.function_name().to_owned()));
             retrying!(POLICY.with_max_retry_count((self.0)(0).into()), async { in_closure() }).await
         }
     }
     let events = Events::collect(true);
-    assert_eq!(Cache(|count| count).refresh::<u8>().await.unwrap_err(), "refresh");
+    assert_eq!(Cache(|count| count).refresh(0_u8).await.unwrap_err(), "refresh");
     let json = events.json();
     assert_eq!(json.len(), 4);
     for event in json {

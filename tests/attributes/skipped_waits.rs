@@ -7,9 +7,8 @@ use std::io;
 use std::time::Duration;
 use testkit::time::{secs, timed};
 
-const HOUR: Duration = Duration::from_secs(3600);
-const LIMITED: RetryPolicy =
-    RetryPolicy::fixed_delay(-1, HOUR).with_max_elapsed(Duration::from_secs(9000));
+const HOUR: Duration = secs(3600);
+const LIMITED: RetryPolicy = RetryPolicy::fixed_delay(-1, HOUR).with_max_elapsed(secs(9000));
 
 #[fixed_delay_retry(2, "1h")]
 async fn call(work: &Flaky) -> Result<u32, u32> {

@@ -116,7 +116,7 @@ async fn finds_the_class_and_the_causes_in_a_box_and_in_anyhow() {
     let boxed = service_fn(async |text: &str| Ok::<u8, BoxError>(text.parse().permanent()?));
     let boxed = ServiceBuilder::new().retry(TowerPolicy::new(Retries::new(POLICY))).service(boxed);
     boxed.oneshot("x").await.unwrap_err();
-    assert_eq!(waits.taken(), []);
+    assert!(waits.taken().is_empty());
 
     let failing = service_fn(async |()| Err::<(), _>(anyhow::anyhow!("reset").context("reading")));
     let policy = TowerPolicy::new(Retries::new(POLICY).with_name("orders"));

@@ -56,7 +56,7 @@ async fn one_that_has_fired_spends_no_token_and_announces_no_retry() {
 
 #[tokio::test(start_paused = true)]
 async fn a_failure_that_was_the_last_anyway_still_gets_its_fallback() {
-    #[retry_runtime::retry(policy, cancel = async {}, budget = budget, fallback = |_, reason| Ok(reason.to_string()))]
+    #[retry_runtime::retry(policy, cancel = async {}, budget = budget, fallback = |(), reason| Ok(reason.to_string()))]
     async fn call(policy: RetryPolicy, budget: &RetryBudget) -> Result<String, ()> {
         Err(())
     }
