@@ -1,4 +1,4 @@
-//! Whatever an attribute's arguments are, the function is emitted.
+//! Whatever a macro's arguments are, it does not panic, and an attribute emits its item.
 
 #![no_main]
 
@@ -14,18 +14,26 @@ mod macros {
 
 use macros::model::attribute::Strategy;
 use macros::*;
+use proc_macro2::TokenStream;
+use quote::quote;
 
-const FUNCTIONS: [&str; 2] = [
+const ITEMS: [&str; 3] = [
     "async fn f(self, mut a: A, b: &mut B) -> R { the_body(self, a, b) }",
     "fn f<T>(&self, a: u8) -> R { the_body(self, a) }",
+    "impl<T> S<T> { async fn f(&self, a: u8) -> R { the_body(a) } #[no_retry] async fn g() {} }",
 ];
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
-    let Ok(arguments) = text.parse() else { return };
-    for strategy in [Strategy::Fixed, Strategy::Exponential, Strategy::Policy] {
-        for function in FUNCTIONS {
-            let expansion = expand::attribute(strategy, &arguments, &function.parse().unwrap());
-            assert!(expansion.to_string().contains("the_body"));
+    let Ok(arguments) = text.parse::<TokenStream>() else { return };
+    let check = |expansion: TokenStream| assert!(expansion.to_string().contains("the_body"));
+    for item in ITEMS.map(|item| item.parse().unwrap()) {
+        for strategy in [Strategy::Fixed, Strategy::Exponential, Strategy::Policy] {
+            check(expand::attribute(strategy, &arguments, &item));
         }
+        check(expand::inherit(quote!(RETRY, Fixed, #arguments), &item));
+        check(expand::no_retry(&arguments, &item));
+    }
+    for input in [quote!(#arguments), quote!(#arguments, async move { the_body() })] {
+        assert!(!expand::retrying(input).is_empty());
     }
 });
