@@ -17,6 +17,8 @@ pub(crate) struct Words {
     pub awaited: Option<Span>,
     /// Whether there is a `return`, or a macro that could hold one.
     pub may_return: bool,
+    /// Whether there is a `_` that is not the lifetime `'_`.
+    pub inferred: bool,
 }
 
 impl Words {
@@ -37,6 +39,7 @@ impl Words {
                     let word = word.unraw().to_string();
                     self.bare_self |= word == "self" && !is(after.first(), '.');
                     self.may_return |= word == "return" || is_macro_call(&word, after);
+                    self.inferred |= word == "_" && !is(before.last(), '\'');
                     self.found.insert(word);
                 }
                 TokenTree::Ident(word) if word == "await" => {

@@ -15,6 +15,7 @@ mod expressions;
 mod flaky;
 mod futures;
 mod hygiene;
+mod lifetimes;
 mod options;
 mod owners;
 mod retries;

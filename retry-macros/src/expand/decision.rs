@@ -2,7 +2,7 @@
 
 use crate::expand::call::{Call, Part};
 use crate::model::options::Key;
-use crate::model::result::error_may_borrow;
+use crate::model::result::{error_may_borrow, without_inference};
 use crate::tokens::{at, code};
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote_spanned};
@@ -83,9 +83,9 @@ pub(crate) fn decide(call: &Call<'_>) -> TokenStream {
 
 /// The failure's `ErrorClass`.
 fn class(call: &Call<'_>) -> TokenStream {
-    let (runtime, classes) = (call.runtime, call.runtime.public("ErrorClass"));
-    let own = class_probe(call, "class");
-    let own = code!(#runtime::probe(&__failure).#own());
+    let classes = call.runtime.public("ErrorClass");
+    let (probe, own) = class_probe(call, "class");
+    let own = code!(#probe(&__failure).#own());
     let class = match (classified(call), call.hook(Key::RetryIf, "__error")) {
         (None, None) => return own,
         (Some(class), None) => class,
@@ -102,11 +102,19 @@ fn class(call: &Call<'_>) -> TokenStream {
     }
 }
 
-/// The name of the probe's method that finds `what` for the call's error type.
-pub(crate) fn class_probe(call: &Call<'_>, what: &str) -> Ident {
-    let may_borrow = syn::parse2(call.body.result.clone()).is_ok_and(|of| error_may_borrow(&of));
-    let kind = if may_borrow { "borrowed_" } else { "" };
-    format_ident!("retry_{kind}{what}", span = Span::mixed_site())
+/// The function that makes a probe for the call's error type, and the method that finds `what`.
+pub(crate) fn class_probe(call: &Call<'_>, what: &str) -> (TokenStream, Ident) {
+    let runtime = call.runtime;
+    let method = |kind| format_ident!("retry_{kind}{what}", span = Span::mixed_site());
+    let result = syn::parse2(call.body.result.clone()).ok();
+    if result.as_ref().is_some_and(error_may_borrow) {
+        return (code!(#runtime::probe), method("borrowed_"));
+    }
+    let Some(result) = result.and_then(without_inference) else {
+        return (code!(#runtime::probe), method(""));
+    };
+    // Only rustc can see whether an alias elides a lifetime.
+    (code!(#runtime::probe_as::<fn(&()) -> #result, _>), method(""))
 }
 
 /// What the option `classify` says of `__error`.

@@ -103,7 +103,8 @@ fn is_settled_by_runtime(Call { options, plan, .. }: &Call<'_>) -> bool {
 fn settle(call: &Call<'_>, Restore { before_wait, .. }: &Restore) -> TokenStream {
     // A return type that is no `Result` fails in each argument. With one span, that is one error.
     let (runtime, span) = (call.runtime, call.body.span);
-    let (placed, mut classifier) = (runtime.at(span), decision::class_probe(call, "classifier"));
+    let placed = runtime.at(span);
+    let (probe, mut classifier) = decision::class_probe(call, "classifier");
     classifier.set_span(span);
     let owner = if call.plan.is_method {
         code!(::core::option::Option::Some(::core::any::type_name::<Self>))
@@ -123,7 +124,7 @@ fn settle(call: &Call<'_>, Restore { before_wait, .. }: &Restore) -> TokenStream
     };
     let end =
         if before_wait.is_empty() { wait } else { code!(let __wait = #wait; #before_wait __wait) };
-    code!(let __probe = #runtime::probe(&__outcome); #end)
+    code!(let __probe = #probe(&__outcome); #end)
 }
 
 /// Statements that return `__outcome` if it is a success, and else bind `__failure` and `__class`.

@@ -6,7 +6,9 @@ use crate::words::Words;
 use proc_macro2::{TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::parse::{ParseStream, Parser};
-use syn::{GenericArgument, Ident, Lifetime, PathArguments, Result, Token, Type, TypeParamBound};
+use syn::{
+    GenericArgument, Ident, Lifetime, PathArguments, Result, Token, Type, TypeParamBound, TypePath,
+};
 
 /// `Result<impl Iterator, E>` becomes `Result<_, E>`.
 pub(crate) fn nameable(written: &Type) -> TokenStream {
@@ -31,7 +33,8 @@ fn without_impl(input: ParseStream<'_>) -> Result<TokenStream> {
     Ok(tokens)
 }
 
-/// Whether the error in this result type is written with a lifetime, as in `Box<dyn Error + 'a>`.
+/// Whether the error in this result type is written with a lifetime, as in `Box<dyn Error + 'a>`, or
+/// is an associated type, which may hold a lifetime of its `impl`.
 pub(crate) fn error_may_borrow(result: &Type) -> bool {
     let is_short = |lifetime: &Lifetime| lifetime.ident != "static";
     match result {
@@ -42,10 +45,12 @@ pub(crate) fn error_may_borrow(result: &Type) -> bool {
             .bounds
             .iter()
             .any(|bound| matches!(bound, TypeParamBound::Lifetime(lifetime) if is_short(lifetime))),
-        Type::Path(path) if path.qself.is_some() => {
-            let future = path.qself.as_ref().map(|owner| &*owner.ty);
-            future.is_some_and(future_may_borrow)
+        Type::Path(TypePath { qself: Some(owner), path, .. })
+            if path.segments.iter().any(|name| name.ident == "Future") =>
+        {
+            future_may_borrow(&owner.ty)
         }
+        Type::Path(path) if is_associated(path) => true,
         Type::Path(path) => path.path.segments.last().is_some_and(|last| {
             let PathArguments::AngleBracketed(arguments) = &last.arguments else { return false };
             // The one type in an alias such as `io::Result<T>` is the value's.
@@ -67,6 +72,9 @@ fn future_may_borrow(future: &Type) -> bool {
         return error_may_borrow(&output);
     }
     let Type::Path(path) = future else { return false };
+    if is_associated(path) {
+        return true;
+    }
     let Some(PathArguments::AngleBracketed(arguments)) =
         path.path.segments.last().map(|last| &last.arguments)
     else {
@@ -76,6 +84,34 @@ fn future_may_borrow(future: &Type) -> bool {
         Some(GenericArgument::Type(output)) => error_may_borrow(output),
         _ => false,
     }
+}
+
+/// `Self::Error`, `T::Error` or `<T as Trait>::Error`.
+fn is_associated(TypePath { qself, path, .. }: &TypePath) -> bool {
+    let owner = path.segments.iter().nth_back(1);
+    qself.is_some() || owner.is_some_and(|of| of.ident.to_string().starts_with(char::is_uppercase))
+}
+
+/// The result type with `()` for each argument that has a `_`, so that it needs no inference.
+pub(crate) fn without_inference(result: Type) -> Option<TypePath> {
+    let mut result = match result {
+        Type::Group(inner) => return without_inference(*inner.elem),
+        Type::Paren(inner) => return without_inference(*inner.elem),
+        Type::Path(path) => path,
+        _ => return None,
+    };
+    if let PathArguments::AngleBracketed(arguments) =
+        &mut result.path.segments.last_mut()?.arguments
+    {
+        for argument in &mut arguments.args {
+            if let GenericArgument::Type(inner) = argument
+                && Words::of(inner.to_token_stream()).inferred
+            {
+                *inner = Type::Verbatim(code!(()));
+            }
+        }
+    }
+    Some(result)
 }
 
 /// The output of a future type.

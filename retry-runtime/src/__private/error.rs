@@ -1,6 +1,7 @@
 //! What a [probe](super::probe) finds out about an error: its class and its text.
 
 use super::outcome::{Classifier, Describer, Failure};
+use super::probe::NotElided;
 use super::probe::{Rung0, Rung1, Rung2, Rung3, Rung4, Rung5, Rung6, Rung7, Rung8, Rung9, Rung10};
 use crate::call::text::Text;
 use crate::class::chain::{Link, chain_class, marked_class};
@@ -17,7 +18,8 @@ use std::ops::Deref;
 /// Each row is a rung, the types that it serves, the bounds that it needs, and how it finds a class.
 ///
 /// A type that is written with a lifetime is asked by other names. Method lookup ignores lifetimes,
-/// so it would take a rung that needs `'static` and then fail to compile.
+/// so it would take a rung that needs `'static` and then fail to compile. Such a rung is of the kind
+/// `static`, and is also passed over when the type elides a lifetime.
 macro_rules! classes {
     ($($rung:ident $kinds:tt $bounds:tt $class:expr;)*) => {$(
         classes!(@each $rung $kinds $bounds $class);
@@ -26,13 +28,19 @@ macro_rules! classes {
         classes!(@$kind $rung $bounds $class);
     )*};
     (@owned $($row:tt)*) => {
-        classes!(@named retry_class retry_field_class retry_classifier $($row)*);
+        classes!(@named Sized retry_class retry_field_class retry_classifier $($row)*);
+    };
+    (@static $($row:tt)*) => {
+        classes!(@named NotElided retry_class retry_field_class retry_classifier $($row)*);
     };
     (@borrowed $($row:tt)*) => {
-        classes!(@named retry_borrowed_class retry_borrowed_field_class retry_borrowed_classifier $($row)*);
+        classes!(@named Sized retry_borrowed_class retry_borrowed_field_class retry_borrowed_classifier $($row)*);
     };
-    (@named $failure:ident $field:ident $result:ident $rung:ident [$($bounds:tt)*] $class:expr) => {
-        impl<E: $($bounds)*, U> $rung<'_, Failure<E, U>> {
+    (
+        @named $signature:ident $failure:ident $field:ident $result:ident
+        $rung:ident [$($bounds:tt)*] $class:expr
+    ) => {
+        impl<E: $($bounds)*, U, S: $signature> $rung<'_, Failure<E, U>, S> {
             #[inline]
             pub fn $failure(&self) -> ErrorClass {
                 let class: Classifier<E> = $class;
@@ -47,7 +55,7 @@ macro_rules! classes {
             }
         }
 
-        impl<T, E: $($bounds)*> $rung<'_, Result<T, E>> {
+        impl<T, E: $($bounds)*, S: $signature> $rung<'_, Result<T, E>, S> {
             #[inline]
             pub fn $result(&self) -> Classifier<E> {
                 $class
@@ -66,12 +74,12 @@ classes! {
     Rung3 [owned borrowed] [Deref<Target: Classify + Error>]
         |error| marked_class(error.source()).or_else(|| Some((**error).classify()));
     Rung4 [owned borrowed] [Deref<Target: Classify>] |error| Some((**error).classify());
-    Rung5 [owned] [Deref<Target: AsError>] |error| chain_class(Some(error.as_error()));
+    Rung5 [static] [Deref<Target: AsError>] |error| chain_class(Some(error.as_error()));
     Rung5 [borrowed] [AsRef<dyn Error> + AsRef<dyn Error + Send + Sync>]
         |error| chain_class(Some(error.as_ref()));
     Rung6 [owned borrowed] [Error] |error| chain_class(error.source());
     Rung7 [owned borrowed] [Deref<Target: Error>] |error| chain_class(error.source());
-    Rung8 [owned] [Deref<Target: Deref<Target: AsError>>] |error| chain_class(Some(error.as_error()));
+    Rung8 [static] [Deref<Target: Deref<Target: AsError>>] |error| chain_class(Some(error.as_error()));
     Rung8 [borrowed] [Deref<Target: AsRef<dyn Error> + AsRef<dyn Error + Send + Sync>>]
         |error| chain_class(Some(error.as_ref()));
     Rung9 [owned borrowed] [Sized] |_| None;
@@ -87,7 +95,7 @@ macro_rules! texts {
             }
         }
 
-        impl<T, E: $($bounds)*> $rung<'_, Result<T, E>> {
+        impl<T, E: $($bounds)*, S> $rung<'_, Result<T, E>, S> {
             #[inline]
             pub fn retry_describer(&self) -> Describer<E> {
                 $text
@@ -105,7 +113,7 @@ texts! {
 }
 
 /// Reached only by a return type that is no `Result`, which `Outcome` has reported.
-impl<R> Rung10<'_, R> {
+impl<R, S> Rung10<'_, R, S> {
     pub fn retry_classifier<E>(&self) -> Classifier<E> {
         |_| None
     }

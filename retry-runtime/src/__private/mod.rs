@@ -46,7 +46,7 @@ pub use inventory::submit;
 pub use outcome::{Failure, FromCircuitOpen, FromTimedOut, Outcome};
 pub use own::{Hedged, Own};
 pub use panic::{caught, run_caught};
-pub use probe::probe;
+pub use probe::{probe, probe_as};
 pub use progress::Progress;
 pub use retry_macros::inherit;
 pub use spare::Restorable;

@@ -3,16 +3,17 @@
 //! A probe is a ladder of wrappers, each of which derefs to the next. Method lookup takes the
 //! first rung whose bounds hold, which it can know because generated code has concrete types.
 
+use std::marker::PhantomData;
 use std::ops::Deref;
 
 macro_rules! ladder {
     ($last:ident) => {
-        pub struct $last<'a, T>(&'a T);
+        pub struct $last<'a, T, S = ()>(&'a T, PhantomData<S>);
 
-        impl<'a, T> $last<'a, T> {
+        impl<'a, T, S> $last<'a, T, S> {
             #[inline]
             fn new(value: &'a T) -> Self {
-                Self(value)
+                Self(value, PhantomData)
             }
 
             #[inline]
@@ -22,17 +23,17 @@ macro_rules! ladder {
         }
     };
     ($rung:ident $next:ident $($rest:ident)*) => {
-        pub struct $rung<'a, T>($next<'a, T>);
+        pub struct $rung<'a, T, S = ()>($next<'a, T, S>);
 
-        impl<'a, T> $rung<'a, T> {
+        impl<'a, T, S> $rung<'a, T, S> {
             #[inline]
             fn new(value: &'a T) -> Self {
                 Self($next::new(value))
             }
         }
 
-        impl<'a, T> Deref for $rung<'a, T> {
-            type Target = $next<'a, T>;
+        impl<'a, T, S> Deref for $rung<'a, T, S> {
+            type Target = $next<'a, T, S>;
 
             #[inline]
             fn deref(&self) -> &Self::Target {
@@ -49,4 +50,26 @@ ladder!(Rung0 Rung1 Rung2 Rung3 Rung4 Rung5 Rung6 Rung7 Rung8 Rung9 Rung10);
 #[inline]
 pub fn probe<T>(value: &T) -> Rung0<'_, T> {
     Rung0::new(value)
+}
+
+/// A probe that also knows the signature `S`, which is `fn(&()) -> R` with the result as written.
+#[inline]
+pub fn probe_as<S, T>(value: &T) -> Rung0<'_, T, S> {
+    Rung0::new(value)
+}
+
+/// A signature whose error has no elided lifetime. With one, as behind an alias, the error depends on
+/// the argument's lifetime, and no single `E` fits.
+pub trait NotElided {}
+
+impl NotElided for () {}
+impl<S: for<'a> Fails<'a, Error = E>, E> NotElided for S {}
+
+/// The error of a signature whose argument lives for `'a`.
+pub trait Fails<'a> {
+    type Error;
+}
+
+impl<'a, S: Fn(&'a ()) -> Result<T, E>, T, E> Fails<'a> for S {
+    type Error = E;
 }
