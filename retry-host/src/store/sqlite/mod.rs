@@ -59,7 +59,7 @@ fn open(path: &Path) -> Result<(Connection, i64)> {
     let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
     if !transaction.prepare("SELECT 1 FROM sqlite_schema WHERE name = 'retry_schema'")?.exists([])?
     {
-        transaction.execute_batch(include_str!("sqlite.sql"))?;
+        transaction.execute_batch(include_str!("migrations/1_queue.sql"))?;
     }
     let version =
         transaction.query_row("SELECT version FROM retry_schema", [], |row| row.get(0))?;

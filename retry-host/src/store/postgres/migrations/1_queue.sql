@@ -1,4 +1,4 @@
--- The tables of sqlite.sql, which explains them.
+-- The tables of the SQLite migration with this number, which explains them.
 CREATE TABLE retry_schema (version bigint NOT NULL);
 INSERT INTO retry_schema VALUES (1);
 

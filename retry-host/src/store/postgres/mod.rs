@@ -85,7 +85,7 @@ async fn prepare(options: &PgConnectOptions) -> Result<i64> {
     db.execute("BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock(hashtext('retry_schema'))").await?;
     let exists = "SELECT EXISTS (SELECT FROM pg_tables WHERE tablename = 'retry_schema' AND schemaname = current_schema())";
     if !query_scalar::<_, bool>(exists).fetch_one(&mut db).await? {
-        db.execute(include_str!("postgres.sql")).await?;
+        db.execute(include_str!("migrations/1_queue.sql")).await?;
     }
     let version = query_scalar("SELECT version FROM retry_schema").fetch_one(&mut db).await?;
     db.execute("COMMIT").await?;
