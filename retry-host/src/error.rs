@@ -43,7 +43,7 @@ pub struct Error {
 pub enum ErrorKind {
     /// A name, schedule, zone, URL or other setting is not allowed.
     InvalidSetting,
-    /// The event cannot be written as JSON.
+    /// The event cannot be written as JSON, or would not read back from it.
     InvalidPayload,
     /// The event's JSON is over 1 MiB.
     PayloadTooLarge,

@@ -7,6 +7,7 @@ mod intake;
 #[cfg(feature = "kafka")]
 mod kafka;
 mod log;
+mod payloads;
 mod rules;
 mod schedules;
 mod sources;

@@ -5,6 +5,7 @@ mod context;
 mod dead_letter;
 mod dispatch;
 mod pace;
+mod payload;
 mod progress;
 mod worker;
 
@@ -14,7 +15,7 @@ pub use dead_letter::DeadLetter;
 
 use crate::stop::Running;
 use crate::store::Arrival;
-use crate::{Error, ErrorKind, Store};
+use crate::{Error, Store};
 use dispatch::{Answer, Request};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -24,8 +25,6 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use tokio::sync::{mpsc, oneshot};
 use uuid::Uuid;
-
-const LARGEST_PAYLOAD: usize = 1 << 20;
 
 /// A queue in front of a handler, with the rules of Lambda's asynchronous invocation.
 ///
@@ -73,23 +72,11 @@ impl<T: Serialize + DeserializeOwned> Invoker<T> {
     ///
     /// # Errors
     ///
-    /// The event's JSON is over 1 MiB or cannot be written, the queue is full, the invoker is shut
+    /// The event's JSON is over 1 MiB or would not read back, the queue is full, the invoker is shut
     /// down, or the store failed. Only in the last case may the event have been stored.
     pub async fn invoke(&self, event: T) -> Result<String, Error> {
-        let payload = serde_json::to_vec(&event).map_err(|error| {
-            Error::new(
-                ErrorKind::InvalidPayload,
-                format_args!("the event cannot be written as JSON: {error}; change its type"),
-            )
-        })?;
+        let payload = payload::encode(&event)?;
         drop(event);
-        if payload.len() > LARGEST_PAYLOAD {
-            let message = format!(
-                "the event's JSON has {} bytes, over the limit of {LARGEST_PAYLOAD}; store the data elsewhere and send its key",
-                payload.len()
-            );
-            return Err(Error::new(ErrorKind::PayloadTooLarge, message));
-        }
         let pause = pace::backpressure(self.shared.backlog.load(Relaxed), self.shared.capacity);
         if !pause.is_zero() {
             tokio::time::sleep(pause).await;
