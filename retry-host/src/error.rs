@@ -2,6 +2,8 @@
 
 use retry_runtime::{Classify, ErrorClass};
 use std::fmt::{self, Display};
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
 
 /// Any error. Handlers, destinations and stream sources may return it.
 ///
@@ -13,7 +15,8 @@ pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
 /// A failure of the host, not of a handler. The message names the cause and the fix.
 ///
 /// It implements [`Classify`], so a retried function that returns it waits out a full queue or a
-/// database restart, and stops on the rest.
+/// database restart, and stops on the rest, such as a wrong password. Its `source` is the
+/// database driver's error.
 ///
 /// ```
 /// let error = "every day".parse::<retry_host::TimerSchedule>().unwrap_err();
@@ -23,6 +26,20 @@ pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
 pub struct Error {
     kind: ErrorKind,
     message: String,
+    trouble: Trouble,
+    source: Option<Arc<AssertUnwindSafe<BoxError>>>,
+}
+
+/// What is behind an [`ErrorKind::Storage`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(not(any(feature = "sqlite", feature = "postgres-own-tls")), expect(dead_code))]
+pub(crate) enum Trouble {
+    /// The store is away or busy. A write may or may not have been made.
+    Outage,
+    /// The store answered, and refused something in this transaction. Nothing was written.
+    Refusal,
+    /// The store cannot be opened until someone changes a password, a privilege or a file.
+    Setup,
 }
 
 /// The kinds of [`Error`].
@@ -61,7 +78,17 @@ pub enum ErrorKind {
 
 impl Error {
     pub(crate) fn new(kind: ErrorKind, message: impl Display) -> Self {
-        Self { kind, message: message.to_string() }
+        Self { kind, message: message.to_string(), trouble: Trouble::Outage, source: None }
+    }
+
+    #[cfg(any(feature = "sqlite", feature = "postgres-own-tls"))]
+    pub(crate) fn storage(trouble: Trouble, message: impl Display, source: BoxError) -> Self {
+        let source = Some(Arc::new(AssertUnwindSafe(source)));
+        Self { trouble, source, ..Self::new(ErrorKind::Storage, message) }
+    }
+
+    pub(crate) fn is_refusal(&self) -> bool {
+        self.trouble == Trouble::Refusal
     }
 
     pub(crate) fn setting(message: impl Display) -> Self {
@@ -90,13 +117,17 @@ impl Display for Error {
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        self.source.as_ref().map(|source| &*source.0 as _)
+    }
+}
 
 impl Classify for Error {
     fn classify(&self) -> ErrorClass {
         match self.kind {
             ErrorKind::QueueFull => ErrorClass::Throttled,
-            ErrorKind::Storage => ErrorClass::Transient,
+            ErrorKind::Storage if self.trouble != Trouble::Setup => ErrorClass::Transient,
             _ => ErrorClass::Permanent,
         }
     }

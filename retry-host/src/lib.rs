@@ -29,7 +29,8 @@
 //! | feature | adds |
 //! |---|---|
 //! | `sqlite` (default) | `Store::sqlite`, with SQLite built in |
-//! | `postgres` | `Store::postgres` |
+//! | `postgres` | `Store::postgres`, with TLS through rustls and ring |
+//! | `postgres-own-tls` | the same, with whichever TLS feature of sqlx the program enables |
 //! | `kafka` | `KafkaStream`; builds librdkafka |
 //! | `kafka-tls` | TLS for `kafka`, through the system's OpenSSL |
 //! | `tracing` (default) | events |
@@ -40,6 +41,7 @@ mod destination;
 mod error;
 mod fault;
 mod invoker;
+mod json;
 mod json_lines;
 mod record;
 mod report;

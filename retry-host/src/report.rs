@@ -130,3 +130,31 @@ pub(crate) fn backend_failed(
     );
     count!("retry_host_backend_errors_total", 1, function, "action" => action);
 }
+
+/// A process that shared the store stopped sending heartbeats, and its claims were put back.
+#[cfg(any(feature = "sqlite", feature = "postgres-own-tls"))]
+pub(crate) fn process_lost(store: &str, claims: u64) {
+    event!(warn, store, claims, "a worker was lost");
+}
+
+pub(crate) fn running_alone(function: &str, request_id: &str, lapses: u32) {
+    event!(warn, function, request_id, lapses, "running alone");
+}
+
+pub(crate) fn left_to_others(function: &str, request_id: &str, error: &str) {
+    event!(debug, function, request_id, error = scrubbed(error), "left to another worker");
+}
+
+pub(crate) fn records_without_destination(function: &str, destination: &str) {
+    event!(warn, function, destination, "records wait for a destination that is not set");
+}
+
+#[cfg(feature = "sqlite")]
+pub(crate) fn unsafe_sqlite(store: &str, version: &str) {
+    event!(
+        warn,
+        store,
+        version,
+        "this SQLite has the WAL-reset bug, which can damage the database; use rusqlite 0.39 or later"
+    );
+}

@@ -114,7 +114,7 @@ async fn damaged_rows_become_dead_letters_with_their_bytes() {
     let (database, failures) = (Database::sqlite(), Log::<Value>::new());
     let store = database.store().await;
     database
-        .execute("INSERT INTO retry_queue VALUES (1, 'f', 0, 0, NULL, 0, 'id', '{broken', x'ff7b')")
+        .execute("INSERT INTO retry_queue (id, function, lane, due_at, token, enqueued_at, request_id, progress, payload) VALUES (1, 'f', 0, 0, NULL, 0, 'id', '{broken', x'ff7b')")
         .await;
     let builder = Invoker::builder("f", async |_: u8, _: InvocationContext| Ok::<(), BoxError>(()));
     let invoker = builder

@@ -1,12 +1,15 @@
 //! An invoker's settings.
 
 use super::dispatch::Dispatcher;
+use super::drain::Drain;
+use super::intake::Intake;
 use super::worker::{Handler, Worker};
 use super::{InvocationContext, Invoker, Shared};
 use crate::destination::AnyDestination;
 use crate::error::check_name;
 use crate::fault::Fault;
 use crate::stop::{DEFAULT_GRACE, Running, Stop};
+use crate::store::{Lane, Limits};
 use crate::{BoxError, BoxFuture, Destination, Error, Store};
 use retry_runtime::{ErrorClass, RetryPolicy};
 use serde::Serialize;
@@ -38,6 +41,7 @@ type Classifier<E> = Arc<dyn Fn(&E) -> ErrorClass + Send + Sync>;
 ///     .concurrency(8)
 ///     .timeout(Duration::from_secs(3))
 ///     .capacity(10_000)
+///     .record_capacity(100_000)
 ///     .grace_period(Duration::from_secs(5))
 ///     .classify(retry_runtime::classify::inside(retry_runtime::classify::io))
 ///     .on_success(|record: InvocationRecord| async move { Ok(println!("{record:?}")) })
@@ -55,7 +59,7 @@ pub struct InvokerBuilder<T, E> {
     policy: RetryPolicy,
     concurrency: usize,
     timeout: Duration,
-    capacity: u64,
+    limits: Limits,
     grace_period: Duration,
     on_success: Option<AnyDestination>,
     on_failure: Option<AnyDestination>,
@@ -88,7 +92,7 @@ impl<T: Serialize + DeserializeOwned + 'static> Invoker<T> {
             policy: RetryPolicy::lambda(),
             concurrency: 16,
             timeout: Duration::from_secs(30),
-            capacity: 1_000_000,
+            limits: Limits { capacity: 1_000_000, record_capacity: None },
             grace_period: DEFAULT_GRACE,
             on_success: None,
             on_failure: None,
@@ -124,8 +128,7 @@ impl<T: Serialize + DeserializeOwned + 'static, E: Into<BoxError> + 'static> Inv
         Self { concurrency, ..self }
     }
 
-    /// The limit on one attempt; 30 seconds by default, and never more than 365 days. A lost
-    /// worker's events come back 3 seconds after it.
+    /// The limit on one attempt; 30 seconds by default, and never more than 365 days.
     pub fn timeout(self, timeout: Duration) -> Self {
         Self { timeout: timeout.min(Duration::from_hours(365 * 24)), ..self }
     }
@@ -133,7 +136,14 @@ impl<T: Serialize + DeserializeOwned + 'static, E: Into<BoxError> + 'static> Inv
     /// The most events that may be queued, running or undelivered; 1,000,000 by default. Past half
     /// of it `invoke` slows down, and at it `invoke` refuses.
     pub fn capacity(self, capacity: u64) -> Self {
-        Self { capacity, ..self }
+        Self { limits: Limits { capacity, ..self.limits }, ..self }
+    }
+
+    /// Gives undelivered records a limit of their own, so that they no longer count toward
+    /// [`capacity`](Self::capacity). While a destination is down, events then go on until this many
+    /// records wait.
+    pub fn record_capacity(self, records: u64) -> Self {
+        Self { limits: Limits { record_capacity: Some(records), ..self.limits }, ..self }
     }
 
     /// How long running attempts may go on after shutdown begins; 10 seconds by default.
@@ -161,32 +171,33 @@ impl<T: Serialize + DeserializeOwned + 'static, E: Into<BoxError> + 'static> Inv
     ///
     /// # Errors
     ///
-    /// The name is empty, too long or has a control character, or the timeout or capacity is zero.
-    #[expect(clippy::unused_async, reason = "it needs a runtime, and the triggers start alike")]
+    /// The name is empty, too long or has a control character, or the timeout or a capacity is
+    /// zero.
     pub async fn start(self) -> Result<Invoker<T>, Error> {
         let Self {
-            name,
-            store,
-            policy,
-            concurrency,
-            timeout,
-            capacity,
-            on_success,
-            on_failure,
-            ..
+            name, store, policy, concurrency, timeout, limits, on_success, on_failure, ..
         } = self;
         check_name(&name)?;
-        if timeout.is_zero() || capacity == 0 {
-            let setting = if capacity == 0 { "capacity" } else { "timeout" };
+        let settings = [
+            ("capacity", limits.capacity == 0),
+            ("record_capacity", limits.record_capacity == Some(0)),
+            ("timeout", timeout.is_zero()),
+        ];
+        if let Some((setting, _)) = settings.into_iter().find(|(_, is_zero)| *is_zero) {
             return Err(Error::setting(format_args!(
                 "with a `{setting}` of zero no event could run; raise it"
             )));
         }
-        let stop = Stop::new(self.grace_period);
-        let handler = erased(self.handler, self.classifier, on_success.is_some());
+        let (function, stop) = (Arc::<str>::from(name), Stop::new(self.grace_period));
+        let served = [true, on_success.is_some(), on_failure.is_some()];
+        let lanes = Lane::ALL.into_iter().filter(|lane| served[*lane as usize]).collect();
+        let member = store.crew.join(Arc::clone(&function), lanes);
+        let intake = Arc::new(Intake::new(Arc::clone(&function), store.clone()));
         let worker = Worker {
-            function: name.clone(),
-            handler,
+            id: member.id,
+            function,
+            store,
+            handler: erased(self.handler, self.classifier, on_success.is_some()),
             policy,
             concurrency,
             timeout,
@@ -194,14 +205,12 @@ impl<T: Serialize + DeserializeOwned + 'static, E: Into<BoxError> + 'static> Inv
             on_failure,
             stop: stop.clone(),
         };
-        let backlog = Arc::default();
-        let (dispatcher, requests) =
-            Dispatcher::new(worker, store.clone(), capacity, Arc::clone(&backlog));
+        let (drain_requests, drain) = Drain::new();
+        let mut dispatcher = Dispatcher::new(worker, member, Arc::clone(&intake), drain);
+        dispatcher.enlist().await;
         let running = Running::spawn(stop, dispatcher.run());
-        Ok(Invoker {
-            shared: Arc::new(Shared { name, store, capacity, backlog, requests, running }),
-            event: PhantomData,
-        })
+        let shared = Arc::new(Shared { intake, limits, drain_requests, running });
+        Ok(Invoker { shared, event: PhantomData })
     }
 }
 
@@ -215,17 +224,14 @@ where
     E: Into<BoxError> + 'static,
 {
     Box::new(move |payload, context| {
-        let call = serde_json::from_slice(payload).map(|event| handler(event, context, encodes));
+        let call = handler(serde_json::from_slice(payload)?, context, encodes);
         let classifier = classifier.clone();
-        Box::pin(async move {
-            let call = call.map_err(|error| {
-                Fault::new(ErrorClass::Permanent, "Runtime.UnmarshalError", error)
-            })?;
+        Ok(Box::pin(async move {
             call.await.map_err(|error| {
                 let class = classifier.map(|classify| classify(&error));
                 Fault::from_handler(error, class)
             })?
-        })
+        }))
     })
 }
 

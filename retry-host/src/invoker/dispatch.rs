@@ -1,285 +1,221 @@
 //! The invoker's one loop. Each turn gathers all that has happened into one transaction: results,
-//! new events, and claims for the free slots. So concurrent writes are committed in groups.
+//! new events, and claims. So concurrent writes are committed in groups. While a turn is under
+//! way, the loop starts the claims that it has.
 
-use super::pace::Window;
-use super::worker::{Load, Worker};
-use crate::report::{self, Subject};
-use crate::runtime::caught;
-use crate::store::{Arrival, Exchange, Lane, Reply, Settlement, Want};
-use crate::{Error, ErrorKind, Store, destination};
-use std::collections::VecDeque;
-use std::mem;
+use super::attempts::Attempts;
+use super::drain::Drain;
+use super::intake::Intake;
+use super::worker::Worker;
+use crate::stop::Stop;
+use crate::store::{Exchange, Member, Order, Want, Written, upkeep};
+use crate::{BoxFuture, Error, ErrorKind, Store};
+use std::future::pending;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
-use tokio::sync::{mpsc, oneshot, watch};
+use tokio::sync::watch;
+use tokio::time::{Instant, sleep_until, timeout};
 
-/// How often a database is asked for other processes' events, or again after a failure.
-const POLL: Duration = Duration::from_millis(250);
-/// A lease outlasts the time limit of its work by this much, for the result to be written.
-const LEASE_MARGIN: Duration = Duration::from_secs(3);
-/// The slots for each destination, and for dead-lettering when the concurrency is 0.
-const SIDE_SLOTS: usize = 16;
-const GROUP_ROWS: usize = 1024;
-const GROUP_BYTES: usize = 16 << 20;
+/// The wait after the store has failed, and between looks at whether other workers are done.
+const RECHECK: Duration = Duration::from_millis(250);
+/// If the store does not take the worker off its list in this time, a sweep does it later.
+const LEAVE_LIMIT: Duration = Duration::from_secs(2);
 
-pub(super) type Answer = oneshot::Sender<Result<(), Error>>;
-
-pub(super) enum Request {
-    Store(Arrival, Answer),
-    Drained(Answer),
+struct Turn {
+    wants: Vec<Want>,
+    written: Written,
+    /// Whether each lane has any row, if someone waits for that.
+    left: Option<[u64; 3]>,
 }
 
-/// `None` if the work panicked outside the handler. Its lease then lapses.
-type Finished = (Lane, Option<(Settlement, Load)>);
-
 pub(super) struct Dispatcher {
-    worker: Arc<Worker>,
     store: Store,
-    capacity: u64,
-    backlog: Arc<AtomicU64>,
-    requests: mpsc::Receiver<Request>,
-    finished: (mpsc::UnboundedSender<Finished>, mpsc::UnboundedReceiver<Finished>),
-    changes: watch::Sender<u64>,
-    window: Window,
-    /// The rows in work, by lane.
-    running: [usize; 3],
-    settlements: VecDeque<Settlement>,
-    arrivals: Vec<(Arrival, Answer)>,
-    awaiting_drain: Vec<Answer>,
+    stop: Stop,
+    member: Member,
+    intake: Arc<Intake>,
+    attempts: Attempts,
+    drain: Drain,
+    changes: watch::Receiver<()>,
+    turn: Option<BoxFuture<Turn>>,
+    /// When to try again, after the store has failed.
+    resting_until: Option<Instant>,
+    last_error: Option<Error>,
 }
 
 impl Dispatcher {
-    pub(super) fn new(
-        worker: Worker,
-        store: Store,
-        capacity: u64,
-        backlog: Arc<AtomicU64>,
-    ) -> (Self, mpsc::Sender<Request>) {
-        let (sender, requests) = mpsc::channel(GROUP_ROWS);
-        let dispatcher = Self {
-            changes: store.changes(&worker.function),
-            window: Window::new(if worker.concurrency == 0 {
-                SIDE_SLOTS
-            } else {
-                worker.concurrency
-            }),
-            worker: Arc::new(worker),
-            store,
-            capacity,
-            backlog,
-            requests,
-            finished: mpsc::unbounded_channel(),
-            running: [0; 3],
-            settlements: VecDeque::new(),
-            arrivals: Vec::new(),
-            awaiting_drain: Vec::new(),
-        };
-        (dispatcher, sender)
+    pub(super) fn new(worker: Worker, member: Member, intake: Arc<Intake>, drain: Drain) -> Self {
+        Self {
+            store: worker.store.clone(),
+            stop: worker.stop.clone(),
+            changes: worker.store.crew.changes(),
+            attempts: Attempts::new(worker, member.lanes()),
+            member,
+            intake,
+            drain,
+            turn: None,
+            resting_until: None,
+            last_error: None,
+        }
+    }
+
+    /// Enters the worker in the store's list, so that others leave it the events which only it can
+    /// read. If that fails, its first turn does it.
+    pub(super) async fn enlist(&mut self) {
+        self.begin_turn(Some(Vec::new())).await;
     }
 
     pub(super) async fn run(mut self) -> Result<(), Error> {
         loop {
-            let stopping = self.worker.stop.is_requested();
+            let stopping = self.stop.is_requested();
             if stopping {
-                self.requests.close();
+                self.intake.close();
             }
-            self.gather();
-            let mut seen = *self.changes.borrow();
-            let turn = self.turn(&mut seen).await;
-            let quiet = stopping && self.running == [0; 3] && self.requests.is_empty();
-            let nap = match turn {
-                Ok(_) if !self.settlements.is_empty() => Some(Duration::ZERO),
-                Ok(_) if quiet => return Ok(()),
-                Ok(nap) if self.store.backend.is_shared() => {
-                    Some(nap.map_or(POLL, |nap| nap.min(POLL)))
+            let now = Instant::now();
+            let mut alarms = [self.attempts.start(now), None, stopping.then_some(now + RECHECK)];
+            if self.turn.is_none() {
+                let next_turn = self.next_turn(now);
+                if stopping && let Some(result) = self.ending(next_turn.is_some_and(|at| at <= now))
+                {
+                    return self.leave(result).await;
                 }
-                Ok(nap) => nap,
-                Err(_) if quiet && self.settlements.is_empty() => return Ok(()),
-                Err(error) if quiet && self.worker.stop.is_past_grace() => return Err(error),
-                Err(_) => Some(POLL),
+                match next_turn.map(|at| at.max(self.resting_until.unwrap_or(at))) {
+                    Some(at) if at <= now => {
+                        let wants =
+                            Some(self.attempts.wants(now)).filter(|wants| !wants.is_empty());
+                        self.turn = Some(self.begin_turn(wants));
+                    }
+                    later => alarms[1] = later,
+                }
+            }
+            self.wait(alarms.into_iter().flatten().min(), stopping).await;
+            if self.turn.is_none() {
+                // The other tasks that are ready get to join the next group.
+                self.attempts.start(Instant::now());
+                tokio::task::yield_now().await;
+            }
+        }
+    }
+
+    async fn wait(&mut self, alarm: Option<Instant>, stopping: bool) {
+        let has_turn = self.turn.is_some();
+        let turn = async {
+            match &mut self.turn {
+                Some(turn) => turn.await,
+                None => pending().await,
+            }
+        };
+        tokio::select! {
+            biased;
+            turn = turn => self.note_turn(turn),
+            () = self.member.woken() => {
+                for slots in &mut self.attempts.lanes {
+                    slots.due_by(Instant::now());
+                }
+            }
+            Some(()) = self.drain.receive() => {}
+            () = self.attempts.receive() => {}
+            () = self.intake.arrived.notified(), if !has_turn => {}
+            _ = self.changes.changed() => {}
+            () = self.stop.requested(), if !stopping => {}
+            () = async { sleep_until(alarm.unwrap_or_else(Instant::now)).await }, if alarm.is_some() => {}
+        }
+    }
+
+    /// When there is next a reason to talk to the store.
+    fn next_turn(&self, now: Instant) -> Option<Instant> {
+        if !self.attempts.results.is_empty() || self.intake.has_pending() {
+            return Some(now);
+        }
+        let drain = self.drain.next_check().filter(|_| self.attempts.is_idle());
+        // The memory store has no thread of its own, so its workers sweep.
+        let crew = &self.store.crew;
+        let sweep = (!self.store.is_shared()).then(|| crew.ledger(|ledger, _| ledger.next_sweep()));
+        let sweep = sweep.flatten().map(|time| crew.on_own_clock(time, now));
+        [self.attempts.next_claim(now), drain, sweep].into_iter().flatten().min()
+    }
+
+    fn begin_turn(&mut self, wants: Option<Vec<Want>>) -> BoxFuture<Turn> {
+        let (worker, crew) = (self.member.id, &self.store.crew);
+        let order = wants.clone().map(|wants| {
+            self.member.note_asking();
+            Order { worker, token: crew.ledger(|ledger, now| ledger.open(worker, now)), wants }
+        });
+        let wants = wants.unwrap_or_default();
+        // What this turn writes may fall due in a lane that it does not ask about.
+        for slots in &mut self.attempts.lanes {
+            slots.due = (!wants.iter().any(|want| want.lane == slots.lane)).then(Instant::now);
+        }
+        let checks_drain = self.drain.begin_turn(self.attempts.is_idle());
+        let settlements = upkeep::next_group(&mut self.attempts.results);
+        let exchange = Exchange { settlements, order, ..Exchange::new(&self.intake.function) };
+        let intake = Arc::clone(&self.intake);
+        Box::pin(async move {
+            let (store, function) = (&intake.store, Arc::clone(&intake.function));
+            if !store.is_shared() {
+                upkeep::sweep(&*store.backend, &store.crew).await;
+            }
+            let written = intake.write(exchange).await;
+            let found_nothing = written.offers.iter().all(|offer| offer.claims.is_empty());
+            let left = if checks_drain && found_nothing && written.failure.is_none() {
+                store.backend.count(function, [1; 3]).await.ok()
+            } else {
+                None
             };
-            self.wait(nap, seen, stopping).await;
-        }
+            Turn { wants, written, left }
+        })
     }
 
-    async fn wait(&mut self, nap: Option<Duration>, seen: u64, stopping: bool) {
-        if nap != Some(Duration::ZERO) {
-            let (stop, mut changes) = (self.worker.stop.clone(), self.changes.subscribe());
-            tokio::select! {
-                Some(request) = self.requests.recv() => { self.note_request(request); }
-                Some(finished) = self.finished.1.recv() => self.note_finished(finished),
-                () = async { _ = changes.wait_for(|count| *count != seen).await } => {}
-                () = tokio::time::sleep(nap.unwrap_or_default()), if nap.is_some() => {}
-                () = stop.requested(), if !stopping => {}
+    fn note_turn(&mut self, Turn { wants, written, left }: Turn) {
+        let now = Instant::now();
+        self.turn = None;
+        self.resting_until = written.failure.is_some().then_some(now + RECHECK);
+        self.last_error = written.failure.or(written.refusal).or(self.last_error.take());
+        for result in written.unwritten.into_iter().rev() {
+            self.attempts.results.push_front(result);
+        }
+        let (mut offers, lanes) = (written.offers.into_iter(), self.attempts.lanes.iter_mut());
+        for slots in lanes.filter(|slots| wants.iter().any(|want| want.lane == slots.lane)) {
+            match offers.next() {
+                Some(offer) => slots.take(offer),
+                None => slots.due_by(now),
             }
         }
-        // Lets the other tasks that are ready join the group.
-        tokio::task::yield_now().await;
+        if let Some(left) = left {
+            self.drain.checked(&self.intake.function, left, self.member.lanes());
+        }
+        if self.store.is_shared() {
+            self.drain.check_again_by(now + RECHECK);
+        }
     }
 
-    fn gather(&mut self) {
-        while let Ok(finished) = self.finished.1.try_recv() {
-            self.note_finished(finished);
+    /// How shutdown ends, once it does.
+    fn ending(&self, has_turn_due: bool) -> Option<Result<(), Error>> {
+        if !self.attempts.is_idle() || self.intake.has_pending() {
+            return None;
         }
-        let mut bytes = 0;
-        while self.arrivals.len() < GROUP_ROWS
-            && bytes < GROUP_BYTES
-            && let Ok(request) = self.requests.try_recv()
+        let (is_past_grace, has_failed) = (self.stop.is_past_grace(), self.resting_until.is_some());
+        let has_results = !self.attempts.results.is_empty();
+        if !has_results && !self.store.crew.ledger(|ledger, _| ledger.has_unwritten(self.member.id))
         {
-            bytes += self.note_request(request);
+            return (!has_turn_due || has_failed || is_past_grace).then_some(Ok(()));
         }
+        let message = "the store has not taken the last results; check that it can be written";
+        let error = || self.last_error.clone().unwrap_or(Error::new(ErrorKind::Storage, message));
+        (is_past_grace && (has_failed || !has_results)).then(|| Err(error()))
     }
 
-    /// Returns the bytes that the request adds to the group.
-    fn note_request(&mut self, request: Request) -> usize {
-        match request {
-            Request::Store(arrival, answer) => {
-                let bytes = arrival.payload.len();
-                self.arrivals.push((arrival, answer));
-                bytes
-            }
-            Request::Drained(answer) => {
-                self.awaiting_drain.retain(|earlier| !earlier.is_closed());
-                self.awaiting_drain.push(answer);
-                0
+    async fn leave(mut self, result: Result<(), Error>) -> Result<(), Error> {
+        if self.resting_until.is_none() {
+            let leave = self.store.backend.leave(self.store.crew.process, self.member.id);
+            if let Ok(Ok(())) = timeout(LEAVE_LIMIT, leave).await {
+                self.member.note_left();
             }
         }
+        result
     }
+}
 
-    fn note_finished(&mut self, (lane, outcome): Finished) {
-        self.running[lane as usize] -= 1;
-        if let Some((settlement, load)) = outcome {
-            self.window.note(load);
-            self.settlements.push_back(settlement);
-        }
-    }
-
-    /// The slots of a lane. During shutdown only records are claimed, while the grace period lasts.
-    fn slots(&self, lane: Lane) -> usize {
-        match lane {
-            Lane::Event if self.worker.stop.is_requested() => 0,
-            Lane::Event => self.window.size(),
-            _ if self.worker.stop.is_past_grace() => 0,
-            _ => SIDE_SLOTS,
-        }
-    }
-
-    fn free(&self, lane: Lane) -> usize {
-        self.slots(lane).saturating_sub(self.running[lane as usize])
-    }
-
-    fn opens_in(&self, lane: Lane) -> Duration {
-        if lane == Lane::Event { self.window.opens_in() } else { Duration::ZERO }
-    }
-
-    fn wants(&self) -> Vec<Want> {
-        let lanes = [Lane::Event, Lane::SuccessRecord, Lane::FailureRecord].into_iter();
-        let served =
-            lanes.filter(|lane| *lane == Lane::Event || self.worker.destination(*lane).is_some());
-        let wants = served.map(|lane| {
-            let limit =
-                if lane == Lane::Event { self.worker.timeout } else { destination::PATIENCE };
-            // Results that wait for a later group come first, or they would pile up.
-            let may_claim = self.settlements.is_empty() && self.opens_in(lane).is_zero();
-            Want {
-                lane,
-                most: if may_claim { self.free(lane).min(GROUP_ROWS) } else { 0 },
-                lease: limit + LEASE_MARGIN,
-            }
-        });
-        wants.collect()
-    }
-
-    fn next_settlements(&mut self) -> Vec<Settlement> {
-        let mut bytes = 0;
-        let fitting = self.settlements.iter().take_while(|settlement| {
-            let payload = settlement.next.as_ref().and_then(|next| next.payload.as_ref());
-            let fits = bytes < GROUP_BYTES;
-            bytes += payload.map_or(0, Vec::len);
-            fits
-        });
-        let count = fitting.count();
-        self.settlements.drain(..count).collect()
-    }
-
-    /// One exchange with the store. Returns the time until there is something to claim.
-    async fn turn(&mut self, seen: &mut u64) -> Result<Option<Duration>, Error> {
-        let (arrivals, answers): (Vec<Arrival>, Vec<Answer>) =
-            mem::take(&mut self.arrivals).into_iter().unzip();
-        let function = self.worker.function.clone();
-        let (settlements, token) =
-            (self.next_settlements(), uuid::Uuid::new_v4().as_u64_pair().0.cast_signed());
-        let exchange = Arc::new(Exchange {
-            function,
-            settlements,
-            arrivals,
-            capacity: self.capacity,
-            wants: self.wants(),
-            token,
-        });
-        match self.store.backend.exchange(Arc::clone(&exchange)).await {
-            Ok(reply) => {
-                if reply.accepted > 0 || !exchange.settlements.is_empty() {
-                    self.changes.send_modify(|count| *count += 1);
-                    *seen += 1;
-                }
-                self.answer(answers, &reply);
-                Ok(self.start(&exchange.wants, reply))
-            }
-            Err(error) => {
-                let function = &exchange.function;
-                report::backend_failed(function, Subject::default(), "store", &error.to_string());
-                report::dead_letters_failed(
-                    function,
-                    exchange.settlements.iter().filter(|row| row.dead_letter.is_some()).count(),
-                );
-                for answer in answers {
-                    let _ = answer.send(Err(error.clone()));
-                }
-                // A settlement is safe to send twice: the first takes its token away.
-                self.settlements.extend(exchange.settlements.iter().cloned());
-                Err(error)
-            }
-        }
-    }
-
-    fn answer(&mut self, answers: Vec<Answer>, reply: &Reply) {
-        self.backlog.store(reply.backlog, Relaxed);
-        report::received(&self.worker.function, reply.accepted);
-        for (index, answer) in answers.into_iter().enumerate() {
-            let _ = answer.send(if index < reply.accepted { Ok(()) } else { Err(self.full()) });
-        }
-        if self.running == [0; 3] && reply.offers.iter().all(|offer| offer.next_due.is_none()) {
-            for answer in self.awaiting_drain.drain(..) {
-                let _ = answer.send(Ok(()));
-            }
-        }
-    }
-
-    fn full(&self) -> Error {
-        let (function, capacity) = (&self.worker.function, self.capacity);
-        Error::new(
-            ErrorKind::QueueFull,
-            format_args!(
-                "the queue of {function:?} is full at {capacity} events; invoke again later, or raise `capacity`"
-            ),
-        )
-    }
-
-    fn start(&mut self, wants: &[Want], reply: Reply) -> Option<Duration> {
-        let naps = wants.iter().zip(reply.offers).filter_map(|(&Want { lane, .. }, offer)| {
-            for claim in offer.claims {
-                self.running[lane as usize] += 1;
-                let (worker, finished) = (Arc::clone(&self.worker), self.finished.0.clone());
-                tokio::spawn(async move {
-                    _ = finished.send((lane, caught(worker.work(lane, claim)).await.ok()));
-                });
-            }
-            // A row that is due but was not claimed is locked by another worker: do not spin on it.
-            let soonest = self.opens_in(lane).max(Duration::from_millis(1));
-            offer.next_due.filter(|_| self.free(lane) > 0).map(|due| due.max(soonest))
-        });
-        naps.min()
+impl Drop for Dispatcher {
+    fn drop(&mut self) {
+        self.intake.abandon();
     }
 }

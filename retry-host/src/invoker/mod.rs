@@ -1,35 +1,39 @@
 //! Lambda's asynchronous invocation.
 
+mod attempts;
 mod builder;
 mod context;
 mod dead_letter;
 mod dispatch;
+mod drain;
+mod intake;
 mod pace;
 mod payload;
 mod progress;
+mod slots;
 mod worker;
 
 pub use builder::InvokerBuilder;
 pub use context::InvocationContext;
 pub use dead_letter::DeadLetter;
 
+use crate::Error;
 use crate::stop::Running;
-use crate::store::Arrival;
-use crate::{Error, Store};
-use dispatch::{Answer, Request};
+use crate::store::{Arrival, Limits, NewEvent};
+use drain::DrainRequest;
+use intake::Intake;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use tokio::sync::{mpsc, oneshot};
 use uuid::Uuid;
 
 /// A queue in front of a handler, with the rules of Lambda's asynchronous invocation.
 ///
 /// Every event that [`invoke`](Self::invoke) accepts ends as a success or a dead letter. An error,
-/// a timeout, a panic and a crash all count as failed attempts. Clones are the same invoker, and
+/// a timeout, a panic and a crash that it causes are failed attempts. Clones are the same invoker, and
 /// dropping the last one begins a shutdown.
 ///
 /// ```
@@ -53,11 +57,9 @@ pub struct Invoker<T> {
 }
 
 struct Shared {
-    name: String,
-    store: Store,
-    capacity: u64,
-    backlog: Arc<AtomicU64>,
-    requests: mpsc::Sender<Request>,
+    intake: Arc<Intake>,
+    limits: Limits,
+    drain_requests: mpsc::UnboundedSender<DrainRequest>,
     running: Running,
 }
 
@@ -77,17 +79,15 @@ impl<T: Serialize + DeserializeOwned> Invoker<T> {
     pub async fn invoke(&self, event: T) -> Result<String, Error> {
         let payload = payload::encode(&event)?;
         drop(event);
-        let pause = pace::backpressure(self.shared.backlog.load(Relaxed), self.shared.capacity);
-        if !pause.is_zero() {
-            tokio::time::sleep(pause).await;
-        }
         let request_id = Uuid::new_v4().to_string();
-        let arrival = Arrival { request_id: request_id.clone(), payload };
-        self.ask(|answer| Request::Store(arrival, answer)).await.map(|()| request_id)
+        let events = vec![NewEvent { request_id: request_id.clone(), payload }];
+        self.shared.intake.add(Arrival { events, limits: self.shared.limits }).await?;
+        Ok(request_id)
     }
 
     /// Waits until nothing is queued, running or undelivered, here or in another worker. It waits
-    /// out a failing store or destination.
+    /// out a failing store or destination. Records for a destination that this invoker does not
+    /// have get a warning instead.
     ///
     /// ```
     /// # async fn run(invoker: retry_host::Invoker<u32>) -> Result<(), retry_host::Error> {
@@ -100,7 +100,9 @@ impl<T: Serialize + DeserializeOwned> Invoker<T> {
     ///
     /// The invoker was shut down first.
     pub async fn drained(&self) -> Result<(), Error> {
-        self.ask(Request::Drained).await
+        let (request, drained) = oneshot::channel();
+        self.shared.drain_requests.send(request).map_err(|_| Error::shut_down())?;
+        drained.await.map_err(|_| Error::shut_down())
     }
 
     /// Up to `limit` dead letters, oldest first, from the start or after a
@@ -125,8 +127,8 @@ impl<T: Serialize + DeserializeOwned> Invoker<T> {
         limit: usize,
     ) -> Result<Vec<DeadLetter>, Error> {
         let after = after.map_or(0, |position| position.try_into().unwrap_or(i64::MAX));
-        let page = self.shared.store.backend.dead_letters(
-            &self.shared.name,
+        let page = self.shared.intake.store.backend.dead_letters(
+            Arc::clone(&self.shared.intake.function),
             after,
             limit.try_into().unwrap_or(u32::MAX),
         );
@@ -149,7 +151,9 @@ impl<T: Serialize + DeserializeOwned> Invoker<T> {
     /// The store failed.
     pub async fn redrive(&self, request_id: &str) -> Result<bool, Error> {
         let found = self.remove_dead_letter(request_id, true).await?;
-        self.shared.store.changes(&self.shared.name).send_modify(|count| *count += 1);
+        let Intake { function, store, .. } = &*self.shared.intake;
+        store.crew.wake(function, None);
+        store.backend.announce(function);
         Ok(found)
     }
 
@@ -189,23 +193,14 @@ impl<T: Serialize + DeserializeOwned> Invoker<T> {
         let mut take = |payload: &[u8]| {
             serde_json::from_slice(payload).map(|event| events.push(event)).is_ok()
         };
-        self.shared.store.backend.take_volatile(&self.shared.name, &mut take);
+        self.shared.intake.store.backend.take_volatile(&self.shared.intake.function, &mut take);
         Ok(events)
-    }
-
-    async fn ask(&self, request: impl FnOnce(Answer) -> Request) -> Result<(), Error> {
-        let (answer, answered) = oneshot::channel();
-        self.shared.requests.send(request(answer)).await.map_err(|_| Error::shut_down())?;
-        answered.await.map_err(|_| Error::shut_down())?
     }
 
     async fn remove_dead_letter(&self, request_id: &str, redrive: bool) -> Result<bool, Error> {
         let Ok(id) = Uuid::try_parse(request_id) else { return Ok(false) };
-        self.shared
-            .store
-            .backend
-            .remove_dead_letter(&self.shared.name, &id.to_string(), redrive)
-            .await
+        let Intake { function, store, .. } = &*self.shared.intake;
+        store.backend.remove_dead_letter(Arc::clone(function), id.to_string(), redrive).await
     }
 }
 
@@ -218,8 +213,8 @@ impl<T> Clone for Invoker<T> {
 impl<T> fmt::Debug for Invoker<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Invoker")
-            .field("name", &self.shared.name)
-            .field("store", &self.shared.store)
+            .field("name", &self.shared.intake.function)
+            .field("store", &self.shared.intake.store)
             .finish()
     }
 }

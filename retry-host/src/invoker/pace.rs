@@ -1,32 +1,55 @@
 //! Slows the intake: of the handler while it reports throttles, and of the queue as it fills.
 
-use super::worker::Load;
 use std::time::Duration;
 use tokio::time::Instant;
 
 const LONGEST_PAUSE: Duration = Duration::from_millis(100);
+/// How long every attempt must have been throttled before the intake pauses.
+const PAUSE_AFTER: Duration = Duration::from_secs(2);
 
-/// How many attempts may run. A throttle halves it, and any other result adds one back.
+/// What an attempt says about the handler's load.
+#[derive(Clone, Copy)]
+pub(super) enum Load {
+    /// It did not run, or its event was throttled before and may be the only one that is.
+    Unknown,
+    Coping,
+    /// With the wait that the event was given.
+    Throttled(Duration),
+}
+
+/// How many attempts may run. While half of the recent attempts are throttled, each throttle halves
+/// it. Any other result adds one back. Fewer throttles than that concern only their own events.
 pub(super) struct Window {
     size: usize,
     most: usize,
-    closed_until: Instant,
+    /// A bit for each of the last 64 results, set for a throttle.
+    recent: u64,
+    throttled_since: Option<Instant>,
+    closed_until: Option<Instant>,
 }
 
 impl Window {
     pub(super) fn new(most: usize) -> Self {
-        Self { size: most, most, closed_until: Instant::now() }
+        Self { size: most, most, recent: 0, throttled_since: None, closed_until: None }
     }
 
     pub(super) fn note(&mut self, load: Load) {
         match load {
             Load::Unknown => {}
-            Load::Coping => self.size = self.size.saturating_add(1).min(self.most),
-            // The pause never outlasts the event's own wait, so a lone event keeps its timeline.
-            Load::Throttled(wait) if self.size == 1 => {
-                self.closed_until = Instant::now() + wait.min(LONGEST_PAUSE);
+            Load::Coping => {
+                (self.recent, self.throttled_since) = (self.recent << 1, None);
+                self.size = self.size.saturating_add(1).min(self.most);
             }
-            Load::Throttled(_) => self.size /= 2,
+            Load::Throttled(wait) => {
+                self.recent = self.recent << 1 | 1;
+                let since = *self.throttled_since.get_or_insert_with(Instant::now);
+                if self.is_strained() && self.size > 1 {
+                    self.size /= 2;
+                } else if self.is_strained() && since.elapsed() >= PAUSE_AFTER {
+                    // It never outlasts the event's own wait, so that event keeps its timeline.
+                    self.closed_until = Some(Instant::now() + wait.min(LONGEST_PAUSE));
+                }
+            }
         }
     }
 
@@ -34,8 +57,12 @@ impl Window {
         self.size
     }
 
-    pub(super) fn opens_in(&self) -> Duration {
-        self.closed_until - Instant::now()
+    pub(super) fn is_strained(&self) -> bool {
+        self.recent.count_ones() >= u64::BITS / 2
+    }
+
+    pub(super) fn closed_until(&self) -> Option<Instant> {
+        self.closed_until.filter(|until| *until > Instant::now())
     }
 }
 

@@ -22,7 +22,7 @@ impl Progress {
     }
 
     pub(super) fn write(&self) -> String {
-        serde_json::to_string(self).unwrap_or_default()
+        crate::json::ascii(self)
     }
 
     pub(super) fn counts(&self) -> Counts {

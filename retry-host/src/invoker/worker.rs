@@ -2,30 +2,37 @@
 
 use super::InvocationContext;
 use super::dead_letter::Details;
+use super::pace::Load;
 use super::progress::Progress;
 use crate::destination::AnyDestination;
 use crate::fault::{Fault, guarded, truncated};
 use crate::record::{RequestContext, Response};
 use crate::report::{self, Subject};
-use crate::runtime::Counts;
+use crate::runtime::{Counts, caught};
 use crate::step::EventRetries;
 use crate::stop::Stop;
-use crate::store::{Claim, Lane, Next, Settlement};
-use crate::{BoxFuture, Condition, InvocationRecord, backoff};
+use crate::store::{Claim, Lane, Next, Outcome, Release, Settlement};
+use crate::{BoxFuture, Condition, InvocationRecord, Store, backoff, json};
 use retry_runtime::{ErrorClass, RetryPolicy};
 use serde_json::value::{RawValue, to_raw_value};
+use std::future::poll_fn;
+use std::pin::pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, UNIX_EPOCH};
 use tokio::time::{Instant, timeout};
 
-/// The handler, from an event's JSON to its result's, if there is a destination for that.
-pub(super) type Handler = Box<
-    dyn Fn(&[u8], InvocationContext) -> BoxFuture<Result<Option<Box<RawValue>>, Fault>>
-        + Send
-        + Sync,
->;
+/// Ends with the result's JSON, if there is a destination for that.
+pub(super) type Call = BoxFuture<Result<Option<Box<RawValue>>, Fault>>;
+/// Reads an event's JSON, and calls the handler.
+pub(super) type Handler =
+    Box<dyn Fn(&[u8], InvocationContext) -> serde_json::Result<Call> + Send + Sync>;
 
 pub(super) struct Worker {
-    pub function: String,
+    /// In the store's list of workers.
+    pub id: i64,
+    pub function: Arc<str>,
+    pub store: Store,
     pub handler: Handler,
     pub policy: RetryPolicy,
     pub concurrency: usize,
@@ -35,17 +42,8 @@ pub(super) struct Worker {
     pub stop: Stop,
 }
 
-/// What an attempt says about the handler's load.
-#[derive(Clone, Copy)]
-pub(super) enum Load {
-    Unknown,
-    Coping,
-    /// With the wait that the event was given.
-    Throttled(Duration),
-}
-
 impl Worker {
-    pub(super) fn destination(&self, lane: Lane) -> Option<&AnyDestination> {
+    fn destination(&self, lane: Lane) -> Option<&AnyDestination> {
         match lane {
             Lane::Event => None,
             Lane::SuccessRecord => self.on_success.as_ref(),
@@ -53,18 +51,42 @@ impl Worker {
         }
     }
 
-    pub(super) async fn work(&self, lane: Lane, claim: Claim) -> (Settlement, Load) {
-        let work = async {
+    /// `None` if the claim went back before this got the thread.
+    pub(super) async fn work(
+        &self,
+        lane: Lane,
+        claim: Claim,
+        limit: Duration,
+    ) -> Option<(Arc<Settlement>, Load)> {
+        let (crew, polled) = (&self.store.crew, Arc::new(AtomicBool::new(false)));
+        if !crew.ledger(|ledger, now| ledger.start(claim.lease, limit, Arc::clone(&polled), now)) {
+            return None;
+        }
+        let mut work = pin!(caught(async {
             match self.destination(lane) {
                 Some(destination) => (self.deliver(destination, lane, &claim).await, Load::Unknown),
                 None => self.attempt(&claim).await,
             }
+        }));
+        let watched = poll_fn(|context| {
+            polled.store(true, Relaxed);
+            let poll = work.as_mut().poll(context);
+            polled.store(false, Relaxed);
+            poll
+        });
+        let (settlement, load) = match self.stop.within_grace(Duration::ZERO, watched).await {
+            Some(Ok(finished)) => finished,
+            // A panic outside the handler, as when one of its values is dropped.
+            Some(Err(_)) => {
+                let lost = Outcome::Release(Release { charged: true, lapsed: false });
+                (claim.lease.settle(lost), Load::Unknown)
+            }
+            // What shutdown cuts off goes back uncounted: the event is not to blame.
+            None => (claim.release(), Load::Unknown),
         };
-        // What shutdown cuts off goes back uncounted: the event is not to blame.
-        let finished = self.stop.within_grace(Duration::ZERO, work).await;
-        finished.unwrap_or_else(|| {
-            (claim.put_back(lane, Duration::ZERO, claim.progress.clone()), Load::Unknown)
-        })
+        let settlement = Arc::new(settlement);
+        crew.ledger(|ledger, now| ledger.finish(&settlement, now));
+        Some((settlement, load))
     }
 
     async fn attempt(&self, claim: &Claim) -> (Settlement, Load) {
@@ -75,7 +97,7 @@ impl Worker {
             policy: &self.policy,
             counts: progress.counts(),
         };
-        let result = if claim.lapsed {
+        let result = if claim.charged {
             let message = "the worker was lost, or did not report within the timeout";
             Err(Fault::new(ErrorClass::Transient, "Runtime.ExitError", message))
         } else if self.concurrency == 0 {
@@ -86,7 +108,19 @@ impl Worker {
         } else if retries.is_too_old(claim.age) {
             return (self.refuse(claim, &progress, Condition::EventAgeExceeded), Load::Unknown);
         } else {
-            self.invoke(claim, progress.retries).await
+            match self.invoke(claim, progress.retries).await {
+                Ok(result) => result,
+                Err(error) if self.may_suit_another(claim).await => {
+                    report::left_to_others(&self.function, &claim.request_id, &error.to_string());
+                    return (
+                        claim.lease.settle(Outcome::Unreadable { worker: self.id }),
+                        Load::Unknown,
+                    );
+                }
+                Err(error) => {
+                    Err(Fault::new(ErrorClass::Permanent, "Runtime.UnmarshalError", error))
+                }
+            }
         };
         progress.invocations = progress.invocations.saturating_add(1);
 
@@ -101,7 +135,11 @@ impl Worker {
         let age = claim.age + started.elapsed();
         let decision = retries.failed(age, fault.class, &fault.payload.error_message);
         let delay = decision.map_or(Duration::MAX, |(delay, _)| delay);
-        let load = if fault.is_throttle() { Load::Throttled(delay) } else { Load::Coping };
+        let load = match (fault.is_throttle(), progress.last_was_throttle) {
+            (false, _) => Load::Coping,
+            (true, false) => Load::Throttled(delay),
+            (true, true) => Load::Unknown,
+        };
         progress.note(fault);
         let settlement = match decision {
             Ok((delay, counts)) => {
@@ -113,22 +151,39 @@ impl Worker {
         (settlement, load)
     }
 
+    /// The outer error means that this worker cannot read the event.
     async fn invoke(
         &self,
         claim: &Claim,
         retry_count: u32,
-    ) -> Result<Option<Box<RawValue>>, Fault> {
-        report::invoking(&self.function, claim.age);
+    ) -> serde_json::Result<Result<Option<Box<RawValue>>, Fault>> {
         let context = InvocationContext {
             request_id: claim.request_id.clone(),
             retry_count,
             event_age: claim.age,
         };
-        let call = guarded(async { (self.handler)(&claim.payload, context).await });
-        timeout(self.timeout, call).await.unwrap_or_else(|_| {
+        let call = guarded(async {
+            match (self.handler)(&claim.payload, context) {
+                Ok(call) => {
+                    report::invoking(&self.function, claim.age);
+                    call.await.map(Ok)
+                }
+                Err(unreadable) => Ok(Err(unreadable)),
+            }
+        });
+        let result = timeout(self.timeout, call).await.unwrap_or_else(|_| {
             let message = format!("Task timed out after {:.2} seconds", self.timeout.as_secs_f64());
             Err(Fault::new(ErrorClass::Transient, "Sandbox.Timedout", message))
-        })
+        });
+        result.map_or_else(|fault| Ok(Err(fault)), |read| read.map(Ok))
+    }
+
+    /// Whether the function has a worker that has not yet failed to read the event. During a deploy
+    /// that may be a newer one. While the store cannot say, the event gets the benefit of the doubt.
+    async fn may_suit_another(&self, claim: &Claim) -> bool {
+        let is_untried = |worker: &i64| *worker != self.id && !claim.refused_by.contains(worker);
+        let workers = self.store.backend.workers(Arc::clone(&self.function)).await;
+        workers.map_or(true, |workers| workers.iter().any(is_untried))
     }
 
     fn succeed(
@@ -137,7 +192,7 @@ impl Worker {
         progress: &Progress,
         result: Option<Box<RawValue>>,
     ) -> Settlement {
-        claim.settle(result.map(|result| {
+        claim.lease.settle(result.map_or(Outcome::Remove, |result| {
             self.record(claim, progress, Condition::Success, Response::Result(result))
         }))
     }
@@ -162,12 +217,11 @@ impl Worker {
                 .map_or(0, |since| since.as_millis().try_into().unwrap_or(0)),
         };
         let response = progress.last_error.as_ref().map_or(Response::NeverRan, Response::Error);
-        let record =
-            self.on_failure.is_some().then(|| self.record(claim, progress, condition, response));
-        Settlement {
-            dead_letter: Some(serde_json::to_string(&details).unwrap_or_default()),
-            ..claim.settle(record)
-        }
+        let outcome = match self.on_failure {
+            Some(_) => self.record(claim, progress, condition, response),
+            None => Outcome::Remove,
+        };
+        Settlement { dead_letter: Some(json::ascii(&details)), ..claim.lease.settle(outcome) }
     }
 
     /// Turns the event's row into its record's, so that no crash can come between the two.
@@ -177,10 +231,10 @@ impl Worker {
         progress: &Progress,
         condition: Condition,
         response: Response<'_>,
-    ) -> Next {
+    ) -> Outcome {
         let request = RequestContext {
             request_id: claim.request_id.clone(),
-            function_arn: self.function.clone(),
+            function_arn: self.function.to_string(),
             condition,
             approximate_invoke_count: progress.invocations,
         };
@@ -188,7 +242,7 @@ impl Worker {
         let event = serde_json::from_slice(&claim.payload)
             .or_else(|_| to_raw_value(&String::from_utf8_lossy(&claim.payload)));
         let record = InvocationRecord::new(request, event.unwrap_or_default(), response);
-        Next {
+        Outcome::Next(Next {
             lane: if condition == Condition::Success {
                 Lane::SuccessRecord
             } else {
@@ -197,17 +251,18 @@ impl Worker {
             delay: Duration::ZERO,
             progress: String::new(),
             payload: Some(serde_json::to_vec(&record).unwrap_or_default()),
-        }
+            lapses: 0,
+        })
     }
 
     async fn deliver(&self, destination: &AnyDestination, lane: Lane, claim: &Claim) -> Settlement {
         let sent = match serde_json::from_slice(&claim.payload) {
             // A record that crashes its destination must back off like one that fails there.
-            Ok(_) if claim.lapsed => Err("the worker was lost during the delivery".to_owned()),
+            Ok(_) if claim.charged => Err("the worker was lost during the delivery".to_owned()),
             Ok(record) => destination.send(record).await,
             Err(error) => Err(format!("the stored record cannot be read: {error}")),
         };
-        let Err(error) = sent else { return claim.settle(None) };
+        let Err(error) = sent else { return claim.lease.settle(Outcome::Remove) };
         report::delivery_failed(&self.function, subject(claim), &error);
         let mut progress = Progress::read(&claim.progress);
         progress.retries = progress.retries.saturating_add(1);

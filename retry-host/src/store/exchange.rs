@@ -1,6 +1,14 @@
 //! What an invoker and a store tell each other. One exchange is one transaction.
 
+use std::sync::Arc;
 use std::time::Duration;
+
+/// The most bytes that one exchange carries each way, give or take its last row.
+pub(crate) const EXCHANGE_BYTES: usize = 16 << 20;
+
+/// A worker that cannot read an event leaves it to the others for this long. Then it claims the
+/// event again, to see whether any of them is left.
+pub(super) const LEFT_TO_OTHERS: Duration = Duration::from_secs(5);
 
 /// What a row of the queue holds. The numbers are stored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -10,61 +18,193 @@ pub(crate) enum Lane {
     FailureRecord = 2,
 }
 
-/// A store applies these in the order of the fields, so a result that is a little late still wins
-/// over the lapse of its lease, and a new event can be claimed at once.
-pub(crate) struct Exchange {
-    pub function: String,
-    pub settlements: Vec<Settlement>,
-    pub arrivals: Vec<Arrival>,
-    /// Arrivals are accepted in order, while the function has fewer rows than this.
-    pub capacity: u64,
-    pub wants: Vec<Want>,
-    /// The token of this exchange's leases.
-    pub token: i64,
-}
+impl Lane {
+    pub(crate) const ALL: [Self; 3] = [Self::Event, Self::SuccessRecord, Self::FailureRecord];
 
-impl Exchange {
-    /// The arrivals that fit beside `backlog` rows.
-    pub(super) fn accepted(&self, backlog: u64) -> &[Arrival] {
-        let room = usize::try_from(self.capacity.saturating_sub(backlog)).unwrap_or(usize::MAX);
-        &self.arrivals[..room.min(self.arrivals.len())]
+    /// The builder's method that sets the destination of this lane's records.
+    pub(crate) fn destination(self) -> &'static str {
+        if self == Self::SuccessRecord { "on_success" } else { "on_failure" }
     }
 }
 
+/// A store applies these in the order of the fields, so a result that is a little late still wins
+/// over the lapse of its lease, and a new event can be claimed at once.
+#[derive(Clone)]
+pub(crate) struct Exchange {
+    pub function: Arc<str>,
+    pub settlements: Vec<Arc<Settlement>>,
+    pub arrivals: Vec<Arc<Arrival>>,
+    /// The function's undelivered records, as far as an arrival's limits need to know.
+    pub records: u64,
+    pub order: Option<Order>,
+}
+
+impl Exchange {
+    pub(crate) fn new(function: &Arc<str>) -> Self {
+        let function = Arc::clone(function);
+        Self { function, settlements: Vec::new(), arrivals: Vec::new(), records: 0, order: None }
+    }
+
+    /// Whether it gives rows back that another worker could take at once.
+    pub(super) fn releases_rows(&self) -> bool {
+        let mut outcomes = self.settlements.iter().map(|row| &row.outcome);
+        outcomes.any(|outcome| matches!(outcome, Outcome::Release(_) | Outcome::Unreadable { .. }))
+    }
+
+    /// Decides on each arrival in turn, beside `backlog` rows.
+    pub(super) fn admit(&self, mut backlog: u64) -> Vec<Admission> {
+        let admissions = self.arrivals.iter().map(|arrival| {
+            let added = arrival.events.len() as u64;
+            if !arrival.limits.have_room(added, backlog, self.records) {
+                return Admission::Full;
+            }
+            backlog += added;
+            Admission::Stored
+        });
+        admissions.collect()
+    }
+
+    /// The events to insert.
+    pub(super) fn admitted<'a>(&'a self, admissions: &[Admission]) -> Vec<&'a NewEvent> {
+        let arrivals = self.arrivals.iter().zip(admissions);
+        let stored = arrivals.filter(|(_, admission)| **admission == Admission::Stored);
+        stored.flat_map(|(arrival, _)| &arrival.events).collect()
+    }
+}
+
+/// Events that are stored together or not at all.
 pub(crate) struct Arrival {
+    pub events: Vec<NewEvent>,
+    pub limits: Limits,
+}
+
+pub(crate) struct NewEvent {
     pub request_id: String,
     pub payload: Vec<u8>,
 }
 
-/// Ends a lease. It has no effect unless the row still has this token.
-#[derive(Clone)]
-pub(crate) struct Settlement {
-    pub id: i64,
-    pub token: i64,
-    /// Copies the row's payload to a dead letter with these details.
-    pub dead_letter: Option<String>,
-    /// `None` removes the row.
-    pub next: Option<Next>,
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Limits {
+    pub capacity: u64,
+    /// Without one, records count toward `capacity`.
+    pub record_capacity: Option<u64>,
 }
 
-#[derive(Clone)]
+impl Limits {
+    /// The rows that count toward `capacity`.
+    pub(crate) fn used(&self, backlog: u64, records: u64) -> u64 {
+        if self.record_capacity.is_some() { backlog.saturating_sub(records) } else { backlog }
+    }
+
+    pub(crate) fn have_room(&self, added: u64, backlog: u64, records: u64) -> bool {
+        self.used(backlog, records).saturating_add(added) <= self.capacity
+            && self.record_capacity.is_none_or(|most| records.min(backlog) < most)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Admission {
+    Stored,
+    Full,
+}
+
+/// A row, and the token under which it was claimed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Lease {
+    pub token: i64,
+    pub id: i64,
+}
+
+impl Lease {
+    /// A token's low bits count its process's exchanges, and the rest is that process's id. The
+    /// SQL of both databases relies on this number.
+    pub(crate) const COUNTER_BITS: u32 = 24;
+
+    pub(crate) fn settle(self, outcome: Outcome) -> Settlement {
+        Settlement { lease: self, dead_letter: None, outcome }
+    }
+}
+
+/// Ends a lease. It has no effect once the row has been claimed again, so it is safe to send twice.
+pub(crate) struct Settlement {
+    pub lease: Lease,
+    /// Copies the row's payload to a dead letter with these details.
+    pub dead_letter: Option<String>,
+    pub outcome: Outcome,
+}
+
+impl Settlement {
+    /// Whether it applies to a row with this token. A lapse that is to be charged inverts the row's
+    /// token, so that the row belongs to no process but a late result still finds it.
+    pub(super) fn applies_to(&self, token: Option<i64>) -> bool {
+        let is_result = !matches!(self.outcome, Outcome::Release(_));
+        token == Some(self.lease.token) || (is_result && token == Some(!self.lease.token))
+    }
+
+    pub(crate) fn bytes(&self) -> usize {
+        let Outcome::Next(next) = &self.outcome else { return 0 };
+        next.progress.len() + next.payload.as_ref().map_or(0, Vec::len)
+    }
+}
+
+pub(crate) enum Outcome {
+    Remove,
+    Next(Next),
+    /// The row is due again as it was, in the place that its age gives it.
+    Release(Release),
+    /// This worker cannot read the event. It goes to the end of the queue, for the others.
+    Unreadable {
+        worker: i64,
+    },
+}
+
 pub(crate) struct Next {
     pub lane: Lane,
     pub delay: Duration,
     pub progress: String,
     /// Replaces the payload.
     pub payload: Option<Vec<u8>>,
+    pub lapses: u32,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Release {
+    /// The next worker to claim the row is to count a lost attempt.
+    pub charged: bool,
+    /// Adds one to the row's lapses.
+    pub lapsed: bool,
+}
+
+/// What a worker wants to claim. It also enters the worker in the store's list, if it is missing.
+#[derive(Clone)]
+pub(crate) struct Order {
+    pub worker: i64,
+    /// The token of these leases.
+    pub token: i64,
+    pub wants: Vec<Want>,
 }
 
 /// Asks for the rows of a lane that have been due longest.
+#[derive(Clone, Copy)]
 pub(crate) struct Want {
     pub lane: Lane,
-    pub most: usize,
+    pub rows: usize,
+    /// No row is added once the claims have this many bytes.
+    pub bytes: usize,
+    /// How long a worker that knows no heartbeats, as in release 0.1.0, leaves the rows alone.
+    #[cfg_attr(not(any(feature = "sqlite", feature = "postgres-own-tls")), expect(dead_code))]
     pub lease: Duration,
 }
 
+impl Want {
+    pub(super) fn is_met_by(&self, claims: &[Claim]) -> bool {
+        claims.len() >= self.rows || claims.iter().map(Claim::bytes).sum::<usize>() >= self.bytes
+    }
+}
+
 pub(crate) struct Reply {
-    pub accepted: usize,
+    /// One for each arrival.
+    pub admissions: Vec<Admission>,
     /// The function's rows, in all lanes.
     pub backlog: u64,
     /// One for each want.
@@ -73,30 +213,40 @@ pub(crate) struct Reply {
 
 pub(crate) struct Offer {
     pub claims: Vec<Claim>,
-    /// The time until a row is due or a lease lapses. `None` if the lane is empty.
+    /// When to ask again: zero if the want was met, so that there may be more. A database looks
+    /// only as far ahead as its next poll.
     pub next_due: Option<Duration>,
 }
 
 pub(crate) struct Claim {
-    pub id: i64,
-    pub token: i64,
+    pub lease: Lease,
     pub request_id: String,
     pub payload: Vec<u8>,
     /// The invoker's notes, as JSON. Empty for a new row.
     pub progress: String,
     pub age: Duration,
-    /// Whether an earlier lease ran out without a settlement.
-    pub lapsed: bool,
+    /// Whether an earlier attempt was lost, and is to be counted.
+    pub charged: bool,
+    /// How many leases in a row have ended without a result.
+    pub lapses: u32,
+    /// The workers that could not read the event.
+    pub refused_by: Vec<i64>,
 }
 
 impl Claim {
-    pub(crate) fn settle(&self, next: Option<Next>) -> Settlement {
-        Settlement { id: self.id, token: self.token, dead_letter: None, next }
+    pub(crate) fn bytes(&self) -> usize {
+        self.payload.len() + self.progress.len()
     }
 
-    /// Keeps the payload, due after `delay`.
+    /// Gives the row back as it was.
+    pub(crate) fn release(&self) -> Settlement {
+        self.lease.settle(Outcome::Release(Release { charged: self.charged, lapsed: false }))
+    }
+
+    /// Keeps the payload, due after `delay`. Only an attempt that came to an end clears the lapses.
     pub(crate) fn put_back(&self, lane: Lane, delay: Duration, progress: String) -> Settlement {
-        self.settle(Some(Next { lane, delay, progress, payload: None }))
+        let lapses = if self.charged { self.lapses } else { 0 };
+        self.lease.settle(Outcome::Next(Next { lane, delay, progress, payload: None, lapses }))
     }
 }
 

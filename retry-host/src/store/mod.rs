@@ -1,63 +1,35 @@
 //! Where events, dead letters and timer statuses are kept.
 
-#[cfg(any(feature = "sqlite", feature = "postgres"))]
+mod backend;
+mod crew;
+#[cfg(any(feature = "sqlite", feature = "postgres-own-tls"))]
 mod database;
 mod exchange;
+mod ledger;
 mod memory;
-#[cfg(feature = "postgres")]
+#[cfg(feature = "postgres-own-tls")]
 mod postgres;
+#[cfg(all(test, feature = "sqlite"))]
+mod simulation;
 #[cfg(feature = "sqlite")]
 mod sqlite;
+pub(crate) mod upkeep;
+mod write;
 
+pub(crate) use crew::{Crew, Member, locked};
 pub(crate) use exchange::*;
+pub(crate) use ledger::{OVERRUN, Permit, START_WITHIN};
+pub(crate) use write::{Written, write};
 
+#[cfg(any(feature = "sqlite", feature = "postgres-own-tls"))]
 use crate::Error;
-use std::collections::HashMap;
+use backend::{Answer, Backend};
 use std::fmt;
-use std::pin::Pin;
-use std::sync::{Arc, Mutex, PoisonError};
-use tokio::sync::watch;
-
-type Answer<'a, T> = Pin<Box<dyn Future<Output = Result<T, Error>> + Send + 'a>>;
-
-/// A store holds rows and keeps time. It knows nothing of retries.
-pub(crate) trait Backend: Send + Sync {
-    /// Names the store in messages, without any password.
-    fn name(&self) -> &str;
-
-    /// Whether other processes can change it, so that it must be polled.
-    fn is_shared(&self) -> bool {
-        true
-    }
-
-    fn exchange(&self, exchange: Arc<Exchange>) -> Answer<'_, Reply>;
-
-    fn dead_letters<'a>(
-        &'a self,
-        function: &'a str,
-        after: i64,
-        most: u32,
-    ) -> Answer<'a, Vec<StoredLetter>>;
-
-    /// Removes a dead letter and, with `redrive`, queues it as a new event. False if there is none.
-    fn remove_dead_letter<'a>(
-        &'a self,
-        function: &'a str,
-        request_id: &'a str,
-        redrive: bool,
-    ) -> Answer<'a, bool>;
-
-    fn timer_status<'a>(&'a self, timer: &'a str) -> Answer<'a, Option<String>>;
-
-    fn set_timer_status<'a>(&'a self, timer: &'a str, status: String) -> Answer<'a, ()>;
-
-    /// Takes out the waiting events that would be lost with the process, if `take` accepts them.
-    fn take_volatile(&self, _function: &str, _take: &mut dyn FnMut(&[u8]) -> bool) {}
-}
+use std::sync::Arc;
 
 /// Where an [`Invoker`](crate::Invoker) keeps its events and dead letters, and a
 /// [`Timer`](crate::Timer) its status. Clones are the same store, and any number of functions can
-/// share one.
+/// share one. Open a database once in each process, and clone the store.
 ///
 /// ```
 /// let store = retry_host::Store::memory();
@@ -66,12 +38,23 @@ pub(crate) trait Backend: Send + Sync {
 #[derive(Clone)]
 pub struct Store {
     pub(crate) backend: Arc<dyn Backend>,
-    changes: Arc<Mutex<HashMap<String, watch::Sender<u64>>>>,
+    pub(crate) crew: Arc<Crew>,
+    /// What keeps a database's heartbeats going. The memory store has none.
+    keeper: Option<Arc<dyn Send + Sync>>,
 }
 
 impl Store {
-    fn new(backend: impl Backend + 'static) -> Self {
-        Self { backend: Arc::new(backend), changes: Arc::default() }
+    #[cfg(any(feature = "sqlite", feature = "postgres-own-tls"))]
+    fn shared(database: impl database::Database + 'static, thread: database::Background) -> Self {
+        // Real time, because the caller's clock may be paused and the thread's is not.
+        let (database, crew) = (Arc::new(database), Crew::new(random(), std::time::Instant::now));
+        thread.runtime.spawn(database::keeper::run(database.clone(), Arc::clone(&crew)));
+        Self { backend: database, crew, keeper: Some(Arc::new(thread)) }
+    }
+
+    /// Whether it is a database: other processes can change it, and an exchange takes time.
+    pub(crate) fn is_shared(&self) -> bool {
+        self.keeper.is_some()
     }
 
     /// A store that ends with the process. It keeps time by tokio's clock, so under a paused clock
@@ -82,7 +65,8 @@ impl Store {
     /// ```
     #[must_use]
     pub fn memory() -> Self {
-        Self::new(memory::Memory::new())
+        let crew = Crew::new(1, || tokio::time::Instant::now().into_std());
+        Self { backend: Arc::new(memory::Memory::default()), crew, keeper: None }
     }
 
     /// A SQLite file, created if it is missing. Processes on one machine can share it. Every commit
@@ -96,14 +80,15 @@ impl Store {
     ///
     /// # Errors
     ///
-    /// The file cannot be opened, is no database, or was written by a newer release.
+    /// The path is empty, or the file cannot be opened, is no database, or was written by a newer release.
     #[cfg(feature = "sqlite")]
     pub async fn sqlite(path: impl AsRef<std::path::Path>) -> Result<Self, Error> {
-        sqlite::Sqlite::open(path.as_ref().to_owned()).await.map(Self::new)
+        let database = sqlite::Sqlite::open(path.as_ref().to_owned()).await?;
+        Ok(Self::shared(database, database::Background::start()?))
     }
 
     /// A PostgreSQL database, for workers on many machines. Its tables, named `retry_*`, are
-    /// created if they are missing. Time is the database's. Needs the feature `postgres`.
+    /// created or migrated as needed. Time is the database's. Needs the feature `postgres`.
     ///
     /// ```no_run
     /// # async fn run() -> Result<(), retry_host::Error> {
@@ -113,17 +98,20 @@ impl Store {
     ///
     /// # Errors
     ///
-    /// The URL is bad, the server cannot be reached, or a newer release wrote the tables.
-    #[cfg(feature = "postgres")]
+    /// The URL is bad, the server cannot be reached or refuses this user, or a newer release wrote
+    /// the tables.
+    #[cfg(feature = "postgres-own-tls")]
     pub async fn postgres(url: impl AsRef<str>) -> Result<Self, Error> {
-        postgres::Postgres::connect(url.as_ref()).await.map(Self::new)
+        let thread = database::Background::start()?;
+        let database = postgres::Postgres::open(url.as_ref(), thread.runtime.clone()).await?;
+        Ok(Self::shared(database, thread))
     }
+}
 
-    /// Counts this process's writes to a function's queue, so that its invokers wake each other.
-    pub(crate) fn changes(&self, function: &str) -> watch::Sender<u64> {
-        let mut changes = self.changes.lock().unwrap_or_else(PoisonError::into_inner);
-        changes.entry(function.to_owned()).or_default().clone()
-    }
+#[cfg(any(feature = "sqlite", feature = "postgres-own-tls"))]
+fn random() -> u64 {
+    let (high, low) = uuid::Uuid::new_v4().as_u64_pair();
+    high ^ low
 }
 
 impl fmt::Debug for Store {

@@ -52,10 +52,7 @@ impl Settings {
     }
 
     async fn save(&self, status: &Status) -> Result<(), Error> {
-        self.store
-            .backend
-            .set_timer_status(&self.name, serde_json::to_string(status).unwrap_or_default())
-            .await
+        self.store.backend.set_timer_status(&self.name, crate::json::ascii(status)).await
     }
 
     pub(super) async fn run(

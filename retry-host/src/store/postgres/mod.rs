@@ -1,207 +1,115 @@
-//! The store in PostgreSQL.
+//! The store in PostgreSQL. All its I/O runs on the store's own thread, so that a handler which
+//! blocks cannot leave a transaction open.
 
-use super::database::{check_version, failed, micros, signed, span, unsigned};
-use super::{Answer, Backend, Claim, Exchange, Offer, Reply, Settlement, StoredLetter, Want};
+mod heads;
+mod letters;
+mod link;
+mod open;
+mod pool;
+mod processes;
+mod queue;
+mod settle;
+mod signals;
+
+use super::backend::{Answer, Backend};
+use super::crew::locked;
+use super::database::{Database, Pulse, check_version, failed};
+use super::exchange::{Exchange, Lane, Lease, Reply, StoredLetter};
 use crate::Error;
-use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
-use sqlx::{Executor, PgConnection, PgPool, Result, query, query_as, query_scalar};
-use std::sync::Arc;
+use crate::error::Trouble;
+use heads::Heads;
+use link::{ANSWER_LIMIT, Link};
+use pool::{Pool, Work};
+use signals::Signals;
+use sqlx::postgres::PgConnectOptions;
+use sqlx::query;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
+use tokio::runtime::Handle;
 
-/// A queue's size changes faster than its statistics, and a plan made for an empty one would scan
-/// a full one. The timeout frees the locks of a worker that froze. `SET LOCAL` works through poolers.
-const BEGIN: &str = "BEGIN ISOLATION LEVEL READ COMMITTED;
-    SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off; SET LOCAL enable_sort = off;
-    SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off; SET LOCAL jit = off;
-    SET LOCAL idle_in_transaction_session_timeout = '10s'";
-
-/// A connection to a server that vanished would otherwise hang for many minutes.
-const PATIENCE: Duration = Duration::from_secs(30);
+const CONNECTIONS: usize = 8;
+/// Short enough for a new connection to be made before another process declares this one dead.
+const HEARTBEAT_LIMIT: Duration = Duration::from_secs(2);
 
 pub(super) struct Postgres {
     name: String,
-    pool: PgPool,
+    runtime: Handle,
+    pool: Arc<Pool>,
+    heartbeats: Arc<Pool>,
+    is_direct: bool,
+    signals: Arc<Signals>,
+    heads: Mutex<HashMap<Arc<str>, Heads>>,
 }
 
 impl Postgres {
-    pub(super) async fn connect(url: &str) -> Result<Self, Error> {
-        let refuse = |cause: &dyn std::fmt::Display| {
-            Error::setting(format_args!(
-                "the PostgreSQL URL is not valid: {cause}; write it as in postgres://user:password@host/database"
-            ))
-        };
-        if !url.starts_with("postgres://") && !url.starts_with("postgresql://") {
-            return Err(refuse(&"it has another scheme"));
-        }
-        let options: PgConnectOptions = url.parse().map_err(|error| refuse(&error))?;
+    pub(super) async fn open(url: &str, runtime: Handle) -> Result<Self, Error> {
+        let options = open::options(url)?;
         let database = options.get_database().unwrap_or(options.get_username());
-        let name = format!(
-            "the PostgreSQL database {database} at {}:{}",
-            options.get_host(),
-            options.get_port()
-        );
-        // On a connection of its own: a pool would hide the cause of a refusal behind its timeout.
-        let version = answer(&name, prepare(&options)).await?;
-        check_version(&name, version)?;
-        let pool =
-            PgPoolOptions::new().acquire_timeout(Duration::from_secs(5)).connect_lazy_with(options);
-        Ok(Self { name, pool })
+        let (host, port) = (options.get_host(), options.get_port());
+        let name = format!("the PostgreSQL database {database} at {host}:{port}");
+        let opened = runtime.spawn(Self::prepare(name.clone(), options)).await;
+        opened.map_err(|error| failed(&name, Trouble::Outage, error))?
     }
 
-    async fn run(&self, exchange: &Exchange) -> Result<Reply> {
-        let mut db = self.pool.begin_with(BEGIN).await?;
-        let function = &exchange.function;
-        let (now, before) = time_and_backlog(&mut db, function).await?;
-        let removed = settle(&mut db, &exchange.settlements, now).await?;
-        let accepted = exchange.accepted(unsigned(before - removed));
-        let events = accepted.iter().map(|arrival| (&*arrival.request_id, &*arrival.payload));
-        enqueue(&mut db, function, events.collect(), now).await?;
-        let mut offers = Vec::new();
-        for want in &exchange.wants {
-            offers.push(offer(&mut db, exchange, want, now).await?);
+    async fn prepare(name: String, mut options: PgConnectOptions) -> Result<Self, Error> {
+        let cannot_open = |error| {
+            let trouble = if open::is_setup(&error) { Trouble::Setup } else { Trouble::Outage };
+            failed(&name, trouble, error)
+        };
+        let mut link = open::connect(&mut options).await.map_err(cannot_open)?;
+        let tables = match open::tables(&mut link).await.map_err(cannot_open)? {
+            Some(tables) if !tables.are_outdated() => tables,
+            _ => open::migrate(&options).await.map_err(|error| {
+                if !open::is_setup(&error) {
+                    return cannot_open(error);
+                }
+                let message = format!(
+                    "this user cannot create or migrate the tables in {name}: {error}; open the store once as a user who owns them and has CREATE on their schema"
+                );
+                Error::storage(Trouble::Setup, message, error.into())
+            })?,
+        };
+        check_version(&name, tables.version)?;
+
+        let heartbeats = Arc::new(Pool::new(options.clone(), 1, HEARTBEAT_LIMIT));
+        let (pool, is_direct) =
+            (Arc::new(Pool::new(options, CONNECTIONS, ANSWER_LIMIT)), link.is_direct);
+        pool.put(link);
+        let (runtime, signals) = (Handle::current(), Arc::new(Signals::new()));
+        runtime.spawn(Arc::clone(&signals).send(Arc::clone(&pool)));
+        Ok(Self { name, runtime, pool, heartbeats, is_direct, signals, heads: Mutex::default() })
+    }
+
+    fn run<T: Send + 'static>(
+        &self,
+        work: impl for<'a> FnOnce(&'a mut Link) -> Work<'a, T> + Send + 'static,
+    ) -> Answer<'_, T> {
+        self.run_on(&self.pool, work)
+    }
+
+    fn run_on<T: Send + 'static>(
+        &self,
+        pool: &Arc<Pool>,
+        work: impl for<'a> FnOnce(&'a mut Link) -> Work<'a, T> + Send + 'static,
+    ) -> Answer<'_, T> {
+        let pool = Arc::clone(pool);
+        Box::pin(async move {
+            let result = self.runtime.spawn(async move { pool.transaction(work).await }).await;
+            let result = result.map_err(|error| failed(&self.name, Trouble::Outage, error))?;
+            result.map_err(|error| failed(&self.name, trouble(&error), error))
+        })
+    }
+}
+
+/// By the class of the SQLSTATE: data, constraints, triggers, names and privileges, sizes.
+fn trouble(error: &sqlx::Error) -> Trouble {
+    match open::code(error).get(..2) {
+        Some("09" | "22" | "23" | "27" | "38" | "39" | "42" | "44" | "54" | "P0") => {
+            Trouble::Refusal
         }
-        let change = signed(accepted.len()) - removed;
-        add_to_backlog(&mut db, function, change).await?;
-        db.commit().await?;
-        Ok(Reply { accepted: accepted.len(), backlog: unsigned(before + change), offers })
+        _ => Trouble::Outage,
     }
-}
-
-fn answer<'a, T>(
-    name: &'a str,
-    work: impl Future<Output = Result<T>> + Send + 'a,
-) -> Answer<'a, T> {
-    Box::pin(async move {
-        let result = tokio::time::timeout(PATIENCE, work)
-            .await
-            .map_err(|_| failed(name, format_args!("no answer in {PATIENCE:?}")))?;
-        result.map_err(|error| failed(name, error))
-    })
-}
-
-/// Creates the tables if they are missing, and returns their version.
-async fn prepare(options: &PgConnectOptions) -> Result<i64> {
-    let mut db = sqlx::ConnectOptions::connect(options).await?;
-    db.execute("BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock(hashtext('retry_schema'))").await?;
-    let exists = "SELECT EXISTS (SELECT FROM pg_tables WHERE tablename = 'retry_schema' AND schemaname = current_schema())";
-    if !query_scalar::<_, bool>(exists).fetch_one(&mut db).await? {
-        db.execute(include_str!("migrations/1_queue.sql")).await?;
-    }
-    let version = query_scalar("SELECT version FROM retry_schema").fetch_one(&mut db).await?;
-    db.execute("COMMIT").await?;
-    sqlx::Connection::close(db).await?;
-    Ok(version)
-}
-
-async fn time_and_backlog(db: &mut PgConnection, function: &str) -> Result<(i64, i64)> {
-    query_as(
-        "SELECT (extract(epoch FROM clock_timestamp()) * 1e6)::bigint,
-                coalesce((SELECT backlog FROM retry_backlogs WHERE function = $1), 0)",
-    )
-    .bind(function)
-    .fetch_one(db)
-    .await
-}
-
-async fn enqueue(
-    db: &mut PgConnection,
-    function: &str,
-    (ids, payloads): (Vec<&str>, Vec<&[u8]>),
-    now: i64,
-) -> Result<()> {
-    if !ids.is_empty() {
-        let insert = query(
-            "INSERT INTO retry_queue (function, enqueued_at, due_at, request_id, payload)
-             SELECT $1, $2, $2, * FROM unnest($3::text[], $4::bytea[])",
-        );
-        insert.bind(function).bind(now).bind(ids).bind(payloads).execute(db).await?;
-    }
-    Ok(())
-}
-
-/// Every worker of a function writes this row, so it comes last: its lock lasts only for the commit.
-async fn add_to_backlog(db: &mut PgConnection, function: &str, change: i64) -> Result<()> {
-    if change != 0 {
-        let add = query(
-            "INSERT INTO retry_backlogs AS old VALUES ($1, $2) ON CONFLICT (function) DO UPDATE SET backlog = old.backlog + $2",
-        );
-        add.bind(function).bind(change).execute(db).await?;
-    }
-    Ok(())
-}
-
-/// Returns the number of rows removed.
-async fn settle(db: &mut PgConnection, settlements: &[Settlement], now: i64) -> Result<i64> {
-    fn column<'a, T>(settlements: &'a [Settlement], value: impl Fn(&'a Settlement) -> T) -> Vec<T> {
-        settlements.iter().map(value).collect()
-    }
-    if settlements.is_empty() {
-        return Ok(0);
-    }
-    query_scalar(
-        "WITH held AS (
-             SELECT s.*, q.function, q.request_id, q.payload AS event
-             FROM unnest($1::bigint[], $2::bigint[], $3::text[], $4::smallint[], $5::bigint[], $6::text[], $7::bytea[])
-                 AS s (id, token, details, lane, due_at, progress, payload)
-             JOIN retry_queue q USING (id, token) FOR UPDATE OF q
-         ), dead AS (
-             INSERT INTO retry_dead_letters (function, request_id, details, payload)
-             SELECT function, request_id, details, event FROM held WHERE details IS NOT NULL
-         ), moved AS (
-             UPDATE retry_queue q SET token = NULL, lane = held.lane, due_at = held.due_at,
-                 progress = held.progress, payload = coalesce(held.payload, q.payload)
-             FROM held WHERE q.id = held.id AND held.lane IS NOT NULL
-         ), removed AS (
-             DELETE FROM retry_queue WHERE id = ANY (ARRAY(SELECT id FROM held WHERE lane IS NULL)) RETURNING 1
-         )
-         SELECT count(*) FROM removed",
-    )
-    .bind(column(settlements, |row| row.id))
-    .bind(column(settlements, |row| row.token))
-    .bind(column(settlements, |row| row.dead_letter.as_deref()))
-    .bind(column(settlements, |row| Some(row.next.as_ref()?.lane as i16)))
-    .bind(column(settlements, |row| Some(now + micros(row.next.as_ref()?.delay))))
-    .bind(column(settlements, |row| Some(&*row.next.as_ref()?.progress)))
-    .bind(column(settlements, |row| row.next.as_ref()?.payload.as_deref()))
-    .fetch_one(db)
-    .await
-}
-
-async fn offer(
-    db: &mut PgConnection,
-    Exchange { function, token, .. }: &Exchange,
-    want: &Want,
-    now: i64,
-) -> Result<Offer> {
-    type Row = (i64, i64, String, Vec<u8>, String, i64, bool);
-    let claim = query_as(
-        "WITH due AS MATERIALIZED (
-             SELECT id, due_at, token IS NOT NULL AS lapsed FROM retry_queue
-             WHERE function = $1 AND lane = $2 AND due_at <= $3 ORDER BY due_at, id LIMIT $4 FOR UPDATE SKIP LOCKED
-         )
-         UPDATE retry_queue q SET token = $5, due_at = $6 FROM due WHERE q.id = due.id
-         RETURNING due.due_at, q.id, request_id, payload, progress, enqueued_at, lapsed",
-    );
-    let claim = claim.bind(function).bind(want.lane as i16).bind(now).bind(signed(want.most));
-    let mut rows: Vec<Row> =
-        claim.bind(token).bind(now + micros(want.lease)).fetch_all(&mut *db).await?;
-    rows.sort_unstable();
-    let claims =
-        rows.into_iter().map(|(_, id, request_id, payload, progress, enqueued_at, lapsed)| Claim {
-            id,
-            token: *token,
-            request_id,
-            payload,
-            progress,
-            age: span(now - enqueued_at),
-            lapsed,
-        });
-    let next_due = query_scalar(
-        "SELECT due_at FROM retry_queue WHERE function = $1 AND lane = $2 ORDER BY due_at LIMIT 1",
-    );
-    let next_due: Option<i64> =
-        next_due.bind(function).bind(want.lane as i16).fetch_optional(db).await?;
-    Ok(Offer { claims: claims.collect(), next_due: next_due.map(|at| span(at - now)) })
 }
 
 impl Backend for Postgres {
@@ -210,71 +118,93 @@ impl Backend for Postgres {
     }
 
     fn exchange(&self, exchange: Arc<Exchange>) -> Answer<'_, Reply> {
-        answer(&self.name, async move { self.run(&exchange).await })
+        Box::pin(async move {
+            let (function, claims) = (Arc::clone(&exchange.function), exchange.order.is_some());
+            let mut heads = locked(&self.heads).get(&function).copied().unwrap_or_default();
+            let answer = self.run(move |db| {
+                Box::pin(
+                    async move { Ok((queue::exchange(db, &exchange, &mut heads).await?, heads)) },
+                )
+            });
+            let (reply, heads) = answer.await?;
+            if claims {
+                locked(&self.heads).insert(function, heads);
+            }
+            Ok(reply)
+        })
     }
 
-    fn dead_letters<'a>(
-        &'a self,
-        function: &'a str,
+    fn count(&self, function: Arc<str>, most: [u64; 3]) -> Answer<'_, [u64; 3]> {
+        self.run(move |db| Box::pin(async move { queue::count(db, &function, most).await }))
+    }
+
+    fn workers(&self, function: Arc<str>) -> Answer<'_, Vec<i64>> {
+        self.run(|db| Box::pin(async move { processes::workers(db, &function).await }))
+    }
+
+    fn leave(&self, process: i64, worker: i64) -> Answer<'_, ()> {
+        self.run(move |db| Box::pin(processes::leave(db, process, worker)))
+    }
+
+    fn announce(&self, function: &Arc<str>) {
+        self.signals.announce(function);
+    }
+
+    fn dead_letters(
+        &self,
+        function: Arc<str>,
         after: i64,
         most: u32,
-    ) -> Answer<'a, Vec<StoredLetter>> {
-        answer(&self.name, async move {
-            let page = query_as(
-                "SELECT id, request_id, payload, details FROM retry_dead_letters WHERE function = $1 AND id > $2 ORDER BY id LIMIT $3",
-            );
-            let rows =
-                page.bind(function).bind(after).bind(i64::from(most)).fetch_all(&self.pool).await?;
-            Ok(rows
-                .into_iter()
-                .map(|(id, request_id, payload, details)| StoredLetter {
-                    id,
-                    request_id,
-                    payload,
-                    details,
-                })
-                .collect())
-        })
+    ) -> Answer<'_, Vec<StoredLetter>> {
+        self.run(move |db| Box::pin(async move { letters::page(db, &function, after, most).await }))
     }
 
-    fn remove_dead_letter<'a>(
-        &'a self,
-        function: &'a str,
-        request_id: &'a str,
+    fn remove_dead_letter(
+        &self,
+        function: Arc<str>,
+        request_id: String,
         redrive: bool,
-    ) -> Answer<'a, bool> {
-        answer(&self.name, async move {
-            let mut db = self.pool.begin_with(BEGIN).await?;
-            let delete = query_scalar(
-                "DELETE FROM retry_dead_letters WHERE function = $1 AND request_id = $2 RETURNING payload",
-            );
-            let payload: Option<Vec<u8>> =
-                delete.bind(function).bind(request_id).fetch_optional(&mut *db).await?;
-            if let (Some(payload), true) = (&payload, redrive) {
-                let (now, _) = time_and_backlog(&mut db, function).await?;
-                enqueue(&mut db, function, (vec![request_id], vec![payload]), now).await?;
-                add_to_backlog(&mut db, function, 1).await?;
-            }
-            db.commit().await?;
-            Ok(payload.is_some())
+    ) -> Answer<'_, bool> {
+        self.run(move |db| {
+            Box::pin(async move { letters::remove(db, &function, &request_id, redrive).await })
         })
     }
 
-    fn timer_status<'a>(&'a self, timer: &'a str) -> Answer<'a, Option<String>> {
-        answer(
-            &self.name,
-            query_scalar("SELECT status FROM retry_timers WHERE timer = $1")
-                .bind(timer)
-                .fetch_optional(&self.pool),
-        )
+    fn timer_status(&self, timer: &str) -> Answer<'_, Option<String>> {
+        let read = query("SELECT status FROM retry_timers WHERE timer = $1").bind(timer);
+        self.run(|db| Box::pin(async move { Ok(db.column(read).await?.pop()) }))
     }
 
-    fn set_timer_status<'a>(&'a self, timer: &'a str, status: String) -> Answer<'a, ()> {
+    fn set_timer_status(&self, timer: &str, status: String) -> Answer<'_, ()> {
         let write = query(
             "INSERT INTO retry_timers VALUES ($1, $2) ON CONFLICT (timer) DO UPDATE SET status = $2",
         );
-        answer(&self.name, async move {
-            write.bind(timer).bind(status).execute(&self.pool).await.map(drop)
-        })
+        let write = write.bind(timer).bind(status);
+        self.run(|db| Box::pin(async move { db.execute(write).await.map(drop) }))
+    }
+}
+
+impl Database for Postgres {
+    fn beat(&self, process: i64) -> Answer<'_, Vec<Pulse>> {
+        self.run_on(&self.heartbeats, move |db| Box::pin(processes::beat(db, process)))
+    }
+
+    fn reap(&self, dead: Pulse) -> Answer<'_, u64> {
+        self.run(move |db| Box::pin(processes::reap(db, dead)))
+    }
+
+    fn claims_of(&self, process: i64) -> Answer<'_, Vec<(String, Lease)>> {
+        self.run(move |db| Box::pin(processes::claims_of(db, process)))
+    }
+
+    fn poll(&self, lanes: Vec<(i64, Lane)>) -> Answer<'_, Vec<i64>> {
+        self.run(|db| Box::pin(processes::poll(db, lanes)))
+    }
+
+    /// Through a pooler a listener hears nobody, so there the poll works alone.
+    fn listen(&self, wake: Arc<dyn Fn(&str) + Send + Sync>) {
+        if self.is_direct {
+            self.runtime.spawn(Arc::clone(&self.signals).listen(self.pool.options.clone(), wake));
+        }
     }
 }

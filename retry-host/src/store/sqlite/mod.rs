@@ -1,238 +1,190 @@
 //! The store in a SQLite file.
 
-use super::database::{check_version, failed, micros, signed, span, unsigned};
-use super::{Answer, Backend, Claim, Exchange, Offer, Reply, Settlement, StoredLetter, Want};
-use crate::Error;
-use retry_runtime::fixed_delay_retry;
-use rusqlite::{
-    Connection, ErrorCode, OptionalExtension, Result, Row, TransactionBehavior, params,
-};
-use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
-use std::time::{Duration, UNIX_EPOCH};
+mod letters;
+pub(super) mod open;
+mod processes;
+mod queue;
+mod session;
 
-pub(super) struct Sqlite {
+use super::backend::{Answer, Backend};
+use super::database::{Database, Pulse, check_version, failed, micros};
+use super::exchange::{Exchange, Lane, Lease, Reply, StoredLetter};
+use crate::error::Trouble;
+use crate::{Error, report};
+use rusqlite::{Connection, ErrorCode, OptionalExtension, Result, TransactionBehavior};
+use session::Session;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::UNIX_EPOCH;
+
+/// What a transaction is for. Each purpose has a connection, so that none waits for another's.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Purpose {
+    Write,
+    Read,
+    Heartbeat,
+}
+
+/// The way to the database. A simulation puts its own clock and faults here.
+pub(super) trait Transactions: Send + Sync {
+    /// `work` also gets the time, read once the transaction has its lock.
+    fn run<T: Send + 'static>(
+        &self,
+        purpose: Purpose,
+        work: impl FnOnce(&Connection, i64) -> Result<T> + Send + 'static,
+    ) -> Answer<'_, T>;
+
+    fn name(&self) -> &str;
+}
+
+pub(super) struct Sqlite<Way = File>(pub Way);
+
+pub(super) struct File {
     name: String,
-    connection: Arc<Mutex<Connection>>,
+    sessions: [Session; 3],
 }
 
 impl Sqlite {
     pub(super) async fn open(path: PathBuf) -> Result<Self, Error> {
+        if path.as_os_str().is_empty() {
+            return Err(Error::setting(
+                "the path of the SQLite database is empty; name a file, or use `Store::memory()`",
+            ));
+        }
         let name = format!("the SQLite database {}", path.display());
-        let (connection, version) = blocking(&name, move || open(&path)).await?;
+        let opened = tokio::task::spawn_blocking(move || {
+            let mut writer = open::connect(&path)?;
+            let version = open::migrate(&mut writer)?;
+            // A database in memory is its connection's own.
+            if writer.path().is_some_and(str::is_empty) {
+                let session = Session::new(writer);
+                return Ok((version, [session.clone(), session.clone(), session]));
+            }
+            let (reader, heartbeat) = (open::connect(&path)?, open::connect(&path)?);
+            // A heartbeat need not outlive a power cut.
+            heartbeat.execute_batch("PRAGMA synchronous = NORMAL")?;
+            Ok((version, [writer, reader, heartbeat].map(Session::new)))
+        });
+        let opened = opened.await.map_err(|error| failed(&name, Trouble::Outage, error))?;
+        let (version, sessions) = opened.map_err(|error| {
+            use ErrorCode::{NotADatabase, PermissionDenied, ReadOnly};
+            let code = rusqlite::Error::sqlite_error_code(&error);
+            let is_setup = matches!(code, Some(NotADatabase | PermissionDenied | ReadOnly));
+            failed(&name, if is_setup { Trouble::Setup } else { Trouble::Outage }, error)
+        })?;
         check_version(&name, version)?;
-        Ok(Self { name, connection: Arc::new(Mutex::new(connection)) })
+        if open::has_wal_reset_bug(rusqlite::version_number()) {
+            report::unsafe_sqlite(&name, rusqlite::version());
+        }
+        Ok(Self(File { name, sessions }))
     }
+}
 
-    /// `work` also gets the time, read once the write lock is held.
-    fn transaction<T: Send + 'static>(
+impl Transactions for File {
+    fn run<T: Send + 'static>(
         &self,
+        purpose: Purpose,
         work: impl FnOnce(&Connection, i64) -> Result<T> + Send + 'static,
     ) -> Answer<'_, T> {
-        let connection = Arc::clone(&self.connection);
-        Box::pin(blocking(&self.name, move || {
-            let mut connection = connection.lock().unwrap_or_else(PoisonError::into_inner);
-            let transaction =
-                connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        let job = self.sessions[purpose as usize].run(move |connection| {
+            let transaction = connection.transaction_with_behavior(match purpose {
+                Purpose::Read => TransactionBehavior::Deferred,
+                Purpose::Write | Purpose::Heartbeat => TransactionBehavior::Immediate,
+            })?;
             let output = work(&transaction, micros(UNIX_EPOCH.elapsed().unwrap_or_default()))?;
             transaction.commit()?;
             Ok(output)
-        }))
-    }
-}
-
-async fn blocking<T: Send + 'static>(
-    name: &str,
-    work: impl FnOnce() -> Result<T> + Send + 'static,
-) -> Result<T, Error> {
-    let result = tokio::task::spawn_blocking(work).await.map_err(|error| failed(name, error))?;
-    result.map_err(|error| failed(name, error))
-}
-
-// Processes that switch a new file to WAL together get "busy" at once, whatever the busy timeout.
-#[fixed_delay_retry(-1, "20ms", max_elapsed = "10s", retry_if = |error| error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy))]
-fn open(path: &Path) -> Result<(Connection, i64)> {
-    let mut connection = Connection::open(path)?;
-    connection.busy_timeout(Duration::from_secs(10))?;
-    connection.set_prepared_statement_cache_capacity(32);
-    connection.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL")?;
-    let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-    if !transaction.prepare("SELECT 1 FROM sqlite_schema WHERE name = 'retry_schema'")?.exists([])?
-    {
-        transaction.execute_batch(include_str!("migrations/1_queue.sql"))?;
-    }
-    let version =
-        transaction.query_row("SELECT version FROM retry_schema", [], |row| row.get(0))?;
-    transaction.commit()?;
-    Ok((connection, version))
-}
-
-/// A payload that was edited by hand is text rather than a blob.
-fn bytes(row: &Row<'_>, column: usize) -> Result<Vec<u8>> {
-    Ok(row.get_ref(column)?.as_bytes().unwrap_or_default().to_vec())
-}
-
-fn enqueue(
-    db: &Connection,
-    function: &str,
-    request_id: &str,
-    payload: &[u8],
-    now: i64,
-) -> Result<usize> {
-    db.prepare_cached("INSERT INTO retry_queue (function, request_id, payload, enqueued_at, due_at) VALUES (?1, ?2, ?3, ?4, ?4)")?
-        .execute(params![function, request_id, payload, now])
-}
-
-fn add_to_backlog(db: &Connection, function: &str, change: i64) -> Result<usize> {
-    db.prepare_cached("INSERT INTO retry_backlogs VALUES (?1, ?2) ON CONFLICT DO UPDATE SET backlog = backlog + ?2")?
-        .execute(params![function, change])
-}
-
-/// Returns the number of rows removed.
-fn settle(
-    db: &Connection,
-    Settlement { id, token, dead_letter, next }: &Settlement,
-    now: i64,
-) -> Result<usize> {
-    if let Some(details) = dead_letter {
-        db.prepare_cached(
-            "INSERT INTO retry_dead_letters (function, request_id, details, payload)
-             SELECT function, request_id, ?3, payload FROM retry_queue WHERE id = ?1 AND token = ?2",
-        )?
-        .execute(params![id, token, details])?;
-    }
-    let Some(next) = next else {
-        return db
-            .prepare_cached("DELETE FROM retry_queue WHERE id = ?1 AND token = ?2")?
-            .execute([id, token]);
-    };
-    db.prepare_cached(
-        "UPDATE retry_queue SET token = NULL, lane = ?3, due_at = ?4, progress = ?5, payload = coalesce(?6, payload)
-         WHERE id = ?1 AND token = ?2",
-    )?
-    .execute(params![id, token, next.lane as i64, now + micros(next.delay), next.progress, next.payload])?;
-    Ok(0)
-}
-
-fn offer(
-    db: &Connection,
-    Exchange { function, token, .. }: &Exchange,
-    want: &Want,
-    now: i64,
-) -> Result<Offer> {
-    let lane = want.lane as i64;
-    let mut due = db.prepare_cached(
-        "SELECT id, request_id, payload, progress, enqueued_at, token IS NOT NULL FROM retry_queue
-         WHERE function = ?1 AND lane = ?2 AND due_at <= ?3 ORDER BY due_at, id",
-    )?;
-    let claims = due.query_map(params![function, lane, now], |row| {
-        Ok(Claim {
-            id: row.get(0)?,
-            token: *token,
-            request_id: row.get(1)?,
-            payload: bytes(row, 2)?,
-            progress: row.get(3)?,
-            age: span(now - row.get::<_, i64>(4)?),
-            lapsed: row.get(5)?,
+        });
+        Box::pin(async move {
+            let result = job.await.map_err(|error| failed(&self.name, Trouble::Outage, error))?;
+            result.map_err(|error| failed(&self.name, trouble(&error), error))
         })
-    })?;
-    let claims: Vec<Claim> = claims.take(want.most).collect::<Result<_>>()?;
-    let mut lease =
-        db.prepare_cached("UPDATE retry_queue SET token = ?2, due_at = ?3 WHERE id = ?1")?;
-    for claim in &claims {
-        lease.execute([claim.id, *token, now + micros(want.lease)])?;
     }
-    let next_due: Option<i64> = db
-        .prepare_cached("SELECT min(due_at) FROM retry_queue WHERE function = ?1 AND lane = ?2")?
-        .query_row(params![function, lane], |row| row.get(0))?;
-    Ok(Offer { claims, next_due: next_due.map(|at| span(at - now)) })
-}
 
-impl Backend for Sqlite {
     fn name(&self) -> &str {
         &self.name
     }
+}
+
+fn trouble(error: &rusqlite::Error) -> Trouble {
+    use ErrorCode::{ConstraintViolation, TooBig, TypeMismatch, Unknown};
+    match error.sqlite_error_code() {
+        None | Some(ConstraintViolation | TooBig | TypeMismatch | Unknown) => Trouble::Refusal,
+        Some(_) => Trouble::Outage,
+    }
+}
+
+impl<Way: Transactions> Backend for Sqlite<Way> {
+    fn name(&self) -> &str {
+        self.0.name()
+    }
 
     fn exchange(&self, exchange: Arc<Exchange>) -> Answer<'_, Reply> {
-        self.transaction(move |db, now| {
-            let function = &exchange.function;
-            let mut backlog =
-                db.prepare_cached("SELECT backlog FROM retry_backlogs WHERE function = ?1")?;
-            let before: i64 =
-                backlog.query_row([function], |row| row.get(0)).optional()?.unwrap_or(0);
-            let removed = signed(
-                exchange
-                    .settlements
-                    .iter()
-                    .map(|settlement| settle(db, settlement, now))
-                    .sum::<Result<_>>()?,
-            );
-            let accepted = exchange.accepted(unsigned(before - removed));
-            for arrival in accepted {
-                enqueue(db, function, &arrival.request_id, &arrival.payload, now)?;
-            }
-            let change = signed(accepted.len()) - removed;
-            if change != 0 {
-                add_to_backlog(db, function, change)?;
-            }
-            let offers = exchange
-                .wants
-                .iter()
-                .map(|want| offer(db, &exchange, want, now))
-                .collect::<Result<_>>()?;
-            Ok(Reply { accepted: accepted.len(), backlog: unsigned(before + change), offers })
-        })
+        self.0.run(Purpose::Write, move |db, now| queue::exchange(db, &exchange, now))
     }
 
-    fn dead_letters<'a>(
-        &'a self,
-        function: &'a str,
+    fn count(&self, function: Arc<str>, most: [u64; 3]) -> Answer<'_, [u64; 3]> {
+        self.0.run(Purpose::Read, move |db, _| queue::count(db, &function, most))
+    }
+
+    fn workers(&self, function: Arc<str>) -> Answer<'_, Vec<i64>> {
+        self.0.run(Purpose::Read, move |db, _| processes::workers(db, &function))
+    }
+
+    fn leave(&self, process: i64, worker: i64) -> Answer<'_, ()> {
+        self.0.run(Purpose::Write, move |db, _| processes::leave(db, process, worker))
+    }
+
+    fn dead_letters(
+        &self,
+        function: Arc<str>,
         after: i64,
         most: u32,
-    ) -> Answer<'a, Vec<StoredLetter>> {
-        let function = function.to_owned();
-        self.transaction(move |db, _| {
-            db.prepare_cached("SELECT id, request_id, payload, details FROM retry_dead_letters WHERE function = ?1 AND id > ?2 ORDER BY id LIMIT ?3")?
-                .query_map(params![function, after, most], |row| {
-                    Ok(StoredLetter { id: row.get(0)?, request_id: row.get(1)?, payload: bytes(row, 2)?, details: row.get(3)? })
-                })?
-                .collect()
-        })
+    ) -> Answer<'_, Vec<StoredLetter>> {
+        self.0.run(Purpose::Read, move |db, _| letters::page(db, &function, after, most))
     }
 
-    fn remove_dead_letter<'a>(
-        &'a self,
-        function: &'a str,
-        request_id: &'a str,
+    fn remove_dead_letter(
+        &self,
+        function: Arc<str>,
+        request_id: String,
         redrive: bool,
-    ) -> Answer<'a, bool> {
-        let (function, request_id) = (function.to_owned(), request_id.to_owned());
-        self.transaction(move |db, now| {
-            // The `+` keeps the planner off the index on `function`, which would scan its letters.
-            let mut delete = db.prepare_cached("DELETE FROM retry_dead_letters WHERE +function = ?1 AND request_id = ?2 RETURNING payload")?;
-            let payload = delete.query_row([&function, &request_id], |row| bytes(row, 0)).optional()?;
-            if let (Some(payload), true) = (&payload, redrive) {
-                enqueue(db, &function, &request_id, payload, now)?;
-                add_to_backlog(db, &function, 1)?;
-            }
-            Ok(payload.is_some())
+    ) -> Answer<'_, bool> {
+        self.0.run(Purpose::Write, move |db, now| {
+            letters::remove(db, &function, &request_id, redrive, now)
         })
     }
 
-    fn timer_status<'a>(&'a self, timer: &'a str) -> Answer<'a, Option<String>> {
+    fn timer_status(&self, timer: &str) -> Answer<'_, Option<String>> {
         let timer = timer.to_owned();
-        self.transaction(move |db, _| {
-            db.query_row("SELECT status FROM retry_timers WHERE timer = ?1", [timer], |row| {
-                row.get(0)
-            })
-            .optional()
+        self.0.run(Purpose::Read, move |db, _| {
+            let status = "SELECT status FROM retry_timers WHERE timer = ?1";
+            db.query_row(status, [timer], |row| row.get(0)).optional()
         })
     }
 
-    fn set_timer_status<'a>(&'a self, timer: &'a str, status: String) -> Answer<'a, ()> {
+    fn set_timer_status(&self, timer: &str, status: String) -> Answer<'_, ()> {
         let timer = timer.to_owned();
-        self.transaction(move |db, _| {
+        self.0.run(Purpose::Write, move |db, _| {
             db.execute("REPLACE INTO retry_timers VALUES (?1, ?2)", [timer, status]).map(drop)
         })
+    }
+}
+
+impl<Way: Transactions> Database for Sqlite<Way> {
+    fn beat(&self, process: i64) -> Answer<'_, Vec<Pulse>> {
+        self.0.run(Purpose::Heartbeat, move |db, now| processes::beat(db, process, now))
+    }
+
+    fn reap(&self, dead: Pulse) -> Answer<'_, u64> {
+        self.0.run(Purpose::Write, move |db, now| processes::reap(db, dead, now))
+    }
+
+    fn claims_of(&self, process: i64) -> Answer<'_, Vec<(String, Lease)>> {
+        self.0.run(Purpose::Read, move |db, _| processes::claims_of(db, process))
+    }
+
+    fn poll(&self, lanes: Vec<(i64, Lane)>) -> Answer<'_, Vec<i64>> {
+        self.0.run(Purpose::Read, move |db, now| processes::poll(db, &lanes, now))
     }
 }

@@ -1,0 +1,198 @@
+//! The way into one function's queue. Events that arrive while a transaction is under way share
+//! the next one.
+
+use super::pace;
+use crate::store::{
+    Admission, Arrival, EXCHANGE_BYTES, Exchange, Lane, Limits, Written, locked, write,
+};
+use crate::{Error, ErrorKind, Store, report};
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+use tokio::sync::{Notify, oneshot};
+use tokio::time::Instant;
+
+const GROUP_EVENTS: usize = 1024;
+
+/// Counting records takes time. A count is good for this long for each record beyond the first
+/// ten thousand.
+const COUNT_LASTS: Duration = Duration::from_micros(5);
+
+type Caller = oneshot::Sender<Result<(), Error>>;
+
+pub(super) struct Intake {
+    pub function: Arc<str>,
+    pub store: Store,
+    state: Mutex<State>,
+    pub arrived: Notify,
+}
+
+#[derive(Default)]
+struct State {
+    pending: VecDeque<(Arc<Arrival>, Caller)>,
+    is_closed: bool,
+    /// As of the last exchange.
+    backlog: u64,
+    /// The function's rows in each lane of records, as of the last count.
+    records: [u64; 3],
+    count_expires: Option<Instant>,
+}
+
+impl Intake {
+    pub(super) fn new(function: Arc<str>, store: Store) -> Self {
+        Self { function, store, state: Mutex::default(), arrived: Notify::new() }
+    }
+
+    /// Returns once the events are stored.
+    pub(super) async fn add(&self, arrival: Arrival) -> Result<(), Error> {
+        let used = {
+            let state = locked(&self.state);
+            arrival.limits.used(state.backlog, state.records.iter().sum())
+        };
+        let pause = pace::backpressure(used, arrival.limits.capacity);
+        if !pause.is_zero() {
+            tokio::time::sleep(pause).await;
+        }
+        let (caller, answer) = oneshot::channel();
+        {
+            let mut state = locked(&self.state);
+            if state.is_closed {
+                return Err(Error::shut_down());
+            }
+            state.pending.push_back((Arc::new(arrival), caller));
+        }
+        self.arrived.notify_one();
+        answer.await.map_err(|_| Error::shut_down())?
+    }
+
+    pub(super) fn has_pending(&self) -> bool {
+        !locked(&self.state).pending.is_empty()
+    }
+
+    /// Refuses further events. Those that have arrived are still written.
+    pub(super) fn close(&self) {
+        locked(&self.state).is_closed = true;
+    }
+
+    /// Refuses those too.
+    pub(super) fn abandon(&self) {
+        self.close();
+        locked(&self.state).pending.clear();
+    }
+
+    /// Adds the next group of arrivals to an exchange, makes it, and answers their callers.
+    pub(super) async fn write(&self, mut exchange: Exchange) -> Written {
+        let (arrivals, callers) = self.next_group();
+        let backlog = locked(&self.state).backlog;
+        let needs_count = |Limits { capacity, record_capacity }| {
+            record_capacity.is_some_and(|most| backlog >= most.min(capacity) / 2)
+        };
+        if arrivals.iter().any(|arrival| needs_count(arrival.limits)) {
+            self.count_records().await;
+        }
+        (exchange.arrivals, exchange.records) = (arrivals.clone(), self.records());
+        let mut written = write(&*self.store.backend, &self.store.crew, exchange).await;
+        self.note(&written);
+        let mut admissions = std::mem::take(&mut written.admissions);
+        self.reconsider(&arrivals, &mut admissions).await;
+
+        for ((arrival, caller), admission) in arrivals.iter().zip(callers).zip(admissions) {
+            let _ = caller.send(admission.and_then(|admission| match admission {
+                Admission::Stored => {
+                    report::received(&self.function, arrival.events.len());
+                    Ok(())
+                }
+                Admission::Full => Err(self.full(arrival)),
+            }));
+        }
+        written
+    }
+
+    fn next_group(&self) -> (Vec<Arc<Arrival>>, Vec<Caller>) {
+        let mut state = locked(&self.state);
+        let (mut events, mut bytes) = (0, 0);
+        let fitting = state.pending.iter().take_while(|(arrival, _)| {
+            let fits = events < GROUP_EVENTS && bytes < EXCHANGE_BYTES;
+            events += arrival.events.len();
+            bytes += arrival.events.iter().map(|event| event.payload.len()).sum::<usize>();
+            fits
+        });
+        let count = fitting.count();
+        state.pending.drain(..count).unzip()
+    }
+
+    fn note(&self, written: &Written) {
+        let mut state = locked(&self.state);
+        state.backlog = written.backlog.unwrap_or(state.backlog);
+        if written.failure.is_some() {
+            // Callers that gave up must not pile up for as long as the store is away.
+            state.pending.retain(|(_, caller)| !caller.is_closed());
+        }
+    }
+
+    fn records(&self) -> u64 {
+        locked(&self.state).records.iter().sum()
+    }
+
+    /// If that fails, the last count stays.
+    async fn count_records(&self) {
+        if locked(&self.state).count_expires.is_some_and(|expires| Instant::now() < expires) {
+            return;
+        }
+        let count = self.store.backend.count(Arc::clone(&self.function), [0, u64::MAX, u64::MAX]);
+        let Ok(records) = count.await else { return };
+        let costly = u32::try_from(records.iter().sum::<u64>().saturating_sub(10_000));
+        let mut state = locked(&self.state);
+        state.records = records;
+        state.count_expires = Some(Instant::now() + COUNT_LASTS * costly.unwrap_or(u32::MAX))
+            .filter(|_| self.store.is_shared());
+    }
+
+    /// An arrival may have been refused for rows that have since turned out to be records.
+    async fn reconsider(
+        &self,
+        arrivals: &[Arc<Arrival>],
+        admissions: &mut [Result<Admission, Error>],
+    ) {
+        let refused = arrivals.iter().zip(admissions);
+        let mut refused: Vec<_> =
+            refused.filter(|(_, answer)| matches!(answer, Ok(Admission::Full))).collect();
+        if refused.is_empty() {
+            return;
+        }
+        let before = self.records();
+        self.count_records().await;
+        refused.retain(|(arrival, _)| arrival.limits.record_capacity.is_some());
+        if refused.is_empty() || self.records() == before {
+            return;
+        }
+        let arrivals = refused.iter().map(|(arrival, _)| Arc::clone(arrival)).collect();
+        let exchange =
+            Exchange { arrivals, records: self.records(), ..Exchange::new(&self.function) };
+        let written = write(&*self.store.backend, &self.store.crew, exchange).await;
+        self.note(&written);
+        for ((_, admission), second) in refused.into_iter().zip(written.admissions) {
+            *admission = second;
+        }
+    }
+
+    fn full(&self, Arrival { limits, .. }: &Arrival) -> Error {
+        let (function, capacity, counts) =
+            (&self.function, limits.capacity, locked(&self.state).records);
+        let records: u64 = counts.iter().sum();
+        let lanes = Lane::ALL.into_iter().filter(|lane| counts[*lane as usize] > 0);
+        let destinations = lanes.map(Lane::destination).collect::<Vec<_>>().join("` and `");
+        let message = match limits.record_capacity {
+            Some(most) if records >= most => format!(
+                "{function:?} has {records} records that wait for `{destinations}`, and takes no event at {most}; mend the destination, purge the records, or raise `record_capacity`"
+            ),
+            None if records > 0 => format!(
+                "the queue of {function:?} is full at {capacity} events, of which {records} are over and wait for `{destinations}` to take their records; mend the destination, purge the records, or set `record_capacity`"
+            ),
+            _ => format!(
+                "the queue of {function:?} is full at {capacity} events; invoke again later, or raise `capacity`"
+            ),
+        };
+        Error::new(ErrorKind::QueueFull, message)
+    }
+}

@@ -1,0 +1,114 @@
+//! One lane's share of an invoker: the attempts that run, the claims that wait for a slot, and how
+//! much more to claim.
+
+use super::pace::{Load, Window};
+use crate::store::{Claim, EXCHANGE_BYTES, Lane, OVERRUN, Offer, START_WITHIN, Want};
+use std::collections::VecDeque;
+use std::time::Duration;
+use tokio::time::Instant;
+
+/// The most bytes that a lane holds, running or waiting, give or take one row.
+const MOST_BYTES: usize = 64 << 20;
+const EXCHANGE_ROWS: usize = 1024;
+/// The most claims that wait for a slot, and the work that they may amount to.
+const MOST_AHEAD: usize = 2 * EXCHANGE_ROWS;
+const WORK_AHEAD: Duration = Duration::from_millis(50);
+/// A claim that has found no slot in this time goes back, for a worker that has one.
+const LONGEST_WAIT: Duration = Duration::from_millis(200);
+
+pub(super) struct Slots {
+    pub lane: Lane,
+    /// The limit on one attempt.
+    pub limit: Duration,
+    pub window: Window,
+    pub running: usize,
+    /// Each with the time at which it came.
+    pub waiting: VecDeque<(Claim, Instant)>,
+    /// When the store may next have something for this lane.
+    pub due: Option<Instant>,
+    /// The last attempt ran alone. Its neighbours probably must too, so they are claimed one by one.
+    pub is_wary: bool,
+    bytes: usize,
+    /// How many claims may wait. Each quick attempt adds one, so it doubles with every exchange.
+    ahead: usize,
+    claims_ahead: bool,
+    mean_attempt: Duration,
+}
+
+impl Slots {
+    /// Claiming ahead pays only if an exchange takes time.
+    pub(super) fn new(lane: Lane, slots: usize, limit: Duration, claims_ahead: bool) -> Self {
+        Self {
+            lane,
+            limit,
+            window: Window::new(slots),
+            running: 0,
+            waiting: VecDeque::new(),
+            due: Some(Instant::now()),
+            is_wary: false,
+            bytes: 0,
+            ahead: 0,
+            claims_ahead,
+            mean_attempt: Duration::ZERO,
+        }
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.running == 0 && self.waiting.is_empty()
+    }
+
+    pub(super) fn has_free_slot(&self) -> bool {
+        self.running < self.window.size() && self.window.closed_until().is_none()
+    }
+
+    pub(super) fn want(&self) -> Option<Want> {
+        let ahead = if self.window.is_strained() { 0 } else { self.ahead };
+        let room = (self.window.size().saturating_add(ahead))
+            .saturating_sub(self.running + self.waiting.len());
+        let want = Want {
+            lane: self.lane,
+            rows: room.min(if self.is_wary { 1 } else { EXCHANGE_ROWS }),
+            bytes: MOST_BYTES.saturating_sub(self.bytes).min(EXCHANGE_BYTES),
+            lease: START_WITHIN + self.limit + OVERRUN,
+        };
+        (want.rows > 0 && want.bytes > 0 && self.window.closed_until().is_none()).then_some(want)
+    }
+
+    pub(super) fn due_by(&mut self, time: Instant) {
+        self.due = Some(self.due.map_or(time, |due| due.min(time)));
+    }
+
+    pub(super) fn take(&mut self, Offer { claims, next_due }: Offer) {
+        let now = Instant::now();
+        if next_due != Some(Duration::ZERO) {
+            // The queue has run dry, and what comes next may be slower.
+            self.ahead = self.ahead.min(2 * claims.len());
+        }
+        if let Some(wait) = next_due {
+            self.due_by(now + wait);
+        }
+        self.bytes += claims.iter().map(Claim::bytes).sum::<usize>();
+        self.waiting.extend(claims.into_iter().map(|claim| (claim, now)));
+    }
+
+    /// When the first waiting claim is to go back.
+    pub(super) fn patience_ends(&self) -> Option<Instant> {
+        self.waiting.front().map(|(_, since)| *since + LONGEST_WAIT)
+    }
+
+    pub(super) fn note_released(&mut self, claim: &Claim) {
+        (self.bytes, self.ahead) = (self.bytes - claim.bytes(), 0);
+    }
+
+    pub(super) fn note_finished(&mut self, bytes: usize, took: Duration, load: Load) {
+        (self.running, self.bytes) = (self.running - 1, self.bytes - bytes);
+        self.window.note(load);
+        if self.claims_ahead {
+            self.mean_attempt = (self.mean_attempt * 15 + took) / 16;
+            let each = WORK_AHEAD.as_nanos() / self.mean_attempt.as_nanos().max(1);
+            let most =
+                usize::try_from(each).unwrap_or(usize::MAX).saturating_mul(self.window.size());
+            self.ahead = (self.ahead + usize::from(took < WORK_AHEAD)).min(most).min(MOST_AHEAD);
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! What a process does for all its workers on one database, where no handler can hold it up: it
+//! sends heartbeats, puts back the claims of dead processes, looks after its own, and polls.
+
+use super::heartbeats::{INTERVAL, Watch};
+use super::{Database, POLL};
+use crate::report::{self, Subject};
+use crate::store::crew::Crew;
+use crate::store::upkeep;
+use std::sync::Arc;
+use std::time::Duration;
+use tokio::sync::watch;
+use tokio::time::{Instant, sleep, sleep_until};
+
+const SWEEP: Duration = Duration::from_millis(250);
+const LONGEST_POLL_PAUSE: Duration = Duration::from_secs(5);
+
+/// Runs until it is dropped. It leaves the database alone while the process has no worker.
+pub(in crate::store) async fn run(database: Arc<dyn Database>, crew: Arc<Crew>) {
+    crew.at_work().await;
+    let listener = Arc::downgrade(&crew);
+    database.listen(Arc::new(move |function| {
+        listener.upgrade().inspect(|crew| crew.wake(function, None));
+    }));
+    // Reaping can be slow, and must not delay the next heartbeat.
+    let (verdicts, mut dead) = watch::channel(Vec::new());
+    let reap = async {
+        while dead.changed().await.is_ok() {
+            let dead = dead.borrow_and_update().clone();
+            for process in dead {
+                match database.reap(process).await {
+                    Ok(0) => {}
+                    Ok(claims) => report::process_lost(database.name(), claims),
+                    Err(error) => report_failure(&crew, "reap", &error),
+                }
+            }
+        }
+    };
+    let beat = async {
+        let mut watch = Watch::default();
+        loop {
+            crew.at_work().await;
+            let started = Instant::now();
+            match database.beat(crew.process).await {
+                Ok(quiet) => {
+                    verdicts.send_replace(watch.answered(quiet, Instant::now().into_std()));
+                }
+                Err(error) => {
+                    watch.unanswered();
+                    verdicts.send_replace(Vec::new());
+                    report_failure(&crew, "heartbeat", &error);
+                }
+            }
+            sleep_until(started + INTERVAL).await;
+        }
+    };
+    tokio::join!(beat, reap, sweep(&*database, &crew), poll(&*database, &crew));
+}
+
+fn report_failure(crew: &Crew, action: &'static str, error: &crate::Error) {
+    for function in crew.functions() {
+        report::backend_failed(&function, Subject::default(), action, &error.to_string());
+    }
+}
+
+async fn sweep(database: &dyn Database, crew: &Crew) {
+    loop {
+        crew.at_work().await;
+        if crew.ledger(|ledger, now| ledger.needs_audit(now)) {
+            let started = crew.now();
+            if let Ok(held) = database.claims_of(crew.process).await {
+                crew.ledger(|ledger, _| ledger.audited(held, started));
+            }
+        }
+        upkeep::sweep(database, crew).await;
+        sleep(SWEEP).await;
+    }
+}
+
+/// One query stands for every idle worker. After a failure they are all woken, so that each one
+/// reports the outage and keeps trying by itself.
+async fn poll(database: &dyn Database, crew: &Crew) {
+    loop {
+        crew.at_work().await;
+        let (lanes, started) = (crew.idle_lanes(), Instant::now());
+        if lanes.is_empty() {
+            sleep(POLL).await;
+            continue;
+        }
+        let idle = lanes.iter().map(|(worker, _)| *worker).collect();
+        crew.wake_workers(&database.poll(lanes).await.unwrap_or(idle));
+        // A slow poll must not take more than a fifth of a connection's time.
+        sleep((started.elapsed() * 4).clamp(POLL, LONGEST_POLL_PAUSE)).await;
+    }
+}

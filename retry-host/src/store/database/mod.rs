@@ -1,0 +1,103 @@
+//! What the two databases have in common. Both store times as microseconds since 1970.
+
+mod background;
+mod heartbeats;
+pub(super) mod keeper;
+
+pub(super) use background::Background;
+pub(super) use heartbeats::{Pulse, QUIET};
+
+use super::{Answer, Backend, Lane, Lease};
+use crate::error::Trouble;
+use crate::{BoxError, Error, ErrorKind};
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+use std::time::Duration;
+
+/// This stays 1 for as long as migrations only add, because release 0.1.0 accepts no other.
+const SCHEMA_VERSION: i64 = 1;
+
+/// How often a process asks whether any of its idle workers has something to claim.
+pub(super) const POLL: Duration = Duration::from_millis(100);
+
+/// How far ahead an exchange looks for the next row to fall due. The poll finds later ones.
+pub(super) const HORIZON: Duration = Duration::from_millis(250);
+
+/// A store that other processes share.
+pub(super) trait Database: Backend {
+    /// Notes that this process lives, on a connection that does nothing else. Returns the
+    /// processes whose last heartbeat is further from now than [`QUIET`].
+    fn beat(&self, process: i64) -> Answer<'_, Vec<Pulse>>;
+
+    /// Takes a process and its workers off the list, unless it has sent another heartbeat, and
+    /// puts its claims back. A claim is charged if it was the only one. Returns their number.
+    fn reap(&self, dead: Pulse) -> Answer<'_, u64>;
+
+    /// The process's claims, each with its function.
+    fn claims_of(&self, process: i64) -> Answer<'_, Vec<(String, Lease)>>;
+
+    /// Those of the workers that have a row due within [`POLL`] in the lane beside them, or that
+    /// are missing from the list.
+    fn poll(&self, lanes: Vec<(i64, Lane)>) -> Answer<'_, Vec<i64>>;
+
+    /// From now on, calls `wake` with each function that another process announces.
+    fn listen(&self, _wake: Arc<dyn Fn(&str) + Send + Sync>) {}
+}
+
+pub(super) fn check_version(store: &str, version: i64) -> Result<(), Error> {
+    if version == SCHEMA_VERSION {
+        return Ok(());
+    }
+    Err(Error::new(
+        ErrorKind::NewerSchema,
+        format_args!(
+            "{store} has schema version {version}, and this release of retry-host reads version {SCHEMA_VERSION}; upgrade retry-host"
+        ),
+    ))
+}
+
+pub(super) fn failed(store: &str, trouble: Trouble, cause: impl Into<BoxError>) -> Error {
+    let advice = match trouble {
+        Trouble::Outage => "check that it can be reached and written",
+        Trouble::Refusal => "check its tables, its encoding and this user's privileges",
+        Trouble::Setup => "check its location, the credentials and this user's privileges",
+    };
+    let cause = cause.into();
+    Error::storage(trouble, format!("{store} failed: {cause}; {advice}"), cause)
+}
+
+pub(super) fn process_of(token: i64) -> i64 {
+    token >> Lease::COUNTER_BITS
+}
+
+pub(super) fn tokens_of(process: i64) -> RangeInclusive<i64> {
+    let first = process << Lease::COUNTER_BITS;
+    first..=first | ((1 << Lease::COUNTER_BITS) - 1)
+}
+
+/// The column `refused_by` has each worker's id with a space on both sides, so that SQL can look
+/// for one.
+pub(super) fn refuser(worker: i64) -> String {
+    format!(" {worker} ")
+}
+
+pub(super) fn refusers(column: Option<&str>) -> Vec<i64> {
+    column.unwrap_or_default().split_whitespace().filter_map(|id| id.parse().ok()).collect()
+}
+
+pub(super) fn micros(duration: Duration) -> i64 {
+    signed(duration.as_micros())
+}
+
+/// A negative span, from a clock that was set back or a row that is overdue, counts as none.
+pub(super) fn span(micros: i64) -> Duration {
+    Duration::from_micros(unsigned(micros))
+}
+
+pub(super) fn unsigned(count: i64) -> u64 {
+    count.try_into().unwrap_or(0)
+}
+
+pub(super) fn signed(count: impl TryInto<i64>) -> i64 {
+    count.try_into().unwrap_or(i64::MAX)
+}

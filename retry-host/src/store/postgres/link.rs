@@ -1,0 +1,73 @@
+//! One connection, on which every wait has a limit.
+
+use sqlx::postgres::{PgArguments, PgConnectOptions, PgRow};
+use sqlx::{
+    ConnectOptions, Error, Executor, FromRow, PgConnection, Postgres, Result, Row, SqlSafeStr,
+};
+use std::io;
+use std::time::Duration;
+
+const CONNECT_LIMIT: Duration = Duration::from_secs(5);
+/// A connection to a server that vanished would otherwise hang for many minutes.
+pub(super) const ANSWER_LIMIT: Duration = Duration::from_secs(20);
+
+type Query<'a> = sqlx::query::Query<'a, Postgres, PgArguments>;
+
+pub(super) struct Link {
+    connection: PgConnection,
+    /// Whether the server's process is this connection's own. Behind a pooler it is not, and a
+    /// named statement could turn out to be another client's.
+    pub is_direct: bool,
+    /// For each answer.
+    pub limit: Duration,
+}
+
+pub(super) async fn within<T>(limit: Duration, work: impl Future<Output = Result<T>>) -> Result<T> {
+    tokio::time::timeout(limit, work).await.unwrap_or_else(|_| {
+        Err(Error::Io(io::Error::new(io::ErrorKind::TimedOut, format!("no answer in {limit:?}"))))
+    })
+}
+
+impl Link {
+    pub(super) async fn connect(options: &PgConnectOptions) -> Result<Self> {
+        // sqlx sets this as it connects. A pooler does not start its server's process with it.
+        const IS_DIRECT: &str =
+            "SELECT source = 'client' FROM pg_settings WHERE name = 'DateStyle'";
+        let mut connection = within(CONNECT_LIMIT, options.connect()).await?;
+        let is_direct = within(CONNECT_LIMIT, connection.fetch_one(IS_DIRECT)).await?.try_get(0)?;
+        Ok(Self { connection, is_direct, limit: ANSWER_LIMIT })
+    }
+
+    /// Runs statements that have no parameters.
+    pub(super) async fn script(&mut self, sql: impl SqlSafeStr) -> Result<()> {
+        within(self.limit, self.connection.execute(sqlx::raw_sql(sql))).await.map(drop)
+    }
+
+    /// Returns the number of rows changed. Like `rows`, it must be called inside a transaction.
+    pub(super) async fn execute(&mut self, query: Query<'_>) -> Result<u64> {
+        let work = query.persistent(self.is_direct).execute(&mut self.connection);
+        Ok(within(self.limit, work).await?.rows_affected())
+    }
+
+    pub(super) async fn rows<T: for<'r> FromRow<'r, PgRow>>(
+        &mut self,
+        query: Query<'_>,
+    ) -> Result<Vec<T>> {
+        let work = query.persistent(self.is_direct).fetch_all(&mut self.connection);
+        within(self.limit, work).await?.into_iter().map(|row| T::from_row(&row)).collect()
+    }
+
+    pub(super) async fn row<T: for<'r> FromRow<'r, PgRow>>(
+        &mut self,
+        query: Query<'_>,
+    ) -> Result<T> {
+        self.rows(query).await?.pop().ok_or(Error::RowNotFound)
+    }
+
+    pub(super) async fn column<T>(&mut self, query: Query<'_>) -> Result<Vec<T>>
+    where
+        (T,): for<'r> FromRow<'r, PgRow>,
+    {
+        Ok(self.rows(query).await?.into_iter().map(|(value,)| value).collect())
+    }
+}

@@ -1,0 +1,135 @@
+//! Reads a PostgreSQL URL, makes the first connection, and brings the tables up to date.
+
+use super::link::{ANSWER_LIMIT, Link};
+use crate::Error;
+use retry_runtime::fixed_delay_retry;
+use sqlx::postgres::{PgConnectOptions, PgSslMode};
+use sqlx::{AssertSqlSafe, Result, query};
+use std::time::Duration;
+
+const MIGRATIONS: [&str; 2] =
+    [include_str!("migrations/1_queue.sql"), include_str!("migrations/2_workers.sql")];
+
+/// For building an index on a long queue, or waiting for another process to.
+const MIGRATION_LIMIT: Duration = Duration::from_secs(600);
+
+pub(super) fn options(url: &str) -> Result<PgConnectOptions, Error> {
+    let refuse = |cause: &dyn std::fmt::Display| {
+        Error::setting(format_args!(
+            "the PostgreSQL URL is not valid: {cause}; write it as in postgres://user:password@host/database"
+        ))
+    };
+    if !url.starts_with("postgres://") && !url.starts_with("postgresql://") {
+        return Err(refuse(&"it has another scheme"));
+    }
+    let options: PgConnectOptions = url.parse().map_err(|error| refuse(&error))?;
+    // In this mode alone sqlx asks rustls for the process's provider. If two are compiled in and
+    // none has been chosen, rustls panics. One that has been chosen stays.
+    #[cfg(feature = "postgres")]
+    if matches!(options.get_ssl_mode(), PgSslMode::VerifyCa) {
+        #[allow(deprecated, reason = "it is the provider that sqlx uses in the other modes")]
+        let _ = rustls::crypto::ring::default_provider().install_default();
+    }
+    // PgBouncer refuses this setting, and no column holds a float.
+    Ok(options.extra_float_digits(None))
+}
+
+pub(super) fn code(error: &sqlx::Error) -> String {
+    let code = error.as_database_error().and_then(sqlx::error::DatabaseError::code);
+    code.unwrap_or_default().into_owned()
+}
+
+/// `sslmode=allow` means TLS if the server insists. sqlx takes it to mean no TLS.
+pub(super) async fn connect(options: &mut PgConnectOptions) -> Result<Link> {
+    match Link::connect(options).await {
+        Err(error)
+            if matches!(options.get_ssl_mode(), PgSslMode::Allow)
+                && error.as_database_error().is_some() =>
+        {
+            *options = options.clone().ssl_mode(PgSslMode::Prefer);
+            Link::connect(options).await
+        }
+        connected => connected,
+    }
+}
+
+/// Whether a failure to open the store will last until someone changes a setting.
+pub(super) fn is_setup(error: &sqlx::Error) -> bool {
+    match error {
+        sqlx::Error::Configuration(_) | sqlx::Error::Tls(_) => true,
+        // This is how rustls reports a certificate that it does not trust.
+        sqlx::Error::Io(error) => error.kind() == std::io::ErrorKind::InvalidData,
+        // Credentials, no such database, no such schema, privileges. PgBouncer has one code for all.
+        sqlx::Error::Database(refusal) => {
+            ["28", "3D", "3F", "42501"].iter().any(|start| code(error).starts_with(start))
+                || ["authentication failed", "no such database"]
+                    .iter()
+                    .any(|text| refusal.message().contains(text))
+        }
+        _ => false,
+    }
+}
+
+pub(super) struct Tables {
+    pub version: i64,
+    applied: usize,
+}
+
+impl Tables {
+    pub(super) fn are_outdated(&self) -> bool {
+        self.version == 1 && self.applied < MIGRATIONS.len()
+    }
+}
+
+/// This takes no lock, and needs no privilege beyond reading.
+pub(super) async fn tables(db: &mut Link) -> Result<Option<Tables>> {
+    db.script("BEGIN").await?;
+    let tables = find(db).await?;
+    db.script("COMMIT").await?;
+    Ok(tables)
+}
+
+async fn find(db: &mut Link) -> Result<Option<Tables>> {
+    let search = query(
+        "SELECT quote_ident(nspname), EXISTS (SELECT FROM pg_class WHERE relnamespace = n.oid AND relname = 'retry_migrations')
+         FROM pg_namespace n JOIN pg_class ON relnamespace = n.oid AND relname = 'retry_schema'
+         WHERE nspname = ANY (current_schemas(false)) ORDER BY array_position(current_schemas(false), nspname) LIMIT 1",
+    );
+    let Some((schema, is_numbered)) = db.rows::<(String, bool)>(search).await?.pop() else {
+        return Ok(None);
+    };
+    db.execute(query("SELECT set_config('search_path', $1, true)").bind(&schema)).await?;
+    let state = query(if is_numbered {
+        "SELECT version, (SELECT max(number) FROM retry_migrations) FROM retry_schema"
+    } else {
+        "SELECT version, 1 FROM retry_schema"
+    });
+    let (version, applied): (i64, i32) = db.row(state).await?;
+    Ok(Some(Tables { version, applied: applied.try_into().unwrap_or(0) }))
+}
+
+/// Applies the missing migrations in one transaction. While it waits for a table's lock, every
+/// worker waits behind it. So it soon gives way, and tries again.
+#[fixed_delay_retry(30, "1s", level = "info", retry_if = |error| matches!(&*code(error), "55P03" | "40P01"))]
+pub(super) async fn migrate(options: &PgConnectOptions) -> Result<Tables> {
+    let mut db = Link::connect(options).await?;
+    db.limit = MIGRATION_LIMIT;
+    db.script(
+        "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL statement_timeout = 0; SET LOCAL idle_in_transaction_session_timeout = '10s';
+         SELECT pg_advisory_xact_lock(hashtext('retry_schema')); SET LOCAL lock_timeout = '1s'",
+    )
+    .await?;
+    // Another process may have come first.
+    let applied = find(&mut db).await?.map_or(0, |tables| tables.applied);
+    for (number, migration) in (1..).zip(MIGRATIONS).skip(applied) {
+        db.script(migration).await?;
+        if number > 1 {
+            db.script(AssertSqlSafe(format!("INSERT INTO retry_migrations VALUES ({number})")))
+                .await?;
+        }
+    }
+    db.limit = ANSWER_LIMIT;
+    let tables = find(&mut db).await?.ok_or(sqlx::Error::RowNotFound)?;
+    db.script("COMMIT").await?;
+    Ok(tables)
+}

@@ -1,0 +1,83 @@
+//! Connections for transactions. sqlx's own pool waits without a limit when one is given back.
+
+use super::link::{ANSWER_LIMIT, Link, within};
+use crate::store::locked;
+use sqlx::postgres::PgConnectOptions;
+use sqlx::{Error, Result};
+use std::pin::Pin;
+use std::sync::Mutex;
+use std::time::Duration;
+use tokio::sync::Semaphore;
+use tokio::time::Instant;
+
+/// A queue's size changes faster than its statistics. So these settings, and the way that each
+/// statement is written, leave the planner one choice. The timeouts free the locks of a process
+/// that froze or gave up. `SET LOCAL` works through poolers.
+const BEGIN: &str = "BEGIN ISOLATION LEVEL READ COMMITTED;
+    SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off; SET LOCAL enable_sort = off;
+    SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off; SET LOCAL jit = off;
+    SET LOCAL plan_cache_mode = force_generic_plan;
+    SET LOCAL idle_in_transaction_session_timeout = '10s'; SET LOCAL statement_timeout = '19s'";
+
+/// How long a connection that has been idle has to show that it still works.
+const REVIVAL_LIMIT: Duration = Duration::from_secs(2);
+/// After this long without work a connection is closed.
+const IDLE_LIMIT: Duration = Duration::from_secs(600);
+
+pub(super) type Work<'a, T> = Pin<Box<dyn Future<Output = Result<T>> + Send + 'a>>;
+
+pub(super) struct Pool {
+    pub options: PgConnectOptions,
+    answer_limit: Duration,
+    permits: Semaphore,
+    /// The most recently used comes last.
+    idle: Mutex<Vec<(Link, Instant)>>,
+}
+
+impl Pool {
+    pub(super) fn new(options: PgConnectOptions, size: usize, answer_limit: Duration) -> Self {
+        Self { options, answer_limit, permits: Semaphore::new(size), idle: Mutex::default() }
+    }
+
+    pub(super) fn put(&self, link: Link) {
+        let mut idle = locked(&self.idle);
+        idle.retain(|(_, since)| since.elapsed() < IDLE_LIMIT);
+        idle.push((link, Instant::now()));
+    }
+
+    pub(super) async fn transaction<T>(
+        &self,
+        work: impl for<'a> FnOnce(&'a mut Link) -> Work<'a, T>,
+    ) -> Result<T> {
+        let permit = async { self.permits.acquire().await.map_err(|_| Error::PoolClosed) };
+        let _permit = within(2 * ANSWER_LIMIT, permit).await?;
+        let mut link = self.begin().await?;
+        let result = work(&mut link).await;
+        let ended = match &result {
+            Ok(_) => link.script("COMMIT").await,
+            Err(Error::Database(_)) => link.script("ROLLBACK").await,
+            Err(_) => return result,
+        };
+        if ended.is_ok() {
+            self.put(link);
+        }
+        result.and_then(|output| ended.map(|()| output))
+    }
+
+    /// Nothing has been written when `BEGIN` fails, so it is safe to go on with a new connection.
+    async fn begin(&self) -> Result<Link> {
+        let idle = locked(&self.idle).pop();
+        if let Some((mut link, _)) = idle {
+            link.limit = self.answer_limit;
+            if within(REVIVAL_LIMIT, link.script(BEGIN)).await.is_ok() {
+                return Ok(link);
+            }
+            // The rest have been idle for longer, and will have met the same fate.
+            locked(&self.idle).clear();
+        }
+        let mut link = Link::connect(&self.options).await?;
+        link.limit = self.answer_limit;
+        link.script(BEGIN).await?;
+        Ok(link)
+    }
+}

@@ -1,0 +1,86 @@
+//! The lists of processes and workers in a PostgreSQL database.
+
+use super::link::Link;
+use crate::store::database::{POLL, Pulse, QUIET, micros, process_of, tokens_of};
+use crate::store::exchange::{Lane, Lease, Order};
+use sqlx::{Result, query};
+
+pub(super) async fn enlist(db: &mut Link, function: &str, order: &Order, now: i64) -> Result<()> {
+    let enlist = query(
+        "WITH process AS (INSERT INTO retry_processes VALUES ($2, $4) ON CONFLICT (id) DO UPDATE SET seen_at = $4)
+         INSERT INTO retry_workers VALUES ($1, $2, $3) ON CONFLICT DO NOTHING",
+    );
+    let enlist = enlist.bind(order.worker).bind(process_of(order.token)).bind(function).bind(now);
+    db.execute(enlist).await.map(drop)
+}
+
+pub(super) async fn workers(db: &mut Link, function: &str) -> Result<Vec<i64>> {
+    let list = query(
+        "SELECT id FROM retry_workers w WHERE function = $1 AND (SELECT true FROM retry_processes WHERE id = w.process)",
+    );
+    db.column(list.bind(function)).await
+}
+
+pub(super) async fn leave(db: &mut Link, process: i64, worker: i64) -> Result<()> {
+    // The process's row is locked first, as by `reap`, so that its workers leave one at a time.
+    db.execute(query("SELECT FROM retry_processes WHERE id = $1 FOR UPDATE").bind(process)).await?;
+    let leave = query(
+        "WITH worker AS (DELETE FROM retry_workers WHERE id = $2)
+         DELETE FROM retry_processes WHERE id = $1
+             AND NOT EXISTS (SELECT FROM retry_workers WHERE process = $1 AND id <> $2)
+             AND NOT EXISTS (SELECT FROM retry_queue WHERE token BETWEEN $3 AND $4)",
+    );
+    let (first, last) = tokens_of(process).into_inner();
+    db.execute(leave.bind(process).bind(worker).bind(first).bind(last)).await.map(drop)
+}
+
+/// A heartbeat need not wait for the disk or for a replica.
+pub(super) async fn beat(db: &mut Link, process: i64) -> Result<Vec<Pulse>> {
+    let beat = query(
+        "WITH clock AS MATERIALIZED (
+             SELECT (extract(epoch FROM clock_timestamp()) * 1e6)::bigint AS now, set_config('synchronous_commit', 'off', true)
+         ), beat AS (
+             INSERT INTO retry_processes SELECT $1, now FROM clock ON CONFLICT (id) DO UPDATE SET seen_at = excluded.seen_at
+         )
+         SELECT id, seen_at FROM retry_processes, clock WHERE id <> $1 AND abs(now - seen_at) > $2",
+    );
+    let quiet: Vec<(i64, i64)> = db.rows(beat.bind(process).bind(micros(QUIET))).await?;
+    Ok(quiet.into_iter().map(|(process, seen_at)| Pulse { process, seen_at }).collect())
+}
+
+pub(super) async fn reap(db: &mut Link, Pulse { process, seen_at }: Pulse) -> Result<u64> {
+    let unlist = query("DELETE FROM retry_processes WHERE id = $1 AND seen_at = $2");
+    if db.execute(unlist.bind(process).bind(seen_at)).await? == 0 {
+        return Ok(0);
+    }
+    let put_back = query(
+        "WITH workers AS (DELETE FROM retry_workers WHERE process = $1)
+         UPDATE retry_queue SET lapses = coalesce(lapses, 0) + 1, due_at = least(enqueued_at, $4),
+             token = CASE WHEN (SELECT count(*) FROM retry_queue WHERE token BETWEEN $2 AND $3) = 1 THEN ~token END
+         WHERE token BETWEEN $2 AND $3",
+    );
+    let (first, last) = tokens_of(process).into_inner();
+    db.execute(put_back.bind(process).bind(first).bind(last).bind(seen_at)).await
+}
+
+pub(super) async fn claims_of(db: &mut Link, process: i64) -> Result<Vec<(String, Lease)>> {
+    let held = query("SELECT function, id, token FROM retry_queue WHERE token BETWEEN $1 AND $2");
+    let (first, last) = tokens_of(process).into_inner();
+    let rows: Vec<(String, i64, i64)> = db.rows(held.bind(first).bind(last)).await?;
+    Ok(rows.into_iter().map(|(function, id, token)| (function, Lease { token, id })).collect())
+}
+
+pub(super) async fn poll(db: &mut Link, lanes: Vec<(i64, Lane)>) -> Result<Vec<i64>> {
+    let (workers, lanes): (Vec<i64>, Vec<i16>) =
+        lanes.into_iter().map(|(worker, lane)| (worker, lane as i16)).unzip();
+    let poll = query(
+        "SELECT worker FROM unnest($1::bigint[], $2::smallint[]) AS idle (worker, lane)
+         WHERE coalesce((
+             SELECT EXISTS (
+                 SELECT FROM retry_queue q WHERE q.function = w.function AND q.lane = idle.lane
+                     AND due_at <= (SELECT (extract(epoch FROM now()) * 1e6)::bigint + $3)
+             ) FROM retry_workers w WHERE id = worker
+         ), true)",
+    );
+    db.column(poll.bind(workers).bind(lanes).bind(micros(POLL))).await
+}

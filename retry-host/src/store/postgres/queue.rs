@@ -1,0 +1,202 @@
+//! An exchange with a PostgreSQL database.
+
+use super::heads::Heads;
+use super::link::Link;
+use super::processes;
+use super::settle::settle;
+use crate::store::database::{HORIZON, micros, refuser, refusers, signed, span, unsigned};
+use crate::store::exchange::{
+    Claim, EXCHANGE_BYTES, Exchange, LEFT_TO_OTHERS, Lease, NewEvent, Offer, Order, Reply, Want,
+};
+use sqlx::{Result, query};
+use std::time::Duration;
+use tokio::time::Instant;
+
+/// The most events in one statement.
+const INSERT_ROWS: usize = 20_000;
+
+pub(super) async fn exchange(
+    db: &mut Link,
+    exchange: &Exchange,
+    heads: &mut Heads,
+) -> Result<Reply> {
+    let (function, order) = (&*exchange.function, exchange.order.as_ref());
+    let searches = order.is_some() && heads.search_in().is_zero();
+    let Outlook { now, backlog, is_listed } = outlook(db, function, order, heads, searches).await?;
+    if let Some(order) = order.filter(|_| !is_listed) {
+        processes::enlist(db, function, order, now).await?;
+    }
+    let removed = settle(db, &exchange.settlements, now).await?;
+    let admissions = exchange.admit(unsigned(backlog - removed));
+    let events = exchange.admitted(&admissions);
+    enqueue(db, function, &events, now).await?;
+
+    let mut offers = Vec::new();
+    if let Some(order) = order {
+        // A row that was given back lies ahead of the place where the claim starts.
+        let saw_all = searches && !exchange.releases_rows();
+        for want in &order.wants {
+            let claims = claim(db, function, order, want, heads, now).await?;
+            let next_due = if want.is_met_by(&claims) {
+                Some(Duration::ZERO)
+            } else {
+                (!saw_all).then(|| heads.search_in())
+            };
+            offers.push(Offer { claims, next_due });
+        }
+    }
+    let change = signed(events.len()) - removed;
+    let unmet = order.iter().flat_map(|order| &order.wants).zip(&mut offers);
+    let unmet: Vec<_> = unmet.filter(|(_, offer)| offer.next_due != Some(Duration::ZERO)).collect();
+    let lanes = unmet.iter().map(|(want, _)| want.lane as i16).collect();
+    for ((_, offer), due_at) in
+        unmet.into_iter().zip(finish(db, function, change, lanes, now).await?)
+    {
+        offer.next_due = offer.next_due.into_iter().chain(due_at.map(|at| span(at - now))).min();
+    }
+    Ok(Reply { admissions, backlog: unsigned(backlog + change), offers })
+}
+
+struct Outlook {
+    now: i64,
+    backlog: i64,
+    is_listed: bool,
+}
+
+async fn outlook(
+    db: &mut Link,
+    function: &str,
+    order: Option<&Order>,
+    heads: &mut Heads,
+    searches: bool,
+) -> Result<Outlook> {
+    let look = query(
+        "WITH clock AS MATERIALIZED (SELECT (extract(epoch FROM clock_timestamp()) * 1e6)::bigint AS now)
+         SELECT now, coalesce((SELECT backlog FROM retry_backlogs WHERE function = $1), 0),
+             EXISTS (SELECT FROM retry_workers w WHERE id = $2 AND (SELECT true FROM retry_processes WHERE id = w.process)),
+             ARRAY(
+                 SELECT (SELECT due_at FROM retry_queue q WHERE function = $1 AND q.lane = l.lane AND due_at <= now ORDER BY due_at LIMIT 1)
+                 FROM generate_series(0, 2) AS l (lane) WHERE $3
+             )
+         FROM clock",
+    );
+    let (look, started) =
+        (look.bind(function).bind(order.map(|order| order.worker)), Instant::now());
+    let (now, backlog, is_listed, firsts): (i64, i64, bool, Vec<Option<i64>>) =
+        db.row(look.bind(searches)).await?;
+    if searches {
+        heads.searched(started.elapsed());
+    }
+    for (lane, first) in firsts.into_iter().enumerate() {
+        heads.set(lane, first.map(|due_at| (due_at, 0)), now);
+    }
+    Ok(Outlook { now, backlog, is_listed })
+}
+
+async fn enqueue(db: &mut Link, function: &str, mut events: &[&NewEvent], now: i64) -> Result<()> {
+    while !events.is_empty() {
+        let mut bytes = 0;
+        let fitting = events.iter().take(INSERT_ROWS).take_while(|event| {
+            let fits = bytes < EXCHANGE_BYTES;
+            bytes += event.payload.len();
+            fits
+        });
+        let (ids, payloads): (Vec<&str>, Vec<&[u8]>) =
+            fitting.map(|event| (&*event.request_id, &*event.payload)).unzip();
+        events = &events[ids.len()..];
+        let insert = query(
+            "INSERT INTO retry_queue (function, enqueued_at, due_at, request_id, payload)
+             SELECT $1, $2, $2, * FROM unnest($3::text[], $4::bytea[])",
+        );
+        db.execute(insert.bind(function).bind(now).bind(ids).bind(payloads)).await?;
+    }
+    Ok(())
+}
+
+async fn claim(
+    db: &mut Link,
+    function: &str,
+    order: &Order,
+    want: &Want,
+    heads: &mut Heads,
+    now: i64,
+) -> Result<Vec<Claim>> {
+    type Row = (i64, i64, String, Vec<u8>, String, i64, bool, Option<i32>, Option<String>);
+    let (first_due, first_id) = heads.lanes[want.lane as usize];
+    let claim = query(
+        "WITH due AS MATERIALIZED (
+             SELECT ctid AS place, due_at, token IS NOT NULL AS charged, octet_length(payload) + octet_length(progress) AS bytes
+             FROM retry_queue q WHERE function = $1 AND lane = $2 AND (due_at, id) >= ($3, $4) AND due_at >= $3 AND due_at <= $5
+                 AND (token IS NULL OR (SELECT true FROM retry_processes WHERE id = q.token >> 24) IS NULL)
+                 AND (refused_by IS NULL OR due_at <= $6 OR strpos(refused_by, $7) = 0)
+             ORDER BY due_at, id LIMIT $8 FOR UPDATE SKIP LOCKED
+         )
+         UPDATE retry_queue q SET token = $10, due_at = $11
+         FROM (SELECT *, sum(bytes) OVER (ROWS UNBOUNDED PRECEDING) - bytes AS ahead FROM due) AS due
+         WHERE q.ctid = place AND ahead < $9
+         RETURNING due.due_at, id, request_id, payload, progress, enqueued_at, charged, lapses, refused_by",
+    )
+    .bind(function)
+    .bind(want.lane as i16)
+    .bind(first_due)
+    .bind(first_id)
+    .bind(now)
+    .bind(now - micros(LEFT_TO_OTHERS))
+    .bind(refuser(order.worker))
+    .bind(signed(want.rows))
+    .bind(signed(want.bytes))
+    .bind(order.token)
+    .bind(now + micros(want.lease));
+    let mut rows: Vec<Row> = db.rows(claim).await?;
+    rows.sort_unstable();
+    let last = rows.last().map(|row| (row.0, row.1));
+    let claims = rows.into_iter().map(|row| {
+        let (_, id, request_id, payload, progress, enqueued_at, charged, lapses, refused_by) = row;
+        Claim {
+            lease: Lease { id, token: order.token },
+            request_id,
+            payload,
+            progress,
+            age: span(now - enqueued_at),
+            charged,
+            lapses: lapses.unwrap_or(0).unsigned_abs(),
+            refused_by: refusers(refused_by.as_deref()),
+        }
+    });
+    let claims: Vec<Claim> = claims.collect();
+    heads.set(want.lane as usize, last.filter(|_| want.is_met_by(&claims)), now);
+    Ok(claims)
+}
+
+/// Changes the backlog, and returns when each of the lanes has its next row due. Every worker of a
+/// function writes the backlog's row, so this comes last: its lock lasts only for the commit.
+pub(super) async fn finish(
+    db: &mut Link,
+    function: &str,
+    change: i64,
+    lanes: Vec<i16>,
+    now: i64,
+) -> Result<Vec<Option<i64>>> {
+    if change == 0 && lanes.is_empty() {
+        return Ok(Vec::new());
+    }
+    let finish = query(
+        "WITH counted AS (
+             INSERT INTO retry_backlogs AS known SELECT $1, $2 WHERE $2 <> 0
+             ON CONFLICT (function) DO UPDATE SET backlog = known.backlog + $2
+         )
+         SELECT (SELECT due_at FROM retry_queue q WHERE function = $1 AND q.lane = l.lane AND due_at > $4 AND due_at <= $5 ORDER BY due_at LIMIT 1)
+         FROM unnest($3::smallint[]) AS l (lane)",
+    );
+    db.column(finish.bind(function).bind(change).bind(lanes).bind(now).bind(now + micros(HORIZON)))
+        .await
+}
+
+pub(super) async fn count(db: &mut Link, function: &str, most: [u64; 3]) -> Result<[u64; 3]> {
+    let count = query(
+        "SELECT (SELECT count(*) FROM (SELECT FROM retry_queue WHERE function = $1 AND lane = place - 1 LIMIT most) AS found)
+         FROM unnest($2::bigint[]) WITH ORDINALITY AS lanes (most, place)",
+    );
+    let counts: Vec<i64> = db.column(count.bind(function).bind(most.map(signed))).await?;
+    Ok(<[i64; 3]>::try_from(counts).map_err(|_| sqlx::Error::RowNotFound)?.map(unsigned))
+}

@@ -1,0 +1,86 @@
+//! Opens a SQLite file, and brings its tables up to date.
+
+use retry_runtime::fixed_delay_retry;
+use rusqlite::{Connection, ErrorCode, Result, TransactionBehavior};
+use std::path::Path;
+use std::time::Duration;
+
+const MIGRATIONS: [&str; 2] =
+    [include_str!("migrations/1_queue.sql"), include_str!("migrations/2_workers.sql")];
+
+// Processes that switch a new file to WAL together get "busy" at once, whatever the busy handler.
+#[fixed_delay_retry(-1, "20ms", max_elapsed = "10s", level = "debug", retry_if = |error| error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy))]
+pub(super) fn connect(path: &Path) -> Result<Connection> {
+    #[allow(unused_mut, reason = "only newer versions of rusqlite need it")]
+    let mut connection = Connection::open(path)?;
+    // SQLite's own handler sleeps for up to 100 ms, and would rarely find a busy lock free.
+    connection.busy_handler(Some(|tries| {
+        std::thread::sleep(Duration::from_millis(1));
+        tries < 10_000
+    }))?;
+    connection.set_prepared_statement_cache_capacity(48);
+    // On macOS only `fullfsync` makes the disk write its cache out.
+    connection.execute_batch(
+        "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON",
+    )?;
+    Ok(connection)
+}
+
+/// Applies the missing migrations in one transaction, and returns the schema's version.
+pub(in crate::store) fn migrate(connection: &mut Connection) -> Result<i64> {
+    let (version, applied) = state(connection)?;
+    if version != 1 || applied >= MIGRATIONS.len() {
+        return Ok(version);
+    }
+    let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+    // Another process may have come first.
+    let (version, applied) = state(&transaction)?;
+    for (number, migration) in (1..).zip(MIGRATIONS).skip(applied) {
+        transaction.execute_batch(migration)?;
+        if number > 1 {
+            transaction.execute("INSERT INTO retry_migrations VALUES (?1)", [number])?;
+        }
+    }
+    transaction.commit()?;
+    Ok(version)
+}
+
+/// The schema's version, and the number of migrations that have been applied.
+fn state(db: &Connection) -> Result<(i64, usize)> {
+    let has =
+        |table: &str| db.prepare("SELECT 1 FROM sqlite_schema WHERE name = ?1")?.exists([table]);
+    if !has("retry_schema")? {
+        return Ok((1, 0));
+    }
+    let version = db.query_row("SELECT version FROM retry_schema", [], |row| row.get(0))?;
+    if !has("retry_migrations")? {
+        return Ok((version, 1));
+    }
+    let last: u16 =
+        db.query_row("SELECT max(number) FROM retry_migrations", [], |row| row.get(0))?;
+    Ok((version, last.into()))
+}
+
+/// Whether two connections that write at once can damage a database in WAL mode. SQLite mended
+/// that in 3.51.3, and in 3.44.6 and 3.50.7 for those series.
+pub(super) fn has_wal_reset_bug(version: i32) -> bool {
+    !matches!(version, 3_044_006..3_045_000 | 3_050_007..3_051_000 | 3_051_003..)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_versions_with_the_wal_reset_bug() {
+        let versions = [3_046_000, 3_050_006, 3_050_007, 3_051_002, 3_051_003, 3_053_000];
+        assert_eq!(versions.map(has_wal_reset_bug), [true, true, false, true, false, false]);
+    }
+
+    #[test]
+    fn every_commit_is_synced_in_full() {
+        let connection = connect(Path::new(":memory:")).unwrap();
+        let setting = |name| connection.pragma_query_value(None, name, |row| row.get::<_, u8>(0));
+        assert_eq!((setting("synchronous"), setting("fullfsync")), (Ok(2), Ok(1)));
+    }
+}

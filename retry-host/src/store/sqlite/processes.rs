@@ -1,0 +1,79 @@
+//! The lists of processes and workers in a SQLite database.
+
+use crate::store::database::{POLL, Pulse, QUIET, micros, process_of, tokens_of};
+use crate::store::exchange::{Lane, Lease, Order};
+use rusqlite::{Connection, Result, params};
+
+pub(super) fn enlist(db: &Connection, function: &str, order: &Order, now: i64) -> Result<()> {
+    let process = process_of(order.token);
+    db.prepare_cached("INSERT OR IGNORE INTO retry_processes VALUES (?1, ?2)")?
+        .execute([process, now])?;
+    db.prepare_cached("INSERT OR IGNORE INTO retry_workers VALUES (?1, ?2, ?3)")?
+        .execute(params![order.worker, process, function])?;
+    Ok(())
+}
+
+pub(super) fn workers(db: &Connection, function: &str) -> Result<Vec<i64>> {
+    db.prepare_cached("SELECT id FROM retry_workers WHERE function = ?1")?
+        .query_map([function], |row| row.get(0))?
+        .collect()
+}
+
+pub(super) fn leave(db: &Connection, process: i64, worker: i64) -> Result<()> {
+    let tokens = tokens_of(process);
+    db.execute("DELETE FROM retry_workers WHERE id = ?1", [worker])?;
+    db.execute(
+        "DELETE FROM retry_processes WHERE id = ?1
+             AND NOT EXISTS (SELECT 1 FROM retry_workers WHERE process = ?1)
+             AND NOT EXISTS (SELECT 1 FROM retry_queue WHERE token BETWEEN ?2 AND ?3)",
+        [process, *tokens.start(), *tokens.end()],
+    )?;
+    Ok(())
+}
+
+pub(super) fn beat(db: &Connection, process: i64, now: i64) -> Result<Vec<Pulse>> {
+    db.prepare_cached("REPLACE INTO retry_processes VALUES (?1, ?2)")?.execute([process, now])?;
+    db.prepare_cached("SELECT id, seen_at FROM retry_processes WHERE abs(?1 - seen_at) > ?2")?
+        .query_map([now, micros(QUIET)], |row| {
+            Ok(Pulse { process: row.get(0)?, seen_at: row.get(1)? })
+        })?
+        .collect()
+}
+
+pub(super) fn reap(db: &Connection, Pulse { process, seen_at }: Pulse, now: i64) -> Result<u64> {
+    let unlist = "DELETE FROM retry_processes WHERE id = ?1 AND seen_at = ?2";
+    if db.execute(unlist, [process, seen_at])? == 0 {
+        return Ok(0);
+    }
+    db.execute("DELETE FROM retry_workers WHERE process = ?1", [process])?;
+    let (claims, tokens) = (claims_of(db, process)?.len(), tokens_of(process));
+    db.execute(
+        "UPDATE retry_queue SET token = iif(?3, ~token, NULL), lapses = coalesce(lapses, 0) + 1, due_at = min(enqueued_at, ?4)
+         WHERE token BETWEEN ?1 AND ?2",
+        params![tokens.start(), tokens.end(), claims == 1, now],
+    )?;
+    Ok(claims as u64)
+}
+
+pub(super) fn claims_of(db: &Connection, process: i64) -> Result<Vec<(String, Lease)>> {
+    let tokens = tokens_of(process);
+    db.prepare_cached("SELECT function, id, token FROM retry_queue WHERE token BETWEEN ?1 AND ?2")?
+        .query_map([tokens.start(), tokens.end()], |row| {
+            Ok((row.get(0)?, Lease { id: row.get(1)?, token: row.get(2)? }))
+        })?
+        .collect()
+}
+
+pub(super) fn poll(db: &Connection, lanes: &[(i64, Lane)], now: i64) -> Result<Vec<i64>> {
+    let mut is_idle = db.prepare_cached(
+        "SELECT 1 FROM retry_workers w WHERE id = ?1
+             AND NOT EXISTS (SELECT 1 FROM retry_queue WHERE function = w.function AND lane = ?2 AND due_at <= ?3)",
+    )?;
+    let mut due = Vec::new();
+    for &(worker, lane) in lanes {
+        if !is_idle.exists([worker, lane as i64, now + micros(POLL)])? {
+            due.push(worker);
+        }
+    }
+    Ok(due)
+}

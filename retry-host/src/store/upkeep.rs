@@ -1,0 +1,47 @@
+//! Writes what this process's workers have left undone.
+
+use super::backend::Backend;
+use super::crew::Crew;
+use super::exchange::{EXCHANGE_BYTES, Exchange, Settlement};
+use super::ledger::Ledger;
+use super::write::write;
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+
+const MOST_SETTLEMENTS: usize = 4096;
+
+/// What fails here stays in the ledger or the crew, for a later sweep.
+pub(crate) async fn sweep(backend: &dyn Backend, crew: &Crew) {
+    let mut functions = BTreeMap::<Arc<str>, VecDeque<Arc<Settlement>>>::new();
+    for (function, result) in crew.ledger(Ledger::sweep) {
+        functions.entry(function).or_default().push_back(result);
+    }
+    for (function, mut results) in functions {
+        while !results.is_empty() {
+            let exchange =
+                Exchange { settlements: next_group(&mut results), ..Exchange::new(&function) };
+            if write(backend, crew, exchange).await.failure.is_some() {
+                return;
+            }
+        }
+    }
+    let departed = crew.departed().clone();
+    for worker in departed {
+        if backend.leave(crew.process, worker).await.is_err() {
+            return;
+        }
+        crew.departed().retain(|other| *other != worker);
+    }
+}
+
+/// Takes as many results as one exchange carries.
+pub(crate) fn next_group(results: &mut VecDeque<Arc<Settlement>>) -> Vec<Arc<Settlement>> {
+    let mut bytes = 0;
+    let fitting = results.iter().take(MOST_SETTLEMENTS).take_while(|result| {
+        let fits = bytes < EXCHANGE_BYTES;
+        bytes += result.bytes();
+        fits
+    });
+    let count = fitting.count();
+    results.drain(..count).collect()
+}

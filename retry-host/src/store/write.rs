@@ -1,0 +1,127 @@
+//! Makes an exchange so that no row which the store refuses can stop the others, and tells the
+//! ledger and the other workers what came of it.
+
+use super::backend::Backend;
+use super::crew::Crew;
+use super::exchange::{Admission, Exchange, Lane, Offer, Settlement};
+use crate::Error;
+use crate::report::{self, Subject};
+use std::sync::Arc;
+
+#[derive(Default)]
+pub(crate) struct Written {
+    /// One for each arrival.
+    pub admissions: Vec<Result<Admission, Error>>,
+    /// The settlements to send again. One that the store refused is left to the ledger.
+    pub unwritten: Vec<Arc<Settlement>>,
+    /// One for each want, or none at all.
+    pub offers: Vec<Offer>,
+    pub backlog: Option<u64>,
+    /// The store could not be used at all.
+    pub failure: Option<Error>,
+    /// Why the store refused a settlement.
+    pub refusal: Option<Error>,
+}
+
+pub(crate) async fn write(backend: &dyn Backend, crew: &Crew, exchange: Exchange) -> Written {
+    let mut written = Written::default();
+    let mut parts = vec![Arc::new(exchange)];
+    while let Some(part) = parts.pop() {
+        let answer = match written.failure.clone() {
+            Some(failure) => Err(failure),
+            None => backend.exchange(Arc::clone(&part)).await,
+        };
+        match answer {
+            Ok(mut reply) => {
+                conclude(crew, &part, &mut reply.offers);
+                spread_news(backend, crew, &part, &reply.admissions, &reply.offers);
+                written.admissions.extend(reply.admissions.into_iter().map(Ok));
+                (written.offers, written.backlog) = (reply.offers, Some(reply.backlog));
+            }
+            Err(error) => {
+                if let Some(order) = &part.order {
+                    crew.conclude(|ledger, now| ledger.failed(order.token, now));
+                }
+                match split(&part).filter(|_| error.is_refusal()) {
+                    Some(smaller) => parts.extend(smaller.into_iter().rev().map(Arc::new)),
+                    None => written.note_failure(crew, &part, error),
+                }
+            }
+        }
+    }
+    written
+}
+
+fn conclude(crew: &Crew, exchange: &Exchange, offers: &mut [Offer]) {
+    let may_start = crew.conclude(|ledger, now| {
+        for settlement in &exchange.settlements {
+            ledger.written(settlement);
+        }
+        let claims = offers.iter().flat_map(|offer| &offer.claims);
+        let order = exchange.order.as_ref();
+        order.is_none_or(|order| ledger.claimed(order.token, &exchange.function, claims, now))
+    });
+    if !may_start {
+        for offer in offers {
+            offer.claims.clear();
+        }
+    }
+}
+
+fn spread_news(
+    backend: &dyn Backend,
+    crew: &Crew,
+    exchange: &Exchange,
+    admissions: &[Admission],
+    offers: &[Offer],
+) {
+    let has_stored = admissions.contains(&Admission::Stored);
+    if has_stored || !exchange.settlements.is_empty() {
+        crew.wake(&exchange.function, exchange.order.as_ref().map(|order| order.worker));
+    }
+    let wants = exchange.order.iter().flat_map(|order| &order.wants);
+    let took_all = (wants.zip(offers))
+        .any(|(want, offer)| want.lane == Lane::Event && !want.is_met_by(&offer.claims));
+    if exchange.releases_rows() || (has_stored && !took_all) {
+        backend.announce(&exchange.function);
+    }
+}
+
+/// Smaller exchanges that write the same rows in the same order, and claim nothing. `None` if
+/// there is no smaller one.
+fn split(exchange: &Exchange) -> Option<Vec<Exchange>> {
+    let Exchange { settlements, arrivals, .. } = exchange;
+    let rows = settlements.len() + arrivals.len();
+    if rows == 0 || (rows == 1 && exchange.order.is_none()) {
+        return None;
+    }
+    let empty = || Exchange { records: exchange.records, ..Exchange::new(&exchange.function) };
+    let half = rows.div_ceil(2);
+    let settling =
+        settlements.chunks(half).map(|rows| Exchange { settlements: rows.into(), ..empty() });
+    let arriving = arrivals.chunks(half).map(|rows| Exchange { arrivals: rows.into(), ..empty() });
+    Some(settling.chain(arriving).collect())
+}
+
+impl Written {
+    fn note_failure(&mut self, crew: &Crew, exchange: &Exchange, error: Error) {
+        let Exchange { function, settlements, arrivals, .. } = exchange;
+        if self.failure.is_none() {
+            report::backend_failed(function, Subject::default(), "store", &error.to_string());
+        }
+        let letters = settlements.iter().filter(|row| row.dead_letter.is_some()).count();
+        report::dead_letters_failed(function, letters);
+        self.admissions.extend(arrivals.iter().map(|_| Err(error.clone())));
+        match (error.is_refusal(), &settlements[..], arrivals.len()) {
+            (true, [refused], 0) => {
+                crew.conclude(|ledger, now| ledger.refused(refused, now));
+                self.refusal = Some(error);
+            }
+            (true, [], 1) => {}
+            _ => {
+                self.unwritten.extend_from_slice(settlements);
+                self.failure = Some(error);
+            }
+        }
+    }
+}
