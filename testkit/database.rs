@@ -23,25 +23,73 @@ impl Database {
     /// A new database on the server at `DATABASE_URL`.
     #[cfg(feature = "postgres")]
     pub async fn postgres() -> Self {
-        let server = std::env::var("DATABASE_URL").expect("run this through scripts/with-postgres");
-        let name = format!("retry_{:x}", fastrand::u64(..));
+        Self::postgres_with("").await
+    }
+
+    /// The same, with options for `CREATE DATABASE`.
+    #[cfg(feature = "postgres")]
+    pub async fn postgres_with(options: &str) -> Self {
+        let (server, name) = (setting("DATABASE_URL"), format!("retry_{:x}", fastrand::u64(..)));
         let mut database = Self { location: server.clone(), folder: TempDir::new().unwrap() };
-        database.execute(&format!("CREATE DATABASE {name}")).await;
+        database.execute(&format!("CREATE DATABASE {name} {options}")).await;
         database.location = format!("{}/{name}", server.rsplit_once('/').unwrap().0);
         database
+    }
+
+    /// The same database through PgBouncer, in transaction mode.
+    #[must_use]
+    pub fn through_pooler(self) -> Self {
+        Self { location: self.location_at(&setting("POOLER_ADDRESS")), ..self }
+    }
+
+    /// The host and port in the URL.
+    #[must_use]
+    pub fn address(&self) -> &str {
+        self.location.split(['@', '/']).nth(3).unwrap()
+    }
+
+    /// The URL with another host and port.
+    #[must_use]
+    pub fn location_at(&self, address: &str) -> String {
+        self.location.replace(self.address(), address)
+    }
+
+    /// Otherwise it is SQLite.
+    #[must_use]
+    pub fn is_postgres(&self) -> bool {
+        self.location.starts_with("postgres://")
+    }
+
+    /// A connection beside the store's.
+    #[cfg(feature = "postgres")]
+    pub async fn connect(&self) -> sqlx::PgConnection {
+        let options: sqlx::postgres::PgConnectOptions = self.location.parse().unwrap();
+        sqlx::ConnectOptions::connect(&options.extra_float_digits(None)).await.unwrap()
     }
 
     /// Runs SQL behind the store's back.
     #[cfg_attr(not(feature = "postgres"), expect(clippy::unused_async))]
     pub async fn execute(&self, sql: &str) {
         #[cfg(feature = "postgres")]
-        if self.location.starts_with("postgres://") {
-            let mut connection =
-                <sqlx::PgConnection as sqlx::Connection>::connect(&self.location).await.unwrap();
+        if self.is_postgres() {
+            let mut connection = self.connect().await;
             sqlx::raw_sql(sqlx::AssertSqlSafe(sql)).execute(&mut connection).await.unwrap();
             return;
         }
         rusqlite::Connection::open(&self.location).unwrap().execute_batch(sql).unwrap();
+    }
+
+    /// The answer to a query for one `bigint`.
+    #[cfg_attr(not(feature = "postgres"), expect(clippy::unused_async))]
+    pub async fn number(&self, sql: &str) -> i64 {
+        #[cfg(feature = "postgres")]
+        if self.is_postgres() {
+            let mut connection = self.connect().await;
+            let row = sqlx::raw_sql(sqlx::AssertSqlSafe(sql)).fetch_one(&mut connection).await;
+            return sqlx::Row::get(&row.unwrap(), 0);
+        }
+        let connection = rusqlite::Connection::open(&self.location).unwrap();
+        connection.query_row(sql, [], |row| row.get(0)).unwrap()
     }
 
     /// A new connection, as another process would have.
@@ -61,4 +109,14 @@ pub async fn open(location: &str) -> Result<Store, Error> {
         return Store::postgres(location).await;
     }
     Store::sqlite(location).await
+}
+
+/// One of the variables that `scripts/with-postgres` sets.
+///
+/// # Panics
+///
+/// If it is not set.
+#[must_use]
+pub fn setting(name: &str) -> String {
+    std::env::var(name).expect("run this through scripts/with-postgres")
 }
