@@ -11,5 +11,6 @@ pub mod loopback;
 mod manual;
 pub mod memory;
 pub mod metrics;
+pub mod proxy;
 pub mod table;
 pub mod time;

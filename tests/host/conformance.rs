@@ -1,41 +1,14 @@
 //! What every store must do. Databases keep real time, so the delays here are short.
 
 use crate::log::{Log, logging};
+use crate::place::{Place, on_every_store};
 use futures_util::future::join_all;
-use retry_host::{
-    BoxError, Condition, ErrorKind, InvocationContext, Invoker, InvokerBuilder, Store, Timer,
-    TimerContext,
-};
-use retry_runtime::{ClassifyExt, RetryPolicy};
+use retry_host::{BoxError, Condition, ErrorKind, InvocationContext, Invoker, Timer, TimerContext};
+use retry_runtime::ClassifyExt;
 use serde_json::{Value, json};
 use std::future::pending;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
-use testkit::database::Database;
 use testkit::time::secs;
-
-const QUICK: RetryPolicy = RetryPolicy::fixed_delay(2, Duration::from_millis(30));
-
-/// The memory store, or a database that can be opened again.
-enum Place {
-    Memory(Store),
-    Database(Database),
-}
-
-impl Place {
-    async fn store(&self) -> Store {
-        match self {
-            Self::Memory(store) => store.clone(),
-            Self::Database(database) => database.store().await,
-        }
-    }
-
-    async fn start<T>(&self, builder: InvokerBuilder<T, BoxError>) -> Invoker<T>
-    where
-        T: serde::Serialize + serde::de::DeserializeOwned + 'static,
-    {
-        builder.store(self.store().await).policy(QUICK).start().await.unwrap()
-    }
-}
 
 async fn fail(text: String, _: InvocationContext) -> Result<(), BoxError> {
     Err(text.into())
@@ -129,7 +102,7 @@ async fn functions_share_a_store_but_nothing_else(place: Place) {
     assert_eq!(failing.dead_letters(None, 10).await.unwrap().len(), 1);
 }
 
-async fn three_workers_run_each_event_once(place: Place) {
+async fn eight_workers_run_each_event_once(place: Place) {
     let runs = Log::new();
     let builder = || {
         Invoker::builder(
@@ -138,14 +111,14 @@ async fn three_workers_run_each_event_once(place: Place) {
         )
         .concurrency(4)
     };
-    let workers = join_all((0..3).map(|_| place.start(builder()))).await;
+    let workers = join_all((0..8).map(|_| place.start(builder()))).await;
     assert!(
-        join_all((0..600).map(|number| workers[number % 2].invoke(number)))
+        join_all((0..600).map(|number| workers[number % 7].invoke(number)))
             .await
             .iter()
             .all(Result::is_ok)
     );
-    workers[2].drained().await.unwrap();
+    workers[7].drained().await.unwrap();
     let mut numbers = runs.all();
     numbers.sort_unstable();
     assert_eq!(numbers, (0..600).collect::<Vec<_>>());
@@ -299,31 +272,11 @@ async fn a_timers_status_outlives_the_timer(place: Place) {
     assert_eq!(runs.all(), [(day(1), None, true), (day(4), Some(day(1)), true)]);
 }
 
-macro_rules! suite {
-    ($($test:ident),*) => {
-        suite!(memory, Place::Memory(Store::memory()), $($test),*);
-        suite!(sqlite, Place::Database(Database::sqlite()), $($test),*);
-        #[cfg(feature = "postgres")]
-        suite!(postgres, Place::Database(Database::postgres().await), $($test),*);
-    };
-    ($store:ident, $place:expr, $($test:ident),*) => {
-        mod $store {
-            use super::*;
-            $(
-                #[tokio::test]
-                async fn $test() {
-                    super::$test($place).await;
-                }
-            )*
-        }
-    };
-}
-
-suite!(
+on_every_store!(
     retries_keep_the_id_the_count_and_the_age,
     dead_letters_are_paged_redriven_and_deleted,
     functions_share_a_store_but_nothing_else,
-    three_workers_run_each_event_once,
+    eight_workers_run_each_event_once,
     a_late_worker_cannot_overwrite_a_newer_result,
     an_event_that_no_longer_deserializes_blocks_nothing,
     a_full_queue_refuses_until_there_is_room,

@@ -27,6 +27,32 @@ async fn throttles_slow_the_handler_until_it_copes_again() {
     assert!(in_second(5) > 1400, "back to 16 at a time: {}", in_second(5));
 }
 
+/// How long the events that are not throttled take, if the others are.
+async fn time_of_the_others(is_throttled: impl Fn(u32) -> bool) -> Duration {
+    let (ends, origin) = (Log::new(), Instant::now());
+    let handler = logging!(ends, |is_throttled: bool, _: InvocationContext| {
+        sleep(Duration::from_millis(5)).await;
+        if is_throttled {
+            Err("busy").throttled()?;
+        }
+        ends.push(origin.elapsed());
+    });
+    let invoker = Invoker::builder("f", handler).start().await.unwrap();
+    let events: Vec<bool> = (0..10_000).map(is_throttled).collect();
+    join_all(events.iter().map(|event| invoker.invoke(*event))).await;
+    let others = events.iter().filter(|is_throttled| !**is_throttled).count();
+    ends.reaches(others).await[others - 1]
+}
+
+#[tokio::test(start_paused = true)]
+async fn one_throttled_tenant_does_not_slow_the_others() {
+    let alone = time_of_the_others(|_| false).await;
+    let at_random =
+        time_of_the_others(|number| fastrand::Rng::with_seed(number.into()).u32(..10) < 3);
+    assert!(at_random.await < alone * 11 / 10);
+    assert!(time_of_the_others(|number| (5000..5300).contains(&number)).await < alone * 3 / 2);
+}
+
 #[tokio::test(start_paused = true)]
 async fn a_long_backlog_slows_the_producers() {
     let stuck =

@@ -4,10 +4,15 @@ mod classes;
 mod conformance;
 mod destinations;
 mod intake;
+mod isolation;
 #[cfg(feature = "kafka")]
 mod kafka;
+mod leases;
 mod log;
 mod payloads;
+mod place;
+#[cfg(feature = "postgres")]
+mod postgres;
 mod rules;
 mod schedules;
 mod sources;

@@ -47,6 +47,19 @@ async fn version_1_opens_whole(database: &Database) {
     );
 }
 
+async fn several_processes_migrate_at_once(database: &Database) {
+    futures_util::future::join_all((0..6).map(|_| database.store())).await;
+    assert_eq!(database.number("SELECT count(*) FROM retry_migrations").await, 2);
+    assert_eq!(database.number("SELECT version FROM retry_schema").await, 1);
+}
+
+async fn a_later_migration_is_no_obstacle(database: &Database) {
+    let later =
+        "INSERT INTO retry_migrations VALUES (3); ALTER TABLE retry_queue ADD COLUMN later text";
+    database.execute(later).await;
+    a_result_is_kept_until_the_store_is_back(database).await;
+}
+
 async fn a_newer_schema_is_refused_by_name(database: &Database, name: &str) {
     database.execute("UPDATE retry_schema SET version = 2").await;
     let error = open(&database.location).await.unwrap_err();
@@ -89,8 +102,9 @@ async fn a_result_is_kept_until_the_store_is_back(database: &Database) {
 async fn sqlite() {
     let database = Database::sqlite();
     std::fs::write(&database.location, include_bytes!("../data/store-v1.sqlite")).unwrap();
+    several_processes_migrate_at_once(&database).await;
     version_1_opens_whole(&database).await;
-    a_result_is_kept_until_the_store_is_back(&database).await;
+    a_later_migration_is_no_obstacle(&database).await;
     a_newer_schema_is_refused_by_name(&database, "events.db").await;
 }
 
@@ -99,8 +113,9 @@ async fn sqlite() {
 async fn postgres() {
     let database = Database::postgres().await;
     database.execute(include_str!("../data/store-v1.postgres.sql")).await;
+    several_processes_migrate_at_once(&database).await;
     version_1_opens_whole(&database).await;
-    a_result_is_kept_until_the_store_is_back(&database).await;
+    a_later_migration_is_no_obstacle(&database).await;
     a_newer_schema_is_refused_by_name(&database, "PostgreSQL database retry_").await;
 
     let missing = database.location.replace("postgres@", "postgres:secret@") + "_missing";
@@ -137,4 +152,23 @@ async fn a_file_that_is_no_database_is_refused_and_left_alone() {
     let message = Store::sqlite(&database.location).await.unwrap_err().to_string();
     assert!(message.contains("events.db") && message.contains("not a database"), "{message}");
     assert_eq!(std::fs::read_to_string(&database.location).unwrap(), "notes ".repeat(100));
+}
+
+#[tokio::test]
+async fn an_empty_path_is_refused() {
+    let error = Store::sqlite("").await.unwrap_err();
+    assert!(
+        error.kind() == ErrorKind::InvalidSetting && error.to_string().contains("empty"),
+        "{error}"
+    );
+}
+
+#[tokio::test]
+async fn sqlites_own_name_for_memory_works() {
+    let fail = async |(): (), _: InvocationContext| Err::<(), _>("no");
+    let builder = Invoker::builder("f", fail).policy(RetryPolicy::fixed_delay(1, secs(1)));
+    let invoker = builder.store(Store::sqlite(":memory:").await.unwrap()).start().await.unwrap();
+    invoker.invoke(()).await.unwrap();
+    invoker.drained().await.unwrap();
+    assert_eq!(invoker.dead_letters(None, 10).await.unwrap().len(), 1);
 }
