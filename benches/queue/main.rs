@@ -1,12 +1,16 @@
-//! Events a second through each store, with a handler that does nothing:
-//! `scripts/with-postgres cargo bench --bench queue --features postgres,apalis`.
+//! The invoker on each store, with a handler that does nothing:
+//! `scripts/with-postgres cargo bench --bench queue --features queue-peers`.
 //!
-//! An event counts from `invoke` to the commit that ends it. Every database syncs each commit.
+//! Every database syncs each commit. To run only some tables, name them after `--`.
 
 mod backlog;
-#[cfg(feature = "apalis")]
-mod peer;
+#[cfg(feature = "queue-peers")]
+mod peers;
 mod plain;
+#[cfg(feature = "postgres")]
+mod snapshot;
+mod waking;
+mod work_off;
 
 use futures_util::future::join_all;
 use retry_host::{BoxError, InvocationContext, Invoker, Store};
@@ -55,8 +59,8 @@ async fn median(mut measure: impl AsyncFnMut() -> f64) -> f64 {
     rates[1]
 }
 
-#[tokio::main]
-async fn main() {
+/// An event counts from `invoke` to the commit that ends it.
+async fn flow() {
     println!("| events a second | retry-host | plain loop | apalis |\n|---|--:|--:|--:|");
     println!("| memory | {:.0} | | |", median(async || ours(Store::memory()).await).await);
     let sqlite = async || {
@@ -64,8 +68,8 @@ async fn main() {
         ours(database.store().await).await
     };
     print!("| SQLite | {:.0} | {:.0} | ", median(sqlite).await, median(plain::sqlite).await);
-    #[cfg(feature = "apalis")]
-    print!("{:.0} ", median(peer::apalis).await);
+    #[cfg(feature = "queue-peers")]
+    print!("{:.0} ", median(peers::apalis_sqlite::apalis).await);
     println!("|");
     #[cfg(feature = "postgres")]
     {
@@ -76,9 +80,11 @@ async fn main() {
             median(plain::postgres).await
         );
     }
+}
 
+async fn behind_a_backlog() {
     println!(
-        "\n| events a second, and resident MiB | 100,000 waiting | 1,000,000 waiting |\n|---|--:|--:|"
+        "| events a second, and resident MiB | 100,000 waiting | 1,000,000 waiting |\n|---|--:|--:|"
     );
     let files = [Database::sqlite(), Database::sqlite()];
     backlog::row("SQLite", [files[0].store().await, files[1].store().await]).await;
@@ -89,4 +95,35 @@ async fn main() {
     )
     .await;
     backlog::row("memory", [Store::memory(), Store::memory()]).await;
+}
+
+#[tokio::main]
+async fn main() {
+    let named: Vec<String> = std::env::args().skip(1).filter(|name| name != "--bench").collect();
+    if let [role, location] = &named[..]
+        && role == waking::WORKER
+    {
+        return waking::worker(location).await;
+    }
+    let wanted = |table: &str| {
+        let is_wanted = named.is_empty() || named.iter().any(|name| name == table);
+        is_wanted.then(|| println!()).is_some()
+    };
+    // First, while this process has no threads left over from the others.
+    if wanted("waking") {
+        waking::table().await;
+    }
+    if wanted("flow") {
+        flow().await;
+    }
+    if wanted("work-off") {
+        work_off::table().await;
+    }
+    if wanted("backlog") {
+        behind_a_backlog().await;
+    }
+    #[cfg(feature = "postgres")]
+    if wanted("snapshot") {
+        snapshot::table().await;
+    }
 }
