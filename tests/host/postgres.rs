@@ -197,3 +197,33 @@ async fn a_migration_gives_way_to_a_long_reader_and_loses_nothing_if_it_is_kille
     database.store().await;
     assert_eq!(database.number("SELECT count(*) FROM retry_queue WHERE lapses IS NULL").await, 4);
 }
+
+/// So many quick events are claimed on one connection and removed on another.
+#[tokio::test]
+async fn a_long_queue_keeps_its_order_and_a_late_row_does_not_wait_for_its_end() {
+    const EVENTS: u32 = 60_000;
+    let (database, runs) = (Database::postgres().await, Log::new());
+    let store = database.store().await;
+    let insert = |numbers: &str| {
+        format!(
+            "INSERT INTO retry_queue (function, due_at, enqueued_at, request_id, payload)
+             SELECT 'f', 1 + sign(n), 1, n, n::text::bytea FROM generate_series({numbers}) AS n;"
+        )
+    };
+    let count = format!("INSERT INTO retry_backlogs VALUES ('f', {EVENTS} + 1)");
+    database.execute(&(insert(&format!("1, {EVENTS}")) + &count)).await;
+    let handler = logging!(runs, |number: u32, _: InvocationContext| runs.push(number));
+    let builder = Invoker::builder("f", handler).policy(RetryPolicy::fixed_delay(0, secs(0)));
+    let mut slow = database.connect().await;
+    slow.execute(sqlx::AssertSqlSafe(format!("BEGIN; {}", insert("0, 0")))).await.unwrap();
+    let invoker = builder.store(store).concurrency(1).start().await.unwrap();
+    runs.reaches(5000).await;
+    slow.execute("COMMIT").await.unwrap();
+    invoker.drained().await.unwrap();
+
+    let mut runs = runs.all();
+    assert_eq!(runs.last(), Some(&EVENTS));
+    runs.retain(|number| *number > 0);
+    assert!(runs.into_iter().eq(1..=EVENTS));
+    assert_eq!(database.number("SELECT backlog FROM retry_backlogs").await, 0);
+}

@@ -9,7 +9,7 @@ use tokio::time::Instant;
 
 /// The most bytes that a lane holds, running or waiting, give or take one row.
 const MOST_BYTES: usize = 64 << 20;
-const EXCHANGE_ROWS: usize = 1024;
+const EXCHANGE_ROWS: usize = 2048;
 /// The most claims that wait for a slot, and the work that they may amount to.
 const MOST_AHEAD: usize = 2 * EXCHANGE_ROWS;
 const WORK_AHEAD: Duration = Duration::from_millis(50);

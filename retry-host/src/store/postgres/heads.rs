@@ -2,10 +2,13 @@
 //!
 //! PostgreSQL keeps the index entries of finished rows until it can vacuum them, which is never
 //! while some transaction holds an old snapshot. They lie at the head of the queue, where every
-//! claim would walk over them. So a claim starts where the last one ended, and the true head is
-//! searched for only as often as that is cheap.
+//! claim would walk over them. So a claim starts where the last one ended. A row can still appear
+//! behind that place, when it is given back or committed late, and a search for such rows is made
+//! as often as it is cheap.
 
+use super::link::Link;
 use crate::store::database::micros;
+use sqlx::{Result, query};
 use std::time::Duration;
 use tokio::time::Instant;
 
@@ -36,5 +39,38 @@ impl Heads {
     pub(super) fn set(&mut self, lane: usize, first: Option<Place>, now: i64) {
         let recent = (now - micros(SLACK), 0);
         self.lanes[lane] = first.map_or(recent, |first| first.min(recent));
+    }
+
+    /// If a search is due, replaces each place with that of the first row behind it. A lane
+    /// without one gets the end of the queue.
+    pub(super) async fn look_behind(&mut self, db: &mut Link, function: &str) -> Result<()> {
+        let (due_ats, ids): (Vec<i64>, Vec<i64>) = self.lanes.into_iter().unzip();
+        self.lanes = [(i64::MAX, 0); 3];
+        if !self.search_in().is_zero() {
+            return Ok(());
+        }
+        let search = query(
+            "SELECT found.* FROM unnest($2::bigint[], $3::bigint[]) WITH ORDINALITY AS head (due_at, id, number), LATERAL (
+                 SELECT lane, due_at, id FROM retry_queue q WHERE function = $1 AND lane = number - 1
+                     AND q.due_at <= head.due_at AND (q.due_at, q.id) < (head.due_at, head.id)
+                 ORDER BY q.due_at, q.id LIMIT 1
+             ) AS found",
+        );
+        let started = Instant::now();
+        let rows: Vec<(i16, i64, i64)> =
+            db.rows(search.bind(function).bind(due_ats).bind(ids)).await?;
+        self.searched(started.elapsed());
+        for (lane, due_at, id) in rows {
+            self.lanes[usize::from(lane.unsigned_abs())] = (due_at, id);
+        }
+        Ok(())
+    }
+
+    /// Moves the heads back to what `look_behind` has found.
+    pub(super) fn include(&mut self, found: Self) {
+        self.next_search = found.next_search;
+        for (head, found) in self.lanes.iter_mut().zip(found.lanes) {
+            *head = found.min(*head);
+        }
     }
 }

@@ -8,18 +8,20 @@ mod open;
 mod pool;
 mod processes;
 mod queue;
+mod removals;
 mod settle;
 mod signals;
 
 use super::backend::{Answer, Backend};
 use super::crew::locked;
-use super::database::{Database, Pulse, check_version, failed};
+use super::database::{Database, Pulse, check_version, failed, unsigned};
 use super::exchange::{Exchange, Lane, Lease, Reply, StoredLetter};
 use crate::Error;
 use crate::error::Trouble;
 use heads::Heads;
 use link::{ANSWER_LIMIT, Link};
 use pool::{Pool, Work};
+use removals::Removals;
 use signals::Signals;
 use sqlx::postgres::PgConnectOptions;
 use sqlx::query;
@@ -81,6 +83,40 @@ impl Postgres {
         Ok(Self { name, runtime, pool, heartbeats, is_direct, signals, heads: Mutex::default() })
     }
 
+    fn make(
+        &self,
+        exchange: Arc<Exchange>,
+        mut heads: Heads,
+        may_search: bool,
+    ) -> Answer<'_, (Reply, Heads)> {
+        self.run(move |db| {
+            Box::pin(async move {
+                Ok((queue::exchange(db, &exchange, &mut heads, may_search).await?, heads))
+            })
+        })
+    }
+
+    async fn make_in_two(
+        &self,
+        removals: Removals,
+        rest: Exchange,
+        heads: Heads,
+    ) -> Result<(Reply, Heads), Error> {
+        let mut behind = heads;
+        let remove = self.run(move |db| {
+            Box::pin(async move { Ok((removals.apply(db, &mut behind).await?, behind)) })
+        });
+        let (made, removed) = tokio::join!(self.make(rest.into(), heads, false), remove);
+        let ((mut reply, mut heads), (removed, behind)) = (made?, removed?);
+        heads.include(behind);
+        reply.backlog = reply.backlog.saturating_sub(unsigned(removed));
+        for offer in &mut reply.offers {
+            // What lies behind the heads has not been offered.
+            offer.next_due = Some(Duration::ZERO);
+        }
+        Ok((reply, heads))
+    }
+
     fn run<T: Send + 'static>(
         &self,
         work: impl for<'a> FnOnce(&'a mut Link) -> Work<'a, T> + Send + 'static,
@@ -120,13 +156,11 @@ impl Backend for Postgres {
     fn exchange(&self, exchange: Arc<Exchange>) -> Answer<'_, Reply> {
         Box::pin(async move {
             let (function, claims) = (Arc::clone(&exchange.function), exchange.order.is_some());
-            let mut heads = locked(&self.heads).get(&function).copied().unwrap_or_default();
-            let answer = self.run(move |db| {
-                Box::pin(
-                    async move { Ok((queue::exchange(db, &exchange, &mut heads).await?, heads)) },
-                )
-            });
-            let (reply, heads) = answer.await?;
+            let heads = locked(&self.heads).get(&function).copied().unwrap_or_default();
+            let (reply, heads) = match Removals::split(&exchange) {
+                Some((removals, rest)) => self.make_in_two(removals, rest, heads).await?,
+                None => self.make(exchange, heads, true).await?,
+            };
             if claims {
                 locked(&self.heads).insert(function, heads);
             }

@@ -19,9 +19,10 @@ pub(super) async fn exchange(
     db: &mut Link,
     exchange: &Exchange,
     heads: &mut Heads,
+    may_search: bool,
 ) -> Result<Reply> {
     let (function, order) = (&*exchange.function, exchange.order.as_ref());
-    let searches = order.is_some() && heads.search_in().is_zero();
+    let searches = may_search && order.is_some() && heads.search_in().is_zero();
     let Outlook { now, backlog, is_listed } = outlook(db, function, order, heads, searches).await?;
     if let Some(order) = order.filter(|_| !is_listed) {
         processes::enlist(db, function, order, now).await?;
@@ -75,8 +76,10 @@ async fn outlook(
          SELECT now, coalesce((SELECT backlog FROM retry_backlogs WHERE function = $1), 0),
              EXISTS (SELECT FROM retry_workers w WHERE id = $2 AND (SELECT true FROM retry_processes WHERE id = w.process)),
              ARRAY(
-                 SELECT (SELECT due_at FROM retry_queue q WHERE function = $1 AND q.lane = l.lane AND due_at <= now ORDER BY due_at LIMIT 1)
-                 FROM generate_series(0, 2) AS l (lane) WHERE $3
+                 SELECT unnest(coalesce(
+                     (SELECT ARRAY[due_at, id] FROM retry_queue q WHERE function = $1 AND q.lane = l.lane AND due_at <= now ORDER BY due_at, id LIMIT 1),
+                     '{NULL,NULL}'
+                 )) FROM generate_series(0, 2) AS l (lane) WHERE $3
              )
          FROM clock",
     );
@@ -87,8 +90,8 @@ async fn outlook(
     if searches {
         heads.searched(started.elapsed());
     }
-    for (lane, first) in firsts.into_iter().enumerate() {
-        heads.set(lane, first.map(|due_at| (due_at, 0)), now);
+    for (lane, first) in firsts.chunks_exact(2).enumerate() {
+        heads.set(lane, first[0].zip(first[1]), now);
     }
     Ok(Outlook { now, backlog, is_listed })
 }
@@ -129,7 +132,7 @@ async fn claim(
              FROM retry_queue q WHERE function = $1 AND lane = $2 AND (due_at, id) >= ($3, $4) AND due_at >= $3 AND due_at <= $5
                  AND (token IS NULL OR (SELECT true FROM retry_processes WHERE id = q.token >> 24) IS NULL)
                  AND (refused_by IS NULL OR due_at <= $6 OR strpos(refused_by, $7) = 0)
-             ORDER BY due_at, id LIMIT $8 FOR UPDATE SKIP LOCKED
+             ORDER BY due_at, id LIMIT $8 FOR NO KEY UPDATE SKIP LOCKED
          )
          UPDATE retry_queue q SET token = $10, due_at = $11
          FROM (SELECT *, sum(bytes) OVER (ROWS UNBOUNDED PRECEDING) - bytes AS ahead FROM due) AS due
