@@ -24,7 +24,7 @@ pub async fn worker(location: &str) {
         invokers.push(builder.start().await.unwrap());
     }
     println!("ready");
-    std::future::pending().await
+    std::future::pending::<()>().await;
 }
 
 async fn row(name: &str, database: &Database) {

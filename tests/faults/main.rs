@@ -67,7 +67,7 @@ async fn on(database: impl AsyncFn() -> Database) {
 
 #[tokio::test]
 async fn sqlite() {
-    on(async || Database::sqlite()).await;
+    Box::pin(on(async || Database::sqlite())).await;
 }
 
 /// The file is large, so that the kills land at different points of building an index.
@@ -99,7 +99,7 @@ async fn a_kill_during_a_migration_loses_nothing() {
 #[cfg(feature = "postgres")]
 #[tokio::test]
 async fn postgres() {
-    on(Database::postgres).await;
+    Box::pin(on(Database::postgres)).await;
 
     let database = Database::postgres().await;
     let workers: Vec<Child> = (0..3).map(|_| start(CURRENT, &database, "produce")).collect();
