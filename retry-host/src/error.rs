@@ -74,6 +74,10 @@ pub enum ErrorKind {
     Storage,
     /// A stream's source failed for good.
     Source,
+    /// The database has not been migrated for this release, and was opened as it is.
+    OlderSchema,
+    /// The database is missing or has no tables, and was opened as it is.
+    NoSchema,
 }
 
 impl Error {

@@ -6,6 +6,8 @@
 //! | [`Timer`] | Azure's timer trigger | the handler's own retry attribute |
 //! | [`StreamTrigger`] | Azure's Event Hubs and Kafka triggers | the handler's own retry attribute |
 //!
+//! A [`Queue`] adds events to an invoker's queue and operates it, from a process that is no worker.
+//!
 //! Delivery is at least once, so handlers must be idempotent.
 //!
 //! ```
@@ -54,7 +56,10 @@ mod timer;
 
 pub use destination::Destination;
 pub use error::{BoxError, Error, ErrorKind};
-pub use invoker::{DeadLetter, InvocationContext, Invoker, InvokerBuilder};
+pub use invoker::{
+    DeadLetter, InvocationContext, InvokeOptions, Invoker, InvokerBuilder, Queue, QueueStats,
+    Statement, UndeliveredRecord,
+};
 pub use json_lines::JsonLines;
 pub use record::{Condition, InvocationRecord};
 pub use store::Store;

@@ -122,7 +122,20 @@ impl InvocationRecord {
         Self::new(request, payload, Response::Error(error))
     }
 
-    /// The id that `invoke` returned. Use it to recognise a record that arrives twice.
+    /// When the event ended, as in `2026-03-02T08:15:00.250Z`. A record that arrives twice has the
+    /// same timestamp and request id both times.
+    ///
+    /// ```
+    /// # fn show(record: retry_host::InvocationRecord) {
+    /// let identity = (record.request_id(), record.timestamp());
+    /// # }
+    /// ```
+    #[must_use]
+    pub fn timestamp(&self) -> &str {
+        &self.timestamp
+    }
+
+    /// The id that `invoke` returned. An event that is redriven has a record for each time it ends.
     ///
     /// ```
     /// # fn show(record: retry_host::InvocationRecord) {

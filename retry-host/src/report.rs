@@ -137,6 +137,34 @@ pub(crate) fn process_lost(store: &str, claims: u64) {
     event!(warn, store, claims, "a worker was lost");
 }
 
+/// The counts are those of waiting events, running events, records and dead letters.
+pub(crate) fn levels(
+    function: &str,
+    counts: [u64; 4],
+    oldest_age: Option<Duration>,
+    is_paused: bool,
+) {
+    #[cfg(feature = "metrics")]
+    {
+        #[expect(clippy::cast_precision_loss, reason = "no queue has 2^53 rows")]
+        let [waiting, running, records, letters] = counts.map(|count| count as f64);
+        for (name, level) in [
+            ("retry_host_events_waiting", waiting),
+            ("retry_host_events_running", running),
+            ("retry_host_records_undelivered", records),
+            ("retry_host_dead_letters", letters),
+            ("retry_host_oldest_event_age_seconds", oldest_age.unwrap_or_default().as_secs_f64()),
+            ("retry_host_paused", f64::from(is_paused)),
+        ] {
+            metrics::gauge!(name, "function" => function.to_owned()).set(level);
+        }
+    }
+}
+
+pub(crate) fn dead_letters_expired(function: &str, letters: u64) {
+    event!(info, function, letters, "deleted old dead letters");
+}
+
 pub(crate) fn running_alone(function: &str, request_id: &str, lapses: u32) {
     event!(warn, function, request_id, lapses, "running alone");
 }

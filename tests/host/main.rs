@@ -3,6 +3,7 @@
 mod classes;
 mod conformance;
 mod destinations;
+mod failures;
 mod intake;
 mod isolation;
 #[cfg(feature = "kafka")]
@@ -13,6 +14,7 @@ mod payloads;
 mod place;
 #[cfg(feature = "postgres")]
 mod postgres;
+mod queue;
 mod rules;
 mod schedules;
 mod sources;
@@ -20,3 +22,4 @@ mod stored;
 mod stream;
 mod telemetry;
 mod timer;
+mod transactions;

@@ -68,12 +68,17 @@ async fn causes_reach_the_log_scrubbed_and_the_dead_letter_whole() {
 }
 
 #[cfg(feature = "metrics")]
+fn is_gauge(line: &str) -> bool {
+    !line.contains("_total") && !line.contains('[')
+}
+
+#[cfg(feature = "metrics")]
 #[tokio::test(start_paused = true)]
 async fn lambdas_metrics() {
     let metrics = testkit::metrics::Metrics::collect();
     two_events().await;
     assert_eq!(
-        metrics.lines(),
+        metrics.lines().into_iter().filter(|line| !is_gauge(line)).collect::<Vec<_>>(),
         [
             "retry_host_destination_failures_total function=resize: 1",
             "retry_host_errors_total function=resize: 1",
@@ -81,6 +86,37 @@ async fn lambdas_metrics() {
             "retry_host_events_dropped_total function=resize condition=RetriesExhausted: 1",
             "retry_host_events_received_total function=resize: 2",
             "retry_host_throttles_total function=resize: 1",
+        ]
+    );
+}
+
+#[cfg(feature = "metrics")]
+#[tokio::test(start_paused = true)]
+async fn a_worker_keeps_the_gauges_up_to_date() {
+    let metrics = testkit::metrics::Metrics::collect();
+    let handler = async |ending: u8, _: InvocationContext| match ending {
+        0 => Ok(()),
+        1 => Err("bad").permanent(),
+        _ => std::future::pending().await,
+    };
+    let down = async |_| Err("down".into());
+    let builder = Invoker::builder("f", handler).concurrency(2).timeout(secs(600));
+    let invoker = builder.on_success(down).start().await.unwrap();
+    invoker.invoke_all([0, 0, 0, 1, 1, 1, 1, 2, 2, 2, 2, 2, 2, 2]).await.unwrap();
+    tokio::time::sleep(secs(1)).await;
+    invoker.pause().await.unwrap();
+    tokio::time::sleep(secs(30)).await;
+    let mut gauges = metrics.lines();
+    gauges.retain(|line| is_gauge(line));
+    assert_eq!(
+        gauges,
+        [
+            "retry_host_dead_letters function=f: 4",
+            "retry_host_events_running function=f: 2",
+            "retry_host_events_waiting function=f: 5",
+            "retry_host_oldest_event_age_seconds function=f: 30",
+            "retry_host_paused function=f: 1",
+            "retry_host_records_undelivered function=f: 3",
         ]
     );
 }

@@ -4,7 +4,7 @@ use super::dispatch::Dispatcher;
 use super::drain::Drain;
 use super::intake::Intake;
 use super::worker::{Handler, Worker};
-use super::{InvocationContext, Invoker, Shared};
+use super::{InvocationContext, Invoker, Queue, Shared, chores};
 use crate::destination::AnyDestination;
 use crate::error::check_name;
 use crate::fault::Fault;
@@ -16,7 +16,6 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::{RawValue, to_raw_value};
 use std::fmt;
-use std::marker::PhantomData;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -42,6 +41,7 @@ type Classifier<E> = Arc<dyn Fn(&E) -> ErrorClass + Send + Sync>;
 ///     .timeout(Duration::from_secs(3))
 ///     .capacity(10_000)
 ///     .record_capacity(100_000)
+///     .dead_letter_retention(Duration::from_secs(14 * 86_400))
 ///     .grace_period(Duration::from_secs(5))
 ///     .classify(retry_runtime::classify::inside(retry_runtime::classify::io))
 ///     .on_success(|record: InvocationRecord| async move { Ok(println!("{record:?}")) })
@@ -60,6 +60,7 @@ pub struct InvokerBuilder<T, E> {
     concurrency: usize,
     timeout: Duration,
     limits: Limits,
+    retention: Option<Duration>,
     grace_period: Duration,
     on_success: Option<AnyDestination>,
     on_failure: Option<AnyDestination>,
@@ -92,7 +93,8 @@ impl<T: Serialize + DeserializeOwned + 'static> Invoker<T> {
             policy: RetryPolicy::lambda(),
             concurrency: 16,
             timeout: Duration::from_secs(30),
-            limits: Limits { capacity: 1_000_000, record_capacity: None },
+            limits: Limits::DEFAULT,
+            retention: None,
             grace_period: DEFAULT_GRACE,
             on_success: None,
             on_failure: None,
@@ -144,6 +146,12 @@ impl<T: Serialize + DeserializeOwned + 'static, E: Into<BoxError> + 'static> Inv
     /// records wait.
     pub fn record_capacity(self, records: u64) -> Self {
         Self { limits: Limits { record_capacity: Some(records), ..self.limits }, ..self }
+    }
+
+    /// Deletes each dead letter once it has been one for this long. Without this they are kept
+    /// until someone redrives or deletes them. Among several workers the shortest retention counts.
+    pub fn dead_letter_retention(self, retention: Duration) -> Self {
+        Self { retention: Some(retention), ..self }
     }
 
     /// How long running attempts may go on after shutdown begins; 10 seconds by default.
@@ -208,9 +216,18 @@ impl<T: Serialize + DeserializeOwned + 'static, E: Into<BoxError> + 'static> Inv
         let (drain_requests, drain) = Drain::new();
         let mut dispatcher = Dispatcher::new(worker, member, Arc::clone(&intake), drain);
         dispatcher.enlist().await;
-        let running = Running::spawn(stop, dispatcher.run());
-        let shared = Arc::new(Shared { intake, limits, drain_requests, running });
-        Ok(Invoker { shared, event: PhantomData })
+        let chores = chores::run(Arc::clone(&intake), self.retention);
+        let running = Running::spawn(stop, async {
+            tokio::select! {
+                biased;
+                result = dispatcher.run() => result,
+                never = chores => match never {},
+            }
+        });
+        Ok(Invoker {
+            queue: Queue::new(intake, limits),
+            shared: Arc::new(Shared { drain_requests, running }),
+        })
     }
 }
 

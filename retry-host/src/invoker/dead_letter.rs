@@ -1,7 +1,7 @@
 //! An event that failed for good.
 
 use crate::Condition;
-use crate::store::StoredLetter;
+use crate::store::Listed;
 use serde::{Deserialize, Serialize};
 use std::fmt;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
@@ -33,14 +33,19 @@ pub struct DeadLetter {
 
 impl DeadLetter {
     /// Damaged details must not hide the event, nor the letters after it.
-    pub(super) fn read(StoredLetter { id, request_id, payload, details }: StoredLetter) -> Self {
-        let details = serde_json::from_str(&details).unwrap_or_else(|error| Details {
+    pub(super) fn read(Listed { id, request_id, payload, notes, .. }: Listed) -> Self {
+        let details = serde_json::from_str(&notes).unwrap_or_else(|error| Details {
             condition: Condition::RetriesExhausted,
             error_code: 500,
             error_message: format!("the stored details cannot be read: {error}"),
             failed_at_ms: 0,
         });
         Self { position: id.unsigned_abs(), request_id, payload, details }
+    }
+
+    /// By this machine's clock. `None` if the details are damaged.
+    pub(super) fn age(&self) -> Option<Duration> {
+        (self.details.failed_at_ms > 0).then(|| self.failed_at().elapsed().unwrap_or_default())
     }
 
     /// Where the letter stands in the list. Give the last one of a page to

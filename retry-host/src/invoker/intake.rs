@@ -18,19 +18,28 @@ const GROUP_EVENTS: usize = 1024;
 /// ten thousand.
 const COUNT_LASTS: Duration = Duration::from_micros(5);
 
-type Caller = oneshot::Sender<Result<(), Error>>;
+/// A duplicate is answered with the first event's request id.
+type Caller = oneshot::Sender<Result<Option<String>, Error>>;
 
 pub(super) struct Intake {
     pub function: Arc<str>,
     pub store: Store,
     state: Mutex<State>,
+    /// Whether a dispatcher writes the arrivals. Otherwise a task is started while there are any.
+    has_worker: bool,
     pub arrived: Notify,
+    pub exchanged: Notify,
 }
+
+/// The task that writes for an intake without a worker. If it is dropped early, with its runtime,
+/// the waiting callers fail.
+struct Writer(Option<Arc<Intake>>);
 
 #[derive(Default)]
 struct State {
     pending: VecDeque<(Arc<Arrival>, Caller)>,
     is_closed: bool,
+    has_writer: bool,
     /// As of the last exchange.
     backlog: u64,
     /// The function's rows in each lane of records, as of the last count.
@@ -40,11 +49,16 @@ struct State {
 
 impl Intake {
     pub(super) fn new(function: Arc<str>, store: Store) -> Self {
-        Self { function, store, state: Mutex::default(), arrived: Notify::new() }
+        Self { has_worker: true, ..Self::without_worker(function, store) }
     }
 
-    /// Returns once the events are stored.
-    pub(super) async fn add(&self, arrival: Arrival) -> Result<(), Error> {
+    pub(super) fn without_worker(function: Arc<str>, store: Store) -> Self {
+        let (arrived, exchanged) = (Notify::new(), Notify::new());
+        Self { function, store, state: Mutex::default(), has_worker: false, arrived, exchanged }
+    }
+
+    /// Returns once the events are stored, or with the request id of the event that has their key.
+    pub(super) async fn add(self: &Arc<Self>, arrival: Arrival) -> Result<Option<String>, Error> {
         let used = {
             let state = locked(&self.state);
             arrival.limits.used(state.backlog, state.records.iter().sum())
@@ -54,12 +68,16 @@ impl Intake {
             tokio::time::sleep(pause).await;
         }
         let (caller, answer) = oneshot::channel();
-        {
+        let needs_writer = {
             let mut state = locked(&self.state);
             if state.is_closed {
                 return Err(Error::shut_down());
             }
             state.pending.push_back((Arc::new(arrival), caller));
+            !self.has_worker && !std::mem::replace(&mut state.has_writer, true)
+        };
+        if needs_writer {
+            tokio::spawn(Writer(Some(Arc::clone(self))).run());
         }
         self.arrived.notify_one();
         answer.await.map_err(|_| Error::shut_down())?
@@ -93,6 +111,7 @@ impl Intake {
         (exchange.arrivals, exchange.records) = (arrivals.clone(), self.records());
         let mut written = write(&*self.store.backend, &self.store.crew, exchange).await;
         self.note(&written);
+        self.exchanged.notify_one();
         let mut admissions = std::mem::take(&mut written.admissions);
         self.reconsider(&arrivals, &mut admissions).await;
 
@@ -100,8 +119,9 @@ impl Intake {
             let _ = caller.send(admission.and_then(|admission| match admission {
                 Admission::Stored => {
                     report::received(&self.function, arrival.events.len());
-                    Ok(())
+                    Ok(None)
                 }
+                Admission::Duplicate(first) => Ok(Some(first)),
                 Admission::Full => Err(self.full(arrival)),
             }));
         }
@@ -176,7 +196,7 @@ impl Intake {
         }
     }
 
-    fn full(&self, Arrival { limits, .. }: &Arrival) -> Error {
+    fn full(&self, Arrival { limits, events, .. }: &Arrival) -> Error {
         let (function, capacity, counts) =
             (&self.function, limits.capacity, locked(&self.state).records);
         let records: u64 = counts.iter().sum();
@@ -186,6 +206,10 @@ impl Intake {
             Some(most) if records >= most => format!(
                 "{function:?} has {records} records that wait for `{destinations}`, and takes no event at {most}; mend the destination, purge the records, or raise `record_capacity`"
             ),
+            _ if events.len() > 1 => format!(
+                "the queue of {function:?} has no room for {} more events within its capacity of {capacity}, so none was added; add fewer at a time, or raise the capacity",
+                events.len()
+            ),
             None if records > 0 => format!(
                 "the queue of {function:?} is full at {capacity} events, of which {records} are over and wait for `{destinations}` to take their records; mend the destination, purge the records, or set `record_capacity`"
             ),
@@ -194,5 +218,31 @@ impl Intake {
             ),
         };
         Error::new(ErrorKind::QueueFull, message)
+    }
+}
+
+impl Writer {
+    async fn run(mut self) {
+        while let Some(intake) = &self.0 {
+            intake.write(Exchange::new(&intake.function)).await;
+            // The callers that were just answered get to join the next group.
+            tokio::task::yield_now().await;
+            let mut state = locked(&intake.state);
+            if state.pending.is_empty() {
+                state.has_writer = false;
+                drop(state);
+                self.0 = None;
+            }
+        }
+    }
+}
+
+impl Drop for Writer {
+    fn drop(&mut self) {
+        if let Some(intake) = &self.0 {
+            let mut state = locked(&intake.state);
+            state.has_writer = false;
+            state.pending.clear();
+        }
     }
 }

@@ -1,6 +1,7 @@
 //! What every store does. A store holds rows and keeps time, and knows nothing of retries.
 
-use super::exchange::{Exchange, Reply, StoredLetter};
+use super::exchange::{Exchange, Reply};
+use super::list::{Clearance, List, Listed, Page, Tally};
 use crate::Error;
 use std::pin::Pin;
 use std::sync::Arc;
@@ -13,7 +14,7 @@ pub(crate) trait Backend: Send + Sync {
 
     fn exchange(&self, exchange: Arc<Exchange>) -> Answer<'_, Reply>;
 
-    /// The function's rows in each lane. Counting stops at `most`.
+    /// The function's rows in each lane, with its inbox among the events. Counting stops at `most`.
     fn count(&self, function: Arc<str>, most: [u64; 3]) -> Answer<'_, [u64; 3]>;
 
     /// The function's workers that have neither left nor been declared dead.
@@ -25,20 +26,27 @@ pub(crate) trait Backend: Send + Sync {
     /// Tells other processes soon that the function has rows for them, if there is a way to.
     fn announce(&self, _function: &Arc<str>) {}
 
-    fn dead_letters(
-        &self,
-        function: Arc<str>,
-        after: i64,
-        most: u32,
-    ) -> Answer<'_, Vec<StoredLetter>>;
+    /// The SQL that adds a function's name, a request id and a payload to the inbox, if there is one.
+    fn inbox_insert(&self) -> Option<&'static str>;
 
-    /// Removes a dead letter and, with `redrive`, queues it as a new event. False if there is none.
-    fn remove_dead_letter(
-        &self,
-        function: Arc<str>,
-        request_id: String,
-        redrive: bool,
-    ) -> Answer<'_, bool>;
+    /// Every function that has had an event, has a worker or is paused, in any order.
+    fn functions(&self) -> Answer<'_, Vec<String>>;
+
+    fn tally(&self, function: Arc<str>) -> Answer<'_, Tally>;
+
+    /// While a function is paused, an exchange claims none of its events.
+    fn set_paused(&self, function: Arc<str>, is_paused: bool) -> Answer<'_, ()>;
+
+    /// No row that is on the list now has a higher id, and no later dead letter has a lower one.
+    fn last_id(&self, function: Arc<str>, list: List) -> Answer<'_, i64>;
+
+    fn page(&self, function: Arc<str>, page: Page) -> Answer<'_, Vec<Listed>>;
+
+    /// Returns the number of rows that were cleared.
+    fn clear(&self, function: Arc<str>, clearance: Clearance) -> Answer<'_, u64>;
+
+    /// The id of the dead letter with this request id.
+    fn find_letter(&self, function: Arc<str>, request_id: String) -> Answer<'_, Option<i64>>;
 
     fn timer_status(&self, timer: &str) -> Answer<'_, Option<String>>;
 

@@ -1,5 +1,6 @@
 //! What an invoker and a store tell each other. One exchange is one transaction.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -51,31 +52,50 @@ impl Exchange {
         outcomes.any(|outcome| matches!(outcome, Outcome::Release(_) | Outcome::Unreadable { .. }))
     }
 
+    pub(super) fn keys(&self) -> impl Iterator<Item = &[u8]> {
+        self.arrivals.iter().filter_map(|arrival| arrival.key.as_deref())
+    }
+
     /// Decides on each arrival in turn, beside `backlog` rows.
-    pub(super) fn admit(&self, mut backlog: u64) -> Vec<Admission> {
+    pub(super) fn admit(&self, mut backlog: u64, mut live_keys: LiveKeys) -> Vec<Admission> {
         let admissions = self.arrivals.iter().map(|arrival| {
+            if let Some(first) = arrival.key.as_ref().and_then(|key| live_keys.get(key)) {
+                return Admission::Duplicate(first.clone());
+            }
             let added = arrival.events.len() as u64;
             if !arrival.limits.have_room(added, backlog, self.records) {
                 return Admission::Full;
             }
             backlog += added;
+            if let (Some(key), [event]) = (&arrival.key, &arrival.events[..]) {
+                live_keys.insert(key.clone(), event.request_id.clone());
+            }
             Admission::Stored
         });
         admissions.collect()
     }
 
     /// The events to insert.
-    pub(super) fn admitted<'a>(&'a self, admissions: &[Admission]) -> Vec<&'a NewEvent> {
+    pub(super) fn admitted(&self, admissions: &[Admission]) -> Vec<(&Arrival, &NewEvent)> {
         let arrivals = self.arrivals.iter().zip(admissions);
         let stored = arrivals.filter(|(_, admission)| **admission == Admission::Stored);
-        stored.flat_map(|(arrival, _)| &arrival.events).collect()
+        stored
+            .flat_map(|(arrival, _)| arrival.events.iter().map(|event| (&**arrival, event)))
+            .collect()
     }
 }
+
+/// Those of an exchange's keys whose events wait or run, each with that event's request id.
+pub(super) type LiveKeys = HashMap<Vec<u8>, String>;
 
 /// Events that are stored together or not at all.
 pub(crate) struct Arrival {
     pub events: Vec<NewEvent>,
     pub limits: Limits,
+    /// They fall due, and begin to age, after this.
+    pub delay: Duration,
+    /// Only a single event can have one.
+    pub key: Option<Vec<u8>>,
 }
 
 pub(crate) struct NewEvent {
@@ -91,6 +111,8 @@ pub(crate) struct Limits {
 }
 
 impl Limits {
+    pub(crate) const DEFAULT: Self = Self { capacity: 1_000_000, record_capacity: None };
+
     /// The rows that count toward `capacity`.
     pub(crate) fn used(&self, backlog: u64, records: u64) -> u64 {
         if self.record_capacity.is_some() { backlog.saturating_sub(records) } else { backlog }
@@ -106,6 +128,8 @@ impl Limits {
 pub(crate) enum Admission {
     Stored,
     Full,
+    /// The event with this request id has the same key.
+    Duplicate(String),
 }
 
 /// A row, and the token under which it was claimed.
@@ -248,12 +272,4 @@ impl Claim {
         let lapses = if self.charged { self.lapses } else { 0 };
         self.lease.settle(Outcome::Next(Next { lane, delay, progress, payload: None, lapses }))
     }
-}
-
-#[derive(Clone)]
-pub(crate) struct StoredLetter {
-    pub id: i64,
-    pub request_id: String,
-    pub payload: Vec<u8>,
-    pub details: String,
 }

@@ -6,6 +6,7 @@ mod crew;
 mod database;
 mod exchange;
 mod ledger;
+mod list;
 mod memory;
 #[cfg(feature = "postgres-own-tls")]
 mod postgres;
@@ -19,11 +20,13 @@ mod write;
 pub(crate) use crew::{Crew, Member, locked};
 pub(crate) use exchange::*;
 pub(crate) use ledger::{OVERRUN, Permit, START_WITHIN};
+pub(crate) use list::{Clearance, List, Listed, Page, Tally};
 pub(crate) use write::{Written, write};
 
-#[cfg(any(feature = "sqlite", feature = "postgres-own-tls"))]
 use crate::Error;
 use backend::{Answer, Backend};
+#[cfg(any(feature = "sqlite", feature = "postgres-own-tls"))]
+use database::Opening;
 use std::fmt;
 use std::sync::Arc;
 
@@ -83,7 +86,28 @@ impl Store {
     /// The path is empty, or the file cannot be opened, is no database, or was written by a newer release.
     #[cfg(feature = "sqlite")]
     pub async fn sqlite(path: impl AsRef<std::path::Path>) -> Result<Self, Error> {
-        let database = sqlite::Sqlite::open(path.as_ref().to_owned()).await?;
+        Self::open_sqlite(path.as_ref().to_owned(), Opening::CreateOrMigrate).await
+    }
+
+    /// Like [`sqlite`](Self::sqlite), but it creates and migrates nothing.
+    ///
+    /// ```no_run
+    /// # async fn run() -> Result<(), retry_host::Error> {
+    /// let store = retry_host::Store::existing_sqlite("events.db").await?;
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// Also [`NoSchema`](crate::ErrorKind::NoSchema) and [`OlderSchema`](crate::ErrorKind::OlderSchema).
+    #[cfg(feature = "sqlite")]
+    pub async fn existing_sqlite(path: impl AsRef<std::path::Path>) -> Result<Self, Error> {
+        Self::open_sqlite(path.as_ref().to_owned(), Opening::AsItIs).await
+    }
+
+    #[cfg(feature = "sqlite")]
+    async fn open_sqlite(path: std::path::PathBuf, opening: Opening) -> Result<Self, Error> {
+        let database = sqlite::Sqlite::open(path, opening).await?;
         Ok(Self::shared(database, database::Background::start()?))
     }
 
@@ -102,9 +126,55 @@ impl Store {
     /// the tables.
     #[cfg(feature = "postgres-own-tls")]
     pub async fn postgres(url: impl AsRef<str>) -> Result<Self, Error> {
+        Self::open_postgres(url.as_ref(), Opening::CreateOrMigrate).await
+    }
+
+    /// Like [`postgres`](Self::postgres), but it creates and migrates nothing.
+    ///
+    /// ```no_run
+    /// # async fn run() -> Result<(), retry_host::Error> {
+    /// let store = retry_host::Store::existing_postgres("postgres://app@localhost/shop").await?;
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// Also [`NoSchema`](crate::ErrorKind::NoSchema) and [`OlderSchema`](crate::ErrorKind::OlderSchema).
+    #[cfg(feature = "postgres-own-tls")]
+    pub async fn existing_postgres(url: impl AsRef<str>) -> Result<Self, Error> {
+        Self::open_postgres(url.as_ref(), Opening::AsItIs).await
+    }
+
+    #[cfg(feature = "postgres-own-tls")]
+    async fn open_postgres(url: &str, opening: Opening) -> Result<Self, Error> {
         let thread = database::Background::start()?;
-        let database = postgres::Postgres::open(url.as_ref(), thread.runtime.clone()).await?;
+        let database = postgres::Postgres::open(url, opening, thread.runtime.clone()).await?;
         Ok(Self::shared(database, thread))
+    }
+
+    /// The names of the queues that have had an event, have a worker or are paused, sorted.
+    ///
+    /// ```
+    /// # async fn run(store: retry_host::Store) -> Result<(), retry_host::Error> {
+    /// for name in store.queue_names().await? {
+    ///     println!("{name}: {:?}", store.queue::<()>(&name).stats().await?);
+    /// }
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// The store failed.
+    pub async fn queue_names(&self) -> Result<Vec<String>, Error> {
+        let mut names = self.backend.functions().await?;
+        names.sort_unstable();
+        Ok(names)
+    }
+
+    /// Tells a function's workers, here and in other processes, that there may be rows to claim.
+    pub(crate) fn wake(&self, function: &Arc<str>) {
+        self.crew.wake(function, None);
+        self.backend.announce(function);
     }
 }
 

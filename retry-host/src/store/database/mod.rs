@@ -3,25 +3,31 @@
 mod background;
 mod heartbeats;
 pub(super) mod keeper;
+mod schema;
 
 pub(super) use background::Background;
 pub(super) use heartbeats::{Pulse, QUIET};
+pub(super) use schema::{Opening, Schema};
 
 use super::{Answer, Backend, Lane, Lease};
 use crate::error::Trouble;
-use crate::{BoxError, Error, ErrorKind};
+use crate::{BoxError, Error};
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::time::Duration;
-
-/// This stays 1 for as long as migrations only add, because release 0.1.0 accepts no other.
-const SCHEMA_VERSION: i64 = 1;
 
 /// How often a process asks whether any of its idle workers has something to claim.
 pub(super) const POLL: Duration = Duration::from_millis(100);
 
 /// How far ahead an exchange looks for the next row to fall due. The poll finds later ones.
 pub(super) const HORIZON: Duration = Duration::from_millis(250);
+
+/// The most events that one exchange moves from the inbox to the queue.
+pub(super) const INBOX_ROWS: usize = 2048;
+
+/// After this long without a heartbeat a process's claims count as waiting, even if no other
+/// process is there to put them back.
+pub(super) const SILENCE: Duration = Duration::from_secs(10);
 
 /// A store that other processes share.
 pub(super) trait Database: Backend {
@@ -42,18 +48,6 @@ pub(super) trait Database: Backend {
 
     /// From now on, calls `wake` with each function that another process announces.
     fn listen(&self, _wake: Arc<dyn Fn(&str) + Send + Sync>) {}
-}
-
-pub(super) fn check_version(store: &str, version: i64) -> Result<(), Error> {
-    if version == SCHEMA_VERSION {
-        return Ok(());
-    }
-    Err(Error::new(
-        ErrorKind::NewerSchema,
-        format_args!(
-            "{store} has schema version {version}, and this release of retry-host reads version {SCHEMA_VERSION}; upgrade retry-host"
-        ),
-    ))
 }
 
 pub(super) fn failed(store: &str, trouble: Trouble, cause: impl Into<BoxError>) -> Error {
@@ -83,6 +77,15 @@ pub(super) fn refuser(worker: i64) -> String {
 
 pub(super) fn refusers(column: Option<&str>) -> Vec<i64> {
     column.unwrap_or_default().split_whitespace().filter_map(|id| id.parse().ok()).collect()
+}
+
+pub(super) fn lane(number: i16) -> Lane {
+    Lane::ALL.into_iter().find(|lane| *lane as i16 == number).unwrap_or(Lane::FailureRecord)
+}
+
+/// The time since the earliest of these, if that has come.
+pub(super) fn age(times: impl IntoIterator<Item = Option<i64>>, now: i64) -> Option<Duration> {
+    times.into_iter().flatten().min().filter(|time| *time <= now).map(|time| span(now - time))
 }
 
 pub(super) fn micros(duration: Duration) -> i64 {

@@ -1,10 +1,12 @@
 //! The store in PostgreSQL. All its I/O runs on the store's own thread, so that a handler which
 //! blocks cannot leave a transaction open.
 
+mod arrivals;
 mod heads;
-mod letters;
 mod link;
+mod lists;
 mod open;
+mod overview;
 mod pool;
 mod processes;
 mod queue;
@@ -14,8 +16,9 @@ mod signals;
 
 use super::backend::{Answer, Backend};
 use super::crew::locked;
-use super::database::{Database, Pulse, check_version, failed, unsigned};
-use super::exchange::{Exchange, Lane, Lease, Reply, StoredLetter};
+use super::database::{Database, Opening, Pulse, failed, unsigned};
+use super::exchange::{Exchange, Lane, Lease, Reply};
+use super::list::{Clearance, List, Listed, Page, Tally};
 use crate::Error;
 use crate::error::Trouble;
 use heads::Heads;
@@ -40,28 +43,33 @@ pub(super) struct Postgres {
     pool: Arc<Pool>,
     heartbeats: Arc<Pool>,
     is_direct: bool,
+    inbox_insert: &'static str,
     signals: Arc<Signals>,
     heads: Mutex<HashMap<Arc<str>, Heads>>,
 }
 
 impl Postgres {
-    pub(super) async fn open(url: &str, runtime: Handle) -> Result<Self, Error> {
+    pub(super) async fn open(url: &str, opening: Opening, runtime: Handle) -> Result<Self, Error> {
         let options = open::options(url)?;
         let database = options.get_database().unwrap_or(options.get_username());
         let (host, port) = (options.get_host(), options.get_port());
         let name = format!("the PostgreSQL database {database} at {host}:{port}");
-        let opened = runtime.spawn(Self::prepare(name.clone(), options)).await;
+        let opened = runtime.spawn(Self::prepare(name.clone(), options, opening)).await;
         opened.map_err(|error| failed(&name, Trouble::Outage, error))?
     }
 
-    async fn prepare(name: String, mut options: PgConnectOptions) -> Result<Self, Error> {
+    async fn prepare(
+        name: String,
+        mut options: PgConnectOptions,
+        opening: Opening,
+    ) -> Result<Self, Error> {
         let cannot_open = |error| {
             let trouble = if open::is_setup(&error) { Trouble::Setup } else { Trouble::Outage };
             failed(&name, trouble, error)
         };
         let mut link = open::connect(&mut options).await.map_err(cannot_open)?;
         let tables = match open::tables(&mut link).await.map_err(cannot_open)? {
-            Some(tables) if !tables.are_outdated() => tables,
+            tables if opening == Opening::AsItIs || !tables.schema.is_outdated() => tables,
             _ => open::migrate(&options).await.map_err(|error| {
                 if !open::is_setup(&error) {
                     return cannot_open(error);
@@ -72,7 +80,8 @@ impl Postgres {
                 Error::storage(Trouble::Setup, message, error.into())
             })?,
         };
-        check_version(&name, tables.version)?;
+        tables.schema.check(&name)?;
+        let inbox_insert = arrivals::inbox_insert(&tables.namespace);
 
         let heartbeats = Arc::new(Pool::new(options.clone(), 1, HEARTBEAT_LIMIT));
         let (pool, is_direct) =
@@ -80,7 +89,16 @@ impl Postgres {
         pool.put(link);
         let (runtime, signals) = (Handle::current(), Arc::new(Signals::new()));
         runtime.spawn(Arc::clone(&signals).send(Arc::clone(&pool)));
-        Ok(Self { name, runtime, pool, heartbeats, is_direct, signals, heads: Mutex::default() })
+        Ok(Self {
+            name,
+            runtime,
+            pool,
+            heartbeats,
+            is_direct,
+            inbox_insert,
+            signals,
+            heads: Mutex::default(),
+        })
     }
 
     fn make(
@@ -184,24 +202,38 @@ impl Backend for Postgres {
         self.signals.announce(function);
     }
 
-    fn dead_letters(
-        &self,
-        function: Arc<str>,
-        after: i64,
-        most: u32,
-    ) -> Answer<'_, Vec<StoredLetter>> {
-        self.run(move |db| Box::pin(async move { letters::page(db, &function, after, most).await }))
+    fn inbox_insert(&self) -> Option<&'static str> {
+        Some(self.inbox_insert)
     }
 
-    fn remove_dead_letter(
-        &self,
-        function: Arc<str>,
-        request_id: String,
-        redrive: bool,
-    ) -> Answer<'_, bool> {
+    fn functions(&self) -> Answer<'_, Vec<String>> {
+        self.run(|db| Box::pin(overview::functions(db)))
+    }
+
+    fn tally(&self, function: Arc<str>) -> Answer<'_, Tally> {
+        self.run(|db| Box::pin(async move { overview::tally(db, &function).await }))
+    }
+
+    fn set_paused(&self, function: Arc<str>, is_paused: bool) -> Answer<'_, ()> {
         self.run(move |db| {
-            Box::pin(async move { letters::remove(db, &function, &request_id, redrive).await })
+            Box::pin(async move { overview::set_paused(db, &function, is_paused).await })
         })
+    }
+
+    fn last_id(&self, _: Arc<str>, list: List) -> Answer<'_, i64> {
+        self.run(move |db| Box::pin(lists::last_id(db, list)))
+    }
+
+    fn page(&self, function: Arc<str>, page: Page) -> Answer<'_, Vec<Listed>> {
+        self.run(move |db| Box::pin(async move { lists::page(db, &function, page).await }))
+    }
+
+    fn clear(&self, function: Arc<str>, clearance: Clearance) -> Answer<'_, u64> {
+        self.run(|db| Box::pin(async move { lists::clear(db, &function, &clearance).await }))
+    }
+
+    fn find_letter(&self, function: Arc<str>, request_id: String) -> Answer<'_, Option<i64>> {
+        self.run(|db| Box::pin(async move { lists::find_letter(db, &function, &request_id).await }))
     }
 
     fn timer_status(&self, timer: &str) -> Answer<'_, Option<String>> {

@@ -2,12 +2,13 @@
 
 use super::link::{ANSWER_LIMIT, Link};
 use crate::Error;
+use crate::store::database::Schema;
 use retry_runtime::fixed_delay_retry;
 use sqlx::postgres::{PgConnectOptions, PgSslMode};
 use sqlx::{AssertSqlSafe, Result, query};
 use std::time::Duration;
 
-const MIGRATIONS: [&str; 2] =
+const MIGRATIONS: [&str; Schema::MIGRATIONS] =
     [include_str!("migrations/1_queue.sql"), include_str!("migrations/2_workers.sql")];
 
 /// For building an index on a long queue, or waiting for another process to.
@@ -71,41 +72,36 @@ pub(super) fn is_setup(error: &sqlx::Error) -> bool {
 }
 
 pub(super) struct Tables {
-    pub version: i64,
-    applied: usize,
-}
-
-impl Tables {
-    pub(super) fn are_outdated(&self) -> bool {
-        self.version == 1 && self.applied < MIGRATIONS.len()
-    }
+    pub schema: Schema,
+    /// The name of PostgreSQL's schema that holds them, quoted.
+    pub namespace: String,
 }
 
 /// This takes no lock, and needs no privilege beyond reading.
-pub(super) async fn tables(db: &mut Link) -> Result<Option<Tables>> {
+pub(super) async fn tables(db: &mut Link) -> Result<Tables> {
     db.script("BEGIN").await?;
     let tables = find(db).await?;
     db.script("COMMIT").await?;
     Ok(tables)
 }
 
-async fn find(db: &mut Link) -> Result<Option<Tables>> {
+async fn find(db: &mut Link) -> Result<Tables> {
     let search = query(
         "SELECT quote_ident(nspname), EXISTS (SELECT FROM pg_class WHERE relnamespace = n.oid AND relname = 'retry_migrations')
          FROM pg_namespace n JOIN pg_class ON relnamespace = n.oid AND relname = 'retry_schema'
          WHERE nspname = ANY (current_schemas(false)) ORDER BY array_position(current_schemas(false), nspname) LIMIT 1",
     );
-    let Some((schema, is_numbered)) = db.rows::<(String, bool)>(search).await?.pop() else {
-        return Ok(None);
+    let Some((namespace, is_numbered)) = db.rows::<(String, bool)>(search).await?.pop() else {
+        return Ok(Tables { schema: Schema::NONE, namespace: String::new() });
     };
-    db.execute(query("SELECT set_config('search_path', $1, true)").bind(&schema)).await?;
+    db.execute(query("SELECT set_config('search_path', $1, true)").bind(&namespace)).await?;
     let state = query(if is_numbered {
         "SELECT version, (SELECT max(number) FROM retry_migrations) FROM retry_schema"
     } else {
         "SELECT version, 1 FROM retry_schema"
     });
     let (version, applied): (i64, i32) = db.row(state).await?;
-    Ok(Some(Tables { version, applied: applied.try_into().unwrap_or(0) }))
+    Ok(Tables { schema: Schema { version, applied: applied.try_into().unwrap_or(0) }, namespace })
 }
 
 /// Applies the missing migrations in one transaction. While it waits for a table's lock, every
@@ -120,7 +116,7 @@ pub(super) async fn migrate(options: &PgConnectOptions) -> Result<Tables> {
     )
     .await?;
     // Another process may have come first.
-    let applied = find(&mut db).await?.map_or(0, |tables| tables.applied);
+    let applied = find(&mut db).await?.schema.applied;
     for (number, migration) in (1..).zip(MIGRATIONS).skip(applied) {
         db.script(migration).await?;
         if number > 1 {
@@ -129,7 +125,7 @@ pub(super) async fn migrate(options: &PgConnectOptions) -> Result<Tables> {
         }
     }
     db.limit = ANSWER_LIMIT;
-    let tables = find(&mut db).await?.ok_or(sqlx::Error::RowNotFound)?;
+    let tables = find(&mut db).await?;
     db.script("COMMIT").await?;
     Ok(tables)
 }

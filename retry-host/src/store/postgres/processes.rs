@@ -76,10 +76,12 @@ pub(super) async fn poll(db: &mut Link, lanes: Vec<(i64, Lane)>) -> Result<Vec<i
     let poll = query(
         "SELECT worker FROM unnest($1::bigint[], $2::smallint[]) AS idle (worker, lane)
          WHERE coalesce((
-             SELECT EXISTS (
-                 SELECT FROM retry_queue q WHERE q.function = w.function AND q.lane = idle.lane
-                     AND due_at <= (SELECT (extract(epoch FROM now()) * 1e6)::bigint + $3)
-             ) FROM retry_workers w WHERE id = worker
+             SELECT idle.lane = 0 AND (SELECT true FROM retry_inbox WHERE function = w.function LIMIT 1) IS TRUE
+                 OR (idle.lane > 0 OR (SELECT true FROM retry_pauses WHERE function = w.function) IS NULL) AND (
+                     SELECT true FROM retry_queue q WHERE q.function = w.function AND q.lane = idle.lane
+                         AND due_at <= (SELECT (extract(epoch FROM now()) * 1e6)::bigint + $3) ORDER BY due_at LIMIT 1
+                 ) IS TRUE
+             FROM retry_workers w WHERE id = worker
          ), true)",
     );
     db.column(poll.bind(workers).bind(lanes).bind(micros(POLL))).await

@@ -2,18 +2,17 @@
 
 use super::heads::Heads;
 use super::link::Link;
-use super::processes;
 use super::settle::settle;
-use crate::store::database::{HORIZON, micros, refuser, refusers, signed, span, unsigned};
+use super::{arrivals, processes};
+use crate::store::database::{
+    HORIZON, INBOX_ROWS, micros, refuser, refusers, signed, span, unsigned,
+};
 use crate::store::exchange::{
-    Claim, EXCHANGE_BYTES, Exchange, LEFT_TO_OTHERS, Lease, NewEvent, Offer, Order, Reply, Want,
+    Claim, Exchange, LEFT_TO_OTHERS, Lane, Lease, Offer, Order, Reply, Want,
 };
 use sqlx::{Result, query};
 use std::time::Duration;
 use tokio::time::Instant;
-
-/// The most events in one statement.
-const INSERT_ROWS: usize = 20_000;
 
 pub(super) async fn exchange(
     db: &mut Link,
@@ -22,22 +21,29 @@ pub(super) async fn exchange(
     may_search: bool,
 ) -> Result<Reply> {
     let (function, order) = (&*exchange.function, exchange.order.as_ref());
-    let searches = may_search && order.is_some() && heads.search_in().is_zero();
-    let Outlook { now, backlog, is_listed } = outlook(db, function, order, heads, searches).await?;
+    let is_search_due = order.is_some() && heads.search_in().is_zero();
+    let searches = may_search && is_search_due;
+    let Outlook { now, backlog, is_listed, is_paused, has_inbox } =
+        outlook(db, exchange, heads, searches, is_search_due).await?;
     if let Some(order) = order.filter(|_| !is_listed) {
         processes::enlist(db, function, order, now).await?;
     }
     let removed = settle(db, &exchange.settlements, now).await?;
-    let admissions = exchange.admit(unsigned(backlog - removed));
+    let admissions =
+        exchange.admit(unsigned(backlog - removed), arrivals::live_keys(db, exchange).await?);
     let events = exchange.admitted(&admissions);
-    enqueue(db, function, &events, now).await?;
+    arrivals::enqueue(db, function, &events, now).await?;
+    let moved = if has_inbox { arrivals::empty_inbox(db, function, now).await? } else { 0 };
 
     let mut offers = Vec::new();
     if let Some(order) = order {
         // A row that was given back lies ahead of the place where the claim starts.
-        let saw_all = searches && !exchange.releases_rows();
+        let saw_all = searches && !exchange.releases_rows() && moved < signed(INBOX_ROWS);
         for want in &order.wants {
-            let claims = claim(db, function, order, want, heads, now).await?;
+            let claims = match want.lane {
+                Lane::Event if is_paused => Vec::new(),
+                _ => claim(db, function, order, want, heads, now).await?,
+            };
             let next_due = if want.is_met_by(&claims) {
                 Some(Duration::ZERO)
             } else {
@@ -46,7 +52,7 @@ pub(super) async fn exchange(
             offers.push(Offer { claims, next_due });
         }
     }
-    let change = signed(events.len()) - removed;
+    let change = signed(events.len()) + moved - removed;
     let unmet = order.iter().flat_map(|order| &order.wants).zip(&mut offers);
     let unmet: Vec<_> = unmet.filter(|(_, offer)| offer.next_due != Some(Duration::ZERO)).collect();
     let lanes = unmet.iter().map(|(want, _)| want.lane as i16).collect();
@@ -62,19 +68,24 @@ struct Outlook {
     now: i64,
     backlog: i64,
     is_listed: bool,
+    is_paused: bool,
+    has_inbox: bool,
 }
 
+/// The inbox gathers dead index entries as the queue does, so it is checked at the search's pace.
 async fn outlook(
     db: &mut Link,
-    function: &str,
-    order: Option<&Order>,
+    exchange: &Exchange,
     heads: &mut Heads,
     searches: bool,
+    checks_inbox: bool,
 ) -> Result<Outlook> {
     let look = query(
         "WITH clock AS MATERIALIZED (SELECT (extract(epoch FROM clock_timestamp()) * 1e6)::bigint AS now)
          SELECT now, coalesce((SELECT backlog FROM retry_backlogs WHERE function = $1), 0),
              EXISTS (SELECT FROM retry_workers w WHERE id = $2 AND (SELECT true FROM retry_processes WHERE id = w.process)),
+             EXISTS (SELECT FROM retry_pauses WHERE function = $1),
+             $4 AND EXISTS (SELECT FROM retry_inbox WHERE function = $1),
              ARRAY(
                  SELECT unnest(coalesce(
                      (SELECT ARRAY[due_at, id] FROM retry_queue q WHERE function = $1 AND q.lane = l.lane AND due_at <= now ORDER BY due_at, id LIMIT 1),
@@ -83,37 +94,18 @@ async fn outlook(
              )
          FROM clock",
     );
-    let (look, started) =
-        (look.bind(function).bind(order.map(|order| order.worker)), Instant::now());
-    let (now, backlog, is_listed, firsts): (i64, i64, bool, Vec<Option<i64>>) =
-        db.row(look.bind(searches)).await?;
+    let look =
+        look.bind(&*exchange.function).bind(exchange.order.as_ref().map(|order| order.worker));
+    let started = Instant::now();
+    let (now, backlog, is_listed, is_paused, has_inbox, firsts): (_, _, _, _, _, Vec<Option<i64>>) =
+        db.row(look.bind(searches).bind(checks_inbox)).await?;
     if searches {
         heads.searched(started.elapsed());
     }
     for (lane, first) in firsts.chunks_exact(2).enumerate() {
         heads.set(lane, first[0].zip(first[1]), now);
     }
-    Ok(Outlook { now, backlog, is_listed })
-}
-
-async fn enqueue(db: &mut Link, function: &str, mut events: &[&NewEvent], now: i64) -> Result<()> {
-    while !events.is_empty() {
-        let mut bytes = 0;
-        let fitting = events.iter().take(INSERT_ROWS).take_while(|event| {
-            let fits = bytes < EXCHANGE_BYTES;
-            bytes += event.payload.len();
-            fits
-        });
-        let (ids, payloads): (Vec<&str>, Vec<&[u8]>) =
-            fitting.map(|event| (&*event.request_id, &*event.payload)).unzip();
-        events = &events[ids.len()..];
-        let insert = query(
-            "INSERT INTO retry_queue (function, enqueued_at, due_at, request_id, payload)
-             SELECT $1, $2, $2, * FROM unnest($3::text[], $4::bytea[])",
-        );
-        db.execute(insert.bind(function).bind(now).bind(ids).bind(payloads)).await?;
-    }
-    Ok(())
+    Ok(Outlook { now, backlog, is_listed, is_paused, has_inbox })
 }
 
 async fn claim(
@@ -197,7 +189,10 @@ pub(super) async fn finish(
 
 pub(super) async fn count(db: &mut Link, function: &str, most: [u64; 3]) -> Result<[u64; 3]> {
     let count = query(
-        "SELECT (SELECT count(*) FROM (SELECT FROM retry_queue WHERE function = $1 AND lane = place - 1 LIMIT most) AS found)
+        "SELECT (SELECT count(*) FROM (
+             SELECT FROM retry_queue WHERE function = $1 AND lane = place - 1
+             UNION ALL SELECT FROM retry_inbox WHERE place = 1 AND function = $1 LIMIT most
+         ) AS found)
          FROM unnest($2::bigint[]) WITH ORDINALITY AS lanes (most, place)",
     );
     let counts: Vec<i64> = db.column(count.bind(function).bind(most.map(signed))).await?;

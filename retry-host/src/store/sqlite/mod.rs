@@ -1,14 +1,16 @@
 //! The store in a SQLite file.
 
-mod letters;
+mod lists;
 pub(super) mod open;
+mod overview;
 mod processes;
 mod queue;
 mod session;
 
 use super::backend::{Answer, Backend};
-use super::database::{Database, Pulse, check_version, failed, micros};
-use super::exchange::{Exchange, Lane, Lease, Reply, StoredLetter};
+use super::database::{Database, Opening, Pulse, failed, micros};
+use super::exchange::{Exchange, Lane, Lease, Reply};
+use super::list::{Clearance, List, Listed, Page, Tally};
 use crate::error::Trouble;
 use crate::{Error, report};
 use rusqlite::{Connection, ErrorCode, OptionalExtension, Result, TransactionBehavior};
@@ -45,39 +47,50 @@ pub(super) struct File {
 }
 
 impl Sqlite {
-    pub(super) async fn open(path: PathBuf) -> Result<Self, Error> {
+    pub(super) async fn open(path: PathBuf, opening: Opening) -> Result<Self, Error> {
         if path.as_os_str().is_empty() {
             return Err(Error::setting(
                 "the path of the SQLite database is empty; name a file, or use `Store::memory()`",
             ));
         }
         let name = format!("the SQLite database {}", path.display());
-        let opened = tokio::task::spawn_blocking(move || {
+        if opening == Opening::AsItIs {
+            let path = path.clone();
+            opening_step(&name, move || open::inspect(&path)).await?.check(&name)?;
+        }
+        let opened = opening_step(&name, move || {
             let mut writer = open::connect(&path)?;
-            let version = open::migrate(&mut writer)?;
+            let schema = open::migrate(&mut writer)?;
             // A database in memory is its connection's own.
             if writer.path().is_some_and(str::is_empty) {
                 let session = Session::new(writer);
-                return Ok((version, [session.clone(), session.clone(), session]));
+                return Ok((schema, [session.clone(), session.clone(), session]));
             }
             let (reader, heartbeat) = (open::connect(&path)?, open::connect(&path)?);
             // A heartbeat need not outlive a power cut.
             heartbeat.execute_batch("PRAGMA synchronous = NORMAL")?;
-            Ok((version, [writer, reader, heartbeat].map(Session::new)))
+            Ok((schema, [writer, reader, heartbeat].map(Session::new)))
         });
-        let opened = opened.await.map_err(|error| failed(&name, Trouble::Outage, error))?;
-        let (version, sessions) = opened.map_err(|error| {
-            use ErrorCode::{NotADatabase, PermissionDenied, ReadOnly};
-            let code = rusqlite::Error::sqlite_error_code(&error);
-            let is_setup = matches!(code, Some(NotADatabase | PermissionDenied | ReadOnly));
-            failed(&name, if is_setup { Trouble::Setup } else { Trouble::Outage }, error)
-        })?;
-        check_version(&name, version)?;
+        let (schema, sessions) = opened.await?;
+        schema.check(&name)?;
         if open::has_wal_reset_bug(rusqlite::version_number()) {
             report::unsafe_sqlite(&name, rusqlite::version());
         }
         Ok(Self(File { name, sessions }))
     }
+}
+
+async fn opening_step<T: Send + 'static>(
+    name: &str,
+    step: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T, Error> {
+    let result = tokio::task::spawn_blocking(step).await;
+    result.map_err(|error| failed(name, Trouble::Outage, error))?.map_err(|error| {
+        use ErrorCode::{NotADatabase, PermissionDenied, ReadOnly};
+        let is_setup =
+            matches!(error.sqlite_error_code(), Some(NotADatabase | PermissionDenied | ReadOnly));
+        failed(name, if is_setup { Trouble::Setup } else { Trouble::Outage }, error)
+    })
 }
 
 impl Transactions for File {
@@ -135,24 +148,36 @@ impl<Way: Transactions> Backend for Sqlite<Way> {
         self.0.run(Purpose::Write, move |db, _| processes::leave(db, process, worker))
     }
 
-    fn dead_letters(
-        &self,
-        function: Arc<str>,
-        after: i64,
-        most: u32,
-    ) -> Answer<'_, Vec<StoredLetter>> {
-        self.0.run(Purpose::Read, move |db, _| letters::page(db, &function, after, most))
+    fn inbox_insert(&self) -> Option<&'static str> {
+        Some("INSERT INTO retry_inbox (function, request_id, payload) VALUES ($1, $2, $3)")
     }
 
-    fn remove_dead_letter(
-        &self,
-        function: Arc<str>,
-        request_id: String,
-        redrive: bool,
-    ) -> Answer<'_, bool> {
-        self.0.run(Purpose::Write, move |db, now| {
-            letters::remove(db, &function, &request_id, redrive, now)
-        })
+    fn functions(&self) -> Answer<'_, Vec<String>> {
+        self.0.run(Purpose::Read, |db, _| overview::functions(db))
+    }
+
+    fn tally(&self, function: Arc<str>) -> Answer<'_, Tally> {
+        self.0.run(Purpose::Read, move |db, now| overview::tally(db, &function, now))
+    }
+
+    fn set_paused(&self, function: Arc<str>, is_paused: bool) -> Answer<'_, ()> {
+        self.0.run(Purpose::Write, move |db, _| overview::set_paused(db, &function, is_paused))
+    }
+
+    fn last_id(&self, _: Arc<str>, list: List) -> Answer<'_, i64> {
+        self.0.run(Purpose::Read, move |db, _| lists::last_id(db, list))
+    }
+
+    fn page(&self, function: Arc<str>, page: Page) -> Answer<'_, Vec<Listed>> {
+        self.0.run(Purpose::Read, move |db, _| lists::page(db, &function, page))
+    }
+
+    fn clear(&self, function: Arc<str>, clearance: Clearance) -> Answer<'_, u64> {
+        self.0.run(Purpose::Write, move |db, now| lists::clear(db, &function, &clearance, now))
+    }
+
+    fn find_letter(&self, function: Arc<str>, request_id: String) -> Answer<'_, Option<i64>> {
+        self.0.run(Purpose::Read, move |db, _| lists::find_letter(db, &function, &request_id))
     }
 
     fn timer_status(&self, timer: &str) -> Answer<'_, Option<String>> {

@@ -1,11 +1,12 @@
 //! Opens a SQLite file, and brings its tables up to date.
 
+use crate::store::database::Schema;
 use retry_runtime::fixed_delay_retry;
-use rusqlite::{Connection, ErrorCode, Result, TransactionBehavior};
+use rusqlite::{Connection, ErrorCode, OpenFlags, Result, TransactionBehavior};
 use std::path::Path;
 use std::time::Duration;
 
-const MIGRATIONS: [&str; 2] =
+const MIGRATIONS: [&str; Schema::MIGRATIONS] =
     [include_str!("migrations/1_queue.sql"), include_str!("migrations/2_workers.sql")];
 
 // Processes that switch a new file to WAL together get "busy" at once, whatever the busy handler.
@@ -18,7 +19,7 @@ pub(super) fn connect(path: &Path) -> Result<Connection> {
         std::thread::sleep(Duration::from_millis(1));
         tries < 10_000
     }))?;
-    connection.set_prepared_statement_cache_capacity(48);
+    connection.set_prepared_statement_cache_capacity(64);
     // On macOS only `fullfsync` makes the disk write its cache out.
     connection.execute_batch(
         "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON",
@@ -26,15 +27,26 @@ pub(super) fn connect(path: &Path) -> Result<Connection> {
     Ok(connection)
 }
 
-/// Applies the missing migrations in one transaction, and returns the schema's version.
-pub(in crate::store) fn migrate(connection: &mut Connection) -> Result<i64> {
-    let (version, applied) = state(connection)?;
-    if version != 1 || applied >= MIGRATIONS.len() {
-        return Ok(version);
+/// Looks at a file, and neither creates nor changes it.
+pub(super) fn inspect(path: &Path) -> Result<Schema> {
+    if path.try_exists().is_ok_and(|exists| !exists) {
+        return Ok(Schema::NONE);
+    }
+    schema(&Connection::open_with_flags(
+        path,
+        OpenFlags::default() - OpenFlags::SQLITE_OPEN_CREATE,
+    )?)
+}
+
+/// Applies the missing migrations in one transaction.
+pub(in crate::store) fn migrate(connection: &mut Connection) -> Result<Schema> {
+    let found = schema(connection)?;
+    if !found.is_outdated() {
+        return Ok(found);
     }
     let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
     // Another process may have come first.
-    let (version, applied) = state(&transaction)?;
+    let applied = schema(&transaction)?.applied;
     for (number, migration) in (1..).zip(MIGRATIONS).skip(applied) {
         transaction.execute_batch(migration)?;
         if number > 1 {
@@ -42,23 +54,22 @@ pub(in crate::store) fn migrate(connection: &mut Connection) -> Result<i64> {
         }
     }
     transaction.commit()?;
-    Ok(version)
+    schema(connection)
 }
 
-/// The schema's version, and the number of migrations that have been applied.
-fn state(db: &Connection) -> Result<(i64, usize)> {
+fn schema(db: &Connection) -> Result<Schema> {
     let has =
         |table: &str| db.prepare("SELECT 1 FROM sqlite_schema WHERE name = ?1")?.exists([table]);
     if !has("retry_schema")? {
-        return Ok((1, 0));
+        return Ok(Schema::NONE);
     }
     let version = db.query_row("SELECT version FROM retry_schema", [], |row| row.get(0))?;
     if !has("retry_migrations")? {
-        return Ok((version, 1));
+        return Ok(Schema { version, applied: 1 });
     }
     let last: u16 =
         db.query_row("SELECT max(number) FROM retry_migrations", [], |row| row.get(0))?;
-    Ok((version, last.into()))
+    Ok(Schema { version, applied: last.into() })
 }
 
 /// Whether two connections that write at once can damage a database in WAL mode. SQLite mended

@@ -67,7 +67,9 @@ pub(super) fn claims_of(db: &Connection, process: i64) -> Result<Vec<(String, Le
 pub(super) fn poll(db: &Connection, lanes: &[(i64, Lane)], now: i64) -> Result<Vec<i64>> {
     let mut is_idle = db.prepare_cached(
         "SELECT 1 FROM retry_workers w WHERE id = ?1
-             AND NOT EXISTS (SELECT 1 FROM retry_queue WHERE function = w.function AND lane = ?2 AND due_at <= ?3)",
+             AND NOT (?2 = 0 AND EXISTS (SELECT 1 FROM retry_inbox WHERE function = w.function))
+             AND (?2 = 0 AND EXISTS (SELECT 1 FROM retry_pauses WHERE function = w.function)
+                 OR NOT EXISTS (SELECT 1 FROM retry_queue WHERE function = w.function AND lane = ?2 AND due_at <= ?3))",
     )?;
     let mut due = Vec::new();
     for &(worker, lane) in lanes {

@@ -1,9 +1,12 @@
 //! An exchange with a SQLite database.
 
 use super::processes;
-use crate::store::database::{HORIZON, micros, refuser, refusers, signed, span, unsigned};
+use crate::store::database::{
+    HORIZON, INBOX_ROWS, micros, refuser, refusers, signed, span, unsigned,
+};
 use crate::store::exchange::{
-    Claim, Exchange, LEFT_TO_OTHERS, Lane, Lease, Offer, Order, Outcome, Reply, Settlement, Want,
+    Claim, EXCHANGE_BYTES, Exchange, LEFT_TO_OTHERS, Lane, Lease, LiveKeys, Offer, Order, Outcome,
+    Reply, Settlement, Want,
 };
 use rusqlite::{Connection, OptionalExtension, Result, Row, params};
 use std::time::Duration;
@@ -15,21 +18,69 @@ pub(super) fn exchange(db: &Connection, exchange: &Exchange, now: i64) -> Result
     for settlement in &exchange.settlements {
         removed += signed(settle(db, settlement, now)?);
     }
-    let admissions = exchange.admit(unsigned(before - removed));
+    let admissions = exchange.admit(unsigned(before - removed), live_keys(db, exchange)?);
     let events = exchange.admitted(&admissions);
-    for event in &events {
-        enqueue(db, function, &event.request_id, &event.payload, now)?;
+    for (arrival, event) in &events {
+        let due_at = now + micros(arrival.delay);
+        enqueue(db, function, &event.request_id, &event.payload, arrival.key.as_deref(), due_at)?;
     }
-    let change = signed(events.len()) - removed;
-    add_to_backlog(db, function, change)?;
-    let mut offers = Vec::new();
+    let (mut offers, mut moved) = (Vec::new(), 0);
     if let Some(order) = &exchange.order {
         processes::enlist(db, function, order, now)?;
+        moved = empty_inbox(db, function, now)?;
+        let is_paused = db
+            .prepare_cached("SELECT 1 FROM retry_pauses WHERE function = ?1")?
+            .exists([function])?;
         for want in &order.wants {
-            offers.push(offer(db, function, order, want, now)?);
+            let mut offer = match want.lane {
+                Lane::Event if is_paused => Offer { claims: Vec::new(), next_due: None },
+                _ => offer(db, function, order, want, now)?,
+            };
+            if want.lane == Lane::Event && moved == INBOX_ROWS {
+                offer.next_due = Some(Duration::ZERO);
+            }
+            offers.push(offer);
         }
     }
+    let change = signed(events.len() + moved) - removed;
+    add_to_backlog(db, function, change)?;
     Ok(Reply { admissions, backlog: unsigned(before + change), offers })
+}
+
+fn live_keys(db: &Connection, exchange: &Exchange) -> Result<LiveKeys> {
+    let mut live = LiveKeys::new();
+    for key in exchange.keys() {
+        let first = db
+            .prepare_cached("SELECT request_id FROM retry_queue INDEXED BY retry_queue_key WHERE function = ?1 AND key = ?2 AND lane = 0")?
+            .query_row(params![&*exchange.function, key], |row| row.get(0))
+            .optional()?;
+        live.extend(first.map(|request_id| (key.to_vec(), request_id)));
+    }
+    Ok(live)
+}
+
+/// Returns the number of events moved.
+fn empty_inbox(db: &Connection, function: &str, now: i64) -> Result<usize> {
+    let mut oldest = db.prepare_cached(
+        "SELECT id, length(payload) FROM retry_inbox WHERE function = ?1 ORDER BY id LIMIT ?2",
+    )?;
+    let mut rows = oldest.query(params![function, signed(INBOX_ROWS)])?;
+    let (mut last, mut bytes) = (None::<i64>, 0);
+    while bytes < signed(EXCHANGE_BYTES)
+        && let Some(row) = rows.next()?
+    {
+        (last, bytes) = (row.get(0)?, bytes + row.get::<_, i64>(1)?);
+    }
+    drop(rows);
+    let Some(last) = last else { return Ok(0) };
+    db.prepare_cached(
+        "INSERT INTO retry_queue (function, due_at, enqueued_at, request_id, payload)
+         SELECT function, ?3, min(enqueued_at, ?3), request_id, CAST(payload AS BLOB)
+         FROM retry_inbox WHERE function = ?1 AND id <= ?2 ORDER BY id",
+    )?
+    .execute(params![function, last, now])?;
+    db.prepare_cached("DELETE FROM retry_inbox WHERE function = ?1 AND id <= ?2")?
+        .execute(params![function, last])
 }
 
 /// A payload that was edited by hand is text rather than a blob.
@@ -56,10 +107,11 @@ pub(super) fn enqueue(
     function: &str,
     request_id: &str,
     payload: &[u8],
-    now: i64,
+    key: Option<&[u8]>,
+    due_at: i64,
 ) -> Result<usize> {
-    db.prepare_cached("INSERT INTO retry_queue (function, request_id, payload, enqueued_at, due_at) VALUES (?1, ?2, ?3, ?4, ?4)")?
-        .execute(params![function, request_id, payload, now])
+    db.prepare_cached("INSERT INTO retry_queue (function, request_id, payload, key, enqueued_at, due_at) VALUES (?1, ?2, ?3, ?4, ?5, ?5)")?
+        .execute(params![function, request_id, payload, key, due_at])
 }
 
 /// Returns the number of rows removed.
@@ -148,7 +200,10 @@ fn offer(db: &Connection, function: &str, order: &Order, want: &Want, now: i64) 
 
 pub(super) fn count(db: &Connection, function: &str, most: [u64; 3]) -> Result<[u64; 3]> {
     let mut count = db.prepare_cached(
-        "SELECT count(*) FROM (SELECT 1 FROM retry_queue WHERE function = ?1 AND lane = ?2 LIMIT ?3)",
+        "SELECT count(*) FROM (
+             SELECT 1 FROM retry_queue WHERE function = ?1 AND lane = ?2
+             UNION ALL SELECT 1 FROM retry_inbox WHERE ?2 = 0 AND function = ?1 LIMIT ?3
+         )",
     )?;
     let [events, successes, failures] = Lane::ALL.map(|lane| {
         let most = signed(most[lane as usize]);

@@ -19,6 +19,10 @@ ALTER TABLE retry_queue ADD COLUMN refused_by TEXT;
 ALTER TABLE retry_queue ADD COLUMN key BLOB;
 CREATE UNIQUE INDEX retry_queue_key ON retry_queue (function, key) WHERE key IS NOT NULL AND lane = 0;
 
+-- The events whose place in the queue does not tell their age.
+CREATE INDEX retry_queue_put_back ON retry_queue (function, enqueued_at)
+    WHERE lane = 0 AND token IS NULL AND due_at <> enqueued_at;
+
 -- Events added in a caller's own transaction. Workers move them to retry_queue.
 CREATE TABLE retry_inbox (
     id INTEGER PRIMARY KEY,

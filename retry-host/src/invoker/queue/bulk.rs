@@ -1,0 +1,62 @@
+//! Goes through the dead letters or the records that a function has now, a page at a time. So
+//! memory stays flat, and no transaction is long enough to hold the workers up.
+
+use crate::Error;
+use crate::invoker::intake::Intake;
+use crate::store::{Clearance, EXCHANGE_BYTES, List, Listed, Page};
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+/// Pages start small, because a search for old letters mostly ends at the first.
+const FIRST_PAGE: u32 = 16;
+const LARGEST_PAGE: u32 = 1024;
+
+/// Redrives or deletes the rows that `choose` accepts, and returns their number.
+pub(in crate::invoker) async fn clear_where(
+    intake: &Intake,
+    list: List,
+    redrive: bool,
+    mut choose: impl FnMut(Listed) -> ControlFlow<(), bool>,
+) -> Result<u64, Error> {
+    let Intake { function, store, .. } = intake;
+    let newest = store.backend.last_id(Arc::clone(function), list).await?;
+    let mut page = Page { list, after: 0, last: newest, rows: FIRST_PAGE, bytes: EXCHANGE_BYTES };
+    let mut cleared = 0;
+    loop {
+        let listed = store.backend.page(Arc::clone(function), page).await?;
+        let (mut rows, mut is_over) = (Vec::new(), listed.is_empty());
+        for row in listed {
+            let name = (row.id, row.request_id.clone());
+            page.after = row.id;
+            match choose(row) {
+                ControlFlow::Continue(is_chosen) => rows.extend(is_chosen.then_some(name)),
+                ControlFlow::Break(()) => {
+                    is_over = true;
+                    break;
+                }
+            }
+        }
+        cleared += clear(intake, Clearance { list, rows, redrive }).await?;
+        if is_over {
+            return Ok(cleared);
+        }
+        page.rows = LARGEST_PAGE.min(2 * page.rows);
+        // The memory store answers at once, and would keep the thread from the workers.
+        tokio::task::yield_now().await;
+    }
+}
+
+pub(super) async fn clear(
+    Intake { function, store, .. }: &Intake,
+    clearance: Clearance,
+) -> Result<u64, Error> {
+    if clearance.rows.is_empty() {
+        return Ok(0);
+    }
+    let redrive = clearance.redrive;
+    let cleared = store.backend.clear(Arc::clone(function), clearance).await?;
+    if redrive {
+        store.wake(function);
+    }
+    Ok(cleared)
+}

@@ -1,0 +1,209 @@
+//! A queue's calls on its dead letters and undelivered records.
+
+use super::bulk::{clear, clear_where};
+use super::{Queue, UndeliveredRecord};
+use crate::invoker::intake::Intake;
+use crate::store::{Clearance, List, Listed, Page};
+use crate::{DeadLetter, Error};
+use std::ops::ControlFlow::Continue;
+use std::sync::Arc;
+use uuid::Uuid;
+
+impl<T> Queue<T> {
+    /// Up to `limit` dead letters, oldest first, from the start or after a
+    /// [position](DeadLetter::position).
+    ///
+    /// ```
+    /// # async fn run(queue: retry_host::Queue<u32>) -> Result<(), retry_host::Error> {
+    /// let mut page = queue.dead_letters(None, 100).await?;
+    /// while let Some(last) = page.last() {
+    ///     println!("{page:?}");
+    ///     page = queue.dead_letters(Some(last.position()), 100).await?;
+    /// }
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// The store failed.
+    pub async fn dead_letters(
+        &self,
+        after: Option<u64>,
+        limit: usize,
+    ) -> Result<Vec<DeadLetter>, Error> {
+        let page = self.page(List::DeadLetters, after, limit).await?;
+        Ok(page.into_iter().map(DeadLetter::read).collect())
+    }
+
+    /// Queues a dead letter again, even in a full queue. It keeps its request id, its counts and
+    /// age start from zero, and it has no key. False if there is no such letter.
+    ///
+    /// ```
+    /// # async fn run(queue: retry_host::Queue<u32>, request_id: &str) -> Result<(), retry_host::Error> {
+    /// let existed = queue.redrive(request_id).await?;
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// The store failed.
+    pub async fn redrive(&self, request_id: &str) -> Result<bool, Error> {
+        self.clear_letter(request_id, true).await
+    }
+
+    /// [Redrives](Self::redrive) the dead letters that are there now, and returns their number. An
+    /// event that fails again meanwhile is not redriven twice.
+    ///
+    /// ```
+    /// # async fn run(queue: retry_host::Queue<u32>) -> Result<(), retry_host::Error> {
+    /// println!("{} events run again", queue.redrive_all().await?);
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// The store failed. The letters are redriven in batches, and those before the failure stay so.
+    pub async fn redrive_all(&self) -> Result<u64, Error> {
+        clear_where(self.checked()?, List::DeadLetters, true, |_| Continue(true)).await
+    }
+
+    /// Like [`redrive_all`](Self::redrive_all), for the letters that `choose` accepts.
+    ///
+    /// ```
+    /// # async fn run(queue: retry_host::Queue<u32>) -> Result<(), retry_host::Error> {
+    /// let throttled = queue.redrive_where(|letter| letter.error_code() == 429).await?;
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// Those of `redrive_all`.
+    pub async fn redrive_where(
+        &self,
+        mut choose: impl FnMut(&DeadLetter) -> bool,
+    ) -> Result<u64, Error> {
+        let choose = |row| Continue(choose(&DeadLetter::read(row)));
+        clear_where(self.checked()?, List::DeadLetters, true, choose).await
+    }
+
+    /// Deletes a dead letter for good. False if there is no such letter.
+    ///
+    /// ```
+    /// # async fn run(queue: retry_host::Queue<u32>, request_id: &str) -> Result<(), retry_host::Error> {
+    /// let existed = queue.delete_dead_letter(request_id).await?;
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// The store failed.
+    pub async fn delete_dead_letter(&self, request_id: &str) -> Result<bool, Error> {
+        self.clear_letter(request_id, false).await
+    }
+
+    /// Deletes those of the present dead letters that `choose` accepts, and returns their number.
+    ///
+    /// ```
+    /// # async fn run(queue: retry_host::Queue<u32>) -> Result<(), retry_host::Error> {
+    /// let deleted = queue.purge_dead_letters_where(|_| true).await?;
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// The store failed. The letters are deleted in batches, and those before the failure are gone.
+    pub async fn purge_dead_letters_where(
+        &self,
+        mut choose: impl FnMut(&DeadLetter) -> bool,
+    ) -> Result<u64, Error> {
+        let choose = |row| Continue(choose(&DeadLetter::read(row)));
+        clear_where(self.checked()?, List::DeadLetters, false, choose).await
+    }
+
+    /// Up to `limit` undelivered records, in the order in which their events were added, from the
+    /// start or after a [position](UndeliveredRecord::position).
+    ///
+    /// ```
+    /// # async fn run(queue: retry_host::Queue<u32>) -> Result<(), retry_host::Error> {
+    /// println!("{:?}", queue.undelivered_records(None, 100).await?);
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// The store failed.
+    pub async fn undelivered_records(
+        &self,
+        after: Option<u64>,
+        limit: usize,
+    ) -> Result<Vec<UndeliveredRecord>, Error> {
+        let page = self.page(List::Records, after, limit).await?;
+        Ok(page.into_iter().map(UndeliveredRecord::read).collect())
+    }
+
+    /// Ends the wait of the undelivered records that `choose` accepts, so that they are sent at
+    /// once. Returns their number, which leaves out those that are being sent.
+    ///
+    /// ```
+    /// # async fn run(queue: retry_host::Queue<u32>) -> Result<(), retry_host::Error> {
+    /// let due = queue.redrive_records_where(|_| true).await?;
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// The store failed.
+    pub async fn redrive_records_where(
+        &self,
+        mut choose: impl FnMut(&UndeliveredRecord) -> bool,
+    ) -> Result<u64, Error> {
+        let choose = |row| Continue(choose(&UndeliveredRecord::read(row)));
+        clear_where(self.checked()?, List::Records, true, choose).await
+    }
+
+    /// Deletes the undelivered records that `choose` accepts, and returns their number. One that is
+    /// being sent may still arrive.
+    ///
+    /// ```
+    /// # async fn run(queue: retry_host::Queue<u32>) -> Result<(), retry_host::Error> {
+    /// let deleted = queue.purge_records_where(|record| record.destination() == "on_success").await?;
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// The store failed. The records are deleted in batches, and those before the failure are gone.
+    pub async fn purge_records_where(
+        &self,
+        mut choose: impl FnMut(&UndeliveredRecord) -> bool,
+    ) -> Result<u64, Error> {
+        let choose = |row| Continue(choose(&UndeliveredRecord::read(row)));
+        let purged = clear_where(self.checked()?, List::Records, false, choose).await;
+        // A worker may be waiting for the queue to drain.
+        self.intake.store.wake(&self.intake.function);
+        purged
+    }
+
+    async fn page(
+        &self,
+        list: List,
+        after: Option<u64>,
+        limit: usize,
+    ) -> Result<Vec<Listed>, Error> {
+        let Intake { function, store, .. } = self.checked()?;
+        let after = after.map_or(0, |position| position.try_into().unwrap_or(i64::MAX));
+        let rows = limit.try_into().unwrap_or(u32::MAX);
+        let page = Page { list, after, last: i64::MAX, rows, bytes: usize::MAX };
+        store.backend.page(Arc::clone(function), page).await
+    }
+
+    async fn clear_letter(&self, request_id: &str, redrive: bool) -> Result<bool, Error> {
+        let intake @ Intake { function, store, .. } = self.checked()?;
+        let Ok(request_id) = Uuid::try_parse(request_id).map(|id| id.to_string()) else {
+            return Ok(false);
+        };
+        let id = store.backend.find_letter(Arc::clone(function), request_id.clone()).await?;
+        let rows = id.map(|id| (id, request_id)).into_iter().collect();
+        Ok(clear(intake, Clearance { list: List::DeadLetters, rows, redrive }).await? > 0)
+    }
+}

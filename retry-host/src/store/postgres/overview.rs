@@ -1,0 +1,56 @@
+//! The queues in a PostgreSQL database as a whole: their names, numbers and pauses.
+
+use super::link::Link;
+use crate::store::database::{SILENCE, age, micros, unsigned};
+use crate::store::list::Tally;
+use sqlx::{Result, query};
+
+pub(super) async fn functions(db: &mut Link) -> Result<Vec<String>> {
+    let list = query(
+        "SELECT function FROM retry_backlogs UNION SELECT function FROM retry_workers
+         UNION SELECT function FROM retry_pauses UNION SELECT function FROM retry_inbox",
+    );
+    db.column(list).await
+}
+
+/// The oldest event is one that is held, the first in the queue, one that has been put back, or one
+/// in the inbox. `IS TRUE` keeps the planner off the index of all the function's rows.
+pub(super) async fn tally(db: &mut Link, function: &str) -> Result<Tally> {
+    let tally = query(
+        "WITH clock AS MATERIALIZED (SELECT (extract(epoch FROM clock_timestamp()) * 1e6)::bigint AS now)
+         SELECT now, coalesce((SELECT backlog FROM retry_backlogs WHERE function = $1), 0) + inbox.events, held.running,
+             (SELECT count(*) FROM retry_queue WHERE function = $1 AND lane > 0),
+             (SELECT count(*) FROM retry_dead_letters WHERE function = $1),
+             EXISTS (SELECT FROM retry_pauses WHERE function = $1),
+             least(
+                 held.oldest, inbox.oldest,
+                 (SELECT enqueued_at FROM retry_queue WHERE function = $1 AND lane = 0 ORDER BY due_at LIMIT 1),
+                 (SELECT enqueued_at FROM retry_queue
+                     WHERE function = $1 AND (lane = 0) IS TRUE AND token IS NULL AND due_at <> enqueued_at ORDER BY enqueued_at LIMIT 1)
+             )
+         FROM clock, (SELECT count(*) AS events, min(enqueued_at) AS oldest FROM retry_inbox WHERE function = $1) AS inbox, LATERAL (
+             SELECT min(enqueued_at) AS oldest,
+                 count(*) FILTER (WHERE coalesce((SELECT seen_at > now - $2 FROM retry_processes WHERE id = q.token >> 24), due_at > now)) AS running
+             FROM retry_queue q WHERE token IS NOT NULL AND (function = $1 AND lane = 0) IS TRUE
+         ) AS held",
+    );
+    let (now, rows, running, records, dead_letters, is_paused, oldest) =
+        db.row(tally.bind(function).bind(micros(SILENCE))).await?;
+    Ok(Tally {
+        rows: unsigned(rows),
+        running: unsigned(running),
+        records: unsigned(records),
+        dead_letters: unsigned(dead_letters),
+        oldest_age: age([oldest], now),
+        is_paused,
+    })
+}
+
+pub(super) async fn set_paused(db: &mut Link, function: &str, is_paused: bool) -> Result<()> {
+    let change = query(if is_paused {
+        "INSERT INTO retry_pauses VALUES ($1) ON CONFLICT DO NOTHING"
+    } else {
+        "DELETE FROM retry_pauses WHERE function = $1"
+    });
+    db.execute(change.bind(function)).await.map(drop)
+}

@@ -1,0 +1,91 @@
+//! The dead letters and undelivered records in a SQLite database.
+
+use super::queue::{add_to_backlog, bytes, enqueue};
+use crate::store::database::{lane, signed};
+use crate::store::list::{Clearance, List, Listed, Page};
+use rusqlite::{Connection, OptionalExtension, Result, params};
+
+pub(super) fn last_id(db: &Connection, list: List) -> Result<i64> {
+    let newest = match list {
+        List::DeadLetters => "SELECT coalesce(max(id), 0) FROM retry_dead_letters",
+        List::Records => "SELECT coalesce(max(id), 0) FROM retry_queue",
+    };
+    db.query_row(newest, [], |row| row.get(0))
+}
+
+pub(super) fn page(db: &Connection, function: &str, page: Page) -> Result<Vec<Listed>> {
+    let mut list = db.prepare_cached(match page.list {
+        List::DeadLetters => {
+            "SELECT id, request_id, payload, details, 0 FROM retry_dead_letters
+             WHERE function = ?1 AND id > ?2 AND id <= ?3 ORDER BY id LIMIT ?4"
+        }
+        List::Records => {
+            "SELECT id, request_id, payload, progress, lane FROM retry_queue NOT INDEXED
+             WHERE function = ?1 AND lane > 0 AND id > ?2 AND id <= ?3 ORDER BY id LIMIT ?4"
+        }
+    })?;
+    let mut rows = list.query(params![function, page.after, page.last, page.rows])?;
+    let (mut listed, mut listed_bytes) = (Vec::new(), 0);
+    while listed_bytes < page.bytes
+        && let Some(row) = rows.next()?
+    {
+        let payload = bytes(row, 2)?;
+        listed_bytes += payload.len();
+        let (id, request_id, notes) = (row.get(0)?, row.get(1)?, row.get(3)?);
+        listed.push(Listed {
+            id,
+            request_id,
+            payload,
+            notes,
+            lane: lane(row.get(4)?),
+            kept_for: None,
+        });
+    }
+    Ok(listed)
+}
+
+pub(super) fn clear(
+    db: &Connection,
+    function: &str,
+    clearance: &Clearance,
+    now: i64,
+) -> Result<u64> {
+    let Clearance { list, ref rows, redrive } = *clearance;
+    let mut cleared = 0;
+    for (id, request_id) in rows {
+        cleared += match (list, redrive) {
+            (List::DeadLetters, _) => take_letter(db, function, *id, redrive, now)?,
+            (List::Records, true) => db
+                .prepare_cached("UPDATE retry_queue SET due_at = ?3, progress = '' WHERE id = ?1 AND request_id = ?2 AND lane > 0 AND token IS NULL")?
+                .execute(params![id, request_id, now])?,
+            (List::Records, false) => db
+                .prepare_cached("DELETE FROM retry_queue WHERE id = ?1 AND request_id = ?2 AND lane > 0")?
+                .execute(params![id, request_id])?,
+        };
+    }
+    add_to_backlog(db, function, signed(cleared) * clearance.backlog_change())?;
+    Ok(cleared as u64)
+}
+
+/// Returns the number of letters taken.
+fn take_letter(db: &Connection, function: &str, id: i64, redrive: bool, now: i64) -> Result<usize> {
+    let letter: Option<(String, Vec<u8>)> = db
+        .prepare_cached("SELECT request_id, payload FROM retry_dead_letters WHERE id = ?1 AND ?2")?
+        .query_row(params![id, redrive], |row| Ok((row.get(0)?, bytes(row, 1)?)))
+        .optional()?;
+    if let Some((request_id, payload)) = letter {
+        enqueue(db, function, &request_id, &payload, None, now)?;
+    }
+    db.prepare_cached("DELETE FROM retry_dead_letters WHERE id = ?1")?.execute([id])
+}
+
+pub(super) fn find_letter(
+    db: &Connection,
+    function: &str,
+    request_id: &str,
+) -> Result<Option<i64>> {
+    // The `+` keeps the planner off the index on `function`, which would scan its letters.
+    db.prepare_cached("SELECT id FROM retry_dead_letters WHERE +function = ?1 AND request_id = ?2")?
+        .query_row([function, request_id], |row| row.get(0))
+        .optional()
+}

@@ -1,0 +1,53 @@
+//! The queues in a SQLite database as a whole: their names, numbers and pauses.
+
+use crate::store::database::{SILENCE, age, micros, unsigned};
+use crate::store::list::Tally;
+use rusqlite::{Connection, Result, params};
+
+pub(super) fn functions(db: &Connection) -> Result<Vec<String>> {
+    db.prepare(
+        "SELECT function FROM retry_backlogs UNION SELECT function FROM retry_workers
+         UNION SELECT function FROM retry_pauses UNION SELECT function FROM retry_inbox",
+    )?
+    .query_map([], |row| row.get(0))?
+    .collect()
+}
+
+/// The oldest event is one that is held, the first in the queue, one that has been put back, or one
+/// in the inbox.
+pub(super) fn tally(db: &Connection, function: &str, now: i64) -> Result<Tally> {
+    let mut tally = db.prepare_cached(
+        "SELECT coalesce((SELECT backlog FROM retry_backlogs WHERE function = ?1), 0) + inbox.events, held.running,
+             (SELECT count(*) FROM retry_queue WHERE function = ?1 AND lane > 0),
+             (SELECT count(*) FROM retry_dead_letters WHERE function = ?1),
+             EXISTS (SELECT 1 FROM retry_pauses WHERE function = ?1),
+             held.oldest, inbox.oldest,
+             (SELECT enqueued_at FROM retry_queue WHERE function = ?1 AND lane = 0 ORDER BY due_at LIMIT 1),
+             (SELECT min(enqueued_at) FROM retry_queue INDEXED BY retry_queue_put_back
+                 WHERE function = ?1 AND lane = 0 AND token IS NULL AND due_at <> enqueued_at)
+         FROM (SELECT count(*) AS events, min(enqueued_at) AS oldest FROM retry_inbox WHERE function = ?1) AS inbox, (
+             SELECT min(enqueued_at) AS oldest,
+                 count(*) FILTER (WHERE coalesce((SELECT seen_at > ?3 FROM retry_processes WHERE id = q.token >> 24), due_at > ?2)) AS running
+             FROM retry_queue q INDEXED BY retry_queue_held WHERE token IS NOT NULL AND function = ?1 AND lane = 0
+         ) AS held",
+    )?;
+    tally.query_row(params![function, now, now - micros(SILENCE)], |row| {
+        Ok(Tally {
+            rows: unsigned(row.get(0)?),
+            running: unsigned(row.get(1)?),
+            records: unsigned(row.get(2)?),
+            dead_letters: unsigned(row.get(3)?),
+            is_paused: row.get(4)?,
+            oldest_age: age([row.get(5)?, row.get(6)?, row.get(7)?, row.get(8)?], now),
+        })
+    })
+}
+
+pub(super) fn set_paused(db: &Connection, function: &str, is_paused: bool) -> Result<()> {
+    let change = if is_paused {
+        "INSERT OR IGNORE INTO retry_pauses VALUES (?1)"
+    } else {
+        "DELETE FROM retry_pauses WHERE function = ?1"
+    };
+    db.execute(change, [function]).map(drop)
+}
