@@ -1,0 +1,117 @@
+//! The command line. Its comments are the help.
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+
+pub const STORE_VARIABLE: &str = "RETRY_STORE";
+
+/// Operates the queues of retry-host
+#[derive(Parser)]
+#[command(version)]
+pub struct Arguments {
+    /// A SQLite file or a PostgreSQL URL
+    #[arg(long, global = true, env = STORE_VARIABLE, hide_env_values = true)]
+    pub store: Option<OsString>,
+    /// Print JSON, one object on each line
+    #[arg(long, global = true)]
+    pub json: bool,
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// List the queues with their stats
+    Queues {
+        /// Only this queue
+        queue: Option<String>,
+    },
+    /// Add events from a file or standard input: all of them, or none
+    Invoke(Invoke),
+    /// Work on the events that failed for good
+    #[command(subcommand)]
+    DeadLetters(Action),
+    /// Work on the records that a destination has not taken
+    #[command(subcommand)]
+    Records(Action),
+    /// Stop all workers from claiming a queue's events
+    Pause { queue: String },
+    /// End a pause
+    Resume { queue: String },
+    /// Bring the tables up to date for this release
+    Migrate {
+        /// Create the file and the tables if there are none
+        #[arg(long)]
+        create: bool,
+    },
+}
+
+#[derive(Args)]
+pub struct Invoke {
+    pub queue: String,
+    /// JSON, one event on each line. Without it, or with -, standard input
+    pub file: Option<PathBuf>,
+    /// What an array at the top level of the input stands for
+    #[arg(long)]
+    pub array: Option<ArrayMeans>,
+    /// Allow a queue that the store does not know yet
+    #[arg(long)]
+    pub create: bool,
+    /// Add nothing if the queue would hold more events than this
+    #[arg(long, default_value_t = 1_000_000)]
+    pub capacity: u64,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum ArrayMeans {
+    /// Each element is an event
+    Events,
+    /// The array is one event
+    Event,
+}
+
+#[derive(Subcommand)]
+pub enum Action {
+    /// List the oldest
+    List {
+        #[command(flatten)]
+        selection: Selection,
+        /// The most to list
+        #[arg(long, default_value_t = 20, value_parser = clap::value_parser!(u64).range(1..))]
+        limit: u64,
+    },
+    /// Show one in full
+    Show { queue: String, request_id: String },
+    /// Write them to standard output as JSON Lines
+    Export(Selection),
+    /// Run dead letters again as new events, or send records at once
+    Redrive(Selection),
+    /// Delete them for good
+    Purge {
+        #[command(flatten)]
+        selection: Selection,
+        /// Do not ask
+        #[arg(long, short)]
+        yes: bool,
+    },
+}
+
+/// A queue, and conditions that must all hold.
+#[derive(Args, Default)]
+pub struct Selection {
+    pub queue: String,
+    /// Only this request id. It can be repeated
+    #[arg(long = "id", value_name = "REQUEST_ID")]
+    pub ids: Vec<String>,
+    /// Only dead letters whose error has this text
+    #[arg(long, value_name = "TEXT", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    pub error: Option<String>,
+    /// Only dead letters that failed longer ago than this, as in 90m or 14d
+    #[arg(long, value_name = "INTERVAL", value_parser = retry_runtime::parse_interval)]
+    pub older_than: Option<Duration>,
+    /// Only records for this destination
+    #[arg(long, value_parser = ["on_success", "on_failure"])]
+    pub destination: Option<String>,
+}

@@ -1,0 +1,198 @@
+//! Dead letters and undelivered records, as entries of a list.
+
+use super::queues::Queue;
+use crate::arguments::Selection;
+use crate::text::shortened;
+use anyhow::{Result, ensure};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use retry_host::{Condition, DeadLetter, Error, QueueStats, UndeliveredRecord};
+use serde::Serialize;
+use serde_json::value::RawValue;
+
+pub trait Entry: Sized {
+    const NOUN: &str;
+    /// Those of the table. The first is the request id.
+    const HEADINGS: &[&str];
+
+    fn count(stats: &QueueStats) -> u64;
+    /// Refuses the conditions that are for the other kind of entry.
+    fn check(selection: &Selection) -> Result<()>;
+    async fn page(queue: &Queue, after: Option<u64>, limit: usize) -> Result<Vec<Self>, Error>;
+    async fn redrive(queue: &Queue, choose: impl FnMut(&Self) -> bool) -> Result<u64, Error>;
+    async fn purge(queue: &Queue, choose: impl FnMut(&Self) -> bool) -> Result<u64, Error>;
+
+    fn position(&self) -> u64;
+    fn request_id(&self) -> &str;
+    /// Whether it meets the conditions beside the request ids.
+    fn meets(&self, selection: &Selection) -> bool;
+    /// One for each heading, in full.
+    fn cells(&self) -> Vec<String>;
+    fn json(&self) -> impl Serialize;
+
+    fn short_cells(&self) -> Vec<String> {
+        self.cells().iter().map(|cell| shortened(cell, 48)).collect()
+    }
+}
+
+/// Stored JSON as it is, or damaged bytes in base64.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+enum Stored<'a> {
+    Payload(&'a RawValue),
+    PayloadBase64(String),
+}
+
+impl<'a> Stored<'a> {
+    fn of(bytes: &'a [u8]) -> Self {
+        serde_json::from_slice(bytes)
+            .map_or_else(|_| Self::PayloadBase64(BASE64_STANDARD.encode(bytes)), Self::Payload)
+    }
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct LetterJson<'a> {
+    request_id: &'a str,
+    failed_at: String,
+    condition: Condition,
+    error_code: u16,
+    error_message: &'a str,
+    #[serde(flatten)]
+    event: Stored<'a>,
+}
+
+fn failed_at(letter: &DeadLetter) -> jiff::Timestamp {
+    letter.failed_at().try_into().unwrap_or_default()
+}
+
+impl Entry for DeadLetter {
+    const NOUN: &str = "dead letter";
+    const HEADINGS: &[&str] = &["REQUEST ID", "FAILED AT", "CONDITION", "ERROR", "EVENT"];
+
+    fn count(stats: &QueueStats) -> u64 {
+        stats.dead_letters()
+    }
+
+    fn check(selection: &Selection) -> Result<()> {
+        ensure!(selection.destination.is_none(), "--destination is for records; leave it out");
+        Ok(())
+    }
+
+    async fn page(queue: &Queue, after: Option<u64>, limit: usize) -> Result<Vec<Self>, Error> {
+        queue.dead_letters(after, limit).await
+    }
+
+    async fn redrive(queue: &Queue, choose: impl FnMut(&Self) -> bool) -> Result<u64, Error> {
+        queue.redrive_where(choose).await
+    }
+
+    async fn purge(queue: &Queue, choose: impl FnMut(&Self) -> bool) -> Result<u64, Error> {
+        queue.purge_dead_letters_where(choose).await
+    }
+
+    fn position(&self) -> u64 {
+        self.position()
+    }
+
+    fn request_id(&self) -> &str {
+        self.request_id()
+    }
+
+    /// A letter whose details are damaged has no known age.
+    fn meets(&self, Selection { error, older_than, .. }: &Selection) -> bool {
+        let age =
+            self.failed_at().elapsed().ok().filter(|_| self.failed_at() > std::time::UNIX_EPOCH);
+        error.as_ref().is_none_or(|text| self.error_message().contains(text))
+            && older_than.is_none_or(|least| age.is_some_and(|age| age >= least))
+    }
+
+    fn cells(&self) -> Vec<String> {
+        vec![
+            self.request_id().to_owned(),
+            format!("{:.0}", failed_at(self)),
+            self.condition().to_string(),
+            self.error_message().to_owned(),
+            String::from_utf8_lossy(self.payload()).into_owned(),
+        ]
+    }
+
+    fn json(&self) -> impl Serialize {
+        LetterJson {
+            request_id: self.request_id(),
+            failed_at: format!("{:.3}", failed_at(self)),
+            condition: self.condition(),
+            error_code: self.error_code(),
+            error_message: self.error_message(),
+            event: Stored::of(self.payload()),
+        }
+    }
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct RecordJson<'a> {
+    request_id: &'a str,
+    destination: &'a str,
+    failed_deliveries: u32,
+    #[serde(flatten)]
+    record: Stored<'a>,
+}
+
+impl Entry for UndeliveredRecord {
+    const NOUN: &str = "record";
+    const HEADINGS: &[&str] = &["REQUEST ID", "DESTINATION", "FAILED DELIVERIES", "RECORD"];
+
+    fn count(stats: &QueueStats) -> u64 {
+        stats.undelivered()
+    }
+
+    fn check(Selection { error, older_than, .. }: &Selection) -> Result<()> {
+        ensure!(
+            error.is_none() && older_than.is_none(),
+            "--error and --older-than are for dead letters; leave them out"
+        );
+        Ok(())
+    }
+
+    async fn page(queue: &Queue, after: Option<u64>, limit: usize) -> Result<Vec<Self>, Error> {
+        queue.undelivered_records(after, limit).await
+    }
+
+    async fn redrive(queue: &Queue, choose: impl FnMut(&Self) -> bool) -> Result<u64, Error> {
+        queue.redrive_records_where(choose).await
+    }
+
+    async fn purge(queue: &Queue, choose: impl FnMut(&Self) -> bool) -> Result<u64, Error> {
+        queue.purge_records_where(choose).await
+    }
+
+    fn position(&self) -> u64 {
+        self.position()
+    }
+
+    fn request_id(&self) -> &str {
+        self.request_id()
+    }
+
+    fn meets(&self, selection: &Selection) -> bool {
+        selection.destination.as_ref().is_none_or(|only| only == self.destination())
+    }
+
+    fn cells(&self) -> Vec<String> {
+        vec![
+            self.request_id().to_owned(),
+            self.destination().to_owned(),
+            self.failed_deliveries().to_string(),
+            String::from_utf8_lossy(self.json()).into_owned(),
+        ]
+    }
+
+    fn json(&self) -> impl Serialize {
+        RecordJson {
+            request_id: self.request_id(),
+            destination: self.destination(),
+            failed_deliveries: self.failed_deliveries(),
+            record: Stored::of(self.json()),
+        }
+    }
+}

@@ -1,0 +1,6 @@
+//! Runs the command as an operator would.
+
+mod admin;
+mod input;
+mod manual;
+mod safety;
