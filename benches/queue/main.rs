@@ -4,6 +4,7 @@
 //! Every database syncs each commit. To run only some tables, name them after `--`.
 
 mod backlog;
+mod operating;
 #[cfg(feature = "queue-peers")]
 mod peers;
 mod plain;
@@ -113,11 +114,17 @@ async fn main() {
     if wanted("waking") {
         waking::table().await;
     }
+    if wanted("letters") {
+        operating::letters().await;
+    }
     if wanted("flow") {
         flow().await;
     }
     if wanted("work-off") {
         work_off::table().await;
+    }
+    if wanted("calls") {
+        operating::calls().await;
     }
     if wanted("backlog") {
         behind_a_backlog().await;

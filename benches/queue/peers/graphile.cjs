@@ -1,8 +1,8 @@
-// Prints graphile-worker's events a second: node graphile.cjs URL EVENTS PAYLOAD work-off SLOTS BATCH
+// Prints graphile-worker's events a second: node graphile.cjs URL EVENTS PAYLOAD (add | work-off SLOTS BATCH)
 const { Logger, makeWorkerUtils, run } = require("graphile-worker");
 const { setTimeout: sleep } = require("node:timers/promises");
 
-const [connectionString, count, payload, , slots, batch] = process.argv.slice(2);
+const [connectionString, count, payload, job, slots, batch] = process.argv.slice(2);
 const events = Number(count);
 const logger = new Logger(() => () => {});
 
@@ -10,7 +10,9 @@ async function main() {
   const utils = await makeWorkerUtils({ connectionString, logger });
   await utils.migrate();
   const sql = (text) => utils.withPgClient((client) => client.query(text));
+  const adding = performance.now();
   await utils.addJobs(Array.from({ length: events }, () => ({ identifier: "bench", payload })));
+  if (job === "add") return performance.now() - adding;
   await sql("ANALYZE");
 
   let done = 0;
