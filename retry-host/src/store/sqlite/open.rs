@@ -2,6 +2,7 @@
 
 use crate::store::database::Schema;
 use retry_runtime::fixed_delay_retry;
+use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags, Result, TransactionBehavior};
 use std::path::Path;
 use std::time::Duration;
@@ -20,6 +21,8 @@ pub(super) fn connect(path: &Path) -> Result<Connection> {
         tries < 10_000
     }))?;
     connection.set_prepared_statement_cache_capacity(64);
+    // Or SQLite would compile a statement again for each new value of a parameter.
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
     // On macOS only `fullfsync` makes the disk write its cache out.
     connection.execute_batch(
         "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON",
