@@ -1,6 +1,7 @@
 //! The dead letters and undelivered records in a SQLite database.
 
-use super::queue::{add_to_backlog, bytes, enqueue};
+use super::arrivals::enqueue;
+use super::queue::{add_to_backlog, bytes};
 use crate::store::database::{lane, signed};
 use crate::store::list::{Clearance, List, Listed, Page};
 use rusqlite::{Connection, OptionalExtension, Result, params};

@@ -1,11 +1,13 @@
 //! The store in a SQLite file.
 
+mod arrivals;
 mod lists;
 pub(super) mod open;
 mod overview;
 mod processes;
 mod queue;
 mod session;
+mod settle;
 
 use super::backend::{Answer, Backend};
 use super::database::{Database, Opening, Pulse, failed, micros};

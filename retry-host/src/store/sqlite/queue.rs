@@ -1,12 +1,16 @@
 //! An exchange with a SQLite database.
+//!
+//! Rows with consecutive ids are changed by one statement. `OR FAIL` spares such a statement a
+//! journal of its own, which nothing needs: any error rolls the whole transaction back.
 
+use super::arrivals::{empty_inbox, enqueue_all, live_keys};
 use super::processes;
+use super::settle::settle;
 use crate::store::database::{
     HORIZON, INBOX_ROWS, micros, refuser, refusers, signed, span, unsigned,
 };
 use crate::store::exchange::{
-    Claim, EXCHANGE_BYTES, Exchange, LEFT_TO_OTHERS, Lane, Lease, LiveKeys, Offer, Order, Outcome,
-    Reply, Settlement, Want,
+    Claim, Exchange, LEFT_TO_OTHERS, Lane, Lease, Offer, Order, Reply, Want,
 };
 use rusqlite::{Connection, OptionalExtension, Result, Row, params};
 use std::time::Duration;
@@ -14,16 +18,10 @@ use std::time::Duration;
 pub(super) fn exchange(db: &Connection, exchange: &Exchange, now: i64) -> Result<Reply> {
     let function = &*exchange.function;
     let before = backlog(db, function)?;
-    let mut removed = 0;
-    for settlement in &exchange.settlements {
-        removed += signed(settle(db, settlement, now)?);
-    }
+    let removed = settle(db, &exchange.settlements, now)?;
     let admissions = exchange.admit(unsigned(before - removed), live_keys(db, exchange)?);
     let events = exchange.admitted(&admissions);
-    for (arrival, event) in &events {
-        let due_at = now + micros(arrival.delay);
-        enqueue(db, function, &event.request_id, &event.payload, arrival.key.as_deref(), due_at)?;
-    }
+    enqueue_all(db, function, &events, now)?;
     let (mut offers, mut moved) = (Vec::new(), 0);
     if let Some(order) = &exchange.order {
         processes::enlist(db, function, order, now)?;
@@ -47,42 +45,6 @@ pub(super) fn exchange(db: &Connection, exchange: &Exchange, now: i64) -> Result
     Ok(Reply { admissions, backlog: unsigned(before + change), offers })
 }
 
-fn live_keys(db: &Connection, exchange: &Exchange) -> Result<LiveKeys> {
-    let mut live = LiveKeys::new();
-    for key in exchange.keys() {
-        let first = db
-            .prepare_cached("SELECT request_id FROM retry_queue INDEXED BY retry_queue_key WHERE function = ?1 AND key = ?2 AND lane = 0")?
-            .query_row(params![&*exchange.function, key], |row| row.get(0))
-            .optional()?;
-        live.extend(first.map(|request_id| (key.to_vec(), request_id)));
-    }
-    Ok(live)
-}
-
-/// Returns the number of events moved.
-fn empty_inbox(db: &Connection, function: &str, now: i64) -> Result<usize> {
-    let mut oldest = db.prepare_cached(
-        "SELECT id, length(payload) FROM retry_inbox WHERE function = ?1 ORDER BY id LIMIT ?2",
-    )?;
-    let mut rows = oldest.query(params![function, signed(INBOX_ROWS)])?;
-    let (mut last, mut bytes) = (None::<i64>, 0);
-    while bytes < signed(EXCHANGE_BYTES)
-        && let Some(row) = rows.next()?
-    {
-        (last, bytes) = (row.get(0)?, bytes + row.get::<_, i64>(1)?);
-    }
-    drop(rows);
-    let Some(last) = last else { return Ok(0) };
-    db.prepare_cached(
-        "INSERT INTO retry_queue (function, due_at, enqueued_at, request_id, payload)
-         SELECT function, ?3, min(enqueued_at, ?3), request_id, CAST(payload AS BLOB)
-         FROM retry_inbox WHERE function = ?1 AND id <= ?2 ORDER BY id",
-    )?
-    .execute(params![function, last, now])?;
-    db.prepare_cached("DELETE FROM retry_inbox WHERE function = ?1 AND id <= ?2")?
-        .execute(params![function, last])
-}
-
 /// A payload that was edited by hand is text rather than a blob.
 pub(super) fn bytes(row: &Row<'_>, column: usize) -> Result<Vec<u8>> {
     Ok(row.get_ref(column)?.as_bytes().unwrap_or_default().to_vec())
@@ -100,58 +62,6 @@ pub(super) fn add_to_backlog(db: &Connection, function: &str, change: i64) -> Re
             .execute(params![function, change])?;
     }
     Ok(())
-}
-
-pub(super) fn enqueue(
-    db: &Connection,
-    function: &str,
-    request_id: &str,
-    payload: &[u8],
-    key: Option<&[u8]>,
-    due_at: i64,
-) -> Result<usize> {
-    db.prepare_cached("INSERT INTO retry_queue (function, request_id, payload, key, enqueued_at, due_at) VALUES (?1, ?2, ?3, ?4, ?5, ?5)")?
-        .execute(params![function, request_id, payload, key, due_at])
-}
-
-/// Returns the number of rows removed.
-fn settle(db: &Connection, settlement: &Settlement, now: i64) -> Result<usize> {
-    let Lease { id, token } = settlement.lease;
-    if let Some(details) = &settlement.dead_letter {
-        db.prepare_cached(
-            "INSERT INTO retry_dead_letters (function, request_id, details, payload)
-             SELECT function, request_id, ?3, payload FROM retry_queue WHERE id = ?1 AND max(token, ~token) = ?2",
-        )?
-        .execute(params![id, token, details])?;
-    }
-    match &settlement.outcome {
-        Outcome::Remove => {
-            return db
-                .prepare_cached("DELETE FROM retry_queue WHERE id = ?1 AND max(token, ~token) = ?2")?
-                .execute([id, token]);
-        }
-        Outcome::Next(next) => db
-            .prepare_cached(
-                "UPDATE retry_queue SET token = NULL, lane = ?3, due_at = ?4, progress = ?5,
-                     payload = coalesce(?6, payload), lapses = nullif(?7, 0), refused_by = NULL
-                 WHERE id = ?1 AND max(token, ~token) = ?2",
-            )?
-            .execute(params![id, token, next.lane as i64, now + micros(next.delay), next.progress, next.payload, next.lapses])?,
-        Outcome::Release(release) => db
-            .prepare_cached(
-                "UPDATE retry_queue SET token = iif(?3, ~?2, NULL), lapses = nullif(coalesce(lapses, 0) + ?4, 0),
-                     due_at = min(enqueued_at, ?5)
-                 WHERE id = ?1 AND token = ?2",
-            )?
-            .execute(params![id, token, release.charged, release.lapsed, now])?,
-        Outcome::Unreadable { worker } => db
-            .prepare_cached(
-                "UPDATE retry_queue SET token = NULL, due_at = ?3, refused_by = replace(coalesce(refused_by, ''), ?4, '') || ?4
-                 WHERE id = ?1 AND max(token, ~token) = ?2",
-            )?
-            .execute(params![id, token, now, refuser(*worker)])?,
-    };
-    Ok(0)
 }
 
 fn offer(db: &Connection, function: &str, order: &Order, want: &Want, now: i64) -> Result<Offer> {
@@ -184,10 +94,12 @@ fn offer(db: &Connection, function: &str, order: &Order, want: &Want, now: i64) 
         claims.push(claim);
     }
     drop(rows);
-    let mut lease =
-        db.prepare_cached("UPDATE retry_queue SET token = ?2, due_at = ?3 WHERE id = ?1")?;
-    for claim in &claims {
-        lease.execute([claim.lease.id, order.token, now + micros(want.lease)])?;
+    let mut lease = db.prepare_cached(
+        "UPDATE OR FAIL retry_queue SET token = ?3, due_at = ?4 WHERE id BETWEEN ?1 AND ?2",
+    )?;
+    for run in claims.chunk_by(|one, next| one.lease.id + 1 == next.lease.id) {
+        let (first, last) = (run[0].lease.id, run[run.len() - 1].lease.id);
+        lease.execute([first, last, order.token, now + micros(want.lease)])?;
     }
     if want.is_met_by(&claims) {
         return Ok(Offer { claims, next_due: Some(Duration::ZERO) });

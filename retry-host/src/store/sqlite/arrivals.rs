@@ -1,0 +1,92 @@
+//! Puts new events into a SQLite queue, from an exchange or from the inbox.
+
+use crate::store::database::{INBOX_ROWS, micros, signed};
+use crate::store::exchange::{Arrival, EXCHANGE_BYTES, Exchange, LiveKeys, NewEvent};
+use rusqlite::{Connection, OptionalExtension, Result, params};
+use std::sync::LazyLock;
+
+pub(super) fn enqueue(
+    db: &Connection,
+    function: &str,
+    request_id: &str,
+    payload: &[u8],
+    key: Option<&[u8]>,
+    due_at: i64,
+) -> Result<usize> {
+    db.prepare_cached("INSERT INTO retry_queue (function, request_id, payload, key, enqueued_at, due_at) VALUES (?1, ?2, ?3, ?4, ?5, ?5)")?
+        .execute(params![function, request_id, payload, key, due_at])
+}
+
+/// Several rows in a statement share the cost of opening the table's indexes.
+pub(super) fn enqueue_all(
+    db: &Connection,
+    function: &str,
+    events: &[(&Arrival, &NewEvent)],
+    now: i64,
+) -> Result<()> {
+    const ROWS: usize = 8;
+    static INSERT: LazyLock<String> = LazyLock::new(|| {
+        let row = |first| {
+            format!("(?1, ?{}, ?{}, ?{}, ?{first}, ?{first})", first + 1, first + 2, first + 3)
+        };
+        let rows = (0..ROWS).map(|number| row(2 + 4 * number)).collect::<Vec<String>>().join(",");
+        format!(
+            "INSERT OR FAIL INTO retry_queue (function, request_id, payload, key, enqueued_at, due_at) VALUES {rows}"
+        )
+    });
+    let (groups, rest) = events.as_chunks::<ROWS>();
+    if !groups.is_empty() {
+        let mut insert = db.prepare_cached(&INSERT)?;
+        insert.raw_bind_parameter(1, function)?;
+        for group in groups {
+            for (first, (arrival, event)) in (2..).step_by(4).zip(group) {
+                insert.raw_bind_parameter(first, now + micros(arrival.delay))?;
+                insert.raw_bind_parameter(first + 1, &event.request_id)?;
+                insert.raw_bind_parameter(first + 2, &event.payload)?;
+                insert.raw_bind_parameter(first + 3, &arrival.key)?;
+            }
+            insert.raw_execute()?;
+        }
+    }
+    for (arrival, event) in rest {
+        let due_at = now + micros(arrival.delay);
+        enqueue(db, function, &event.request_id, &event.payload, arrival.key.as_deref(), due_at)?;
+    }
+    Ok(())
+}
+
+pub(super) fn live_keys(db: &Connection, exchange: &Exchange) -> Result<LiveKeys> {
+    let mut live = LiveKeys::new();
+    for key in exchange.keys() {
+        let first = db
+            .prepare_cached("SELECT request_id FROM retry_queue INDEXED BY retry_queue_key WHERE function = ?1 AND key = ?2 AND lane = 0")?
+            .query_row(params![&*exchange.function, key], |row| row.get(0))
+            .optional()?;
+        live.extend(first.map(|request_id| (key.to_vec(), request_id)));
+    }
+    Ok(live)
+}
+
+/// Returns the number of events moved.
+pub(super) fn empty_inbox(db: &Connection, function: &str, now: i64) -> Result<usize> {
+    let mut oldest = db.prepare_cached(
+        "SELECT id, length(payload) FROM retry_inbox WHERE function = ?1 ORDER BY id LIMIT ?2",
+    )?;
+    let mut rows = oldest.query(params![function, signed(INBOX_ROWS)])?;
+    let (mut last, mut bytes) = (None::<i64>, 0);
+    while bytes < signed(EXCHANGE_BYTES)
+        && let Some(row) = rows.next()?
+    {
+        (last, bytes) = (row.get(0)?, bytes + row.get::<_, i64>(1)?);
+    }
+    drop(rows);
+    let Some(last) = last else { return Ok(0) };
+    db.prepare_cached(
+        "INSERT INTO retry_queue (function, due_at, enqueued_at, request_id, payload)
+         SELECT function, ?3, min(enqueued_at, ?3), request_id, CAST(payload AS BLOB)
+         FROM retry_inbox WHERE function = ?1 AND id <= ?2 ORDER BY id",
+    )?
+    .execute(params![function, last, now])?;
+    db.prepare_cached("DELETE FROM retry_inbox WHERE function = ?1 AND id <= ?2")?
+        .execute(params![function, last])
+}
