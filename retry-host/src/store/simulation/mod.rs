@@ -4,7 +4,7 @@
 mod world;
 
 use super::locked;
-use crate::{BoxError, InvocationContext, InvocationRecord, Invoker};
+use crate::{BoxError, InvocationContext, InvocationRecord, Invoker, Store};
 use retry_runtime::RetryPolicy;
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
@@ -15,6 +15,7 @@ use world::{Shared, World};
 
 const SEEDS: u64 = 80;
 const FAULTS_EACH: u32 = 125;
+const FUNCTIONS: [&str; 2] = ["first", "second"];
 const ATTEMPTS: u32 = 3;
 const TIMEOUT: Duration = Duration::from_secs(2);
 
@@ -35,6 +36,8 @@ struct Seen {
 struct Run {
     world: Shared,
     seen: Arc<Mutex<Seen>>,
+    /// A process that is no worker and never a victim, so that the queues get events all along.
+    producer: Store,
     /// Each process, with its invokers of two functions.
     processes: Vec<(i64, Vec<Invoker<Event>>)>,
 }
@@ -82,7 +85,7 @@ impl Run {
         while self.processes.len() < 3 {
             let (store, mut invokers) = (World::open(&self.world), Vec::new());
             let process = store.crew.process;
-            for function in ["first", "second"] {
+            for function in FUNCTIONS {
                 let (state, seen) =
                     ((self.world.clone(), self.seen.clone(), process), self.seen.clone());
                 let note = move |record: InvocationRecord| {
@@ -110,11 +113,16 @@ impl Run {
     }
 
     fn invoke(&self, event: Event) {
-        let invokers = &self.any_process().1;
-        let invoker = locked(&self.world).rng.choice(invokers).unwrap().clone();
+        let function = usize::from(self.below(2) == 0);
+        let invoker = (self.below(2) == 0).then(|| self.any_process().1[function].clone());
+        let queue = self.producer.queue(FUNCTIONS[function]);
         let seen = Arc::clone(&self.seen);
         tokio::spawn(async move {
-            if let Ok(request_id) = invoker.invoke(event).await {
+            let accepted = match invoker {
+                Some(invoker) => invoker.invoke(event).await,
+                None => queue.invoke(event).await,
+            };
+            if let Ok(request_id) = accepted {
                 locked(&seen).accepted.insert(request_id, event);
             }
         });
@@ -149,7 +157,13 @@ impl Run {
 
     /// Returns the number of events that were accepted.
     async fn simulate(seed: u64) -> Result<usize, String> {
-        let mut run = Self { world: World::new(seed), seen: Arc::default(), processes: Vec::new() };
+        let world = World::new(seed);
+        let mut run = Self {
+            producer: World::open(&world),
+            world,
+            seen: Arc::default(),
+            processes: Vec::new(),
+        };
         for _ in 0..FAULTS_EACH {
             run.restart().await;
             let (events, longest) = if run.below(40) == 0 { (60, 2) } else { (run.below(3), 400) };
