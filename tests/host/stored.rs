@@ -2,7 +2,8 @@
 
 use crate::log::{Log, logging};
 use retry_host::{
-    BoxError, Condition, ErrorKind, InvocationContext, Invoker, Store, Timer, TimerContext,
+    BoxError, Condition, ErrorKind, InvocationContext, InvokeOptions, Invoker, Store, Timer,
+    TimerContext,
 };
 use retry_runtime::RetryPolicy;
 use serde_json::{Value, json};
@@ -45,6 +46,45 @@ async fn version_1_opens_whole(database: &Database) {
         (last.unwrap().duration_since(UNIX_EPOCH).unwrap().as_secs(), scheduled),
         (0, UNIX_EPOCH + secs(86_400))
     );
+}
+
+/// These fixtures hold a paused queue with an event between retries, two whose process was killed,
+/// one with a key, and a dead letter with its record. Another queue has an event in the inbox.
+async fn migration_2_opens_whole(database: &Database) {
+    let (store, runs, failures) = (database.store().await, Log::new(), Log::<Value>::new());
+    let queue = store.queue::<String>("resize");
+    queue.invoke_with("again".into(), InvokeOptions::new().key("order-7")).await.unwrap();
+    assert_eq!(crate::queue::counts(&queue).await, [4, 0, 1, 1]);
+    assert!(queue.stats().await.unwrap().is_paused());
+    queue.resume().await.unwrap();
+    for name in store.queue_names().await.unwrap() {
+        let handler = logging!(runs, |text: String, context: InvocationContext| runs
+            .push(format!("{text} {}", context.retry_count())));
+        let builder = Invoker::builder(name, handler).policy(RetryPolicy::fixed_delay(5, secs(0)));
+        let invoker =
+            builder.store(store.clone()).on_failure(failures.clone()).start().await.unwrap();
+        tokio::time::timeout(secs(120), invoker.drained()).await.unwrap().unwrap();
+    }
+    let mut runs = runs.all();
+    runs.sort();
+    assert_eq!(runs, ["held 0", "held too 0", "inbox 0", "keyed 0", "waiting 1"]);
+    assert_eq!(failures.all()[0]["requestPayload"], "dead");
+    assert_eq!(queue.dead_letters(None, 10).await.unwrap()[0].error_message(), "bad");
+}
+
+#[tokio::test]
+async fn sqlite_after_migration_2() {
+    let database = Database::sqlite();
+    std::fs::write(&database.location, include_bytes!("../data/store-v2.sqlite")).unwrap();
+    migration_2_opens_whole(&database).await;
+}
+
+#[cfg(feature = "postgres")]
+#[tokio::test]
+async fn postgres_after_migration_2() {
+    let database = Database::postgres().await;
+    database.execute(include_str!("../data/store-v2.postgres.sql")).await;
+    migration_2_opens_whole(&database).await;
 }
 
 async fn several_processes_migrate_at_once(database: &Database) {
