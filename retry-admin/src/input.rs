@@ -1,6 +1,7 @@
 //! Reads events from JSON Lines. A value may also span several lines.
 
 use crate::arguments::ArrayMeans;
+use crate::text::shortened;
 use anyhow::{Result, anyhow, bail, ensure};
 use serde_json::value::RawValue;
 use std::io::Read;
@@ -13,6 +14,7 @@ const LARGEST_EVENT: usize = 1 << 20;
 pub fn events(input: impl Read, array: Option<ArrayMeans>) -> Result<Vec<Box<RawValue>>> {
     let text = text(input)?;
     let mut values = values(&text)?;
+    ensure!(!values.is_empty(), "the input is empty");
     let is_array = |value: &RawValue| value.get().starts_with('[');
     match (array, &values[..]) {
         (None, [only]) if is_array(only) => bail!(
@@ -64,7 +66,12 @@ fn values(text: &str) -> Result<Vec<&RawValue>> {
         let line = || line_at(text, text.len() - rest.len() + gap.len());
         let Some(value) = stream.next() else { return Ok(values) };
         values.push(value.map_err(|error| {
-            anyhow!("line {} is not JSON: {error}; write one JSON value on each line", line())
+            let place = text.lines().nth(error.line().saturating_sub(1)).unwrap_or_default();
+            let place = shortened(&place[place.floor_char_boundary(error.column().saturating_sub(20))..], 40);
+            anyhow!(
+                "line {} is not JSON: {error}, near `{place}`; write one value on each line, without comments, NaN or trailing commas",
+                line()
+            )
         })?);
         ensure!(
             values.len() == 1 || gap.contains('\n'),

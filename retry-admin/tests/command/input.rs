@@ -56,7 +56,10 @@ async fn a_bad_line_is_named_and_nothing_is_added() {
     let (deep, large) =
         ("[".repeat(200) + &"]".repeat(200), format!("\"{}\"", "x".repeat(1 << 20)));
     let mistakes: [(&[u8], &str); 8] = [
-        (b"{'a': 1}", "line 3 is not JSON"),
+        (
+            b"{'a': 1}",
+            "line 3 is not JSON: key must be a string at line 3 column 2, near `{'a': 1}`",
+        ),
         (b"{\"a\": 1", "line 3 is not JSON"),
         (b"12 345", "line 3 has more than one value"),
         (b"\"caf\xe9\"", "line 3 is not UTF-8"),
@@ -70,6 +73,7 @@ async fn a_bad_line_is_named_and_nothing_is_added() {
         let message = admin.run(&["invoke", "f", "-", "--create"], &input).await.unwrap_err();
         assert!(message.contains(cause) && message.contains("No event was added"), "{message}");
     }
+    admin.refused("invoke f --create", "the input is empty").await;
     admin.refused("invoke f missing.jsonl --create", "missing.jsonl: No such file").await;
     let full = admin.run(&["invoke", "f", "--create", "--capacity", "1"], b"1\n2").await;
     assert!(full.unwrap_err().contains("No event was added; --capacity"));
