@@ -109,9 +109,13 @@ pub struct Selection {
     #[arg(long, value_name = "TEXT", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     pub error: Option<String>,
     /// Only dead letters that failed longer ago than this, as in 90m or 14d
-    #[arg(long, value_name = "INTERVAL", value_parser = retry_runtime::parse_interval)]
+    #[arg(long, value_name = "INTERVAL", value_parser = interval)]
     pub older_than: Option<Duration>,
     /// Only records for this destination
     #[arg(long, value_parser = ["on_success", "on_failure"])]
     pub destination: Option<String>,
+}
+
+fn interval(text: &str) -> Result<Duration, &'static str> {
+    retry_runtime::parse_interval(text).map_err(|_| "write a number with a unit, as in 90m or 14d")
 }

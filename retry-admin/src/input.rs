@@ -14,7 +14,6 @@ const LARGEST_EVENT: usize = 1 << 20;
 pub fn events(input: impl Read, array: Option<ArrayMeans>) -> Result<Vec<Box<RawValue>>> {
     let text = text(input)?;
     let mut values = values(&text)?;
-    ensure!(!values.is_empty(), "the input is empty");
     let is_array = |value: &RawValue| value.get().starts_with('[');
     match (array, &values[..]) {
         (None, [only]) if is_array(only) => bail!(
@@ -33,6 +32,7 @@ pub fn events(input: impl Read, array: Option<ArrayMeans>) -> Result<Vec<Box<Raw
         }
         _ => {}
     }
+    ensure!(!values.is_empty(), "the input is empty");
     let checked = values.into_iter().map(|event| {
         check(event)
             .map_err(|cause| anyhow!("the event on line {} {cause}", line_of(&text, event)))?;

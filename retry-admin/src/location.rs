@@ -27,12 +27,29 @@ impl Location {
                         "the URL has an @ after a /, ? or #; in a password write these as %2F, %3F and %23, and elsewhere write @ as %40"
                     );
                 }
+                let database = rest.split('?').next().and_then(|address| address.split_once('/'));
+                if database.is_some_and(|(_, name)| name.contains(['&', '='])) {
+                    bail!("the URL's database has a & or =; begin its parameters with ?");
+                }
                 Ok(Self::Postgres(text.trim().to_owned()))
             }
             Some(_) => bail!(
                 "the store's URL has an unknown scheme; begin it with postgres://, or give the path of a SQLite file"
             ),
-            None => Ok(Self::Sqlite(given.into())),
+            None if is_connection_string(&text) => bail!(
+                "the store looks like a connection string; give a URL that begins with postgres://, or the plain path of a SQLite file"
+            ),
+            None => {
+                // SQLite would leave files beside it that its owner cannot write.
+                match std::fs::File::options().append(true).open(&given) {
+                    Err(error) if error.kind() == std::io::ErrorKind::PermissionDenied => {
+                        bail!(
+                            "{text} cannot be written; run this as a user who may write it, even to read it"
+                        )
+                    }
+                    _ => Ok(Self::Sqlite(given.into())),
+                }
+            }
         }
     }
 
@@ -52,6 +69,14 @@ impl Location {
     }
 }
 
+fn is_connection_string(text: &str) -> bool {
+    let text = text.to_lowercase().replace(' ', "");
+    ["sqlite:", "file:", "postgres:", "postgresql:", ":memory:"]
+        .iter()
+        .any(|start| text.starts_with(start))
+        || ["host=", "dbname=", "user=", "password="].iter().any(|key| text.contains(key))
+}
+
 /// Hides each argument that may hold a password. A URL that was mistyped, or put in the wrong place,
 /// comes back in a message as a path, a queue's name or an unknown argument.
 pub fn without_secrets(message: &str) -> String {
@@ -61,7 +86,7 @@ pub fn without_secrets(message: &str) -> String {
         let option = given.strip_prefix("--").and_then(|option| option.split_once('='));
         let value = option.map_or(&*given, |(_, value)| value);
         let has_credentials = value.rsplit_once('@').is_some_and(|(user, _)| user.contains(':'));
-        if has_credentials || value.to_lowercase().contains("password=") {
+        if has_credentials || value.to_lowercase().replace(' ', "").contains("password=") {
             message.replace(value, "(hidden, as it may hold a password)")
         } else {
             message

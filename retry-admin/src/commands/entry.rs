@@ -13,6 +13,9 @@ pub trait Entry: Sized {
     const NOUN: &str;
     /// Those of the table. The first is the request id.
     const HEADINGS: &[&str];
+    /// Dead letters join the end of their list, and a pause holds them once they are redriven. A
+    /// record takes its event's place in the list, and is sent in a pause too.
+    const IS_EVENT: bool;
 
     fn count(stats: &QueueStats) -> u64;
     /// Refuses the conditions that are for the other kind of entry.
@@ -67,6 +70,7 @@ fn failed_at(letter: &DeadLetter) -> jiff::Timestamp {
 
 impl Entry for DeadLetter {
     const NOUN: &str = "dead letter";
+    const IS_EVENT: bool = true;
     const HEADINGS: &[&str] = &["REQUEST ID", "FAILED AT", "CONDITION", "ERROR", "EVENT"];
 
     fn count(stats: &QueueStats) -> u64 {
@@ -140,6 +144,7 @@ struct RecordJson<'a> {
 
 impl Entry for UndeliveredRecord {
     const NOUN: &str = "record";
+    const IS_EVENT: bool = false;
     const HEADINGS: &[&str] = &["REQUEST ID", "DESTINATION", "FAILED DELIVERIES", "RECORD"];
 
     fn count(stats: &QueueStats) -> u64 {

@@ -5,7 +5,7 @@ use crate::arguments::Invoke;
 use crate::input;
 use crate::output::{Output, spinner};
 use crate::text::counted;
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 use retry_host::{ErrorKind, Store};
 use serde_json::json;
 use std::fs::File;
@@ -14,6 +14,10 @@ use std::io::{IsTerminal, stdin};
 pub async fn run(store: &Store, invoke: Invoke, output: &mut Output) -> Result<()> {
     let Invoke { queue: name, file, array, create, capacity } = invoke;
     let queue = if create {
+        ensure!(
+            name.trim() == name && !name.contains("://"),
+            "`{name}` has a space at an end, or is a URL; check the queue's name"
+        );
         store.queue(&name)
     } else {
         known(store, &name)

@@ -9,7 +9,7 @@ use anyhow::{Result, anyhow, bail, ensure};
 use retry_host::Store;
 use serde_json::json;
 use std::collections::BTreeSet;
-use std::io::{IsTerminal, stderr, stdin};
+use std::io::{IsTerminal, Write, stderr, stdin};
 use std::marker::PhantomData;
 
 /// A page of the largest events takes this many MiB.
@@ -72,15 +72,15 @@ impl<E: Entry> List<E> {
         (ids.is_empty() || is_named) && entry.meets(&self.selection)
     }
 
-    /// Gives `visit` each entry, for as long as it returns true. It ends even if entries are added
-    /// faster than they are read.
+    /// Gives `visit` each entry, for as long as it returns true. Dead letters that come meanwhile are
+    /// left out, so that it ends even if they come faster than they are read.
     async fn read(
         &self,
         doing: &'static str,
         mut visit: impl FnMut(E) -> Result<bool>,
     ) -> Result<()> {
         let (bar, mut after) = (progress(doing, self.total)?, None);
-        while bar.position() < self.total {
+        while !E::IS_EVENT || bar.position() < self.total {
             let page = E::page(&self.queue, after, PAGE).await?;
             let Some(last) = page.last() else { break };
             after = Some(last.position());
@@ -160,20 +160,19 @@ impl<E: Entry> List<E> {
             &format!("Redrove {}.", counted(redriven, E::NOUN)),
             &json!({ "redriven": redriven }),
         )?;
-        if self.queue.stats().await?.is_paused() && !output.is_json {
+        if E::IS_EVENT && !output.is_json && self.queue.stats().await?.is_paused() {
             output.note("The queue is paused; its events run after `retry-admin resume`.")?;
         }
         Ok(())
     }
 
     async fn purge(&self, is_confirmed: bool, output: &mut Output) -> Result<()> {
-        let positions = if is_confirmed { None } else { Some(self.confirmed_positions().await?) };
+        let confirmed = if is_confirmed { None } else { Some(self.confirmed().await?) };
         let bar = progress("Deleting", self.total)?;
         let purged = E::purge(&self.queue, |entry| {
             bar.inc(1);
-            let was_confirmed =
-                |positions: &Vec<u64>| positions.binary_search(&entry.position()).is_ok();
-            positions.as_ref().is_none_or(was_confirmed) && self.selects(entry)
+            let name = || (entry.position(), entry.request_id().to_owned());
+            confirmed.as_ref().is_none_or(|names| names.contains(&name())) && self.selects(entry)
         });
         let purged = purged.await.map_err(|error| {
             anyhow!("{error}. Some may have been deleted; run this again for the rest")
@@ -185,28 +184,33 @@ impl<E: Entry> List<E> {
         )
     }
 
-    /// Entries that come while the question waits are not among them.
-    async fn confirmed_positions(&self) -> Result<Vec<u64>> {
-        let mut positions = Vec::new();
+    /// The positions and request ids of what the operator agrees to delete. Entries that come while
+    /// the question waits are not among them, even if one is given an old position.
+    async fn confirmed(&self) -> Result<BTreeSet<(u64, String)>> {
+        let mut names = BTreeSet::new();
         let note = |entry: E| {
-            positions.extend(self.selects(&entry).then(|| entry.position()));
+            names.extend(
+                self.selects(&entry).then(|| (entry.position(), entry.request_id().to_owned())),
+            );
             Ok(true)
         };
         self.read("Counting", note).await?;
-        if positions.is_empty() {
-            return Ok(positions);
+        if names.is_empty() {
+            return Ok(names);
         }
         let what = format!(
             "{} of `{}`",
-            counted(positions.len() as u64, E::NOUN),
+            counted(names.len() as u64, E::NOUN),
             harmless(&self.selection.queue)
         );
         ensure!(
             stdin().is_terminal() && stderr().is_terminal(),
             "this would delete {what}, and there is no terminal to ask on; pass --yes"
         );
-        let question = dialoguer::Confirm::new().with_prompt(format!("Delete {what} for good?"));
-        ensure!(question.default(false).wait_for_newline(true).interact()?, "nothing was deleted");
-        Ok(positions)
+        write!(stderr(), "Delete {what} for good? [y/N] ")?;
+        let mut answer = String::new();
+        stdin().read_line(&mut answer)?;
+        ensure!(matches!(&*answer.trim().to_lowercase(), "y" | "yes"), "nothing was deleted");
+        Ok(names)
     }
 }

@@ -138,10 +138,13 @@ async fn no_password_is_printed() {
     let url = format!("postgres://app:hunter2@{closed}/shop");
     let mistakes = [
         (format!("queues --store {url}"), "shop at 127.0.0.1"),
-        (format!("queues --store={}", url.replace("://", ":/")), "hidden"),
+        (format!("queues --store={}", url.replace("://", ":/")), "connection string"),
         (format!("queues --store {}", url.replace("postgres", "pg")), "unknown scheme"),
         (format!("queues --store {}", url.replace("hunter2", "1/hunter2")), "%2F"),
-        ("queues --store user=app;Password=hunter2".to_owned(), "hidden"),
+        ("queues --store user=app;Password=hunter2".to_owned(), "connection string"),
+        (format!("queues --store postgres://app@{closed}/shop&password=hunter2"), "with ?"),
+        (format!("invoke {url} --create"), "hidden"),
+        ("migrate --create --store sqlite:hunter2.db".to_owned(), "connection string"),
         (format!("{url} queues"), "unrecognized subcommand"),
         (format!("queues {url}"), "no queue"),
     ];
@@ -150,4 +153,30 @@ async fn no_password_is_printed() {
     }
     admin.location = url;
     assert!(!admin.ok("--help").await.contains("hunter2"));
+}
+
+/// The export waits on its reader, and meanwhile older events get records.
+#[tokio::test]
+async fn an_export_has_every_record_that_was_there_at_its_start() {
+    use tokio::io::{AsyncBufReadExt, BufReader};
+    let admin = Admin::sqlite();
+    admin.store().await;
+    let db = rusqlite::Connection::open(&admin.location).unwrap();
+    db.execute_batch(
+        "WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers LIMIT 1600)
+         INSERT INTO retry_queue (function, lane, due_at, enqueued_at, request_id, payload)
+         SELECT 'f', iif(n BETWEEN 401 AND 1000, 0, 2), 0, 0, n, zeroblob(1000) FROM numbers;
+         INSERT INTO retry_backlogs VALUES ('f', 1600)",
+    )
+    .unwrap();
+    let mut export = tokio::process::Command::new(env!("CARGO_BIN_EXE_retry-admin"));
+    export.args(["records", "export", "f", "--store", &admin.location]);
+    let mut export = export.stdout(std::process::Stdio::piped()).spawn().unwrap();
+    let mut lines = BufReader::new(export.stdout.take().unwrap()).lines();
+    let mut last = lines.next_line().await.unwrap().unwrap();
+    db.execute_batch("UPDATE retry_queue SET lane = 2").unwrap();
+    while let Some(line) = lines.next_line().await.unwrap() {
+        last = line;
+    }
+    assert!(last.starts_with(r#"{"requestId":"1600""#) && export.wait().await.unwrap().success());
 }
