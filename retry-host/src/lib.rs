@@ -42,6 +42,7 @@ mod backoff;
 mod destination;
 mod error;
 mod fault;
+mod function;
 mod invoker;
 mod json;
 mod json_lines;

@@ -165,6 +165,25 @@ pub(crate) fn dead_letters_expired(function: &str, letters: u64) {
     event!(info, function, letters, "deleted old dead letters");
 }
 
+pub(crate) fn run_overran(function: &str, running_for: Duration) {
+    event!(warn, function, running_for_s = running_for.as_secs(), "a run holds the schedule up");
+}
+
+pub(crate) fn clock_set_back(function: &str) {
+    event!(warn, function, "the clock has been set back");
+}
+
+pub(crate) fn events_skipped(function: &str, subject: Subject<'_>, events: u64) {
+    event!(
+        error,
+        function,
+        partition = subject.partition.map(scrubbed),
+        events,
+        "events were dropped unread"
+    );
+    count!("retry_host_events_skipped_total", events, function);
+}
+
 pub(crate) fn running_alone(function: &str, request_id: &str, lapses: u32) {
     event!(warn, function, request_id, lapses, "running alone");
 }

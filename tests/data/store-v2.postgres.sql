@@ -120,3 +120,4 @@ CREATE INDEX retry_queue_held ON public.retry_queue USING btree (token) WHERE (t
 CREATE UNIQUE INDEX retry_queue_key ON public.retry_queue USING btree (key, function) WHERE ((key IS NOT NULL) AND ((lane = 0) IS TRUE));
 CREATE INDEX retry_queue_put_back ON public.retry_queue USING btree (function, enqueued_at) WHERE (((lane = 0) IS TRUE) AND (token IS NULL) AND (due_at <> enqueued_at));
 CREATE INDEX retry_workers_function ON public.retry_workers USING btree (function);
+CREATE TABLE public.retry_timer_locks (timer text PRIMARY KEY, worker bigint NOT NULL);

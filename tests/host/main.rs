@@ -22,4 +22,5 @@ mod stored;
 mod stream;
 mod telemetry;
 mod timer;
+mod timer_trouble;
 mod transactions;

@@ -84,9 +84,9 @@ fn an_error_names_the_field() {
         assert!(message.contains(expected), "{text}: {message}");
     }
     let schedule: TimerSchedule = "0 0 * * *".parse().unwrap();
-    let message = schedule.with_time_zone("W. Europe Standard Time").unwrap_err().to_string();
-    assert!(
-        message.starts_with(r#"the time zone "W. Europe Standard Time" is not known"#),
-        "{message}"
-    );
+    let zoned = |name| schedule.clone().with_time_zone(name).map(|schedule| schedule.to_string());
+    assert_eq!(zoned("W. Europe Standard Time").unwrap(), "0 0 * * * (Europe/Berlin)");
+    assert_eq!(zoned("UTC").unwrap(), "0 0 * * * (UTC)");
+    let message = zoned("Berlin").unwrap_err().to_string();
+    assert!(message.starts_with(r#"the time zone "Berlin" is not known"#), "{message}");
 }

@@ -35,7 +35,9 @@ impl Attempts {
     pub(super) fn new(worker: Worker, lanes: &[Lane]) -> Self {
         let lanes = lanes.iter().map(|&lane| {
             let (slots, limit) = match (lane, worker.concurrency) {
-                (Lane::Event, 1..) => (worker.concurrency, worker.timeout),
+                (Lane::Event, 1..) => {
+                    (worker.concurrency, worker.function.timeout.unwrap_or_default())
+                }
                 _ => (SIDE_SLOTS, destination::PATIENCE),
             };
             Slots::new(lane, slots, limit, worker.store.is_shared())
@@ -139,7 +141,7 @@ impl Attempts {
 
     fn spawn(&mut self, index: usize, claim: Claim, is_alone: bool) {
         if is_alone {
-            report::running_alone(&self.worker.function, &claim.request_id, claim.lapses);
+            report::running_alone(&self.worker.function.name, &claim.request_id, claim.lapses);
         }
         let slots = &mut self.lanes[index];
         (slots.running, slots.is_wary) = (slots.running + 1, is_alone);

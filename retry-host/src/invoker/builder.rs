@@ -6,9 +6,9 @@ use super::intake::Intake;
 use super::worker::{Handler, Worker};
 use super::{InvocationContext, Invoker, Queue, Shared, chores};
 use crate::destination::AnyDestination;
-use crate::error::check_name;
 use crate::fault::Fault;
-use crate::stop::{DEFAULT_GRACE, Running, Stop};
+use crate::function::Function;
+use crate::stop::{Running, Stop};
 use crate::store::{Lane, Limits};
 use crate::{BoxError, BoxFuture, Destination, Error, Store};
 use retry_runtime::{ErrorClass, RetryPolicy};
@@ -52,18 +52,15 @@ type Classifier<E> = Arc<dyn Fn(&E) -> ErrorClass + Send + Sync>;
 /// ```
 #[must_use = "nothing runs until `start`"]
 pub struct InvokerBuilder<T, E> {
-    name: String,
+    function: Function,
     handler: TypedHandler<T, E>,
     classifier: Option<Classifier<E>>,
     store: Store,
     policy: RetryPolicy,
     concurrency: usize,
-    timeout: Duration,
     limits: Limits,
     retention: Option<Duration>,
-    grace_period: Duration,
     on_success: Option<AnyDestination>,
-    on_failure: Option<AnyDestination>,
 }
 
 impl<T: Serialize + DeserializeOwned + 'static> Invoker<T> {
@@ -81,7 +78,10 @@ impl<T: Serialize + DeserializeOwned + 'static> Invoker<T> {
         E: Into<BoxError> + 'static,
     {
         InvokerBuilder {
-            name: name.into(),
+            function: Function {
+                timeout: Some(Duration::from_secs(30)),
+                ..Function::new(name.into())
+            },
             handler: Box::new(move |event, context, encodes| {
                 let call = handler(event, context);
                 Box::pin(async move {
@@ -92,12 +92,9 @@ impl<T: Serialize + DeserializeOwned + 'static> Invoker<T> {
             store: Store::memory(),
             policy: RetryPolicy::lambda(),
             concurrency: 16,
-            timeout: Duration::from_secs(30),
             limits: Limits::DEFAULT,
             retention: None,
-            grace_period: DEFAULT_GRACE,
             on_success: None,
-            on_failure: None,
         }
     }
 }
@@ -131,8 +128,9 @@ impl<T: Serialize + DeserializeOwned + 'static, E: Into<BoxError> + 'static> Inv
     }
 
     /// The limit on one attempt; 30 seconds by default, and never more than 365 days.
-    pub fn timeout(self, timeout: Duration) -> Self {
-        Self { timeout: timeout.min(Duration::from_hours(365 * 24)), ..self }
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.function.timeout = Some(timeout.min(Duration::from_hours(365 * 24)));
+        self
     }
 
     /// The most events that may be queued, running or undelivered; 1,000,000 by default. Past half
@@ -155,8 +153,9 @@ impl<T: Serialize + DeserializeOwned + 'static, E: Into<BoxError> + 'static> Inv
     }
 
     /// How long running attempts may go on after shutdown begins; 10 seconds by default.
-    pub fn grace_period(self, grace_period: Duration) -> Self {
-        Self { grace_period, ..self }
+    pub fn grace_period(mut self, grace_period: Duration) -> Self {
+        self.function.grace_period = grace_period;
+        self
     }
 
     /// Gives each error its class, in place of the [one that it carries](ErrorClass).
@@ -171,8 +170,9 @@ impl<T: Serialize + DeserializeOwned + 'static, E: Into<BoxError> + 'static> Inv
 
     /// Gets a record of each event that failed for good, at least once. The event also stays in
     /// the store as a dead letter.
-    pub fn on_failure(self, destination: impl Destination) -> Self {
-        Self { on_failure: Some(AnyDestination::new(destination)), ..self }
+    pub fn on_failure(mut self, destination: impl Destination) -> Self {
+        self.function.on_failure = Some(AnyDestination::new(destination));
+        self
     }
 
     /// Starts the workers, which also take up what an earlier run left in the store.
@@ -182,25 +182,22 @@ impl<T: Serialize + DeserializeOwned + 'static, E: Into<BoxError> + 'static> Inv
     /// The name is empty, too long or has a control character, or the timeout or a capacity is
     /// zero.
     pub async fn start(self) -> Result<Invoker<T>, Error> {
-        let Self {
-            name, store, policy, concurrency, timeout, limits, on_success, on_failure, ..
-        } = self;
-        check_name(&name)?;
+        let Self { function, store, policy, concurrency, limits, on_success, .. } = self;
+        function.check()?;
         let settings = [
             ("capacity", limits.capacity == 0),
             ("record_capacity", limits.record_capacity == Some(0)),
-            ("timeout", timeout.is_zero()),
         ];
         if let Some((setting, _)) = settings.into_iter().find(|(_, is_zero)| *is_zero) {
             return Err(Error::setting(format_args!(
                 "with a `{setting}` of zero no event could run; raise it"
             )));
         }
-        let (function, stop) = (Arc::<str>::from(name), Stop::new(self.grace_period));
-        let served = [true, on_success.is_some(), on_failure.is_some()];
+        let stop = Stop::new(function.grace_period);
+        let served = [true, on_success.is_some(), function.on_failure.is_some()];
         let lanes = Lane::ALL.into_iter().filter(|lane| served[*lane as usize]).collect();
-        let member = store.crew.join(Arc::clone(&function), lanes);
-        let intake = Arc::new(Intake::new(Arc::clone(&function), store.clone()));
+        let member = store.crew.join(Arc::clone(&function.name), lanes);
+        let intake = Arc::new(Intake::new(Arc::clone(&function.name), store.clone()));
         let worker = Worker {
             id: member.id,
             function,
@@ -208,9 +205,7 @@ impl<T: Serialize + DeserializeOwned + 'static, E: Into<BoxError> + 'static> Inv
             handler: erased(self.handler, self.classifier, on_success.is_some()),
             policy,
             concurrency,
-            timeout,
             on_success,
-            on_failure,
             stop: stop.clone(),
         };
         let (drain_requests, drain) = Drain::new();
@@ -254,6 +249,6 @@ where
 
 impl<T, E> fmt::Debug for InvokerBuilder<T, E> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("InvokerBuilder").field("name", &self.name).finish_non_exhaustive()
+        f.debug_struct("InvokerBuilder").field("name", &self.function.name).finish_non_exhaustive()
     }
 }

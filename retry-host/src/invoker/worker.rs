@@ -5,7 +5,8 @@ use super::dead_letter::Details;
 use super::pace::Load;
 use super::progress::Progress;
 use crate::destination::AnyDestination;
-use crate::fault::{Fault, guarded, truncated};
+use crate::fault::{Fault, truncated};
+use crate::function::Function;
 use crate::record::{RequestContext, Response};
 use crate::report::{self, Subject};
 use crate::runtime::{Counts, caught};
@@ -20,7 +21,7 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, UNIX_EPOCH};
-use tokio::time::{Instant, timeout};
+use tokio::time::Instant;
 
 /// Ends with the result's JSON, if there is a destination for that.
 pub(super) type Call = BoxFuture<Result<Option<Box<RawValue>>, Fault>>;
@@ -31,14 +32,12 @@ pub(super) type Handler =
 pub(super) struct Worker {
     /// In the store's list of workers.
     pub id: i64,
-    pub function: Arc<str>,
+    pub function: Function,
     pub store: Store,
     pub handler: Handler,
     pub policy: RetryPolicy,
     pub concurrency: usize,
-    pub timeout: Duration,
     pub on_success: Option<AnyDestination>,
-    pub on_failure: Option<AnyDestination>,
     pub stop: Stop,
 }
 
@@ -47,7 +46,7 @@ impl Worker {
         match lane {
             Lane::Event => None,
             Lane::SuccessRecord => self.on_success.as_ref(),
-            Lane::FailureRecord => self.on_failure.as_ref(),
+            Lane::FailureRecord => self.function.on_failure.as_ref(),
         }
     }
 
@@ -92,7 +91,7 @@ impl Worker {
     async fn attempt(&self, claim: &Claim) -> (Settlement, Load) {
         let (mut progress, started) = (Progress::read(&claim.progress), Instant::now());
         let retries = EventRetries {
-            function: &self.function,
+            function: &self.function.name,
             request_id: &claim.request_id,
             policy: &self.policy,
             counts: progress.counts(),
@@ -111,7 +110,11 @@ impl Worker {
             match self.invoke(claim, progress.retries).await {
                 Ok(result) => result,
                 Err(error) if self.may_suit_another(claim).await => {
-                    report::left_to_others(&self.function, &claim.request_id, &error.to_string());
+                    report::left_to_others(
+                        &self.function.name,
+                        &claim.request_id,
+                        &error.to_string(),
+                    );
                     return (
                         claim.lease.settle(Outcome::Unreadable { worker: self.id }),
                         Load::Unknown,
@@ -131,7 +134,7 @@ impl Worker {
             }
             Err(fault) => fault,
         };
-        report::attempt_failed(&self.function, fault.is_throttle());
+        report::attempt_failed(&self.function.name, fault.is_throttle());
         let age = claim.age + started.elapsed();
         let decision = retries.failed(age, fault.class, &fault.payload.error_message);
         let delay = decision.map_or(Duration::MAX, |(delay, _)| delay);
@@ -162,27 +165,23 @@ impl Worker {
             retry_count,
             event_age: claim.age,
         };
-        let call = guarded(async {
+        let result = self.function.attempt(async {
             match (self.handler)(&claim.payload, context) {
                 Ok(call) => {
-                    report::invoking(&self.function, claim.age);
+                    report::invoking(&self.function.name, claim.age);
                     call.await.map(Ok)
                 }
                 Err(unreadable) => Ok(Err(unreadable)),
             }
         });
-        let result = timeout(self.timeout, call).await.unwrap_or_else(|_| {
-            let message = format!("Task timed out after {:.2} seconds", self.timeout.as_secs_f64());
-            Err(Fault::new(ErrorClass::Transient, "Sandbox.Timedout", message))
-        });
-        result.map_or_else(|fault| Ok(Err(fault)), |read| read.map(Ok))
+        result.await.map_or_else(|fault| Ok(Err(fault)), |read| read.map(Ok))
     }
 
     /// Whether the function has a worker that has not yet failed to read the event. During a deploy
     /// that may be a newer one. While the store cannot say, the event gets the benefit of the doubt.
     async fn may_suit_another(&self, claim: &Claim) -> bool {
         let is_untried = |worker: &i64| *worker != self.id && !claim.refused_by.contains(worker);
-        let workers = self.store.backend.workers(Arc::clone(&self.function)).await;
+        let workers = self.store.backend.workers(Arc::clone(&self.function.name)).await;
         workers.map_or(true, |workers| workers.iter().any(is_untried))
     }
 
@@ -199,7 +198,13 @@ impl Worker {
 
     /// Gives up on an event without running it.
     fn refuse(&self, claim: &Claim, progress: &Progress, condition: Condition) -> Settlement {
-        report::gave_up(&self.function, subject(claim), 1, condition, message(progress, condition));
+        report::gave_up(
+            &self.function.name,
+            subject(claim),
+            1,
+            condition,
+            message(progress, condition),
+        );
         self.give_up(claim, progress, condition)
     }
 
@@ -217,7 +222,7 @@ impl Worker {
                 .map_or(0, |since| since.as_millis().try_into().unwrap_or(0)),
         };
         let response = progress.last_error.as_ref().map_or(Response::NeverRan, Response::Error);
-        let outcome = match self.on_failure {
+        let outcome = match self.function.on_failure {
             Some(_) => self.record(claim, progress, condition, response),
             None => Outcome::Remove,
         };
@@ -234,7 +239,7 @@ impl Worker {
     ) -> Outcome {
         let request = RequestContext {
             request_id: claim.request_id.clone(),
-            function_arn: self.function.to_string(),
+            function_arn: self.function.name.to_string(),
             condition,
             approximate_invoke_count: progress.invocations,
         };
@@ -256,14 +261,22 @@ impl Worker {
     }
 
     async fn deliver(&self, destination: &AnyDestination, lane: Lane, claim: &Claim) -> Settlement {
-        let sent = match serde_json::from_slice(&claim.payload) {
+        let record = match serde_json::from_slice(&claim.payload) {
             // A record that crashes its destination must back off like one that fails there.
             Ok(_) if claim.charged => Err("the worker was lost during the delivery".to_owned()),
-            Ok(record) => destination.send(record).await,
+            Ok(record) => Ok(record),
             Err(error) => Err(format!("the stored record cannot be read: {error}")),
         };
-        let Err(error) = sent else { return claim.lease.settle(Outcome::Remove) };
-        report::delivery_failed(&self.function, subject(claim), &error);
+        let is_taken = match record {
+            Ok(record) => self.function.offer(destination, subject(claim), record).await,
+            Err(error) => {
+                report::delivery_failed(&self.function.name, subject(claim), &error);
+                false
+            }
+        };
+        if is_taken {
+            return claim.lease.settle(Outcome::Remove);
+        }
         let mut progress = Progress::read(&claim.progress);
         progress.retries = progress.retries.saturating_add(1);
         claim.put_back(lane, backoff::after(progress.retries), progress.write())

@@ -5,8 +5,17 @@ use super::list::{Clearance, List, Listed, Page, Tally};
 use crate::Error;
 use std::pin::Pin;
 use std::sync::Arc;
+use std::time::SystemTime;
 
 pub(crate) type Answer<'a, T> = Pin<Box<dyn Future<Output = Result<T, Error>> + Send + 'a>>;
+
+/// What came of asking for a timer's lock.
+pub(crate) struct TimerLock {
+    pub is_taken: bool,
+    pub status: Option<String>,
+    /// The database's time. The memory store has none of its own.
+    pub now: Option<SystemTime>,
+}
 
 pub(crate) trait Backend: Send + Sync {
     /// Names the store in messages, without any password.
@@ -20,7 +29,7 @@ pub(crate) trait Backend: Send + Sync {
     /// The function's workers that have neither left nor been declared dead.
     fn workers(&self, function: Arc<str>) -> Answer<'_, Vec<i64>>;
 
-    /// Takes a worker off that list, and its process too if it has no other worker and no claim.
+    /// Takes a worker off that list and frees its lock. Its process goes too, if it holds nothing else.
     fn leave(&self, process: i64, worker: i64) -> Answer<'_, ()>;
 
     /// Tells other processes soon that the function has rows for them, if there is a way to.
@@ -51,6 +60,12 @@ pub(crate) trait Backend: Send + Sync {
     fn timer_status(&self, timer: &str) -> Answer<'_, Option<String>>;
 
     fn set_timer_status(&self, timer: &str, status: String) -> Answer<'_, ()>;
+
+    /// A lock lasts until it is freed, its worker leaves, or its process is declared dead.
+    fn lock_timer(&self, timer: Arc<str>, worker: i64) -> Answer<'_, TimerLock>;
+
+    /// Also writes the status, if the worker still has the lock.
+    fn unlock_timer(&self, timer: Arc<str>, worker: i64, status: Option<String>) -> Answer<'_, ()>;
 
     /// Takes out the waiting events that would be lost with the process, if `take` accepts them.
     fn take_volatile(&self, _function: &str, _take: &mut dyn FnMut(&[u8]) -> bool) {}

@@ -4,6 +4,7 @@ use crate::stop::Stop;
 use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
 use std::fmt;
+use std::ops::Range;
 use std::sync::Arc;
 
 /// Events of one partition, in order. A clone, which a retry attribute takes, copies no events.
@@ -22,7 +23,9 @@ use std::sync::Arc;
 /// ```
 pub struct Batch<T> {
     pub(super) partition: Arc<str>,
-    pub(super) events: Arc<[T]>,
+    /// All that was read together. This batch is the `part` of it.
+    pub(super) read: Arc<[T]>,
+    pub(super) part: Range<usize>,
     pub(super) stop: Stop,
 }
 
@@ -30,7 +33,7 @@ impl<T> Batch<T> {
     /// At least one event.
     #[must_use]
     pub fn events(&self) -> &[T] {
-        &self.events
+        &self.read[self.part.clone()]
     }
 
     /// The partition's [id](crate::StreamPartition::id).
@@ -56,7 +59,7 @@ impl<T: Serialize> Batch<T> {
             partition: &'a str,
             events: &'a [T],
         }
-        to_raw_value(&Payload { partition: &self.partition, events: &self.events })
+        to_raw_value(&Payload { partition: &self.partition, events: self.events() })
     }
 }
 
@@ -64,7 +67,8 @@ impl<T> Clone for Batch<T> {
     fn clone(&self) -> Self {
         Self {
             partition: Arc::clone(&self.partition),
-            events: Arc::clone(&self.events),
+            read: Arc::clone(&self.read),
+            part: self.part.clone(),
             stop: self.stop.clone(),
         }
     }
@@ -74,7 +78,7 @@ impl<T: fmt::Debug> fmt::Debug for Batch<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Batch")
             .field("partition", &self.partition)
-            .field("events", &self.events)
+            .field("events", &self.events())
             .finish_non_exhaustive()
     }
 }

@@ -4,6 +4,7 @@ mod batch;
 #[cfg(feature = "kafka")]
 mod kafka;
 mod memory;
+mod notice;
 mod run;
 mod source;
 
@@ -14,9 +15,8 @@ pub use memory::MemoryStream;
 pub use source::{StreamPartition, StreamSource};
 
 use crate::destination::AnyDestination;
-use crate::error::check_name;
-use crate::fault::Fault;
-use crate::stop::{DEFAULT_GRACE, Running, Stop};
+use crate::function::{self, Function, Handler};
+use crate::stop::{Running, Stop};
 use crate::{BoxError, Destination, Error};
 use run::Consumer;
 use std::fmt;
@@ -68,16 +68,12 @@ impl StreamTrigger {
         E: Into<BoxError>,
     {
         StreamTriggerBuilder {
-            name: name.into(),
+            function: Function::new(name.into()),
             source,
-            handler: Box::new(move |batch| {
-                let call = handler(batch);
-                Box::pin(async move { call.await.map_err(Fault::from_error) })
-            }),
+            handler: function::handler(handler),
             batch_size: 100,
-            grace_period: DEFAULT_GRACE,
-            on_failure: None,
             skips: false,
+            bisects: false,
         }
     }
 
@@ -119,6 +115,7 @@ impl StreamTrigger {
 /// # #[tokio::main] async fn main() -> Result<(), Error> {
 /// let trigger = StreamTrigger::builder("index", MemoryStream::new(4), index)
 ///     .batch_size(10)
+///     .bisect_failed_batches()
 ///     .grace_period(Duration::from_secs(5))
 ///     .on_failure(|record: InvocationRecord| async move { Ok(eprintln!("{record:?}")) })
 ///     .start()
@@ -127,13 +124,12 @@ impl StreamTrigger {
 /// ```
 #[must_use = "nothing runs until `start`"]
 pub struct StreamTriggerBuilder<S: StreamSource> {
-    name: String,
+    function: Function,
     source: S,
-    handler: run::Handler<EventOf<S>>,
+    handler: Handler<Batch<EventOf<S>>>,
     batch_size: usize,
-    grace_period: Duration,
-    on_failure: Option<AnyDestination>,
     skips: bool,
+    bisects: bool,
 }
 
 impl<S: StreamSource> StreamTriggerBuilder<S> {
@@ -144,19 +140,29 @@ impl<S: StreamSource> StreamTriggerBuilder<S> {
 
     /// How long a handler may go on after shutdown begins or its partition is lost; 10 seconds by
     /// default.
-    pub fn grace_period(self, grace_period: Duration) -> Self {
-        Self { grace_period, ..self }
+    pub fn grace_period(mut self, grace_period: Duration) -> Self {
+        self.function.grace_period = grace_period;
+        self
     }
 
     /// The dead-letter destination. It gets a record whose payload is
     /// `{"partition": .., "events": [..]}`, and the partition waits until it has taken it.
-    pub fn on_failure(self, destination: impl Destination) -> Self {
-        Self { on_failure: Some(AnyDestination::new(destination)), ..self }
+    pub fn on_failure(mut self, destination: impl Destination) -> Self {
+        self.function.on_failure = Some(AnyDestination::new(destination));
+        self
     }
 
     /// Moves past a failed batch, as Azure does. Its events are lost.
     pub fn skip_failed_batches(self) -> Self {
         Self { skips: true, ..self }
+    }
+
+    /// Halves a batch that fails and runs each half, until the events that fail are alone. Only
+    /// those are dead-lettered or skipped. It is Lambda's `BisectBatchOnFunctionError`.
+    ///
+    /// Each half gets the handler's retries anew, so mark the errors of bad events as permanent.
+    pub fn bisect_failed_batches(self) -> Self {
+        Self { bisects: true, ..self }
     }
 
     /// Starts reading.
@@ -167,25 +173,24 @@ impl<S: StreamSource> StreamTriggerBuilder<S> {
     /// not exactly one of `on_failure` and `skip_failed_batches`.
     #[expect(clippy::unused_async, reason = "it needs a runtime, and the other hosts start alike")]
     pub async fn start(self) -> Result<StreamTrigger, Error> {
-        let Self { name, source, handler, batch_size, grace_period, on_failure, skips } = self;
-        check_name(&name)?;
+        let Self { function, source, handler, batch_size, skips, bisects } = self;
+        function.check()?;
         if batch_size == 0 {
             return Err(Error::setting(
                 "with a `batch_size` of zero no event could be read; raise it",
             ));
         }
-        if on_failure.is_some() == skips {
+        if function.on_failure.is_some() == skips {
             return Err(Error::setting(
                 "say what becomes of a batch that fails for good: call either `on_failure(destination)` to keep it, or `skip_failed_batches()` to lose it",
             ));
         }
-        let stop = Stop::new(grace_period);
+        let stop = Stop::new(function.grace_period);
         let consumer = Consumer {
-            name,
+            function,
             handler,
             batch_size,
-            grace_period,
-            on_failure,
+            bisects,
             stop: stop.clone(),
             fatal: OnceLock::new(),
         };
@@ -195,6 +200,8 @@ impl<S: StreamSource> StreamTriggerBuilder<S> {
 
 impl<S: StreamSource> fmt::Debug for StreamTriggerBuilder<S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("StreamTriggerBuilder").field("name", &self.name).finish_non_exhaustive()
+        f.debug_struct("StreamTriggerBuilder")
+            .field("name", &self.function.name)
+            .finish_non_exhaustive()
     }
 }

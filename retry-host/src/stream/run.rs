@@ -1,42 +1,29 @@
 //! The stream trigger's loops: one over the partitions gained, and one in each partition.
 
+use super::notice::Notice;
 use super::{Batch, StreamPartition, StreamSource};
-use crate::destination::{AnyDestination, PATIENCE};
-use crate::fault::{Fault, guarded};
+use crate::backoff::Failures;
+use crate::destination::PATIENCE;
+use crate::fault::Fault;
+use crate::function::{Delivery, Function, Handler};
 use crate::report::{self, Subject};
 use crate::runtime::{caught, chain_class, with_causes};
 use crate::stop::Stop;
-use crate::{BoxError, BoxFuture, Condition, Error, ErrorKind, InvocationRecord, backoff};
+use crate::{BoxError, Error, ErrorKind};
 use retry_runtime::ErrorClass;
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
 use tokio::task::{JoinHandle, yield_now};
 
-pub(super) type Handler<T> = Box<dyn Fn(Batch<T>) -> BoxFuture<Result<(), Fault>> + Send + Sync>;
-
 pub(super) struct Consumer<T> {
-    pub name: String,
-    pub handler: Handler<T>,
+    /// Without a failure destination, a failed batch is skipped.
+    pub function: Function,
+    pub handler: Handler<Batch<T>>,
     pub batch_size: usize,
-    pub grace_period: Duration,
-    /// `None` skips a failed batch.
-    pub on_failure: Option<AnyDestination>,
+    pub bisects: bool,
     pub stop: Stop,
     /// The first error that stopped the trigger.
     pub fatal: OnceLock<Error>,
-}
-
-/// Counts the failures in a row of one piece of the host's own work.
-#[derive(Default)]
-struct Failures(u32);
-
-impl Failures {
-    /// Backs off. `None` if a stop comes first.
-    async fn wait(&mut self, stop: &Stop) -> Option<()> {
-        self.0 = self.0.saturating_add(1);
-        stop.unless_requested(tokio::time::sleep(backoff::after(self.0))).await
-    }
 }
 
 impl<T: serde::Serialize + Send + Sync + 'static> Consumer<T> {
@@ -79,8 +66,7 @@ impl<T: serde::Serialize + Send + Sync + 'static> Consumer<T> {
                     tasks.insert(id, tokio::spawn(task));
                 }
                 Err(error) => {
-                    self.source_failed(None, "assign", &error);
-                    failures.wait(&self.stop).await?;
+                    self.source_failed(None, "assign", &error, &mut failures, &self.stop).await?
                 }
             }
         }
@@ -97,28 +83,36 @@ impl<T: serde::Serialize + Send + Sync + 'static> Consumer<T> {
         self.fatal.get_or_init(|| {
             Error::new(
                 ErrorKind::Source,
-                format_args!("the source of {:?} failed for good: {cause}", self.name),
+                format_args!("the source of {:?} failed for good: {cause}", self.function.name),
             )
         });
         self.stop.request();
     }
 
-    fn source_failed(&self, partition: Option<&str>, action: &'static str, error: &BoxError) {
-        let message = with_causes(&**error);
-        report::backend_failed(
-            &self.name,
-            Subject { request_id: None, partition },
-            action,
-            &message,
-        );
+    /// Reports the error, and backs off unless it is only a notice. `None` if a stop comes first.
+    async fn source_failed(
+        &self,
+        partition: Option<&str>,
+        action: &'static str,
+        error: &BoxError,
+        failures: &mut Failures,
+        stop: &Stop,
+    ) -> Option<()> {
+        let (name, subject) = (&self.function.name, Subject { request_id: None, partition });
+        let (message, notice) = (with_causes(&**error), error.downcast_ref());
+        match notice {
+            Some(Notice::Skipped(events)) => report::events_skipped(name, subject, *events),
+            _ => report::backend_failed(name, subject, action, &message),
+        }
         if chain_class(Some(&**error)) == Some(ErrorClass::Permanent) {
             self.fail(&message);
         }
+        if notice.is_some() { Some(()) } else { failures.wait(stop).await }
     }
 
     /// Consumes a partition until it ends, is lost, or the trigger stops.
     async fn own(&self, partition: impl StreamPartition<Event = T>) -> Option<()> {
-        let (stop, lost) = (Stop::new(self.grace_period), partition.lost());
+        let (stop, lost) = (Stop::new(self.function.grace_period), partition.lost());
         let watch = async {
             self.stop.unless_requested(lost).await;
             stop.request();
@@ -144,68 +138,61 @@ impl<T: serde::Serialize + Send + Sync + 'static> Consumer<T> {
             let events = loop {
                 match stop.unless_requested(partition.read(self.batch_size)).await? {
                     Ok(events) => break events?,
-                    Err(error) => self.source_failed(Some(&id), "read", &error),
+                    Err(error) => {
+                        self.source_failed(Some(&id), "read", &error, &mut failures, stop).await?
+                    }
                 }
-                failures.wait(stop).await?;
             };
             if events.is_empty() {
                 continue;
             }
-            self.handle(Batch {
-                partition: Arc::clone(&id),
-                events: events.into(),
-                stop: stop.clone(),
-            })
-            .await?;
+            let (part, read) = (0..events.len(), events.into());
+            self.handle(Batch { partition: Arc::clone(&id), read, part, stop: stop.clone() })
+                .await?;
 
             let mut failures = Failures::default();
             while let Err(error) = stop.within_grace(PATIENCE, partition.checkpoint()).await? {
-                self.source_failed(Some(&id), "checkpoint", &error);
-                failures.wait(stop).await?;
+                self.source_failed(Some(&id), "checkpoint", &error, &mut failures, stop).await?;
             }
         }
     }
 
-    /// `Some` once the batch is done with: handled, dead-lettered or skipped.
-    async fn handle(&self, batch: Batch<T>) -> Option<()> {
-        report::received(&self.name, batch.events.len());
-        let call = guarded(async { (self.handler)(batch.clone()).await });
-        let Err(fault) = batch.stop.within_grace(Duration::ZERO, call).await? else {
-            return Some(());
-        };
-        // An error after a stop may only be a cancelled retry. The yield lets `own` see a loss that
-        // came together with the error.
-        yield_now().await;
-        if batch.stop.is_requested() || self.stop.is_requested() {
-            return None;
-        }
-        report::attempt_failed(&self.name, fault.is_throttle());
-
-        let subject = Subject { request_id: None, partition: Some(&batch.partition) };
-        if let Some(destination) = &self.on_failure {
-            let record = match batch.payload() {
-                Ok(payload) => InvocationRecord::of_trigger(&self.name, payload, &fault.payload),
-                Err(error) => {
-                    self.fail(&format!("a failed batch cannot be written as JSON: {error}"));
-                    return None;
-                }
+    /// `Some` once each event is done with: handled, dead-lettered or skipped.
+    async fn handle(&self, whole: Batch<T>) -> Option<()> {
+        report::received(&self.function.name, whole.part.len());
+        let mut batches = vec![whole];
+        while let Some(batch) = batches.pop() {
+            let Err(fault) = self.function.run(&self.handler, batch.clone(), &batch.stop).await?
+            else {
+                continue;
             };
-            let mut failures = Failures::default();
-            while let Err(error) =
-                batch.stop.within_grace(Duration::ZERO, destination.send(record.clone())).await?
-            {
-                report::delivery_failed(&self.name, subject, &error);
-                report::dead_letters_failed(&self.name, 1);
-                failures.wait(&batch.stop).await?;
+            if self.stop.is_requested() {
+                return None;
+            }
+            let (start, end) = (batch.part.start, batch.part.end);
+            if self.bisects && end - start > 1 {
+                let middle = start.midpoint(end);
+                batches.extend(
+                    [middle..end, start..middle].map(|part| Batch { part, ..batch.clone() }),
+                );
+            } else {
+                self.give_up(&batch, &fault).await?;
             }
         }
-        report::gave_up(
-            &self.name,
-            subject,
-            batch.events.len(),
-            Condition::RetriesExhausted,
-            &fault.payload.error_message,
-        );
+        Some(())
+    }
+
+    async fn give_up(&self, batch: &Batch<T>, fault: &Fault) -> Option<()> {
+        let subject = Subject { request_id: None, partition: Some(&batch.partition) };
+        if self.function.on_failure.is_some() {
+            let unwritable =
+                |error| self.fail(&format!("a failed batch cannot be written as JSON: {error}"));
+            let payload = batch.payload().map_err(unwritable).ok()?;
+            self.function
+                .deliver_failure(subject, payload, fault, Delivery::UntilTaken(&batch.stop))
+                .await?;
+        }
+        self.function.report_given_up(subject, batch.part.len(), fault);
         Some(())
     }
 }

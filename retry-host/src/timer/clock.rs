@@ -1,6 +1,6 @@
 //! The time of day, in step with tokio's clock.
 
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 use tokio::time::Instant;
 
 #[derive(Clone, Copy)]
@@ -20,15 +20,6 @@ impl Clock {
                     (SystemTime::now(), std::time::Instant::now(), Instant::now().into_std());
                 time + tokio.duration_since(real) - real.duration_since(tokio)
             }
-        }
-    }
-
-    /// Sleeps in steps, to notice a suspended machine or a corrected clock.
-    pub(super) async fn sleep_until(self, time: SystemTime) {
-        while let Ok(left) = time.duration_since(self.now())
-            && !left.is_zero()
-        {
-            tokio::time::sleep(left.min(Duration::from_secs(30))).await;
         }
     }
 }

@@ -5,17 +5,17 @@ mod context;
 mod ncrontab;
 mod run;
 mod schedule;
+mod status;
 
 pub use context::TimerContext;
 pub use schedule::TimerSchedule;
 
 use crate::destination::AnyDestination;
-use crate::error::check_name;
-use crate::fault::Fault;
-use crate::stop::{DEFAULT_GRACE, Running, Stop};
+use crate::function::{self, Function};
+use crate::stop::{Running, Stop};
 use crate::{BoxError, Destination, Error, Store};
 use clock::Clock;
-use run::Settings;
+use run::{Runner, Settings};
 use std::fmt;
 use std::time::{Duration, SystemTime};
 
@@ -56,19 +56,15 @@ impl Timer {
         F: Future<Output = Result<(), E>> + Send + 'static,
         E: Into<BoxError>,
     {
-        let handler: run::Handler = Box::new(move |context| {
-            let call = handler(context);
-            Box::pin(async move { call.await.map_err(Fault::from_error) })
-        });
         let settings = Settings {
-            name: name.into(),
+            function: Function::new(name.into()),
             schedule,
-            handler,
+            handler: function::handler(handler),
             store: Store::memory(),
             run_on_startup: false,
-            on_failure: None,
+            is_singleton: false,
         };
-        TimerBuilder { settings, grace_period: DEFAULT_GRACE, clock_start: None }
+        TimerBuilder { settings, clock_start: None }
     }
 
     /// Starts no more runs, and drops a running one after the
@@ -91,7 +87,9 @@ impl Timer {
 /// # #[tokio::main] async fn main() -> Result<(), Error> {
 /// let timer = Timer::builder("clean-up", "0 0 3 * * *".parse()?, clean_up)
 ///     .store(Store::memory())
+///     .singleton(true)
 ///     .run_on_startup(true)
+///     .timeout(Duration::from_secs(3600))
 ///     .grace_period(Duration::from_secs(5))
 ///     .on_failure(|record: InvocationRecord| async move { Ok(eprintln!("{record:?}")) })
 ///     .clock_starts_at(UNIX_EPOCH)
@@ -102,15 +100,28 @@ impl Timer {
 #[must_use = "nothing runs until `start`"]
 pub struct TimerBuilder {
     settings: Settings,
-    grace_period: Duration,
     clock_start: Option<SystemTime>,
 }
 
 impl TimerBuilder {
     /// Keeps the status across restarts, so that a start after a missed occurrence gives one
-    /// past-due run. The store is no lock: each process that starts the timer runs it.
+    /// past-due run. Each process that starts the timer runs it, unless it is a [singleton](Self::singleton).
     pub fn store(mut self, store: Store) -> Self {
         self.settings.store = store;
+        self
+    }
+
+    /// Runs each occurrence once across the processes that share the store, as Azure does. It goes by
+    /// the database's clock. A run whose process is killed is made again by another. Off by default.
+    pub fn singleton(mut self, is_singleton: bool) -> Self {
+        self.settings.is_singleton = is_singleton;
+        self
+    }
+
+    /// The limit on one run, with its retries. A run that passes it is dropped, and has failed. By
+    /// default there is none.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.settings.function.timeout = Some(timeout);
         self
     }
 
@@ -121,17 +132,19 @@ impl TimerBuilder {
     }
 
     /// How long a run may go on after shutdown begins; 10 seconds by default.
-    pub fn grace_period(self, grace_period: Duration) -> Self {
-        Self { grace_period, ..self }
+    pub fn grace_period(mut self, grace_period: Duration) -> Self {
+        self.settings.function.grace_period = grace_period;
+        self
     }
 
     /// Is offered a record of each failed run, once: the schedule does not wait for it to recover.
     pub fn on_failure(mut self, destination: impl Destination) -> Self {
-        self.settings.on_failure = Some(AnyDestination::new(destination));
+        self.settings.function.on_failure = Some(AnyDestination::new(destination));
         self
     }
 
     /// For tests: the time of day is `time` at the start, and then follows tokio's clock exactly.
+    /// A singleton on a database ignores it.
     pub fn clock_starts_at(self, time: SystemTime) -> Self {
         Self { clock_start: Some(time), ..self }
     }
@@ -140,20 +153,22 @@ impl TimerBuilder {
     ///
     /// # Errors
     ///
-    /// The name is empty, too long or has a control character, or the store failed.
+    /// The name is empty, too long or has a control character, the timeout is zero, or the store failed.
     pub async fn start(self) -> Result<Timer, Error> {
-        check_name(&self.settings.name)?;
+        self.settings.function.check()?;
         let clock = self
             .clock_start
             .map_or(Clock::System, |time| Clock::Set(time, tokio::time::Instant::now()));
-        let (started, stop) = (clock.now(), Stop::new(self.grace_period));
-        let status = self.settings.load(started).await?;
-        Ok(Timer(Running::spawn(stop.clone(), self.settings.run(status, clock, started, stop))))
+        let stop = Stop::new(self.settings.function.grace_period);
+        let runner = Runner::start(self.settings, clock, stop.clone()).await?;
+        Ok(Timer(Running::spawn(stop, runner.run())))
     }
 }
 
 impl fmt::Debug for TimerBuilder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("TimerBuilder").field("name", &self.settings.name).finish_non_exhaustive()
+        f.debug_struct("TimerBuilder")
+            .field("name", &self.settings.function.name)
+            .finish_non_exhaustive()
     }
 }

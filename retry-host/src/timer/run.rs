@@ -1,128 +1,199 @@
-//! The timer's loop.
+//! The timer's loop. Each turn looks at the status, runs what is due, and writes the status. A
+//! singleton holds the store's lock for that time, and goes by the store's clock.
 
 use super::clock::Clock;
+use super::status::Status;
 use super::{TimerContext, TimerSchedule};
-use crate::destination::AnyDestination;
-use crate::fault::{Fault, guarded};
+use crate::backoff::Failures;
+use crate::function::{Delivery, Function, Handler};
 use crate::report::{self, Subject};
 use crate::stop::Stop;
-use crate::{BoxFuture, Condition, Error, InvocationRecord, Store};
-use serde::{Deserialize, Serialize};
+use crate::store::{Member, upkeep};
+use crate::{Error, Store};
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
+use tokio::time::{Instant, sleep};
 
 /// A run that wakes later than this was missed, as when the machine was suspended.
 const ON_TIME: Duration = Duration::from_secs(1);
-
-pub(super) type Handler = Box<dyn Fn(TimerContext) -> BoxFuture<Result<(), Fault>> + Send + Sync>;
+/// Sleep comes in steps, to notice a suspended machine or a corrected clock.
+const LONGEST_SLEEP: Duration = Duration::from_secs(30);
+/// How soon a singleton asks again while another process has the lock.
+const LOCK_POLL: Duration = Duration::from_millis(500);
 
 pub(super) struct Settings {
-    pub name: String,
+    pub function: Function,
     pub schedule: TimerSchedule,
-    pub handler: Handler,
+    pub handler: Handler<TimerContext>,
     pub store: Store,
     pub run_on_startup: bool,
-    pub on_failure: Option<AnyDestination>,
+    pub is_singleton: bool,
 }
 
-/// It is stored, so its keys are fixed.
-#[derive(Serialize, Deserialize)]
-pub(super) struct Status {
-    schedule: String,
-    last: Option<SystemTime>,
-    next: Option<SystemTime>,
+pub(super) struct Runner {
+    settings: Settings,
+    stop: Stop,
+    clock: Clock,
+    /// A singleton's place among the process's workers, which keeps its heartbeat going.
+    member: Option<Member>,
+    status: Status,
+    /// The status as the store has it.
+    stored: Option<String>,
+    has_lock: bool,
+    /// The time since which the timer has been free to run.
+    free_since: SystemTime,
 }
 
-impl Settings {
+impl Runner {
     /// A first status is written at once, so that even the first occurrence cannot be missed.
-    pub(super) async fn load(&self, now: SystemTime) -> Result<Status, Error> {
-        let stored = self.store.backend.timer_status(&self.name).await?;
-        let stored: Option<Status> = stored.and_then(|status| serde_json::from_str(&status).ok());
-        let schedule = self.schedule.to_string();
-        match stored {
-            Some(status) if status.schedule == schedule => Ok(status),
-            other => {
-                let status = Status {
-                    schedule,
-                    last: other.and_then(|status| status.last),
-                    next: self.schedule.next_after(now),
-                };
-                self.save(&status).await.map(|()| status)
-            }
+    pub(super) async fn start(settings: Settings, clock: Clock, stop: Stop) -> Result<Self, Error> {
+        let Settings { function: Function { name, .. }, store, schedule, .. } = &settings;
+        let member = settings.is_singleton.then(|| store.crew.join(Arc::clone(name), Vec::new()));
+        let (free_since, stored) = (clock.now(), store.backend.timer_status(name).await?);
+        let status = Status::read(stored.as_deref(), schedule, None, free_since);
+        let mut runner =
+            Self { settings, stop, clock, member, status, stored, has_lock: false, free_since };
+        if runner.member.is_some() {
+            // This machine's clock is no guide to what comes next.
+            runner.status.next = None;
         }
+        if runner.begin_turn().await? {
+            runner.end_turn().await?;
+        }
+        if runner.member.is_some() {
+            runner.free_since = runner.clock.now();
+        }
+        Ok(runner)
     }
 
-    async fn save(&self, status: &Status) -> Result<(), Error> {
-        self.store.backend.set_timer_status(&self.name, crate::json::ascii(status)).await
+    /// False if another process has the lock.
+    async fn begin_turn(&mut self) -> Result<bool, Error> {
+        let Settings { function: Function { name, .. }, store, schedule, .. } = &self.settings;
+        if let Some(member) = &self.member {
+            if !store.is_shared() {
+                upkeep::sweep(&*store.backend, &store.crew).await;
+            }
+            let lock = store.backend.lock_timer(Arc::clone(name), member.id).await?;
+            self.clock = lock.now.map_or(self.clock, |now| Clock::Set(now, Instant::now()));
+            if !lock.is_taken {
+                return Ok(false);
+            }
+            self.status =
+                Status::read(lock.status.as_deref(), schedule, self.status.next, self.clock.now());
+            (self.stored, self.has_lock) = (lock.status, true);
+        }
+        if self.status.correct(schedule, self.clock.now()) {
+            report::clock_set_back(name);
+        }
+        Ok(true)
     }
 
-    pub(super) async fn run(
-        self,
-        mut status: Status,
-        clock: Clock,
-        started: SystemTime,
-        stop: Stop,
-    ) -> Result<(), Error> {
-        // The time since which the timer has been free to run.
-        let mut free_since = started;
-        if self.run_on_startup {
-            status.next = Some(status.next.map_or(started, |next| next.min(started)));
+    async fn end_turn(&mut self) -> Result<(), Error> {
+        let Settings { function: Function { name, .. }, store, .. } = &self.settings;
+        let changed = Some(self.status.json()).filter(|json| Some(json) != self.stored.as_ref());
+        match (&self.member, changed.clone()) {
+            (Some(member), changed) if self.has_lock => {
+                store.backend.unlock_timer(Arc::clone(name), member.id, changed).await?
+            }
+            (None, Some(json)) => store.backend.set_timer_status(name, json).await?,
+            _ => return Ok(()),
         }
-        while let Some(scheduled) = status.next {
-            if stop.unless_requested(clock.sleep_until(scheduled)).await.is_none() {
-                break;
-            }
-            let now = clock.now();
-            let is_past_due = scheduled < free_since || now > scheduled + ON_TIME;
-            // Counting from now drops the other missed occurrences.
-            let next =
-                self.schedule.next_after(if is_past_due { now.max(scheduled) } else { scheduled });
-            if !self
-                .run_once(TimerContext { scheduled, last: status.last, next, is_past_due }, &stop)
-                .await
-            {
-                break;
-            }
-            (status.last, status.next) = (Some(scheduled), next);
-            match self.save(&status).await {
-                Err(error) if stop.is_requested() => return Err(error),
-                Err(error) => report::backend_failed(
-                    &self.name,
-                    Subject::default(),
-                    "store",
-                    &error.to_string(),
-                ),
-                Ok(()) => {}
-            }
-            free_since = clock.now();
-            tokio::task::yield_now().await;
-        }
+        (self.stored, self.has_lock) = (changed.or(self.stored.take()), false);
         Ok(())
     }
 
-    /// False if shutdown cut the run off. An error by then may only be a cancelled retry.
-    async fn run_once(&self, context: TimerContext, stop: &Stop) -> bool {
-        report::received(&self.name, 1);
-        let call = guarded(async { (self.handler)(context.clone()).await });
-        let fault = match stop.within_grace(Duration::ZERO, call).await {
-            Some(Ok(())) => return true,
-            Some(Err(fault)) if !stop.is_requested() => fault,
-            _ => return false,
-        };
-        report::attempt_failed(&self.name, fault.is_throttle());
-        report::gave_up(
-            &self.name,
-            Subject::default(),
-            1,
-            Condition::RetriesExhausted,
-            &fault.payload.error_message,
-        );
-        if let Some(destination) = &self.on_failure
-            && let Err(error) = destination
-                .send(InvocationRecord::of_trigger(&self.name, context.payload(), &fault.payload))
-                .await
-        {
-            report::delivery_failed(&self.name, Subject::default(), &error);
+    pub(super) async fn run(mut self) -> Result<(), Error> {
+        let (mut failures, mut startup) =
+            (Failures::default(), self.settings.run_on_startup.then_some(self.free_since));
+        loop {
+            let wait = match self.turn(&mut startup).await {
+                Ok(wait) => {
+                    failures = Failures::default();
+                    wait
+                }
+                Err(error) => {
+                    report::backend_failed(
+                        &self.settings.function.name,
+                        Subject::default(),
+                        "store",
+                        &error.to_string(),
+                    );
+                    // Only a singleton has to wait for the store.
+                    failures.add().min(if self.member.is_some() {
+                        Duration::MAX
+                    } else {
+                        self.until_next()
+                    })
+                }
+            };
+            let pause = async {
+                if wait.is_zero() { tokio::task::yield_now().await } else { sleep(wait).await }
+            };
+            if self.stop.unless_requested(pause).await.is_none() {
+                return self.end_turn().await;
+            }
         }
-        true
+    }
+
+    fn until_next(&self) -> Duration {
+        let until = |next: SystemTime| next.duration_since(self.clock.now()).unwrap_or_default();
+        self.status.next.map_or(LONGEST_SLEEP, until).min(LONGEST_SLEEP)
+    }
+
+    /// Returns the wait until the next turn.
+    async fn turn(&mut self, startup: &mut Option<SystemTime>) -> Result<Duration, Error> {
+        if self.has_lock {
+            self.end_turn().await?;
+        }
+        if !self.begin_turn().await? {
+            return Ok(LOCK_POLL);
+        }
+        let now = self.clock.now();
+        let due = self.status.next.filter(|next| *next <= now);
+        if let Some(scheduled) =
+            due.into_iter().chain(startup.take()).min().filter(|_| !self.stop.is_requested())
+        {
+            let is_past_due = scheduled < self.free_since || now > scheduled + ON_TIME;
+            // Counting from now drops the other missed occurrences.
+            let next = self.settings.schedule.next_after(if is_past_due {
+                now.max(scheduled)
+            } else {
+                scheduled
+            });
+            let context = TimerContext { scheduled, last: self.status.last, next, is_past_due };
+            if self.run_once(context).await.is_some() {
+                (self.status.last, self.status.next) = (Some(scheduled), next);
+            }
+            self.free_since = self.clock.now();
+        }
+        self.end_turn().await?;
+        Ok(self.until_next())
+    }
+
+    /// `None` if shutdown cut the run off.
+    async fn run_once(&self, context: TimerContext) -> Option<()> {
+        let Settings { function, handler, .. } = &self.settings;
+        report::received(&function.name, 1);
+        let result = tokio::select! {
+            biased;
+            result = function.run(handler, context.clone(), &self.stop) => result?,
+            never = self.warn_of_overrun(context.next) => match never {},
+        };
+        let Err(fault) = result else { return Some(()) };
+        function.report_given_up(Subject::default(), 1, &fault);
+        function
+            .deliver_failure(Subject::default(), context.payload(), &fault, Delivery::Once)
+            .await
+    }
+
+    /// Warns once the next occurrence is late, and again each time that the run's length doubles.
+    async fn warn_of_overrun(&self, next: Option<SystemTime>) -> std::convert::Infallible {
+        let Some(next) = next else { return std::future::pending().await };
+        let started = Instant::now();
+        sleep(next.duration_since(self.clock.now()).unwrap_or_default() + ON_TIME).await;
+        loop {
+            report::run_overran(&self.settings.function.name, started.elapsed());
+            sleep(started.elapsed()).await;
+        }
     }
 }

@@ -8,6 +8,7 @@ use jiff::tz::TimeZone;
 use std::fmt;
 use std::str::FromStr;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use windows_timezones::WindowsTimezone;
 
 const LONGEST_TEXT: usize = 1024;
 
@@ -86,7 +87,7 @@ impl FromStr for TimerSchedule {
 }
 
 impl TimerSchedule {
-    /// Reads the fields as local time in an IANA zone.
+    /// Reads the fields as local time in a zone, by its IANA name or its Windows name.
     ///
     /// When the clocks go back, a time of day runs once, and a schedule with `*` or a step in its
     /// time runs through both hours. A time that the clocks skip runs right after the change.
@@ -101,9 +102,11 @@ impl TimerSchedule {
     ///
     /// The system knows no such zone.
     pub fn with_time_zone(self, name: &str) -> Result<Self, Error> {
-        let zone = TimeZone::get(name.trim()).ok().filter(|zone| !zone.is_unknown()).ok_or_else(|| {
+        let by_windows_name =
+            || TimeZone::get(name.trim().parse::<WindowsTimezone>().ok()?.tzdb_id()).ok();
+        let zone = TimeZone::get(name.trim()).ok().or_else(by_windows_name).filter(|zone| !zone.is_unknown()).ok_or_else(|| {
             Error::setting(format_args!(
-                r#"the time zone {name:?} is not known; write an IANA name such as "Europe/Berlin", not a Windows one, and check that the system has tzdata"#
+                r#"the time zone {name:?} is not known; write an IANA name such as "Europe/Berlin" or a Windows one such as "W. Europe Standard Time", and check that the system has tzdata"#
             ))
         })?;
         Ok(Self { zone, ..self })

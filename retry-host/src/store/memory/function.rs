@@ -27,6 +27,8 @@ pub(super) struct Function {
     dead_letters: BTreeMap<i64, (Listed, Instant)>,
     pub dead_letter_ids: HashMap<String, i64>,
     pub timer_status: Option<String>,
+    /// The worker that has the timer's lock.
+    pub timer_lock: Option<i64>,
 }
 
 struct Row {

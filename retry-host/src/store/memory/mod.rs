@@ -3,7 +3,7 @@
 
 mod function;
 
-use super::backend::{Answer, Backend};
+use super::backend::{Answer, Backend, TimerLock};
 use super::crew::locked;
 use super::exchange::{Exchange, Reply};
 use super::list::{Clearance, List, Listed, Page, Tally};
@@ -54,6 +54,7 @@ impl Backend for Memory {
     fn leave(&self, _: i64, worker: i64) -> Answer<'_, ()> {
         for function in locked(&self.0).values_mut() {
             function.workers.remove(&worker);
+            function.timer_lock.take_if(|holder| *holder == worker);
         }
         Box::pin(ready(Ok(())))
     }
@@ -103,6 +104,21 @@ impl Backend for Memory {
 
     fn set_timer_status(&self, timer: &str, status: String) -> Answer<'_, ()> {
         self.answer(timer.into(), |function| function.timer_status = Some(status))
+    }
+
+    fn lock_timer(&self, timer: Arc<str>, worker: i64) -> Answer<'_, TimerLock> {
+        self.answer(timer, |function| {
+            let is_taken = *function.timer_lock.get_or_insert(worker) == worker;
+            TimerLock { is_taken, status: function.timer_status.clone(), now: None }
+        })
+    }
+
+    fn unlock_timer(&self, timer: Arc<str>, worker: i64, status: Option<String>) -> Answer<'_, ()> {
+        self.answer(timer, |function| {
+            if function.timer_lock.take_if(|holder| *holder == worker).is_some() {
+                function.timer_status = status.or(function.timer_status.take());
+            }
+        })
     }
 
     fn take_volatile(&self, function: &str, take: &mut dyn FnMut(&[u8]) -> bool) {

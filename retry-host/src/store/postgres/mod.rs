@@ -13,8 +13,9 @@ mod queue;
 mod removals;
 mod settle;
 mod signals;
+mod timers;
 
-use super::backend::{Answer, Backend};
+use super::backend::{Answer, Backend, TimerLock};
 use super::crew::locked;
 use super::database::{Database, Opening, Pulse, failed, unsigned};
 use super::exchange::{Exchange, Lane, Lease, Reply};
@@ -27,7 +28,6 @@ use pool::{Pool, Work};
 use removals::Removals;
 use signals::Signals;
 use sqlx::postgres::PgConnectOptions;
-use sqlx::query;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -237,16 +237,23 @@ impl Backend for Postgres {
     }
 
     fn timer_status(&self, timer: &str) -> Answer<'_, Option<String>> {
-        let read = query("SELECT status FROM retry_timers WHERE timer = $1").bind(timer);
-        self.run(|db| Box::pin(async move { Ok(db.column(read).await?.pop()) }))
+        let timer = timer.to_owned();
+        self.run(|db| Box::pin(async move { timers::status(db, &timer).await }))
     }
 
     fn set_timer_status(&self, timer: &str, status: String) -> Answer<'_, ()> {
-        let write = query(
-            "INSERT INTO retry_timers VALUES ($1, $2) ON CONFLICT (timer) DO UPDATE SET status = $2",
-        );
-        let write = write.bind(timer).bind(status);
-        self.run(|db| Box::pin(async move { db.execute(write).await.map(drop) }))
+        let timer = timer.to_owned();
+        self.run(|db| Box::pin(async move { timers::set_status(db, &timer, &status).await }))
+    }
+
+    fn lock_timer(&self, timer: Arc<str>, worker: i64) -> Answer<'_, TimerLock> {
+        self.run(move |db| Box::pin(async move { timers::lock(db, &timer, worker).await }))
+    }
+
+    fn unlock_timer(&self, timer: Arc<str>, worker: i64, status: Option<String>) -> Answer<'_, ()> {
+        self.run(move |db| {
+            Box::pin(async move { timers::unlock(db, &timer, worker, status.as_deref()).await })
+        })
     }
 }
 

@@ -25,9 +25,10 @@ pub(super) async fn leave(db: &mut Link, process: i64, worker: i64) -> Result<()
     // The process's row is locked first, as by `reap`, so that its workers leave one at a time.
     db.execute(query("SELECT FROM retry_processes WHERE id = $1 FOR UPDATE").bind(process)).await?;
     let leave = query(
-        "WITH worker AS (DELETE FROM retry_workers WHERE id = $2)
+        "WITH worker AS (DELETE FROM retry_workers WHERE id = $2), unlocked AS (DELETE FROM retry_timer_locks WHERE worker = $2)
          DELETE FROM retry_processes WHERE id = $1
              AND NOT EXISTS (SELECT FROM retry_workers WHERE process = $1 AND id <> $2)
+             AND NOT EXISTS (SELECT FROM retry_timer_locks WHERE worker >> 24 = $1 AND worker <> $2)
              AND NOT EXISTS (SELECT FROM retry_queue WHERE token BETWEEN $3 AND $4)",
     );
     let (first, last) = tokens_of(process).into_inner();

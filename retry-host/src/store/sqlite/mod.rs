@@ -8,14 +8,15 @@ mod processes;
 mod queue;
 mod session;
 mod settle;
+mod timers;
 
-use super::backend::{Answer, Backend};
+use super::backend::{Answer, Backend, TimerLock};
 use super::database::{Database, Opening, Pulse, failed, micros};
 use super::exchange::{Exchange, Lane, Lease, Reply};
 use super::list::{Clearance, List, Listed, Page, Tally};
 use crate::error::Trouble;
 use crate::{Error, report};
-use rusqlite::{Connection, ErrorCode, OptionalExtension, Result, TransactionBehavior};
+use rusqlite::{Connection, ErrorCode, Result, TransactionBehavior};
 use session::Session;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -184,17 +185,21 @@ impl<Way: Transactions> Backend for Sqlite<Way> {
 
     fn timer_status(&self, timer: &str) -> Answer<'_, Option<String>> {
         let timer = timer.to_owned();
-        self.0.run(Purpose::Read, move |db, _| {
-            let status = "SELECT status FROM retry_timers WHERE timer = ?1";
-            db.query_row(status, [timer], |row| row.get(0)).optional()
-        })
+        self.0.run(Purpose::Read, move |db, _| timers::status(db, &timer))
     }
 
     fn set_timer_status(&self, timer: &str, status: String) -> Answer<'_, ()> {
         let timer = timer.to_owned();
-        self.0.run(Purpose::Write, move |db, _| {
-            db.execute("REPLACE INTO retry_timers VALUES (?1, ?2)", [timer, status]).map(drop)
-        })
+        self.0.run(Purpose::Write, move |db, _| timers::set_status(db, &timer, &status))
+    }
+
+    fn lock_timer(&self, timer: Arc<str>, worker: i64) -> Answer<'_, TimerLock> {
+        self.0.run(Purpose::Write, move |db, now| timers::lock(db, &timer, worker, now))
+    }
+
+    fn unlock_timer(&self, timer: Arc<str>, worker: i64, status: Option<String>) -> Answer<'_, ()> {
+        self.0
+            .run(Purpose::Write, move |db, _| timers::unlock(db, &timer, worker, status.as_deref()))
     }
 }
 

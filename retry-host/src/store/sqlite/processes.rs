@@ -22,9 +22,11 @@ pub(super) fn workers(db: &Connection, function: &str) -> Result<Vec<i64>> {
 pub(super) fn leave(db: &Connection, process: i64, worker: i64) -> Result<()> {
     let tokens = tokens_of(process);
     db.execute("DELETE FROM retry_workers WHERE id = ?1", [worker])?;
+    db.execute("DELETE FROM retry_timer_locks WHERE worker = ?1", [worker])?;
     db.execute(
         "DELETE FROM retry_processes WHERE id = ?1
              AND NOT EXISTS (SELECT 1 FROM retry_workers WHERE process = ?1)
+             AND NOT EXISTS (SELECT 1 FROM retry_timer_locks WHERE worker >> 24 = ?1)
              AND NOT EXISTS (SELECT 1 FROM retry_queue WHERE token BETWEEN ?2 AND ?3)",
         [process, *tokens.start(), *tokens.end()],
     )?;

@@ -23,6 +23,7 @@ CREATE TABLE retry_inbox (
 ) WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 50000);
 
 CREATE TABLE retry_pauses (function text PRIMARY KEY);
+CREATE TABLE retry_timer_locks (timer text PRIMARY KEY, worker bigint NOT NULL);
 
 -- Whoever may use the queue may use the new tables in the same ways.
 DO $$
@@ -35,7 +36,7 @@ BEGIN
         WHERE oid = 'retry_queue'::regclass
     LOOP
         EXECUTE format(
-            'GRANT %s ON retry_migrations, retry_processes, retry_workers, retry_inbox, retry_pauses TO %s',
+            'GRANT %s ON retry_migrations, retry_processes, retry_workers, retry_inbox, retry_pauses, retry_timer_locks TO %s',
             granted.privilege_type, granted.grantee
         );
     END LOOP;

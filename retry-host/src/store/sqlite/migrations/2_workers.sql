@@ -35,3 +35,7 @@ CREATE INDEX retry_inbox_function ON retry_inbox (function);
 
 -- The functions whose events no worker claims.
 CREATE TABLE retry_pauses (function TEXT PRIMARY KEY);
+
+-- The singleton timers that are being run. A lock counts while its worker's id, shifted right by
+-- 24 bits, is in retry_processes.
+CREATE TABLE retry_timer_locks (timer TEXT PRIMARY KEY, worker INTEGER NOT NULL);

@@ -1,0 +1,139 @@
+//! The one way to run a function: call its handler within a time limit, catch its panic, deliver
+//! its failure, and stop at shutdown. The invoker and the triggers differ only in where their events
+//! come from.
+
+use crate::destination::AnyDestination;
+use crate::error::check_name;
+use crate::fault::{Fault, guarded};
+use crate::report::{self, Subject};
+use crate::stop::{DEFAULT_GRACE, Stop};
+use crate::{BoxError, BoxFuture, Condition, Error, InvocationRecord, backoff};
+use retry_runtime::ErrorClass;
+use serde_json::value::RawValue;
+use std::sync::Arc;
+use std::time::Duration;
+
+/// A trigger's handler. Its own attribute makes its retries.
+pub(crate) type Handler<Input> = Box<dyn Fn(Input) -> BoxFuture<Result<(), Fault>> + Send + Sync>;
+
+pub(crate) fn handler<Input, F, E>(
+    handler: impl Fn(Input) -> F + Send + Sync + 'static,
+) -> Handler<Input>
+where
+    F: Future<Output = Result<(), E>> + Send + 'static,
+    E: Into<BoxError>,
+{
+    Box::new(move |input| {
+        let call = handler(input);
+        Box::pin(async move { call.await.map_err(Fault::from_error) })
+    })
+}
+
+/// The settings that every function has.
+pub(crate) struct Function {
+    pub name: Arc<str>,
+    pub timeout: Option<Duration>,
+    pub grace_period: Duration,
+    pub on_failure: Option<AnyDestination>,
+}
+
+/// How hard a trigger tries to deliver a failure.
+#[derive(Clone, Copy)]
+pub(crate) enum Delivery<'a> {
+    Once,
+    /// With backoff, unless this stop comes first.
+    UntilTaken(&'a Stop),
+}
+
+impl Function {
+    pub(crate) fn new(name: String) -> Self {
+        Self { name: name.into(), timeout: None, grace_period: DEFAULT_GRACE, on_failure: None }
+    }
+
+    pub(crate) fn check(&self) -> Result<(), Error> {
+        check_name(&self.name)?;
+        if self.timeout.is_some_and(|limit| limit.is_zero()) {
+            return Err(Error::setting("with a `timeout` of zero no event could run; raise it"));
+        }
+        Ok(())
+    }
+
+    /// A panic and a timeout are faults too.
+    pub(crate) async fn attempt<T>(
+        &self,
+        call: impl Future<Output = Result<T, Fault>>,
+    ) -> Result<T, Fault> {
+        let limit = self.timeout;
+        let mut call = std::pin::pin!(guarded(call));
+        let Some(limit) = limit else { return call.await };
+        tokio::time::timeout(limit, &mut call).await.unwrap_or_else(|_| {
+            let message = format!("Task timed out after {:.2} seconds", limit.as_secs_f64());
+            Err(Fault::new(ErrorClass::Transient, "Sandbox.Timedout", message))
+        })
+    }
+
+    /// Runs a trigger's handler. `None` if the grace period cut it off, or if it failed after the
+    /// stop, which may only be a cancelled retry.
+    pub(crate) async fn run<Input>(
+        &self,
+        handler: &Handler<Input>,
+        input: Input,
+        stop: &Stop,
+    ) -> Option<Result<(), Fault>> {
+        let attempt = self.attempt(async { handler(input).await });
+        let Err(fault) = stop.within_grace(Duration::ZERO, attempt).await? else {
+            return Some(Ok(()));
+        };
+        // A stop that came together with the error gets to be seen.
+        tokio::task::yield_now().await;
+        if stop.is_requested() {
+            return None;
+        }
+        report::attempt_failed(&self.name, fault.is_throttle());
+        Some(Err(fault))
+    }
+
+    /// Offers a record once, and returns whether the destination took it.
+    pub(crate) async fn offer(
+        &self,
+        destination: &AnyDestination,
+        subject: Subject<'_>,
+        record: InvocationRecord,
+    ) -> bool {
+        let sent = destination.send(record).await;
+        sent.inspect_err(|error| report::delivery_failed(&self.name, subject, error)).is_ok()
+    }
+
+    /// Gives a trigger's failure to the destination, if there is one. `None` if a stop came first.
+    pub(crate) async fn deliver_failure(
+        &self,
+        subject: Subject<'_>,
+        payload: Box<RawValue>,
+        fault: &Fault,
+        delivery: Delivery<'_>,
+    ) -> Option<()> {
+        let Some(destination) = &self.on_failure else { return Some(()) };
+        let record = InvocationRecord::of_trigger(&self.name, payload, &fault.payload);
+        let offer = || self.offer(destination, subject, record.clone());
+        let Delivery::UntilTaken(stop) = delivery else {
+            offer().await;
+            return Some(());
+        };
+        let mut failures = backoff::Failures::default();
+        while !stop.within_grace(Duration::ZERO, offer()).await? {
+            report::dead_letters_failed(&self.name, 1);
+            failures.wait(stop).await?;
+        }
+        Some(())
+    }
+
+    pub(crate) fn report_given_up(&self, subject: Subject<'_>, events: usize, fault: &Fault) {
+        report::gave_up(
+            &self.name,
+            subject,
+            events,
+            Condition::RetriesExhausted,
+            &fault.payload.error_message,
+        );
+    }
+}

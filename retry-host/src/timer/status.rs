@@ -1,0 +1,54 @@
+//! What a timer remembers between runs.
+
+use super::TimerSchedule;
+use serde::{Deserialize, Serialize};
+use std::time::{Duration, SystemTime};
+
+/// A clock may be set back by this much without an occurrence being run again.
+const SKEW: Duration = Duration::from_secs(60);
+
+/// It is stored, so its keys are fixed.
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Status {
+    schedule: String,
+    pub last: Option<SystemTime>,
+    pub next: Option<SystemTime>,
+}
+
+impl Status {
+    /// The stored status, if it is for this schedule. Otherwise the next occurrence is the first
+    /// after `now`, or the `expected` one if that has not run: during a deploy, processes with two
+    /// schedules write the status in turn.
+    pub(super) fn read(
+        stored: Option<&str>,
+        schedule: &TimerSchedule,
+        expected: Option<SystemTime>,
+        now: SystemTime,
+    ) -> Self {
+        let (stored, text) =
+            (stored.and_then(|json| serde_json::from_str::<Self>(json).ok()), schedule.to_string());
+        match stored {
+            Some(status) if status.schedule == text => status,
+            other => {
+                let last = other.and_then(|status| status.last);
+                let next = expected.filter(|expected| last < Some(*expected));
+                Self { schedule: text, last, next: next.or_else(|| schedule.next_after(now)) }
+            }
+        }
+    }
+
+    pub(super) fn json(&self) -> String {
+        crate::json::ascii(self)
+    }
+
+    /// Mends a status that was written by a clock which was ahead. Returns whether it was one.
+    pub(super) fn correct(&mut self, schedule: &TimerSchedule, now: SystemTime) -> bool {
+        let latest = now.checked_add(SKEW).and_then(|later| schedule.next_after(later));
+        let is_ahead = self.next.zip(latest).is_some_and(|(next, latest)| next > latest);
+        if is_ahead {
+            (self.last, self.next) =
+                (self.last.filter(|last| *last <= now), schedule.next_after(now));
+        }
+        is_ahead
+    }
+}
