@@ -1,5 +1,7 @@
 //! The real client against librdkafka's mock cluster. It keeps real time, so sessions are short.
 
+mod trouble;
+
 use crate::log::Log;
 use rdkafka::message::{Header, OwnedHeaders};
 use rdkafka::producer::FutureRecord;
@@ -42,7 +44,7 @@ impl Rig {
         Self { cluster, attempts: Log::new(), failures: Log::new() }
     }
 
-    async fn join(&self, member: &'static str, extra: &[(&str, &str)]) -> StreamTrigger {
+    fn source(&self, extra: &[(&str, &str)]) -> KafkaStream {
         let servers = self.cluster.mock.bootstrap_servers();
         let settings = [
             ("bootstrap.servers", &*servers),
@@ -51,7 +53,14 @@ impl Rig {
             ("max.poll.interval.ms", "4000"),
             ("heartbeat.interval.ms", "200"),
         ];
-        let source = KafkaStream::new([TOPIC], settings.iter().chain(extra).copied()).unwrap();
+        KafkaStream::new([TOPIC], settings.iter().chain(extra).copied()).unwrap()
+    }
+
+    async fn join(&self, member: &'static str, extra: &[(&str, &str)]) -> StreamTrigger {
+        self.start(member, self.source(extra)).await
+    }
+
+    async fn start(&self, member: &'static str, source: KafkaStream) -> StreamTrigger {
         let attempts = self.attempts.clone();
         let builder = StreamTrigger::builder("index", source, move |batch| {
             index(batch, member, attempts.clone())

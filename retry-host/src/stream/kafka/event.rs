@@ -3,7 +3,7 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use rdkafka::Message;
-use rdkafka::message::{BorrowedMessage, Headers};
+use rdkafka::message::{BorrowedHeaders, BorrowedMessage, Headers};
 use serde::{Serialize, Serializer};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
@@ -45,9 +45,20 @@ fn borrowed(bytes: Option<&Bytes>) -> Option<&[u8]> {
     bytes.map(|bytes| &*bytes.0)
 }
 
+/// rdkafka panics on a name that is not UTF-8, and has no other safe way to such a header.
+fn header(headers: &BorrowedHeaders, index: usize) -> (String, Option<Bytes>) {
+    std::panic::catch_unwind(|| headers.get(index)).map_or_else(
+        |_| (char::REPLACEMENT_CHARACTER.into(), None),
+        |header| (header.key.to_owned(), owned(header.value)),
+    )
+}
+
 impl KafkaEvent {
     pub(super) fn new(message: &BorrowedMessage<'_>) -> Self {
-        let headers = message.headers().into_iter().flat_map(Headers::iter);
+        let headers = message
+            .headers()
+            .into_iter()
+            .flat_map(|all| (0..all.count()).map(|index| header(all, index)));
         Self {
             topic: message.topic().to_owned(),
             partition: message.partition(),
@@ -55,7 +66,7 @@ impl KafkaEvent {
             timestamp: message.timestamp().to_millis().and_then(|millis| millis.try_into().ok()),
             key: owned(message.key()),
             value: owned(message.payload()),
-            headers: headers.map(|header| (header.key.to_owned(), owned(header.value))).collect(),
+            headers: headers.collect(),
         }
     }
 
@@ -95,7 +106,7 @@ impl KafkaEvent {
         borrowed(self.value.as_ref())
     }
 
-    /// The headers, in order.
+    /// The headers, in order. One whose name is not UTF-8 has the name U+FFFD, and no value.
     pub fn headers(&self) -> impl Iterator<Item = (&str, Option<&[u8]>)> {
         self.headers.iter().map(|(name, value)| (&**name, borrowed(value.as_ref())))
     }

@@ -3,101 +3,225 @@
 //! A thread of its own polls the consumer, whatever the handlers do, so long retries never exceed
 //! `max.poll.interval.ms`. Messages go past it, to a queue for each partition.
 
-use super::partition::{KafkaPartition, Lease};
+use super::errors::{self, Polled, fatal, passing};
+use super::lease::{Hold, Lease};
+use super::start::{Reset, Start, starts};
+use super::token::TokenSource;
 use crate::BoxError;
-use rdkafka::ClientContext;
-use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext, Rebalance};
+use crate::store::locked;
+use crate::stream::notice::Notice;
+use rdkafka::client::OAuthToken;
+use rdkafka::consumer::base_consumer::PartitionQueue;
+use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer, ConsumerContext, Rebalance};
 use rdkafka::error::KafkaError;
-use retry_runtime::ClassifyExt;
+use rdkafka::{ClientContext, Offset, TopicPartitionList};
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
-use std::time::Duration;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
+use std::time::{Duration, Instant};
+use tokio::runtime::Handle;
 use tokio::sync::mpsc;
 
 pub(super) type Member = BaseConsumer<Group>;
-pub(super) type Assignment = Result<KafkaPartition, BoxError>;
+pub(super) type News = Result<Assignment, BoxError>;
+/// A topic and a partition's number.
+pub(super) type Key = (String, i32);
+
+pub(super) struct Assignment {
+    pub member: Arc<Member>,
+    pub key: Key,
+    pub start: Start,
+    pub queue: PartitionQueue<Group>,
+    /// Last, so that the queue is closed before the partition can be assigned again.
+    pub hold: Hold,
+}
 
 pub(super) struct Group {
     pub member: OnceLock<Weak<Member>>,
-    /// Whether a partition without a checkpoint starts somewhere that moves, such as the end.
-    pins_start: bool,
-    assignments: mpsc::UnboundedSender<Assignment>,
+    /// Set when the trigger starts.
+    pub tokens: OnceLock<(Option<TokenSource>, Handle)>,
+    reset: Reset,
+    news: mpsc::UnboundedSender<News>,
     opened: Mutex<Vec<Assignment>>,
-    leases: Mutex<HashMap<(String, i32), Lease>>,
+    leases: Mutex<HashMap<Key, Lease>>,
+    /// The last assignment could not be started, so its partitions have no readers.
+    is_stranded: AtomicBool,
+    must_rejoin: AtomicBool,
 }
 
 impl Group {
-    pub(super) fn new(pins_start: bool, assignments: mpsc::UnboundedSender<Assignment>) -> Self {
+    pub(super) fn new(reset: Reset, news: mpsc::UnboundedSender<News>) -> Self {
         Self {
             member: OnceLock::new(),
-            pins_start,
-            assignments,
+            tokens: OnceLock::new(),
+            reset,
+            news,
             opened: Mutex::default(),
             leases: Mutex::default(),
+            is_stranded: false.into(),
+            must_rejoin: false.into(),
+        }
+    }
+
+    pub(super) fn report(&self, error: BoxError) {
+        let _ = self.news.send(Err(error));
+    }
+
+    /// The queues are split off before fetching starts, so no message can go astray.
+    fn open(&self, member: &Arc<Member>, partitions: &TopicPartitionList) -> Result<(), BoxError> {
+        let failed = |error: KafkaError| {
+            let cause = format!("the group's offsets cannot be used: {error}");
+            errors::remedy(&error)
+                .map_or_else(|| passing(&cause), |remedy| fatal(format_args!("{cause}; {remedy}")))
+        };
+        let starts = starts(member, partitions, self.reset).map_err(failed)?;
+        for (mut partition, start) in partitions.elements().into_iter().zip(starts) {
+            partition.set_offset(start.offset).map_err(failed)?;
+            let key = (partition.topic().to_owned(), partition.partition());
+            let queue = member.split_partition_queue(&key.0, key.1);
+            let queue =
+                queue.ok_or_else(|| fatal(format_args!("the client has no queue for {key:?}")))?;
+            let (lease, hold) = Lease::new();
+            locked(&self.leases).insert(key.clone(), lease);
+            locked(&self.opened).push(Assignment {
+                member: Arc::clone(member),
+                key,
+                start,
+                queue,
+                hold,
+            });
+        }
+        Ok(())
+    }
+
+    /// The group waits for this to return, so retries end before a partition moves. All the
+    /// handlers are told first, so that their grace periods run side by side.
+    fn close(&self, member: &Member, is_lost: impl Fn(&Key) -> bool) {
+        let mut lost: HashMap<Key, Lease> =
+            locked(&self.leases).extract_if(|key, _| is_lost(key)).collect();
+        lost.values_mut().for_each(Lease::end);
+        lost.values().for_each(Lease::wait_for_release);
+        self.commit_done(member, &mut lost);
+    }
+
+    /// Commits the offsets that the readers have left to the group, in one request.
+    fn commit_done(&self, member: &Member, leases: &mut HashMap<Key, Lease>) {
+        let due =
+            leases.iter_mut().filter_map(|(key, lease)| Some((key, lease.uncommitted()?, lease)));
+        let due: Vec<(&Key, i64, &mut Lease)> = due.collect();
+        if due.is_empty() {
+            return;
+        }
+        match commit(member, due.iter().map(|(key, offset, _)| (*key, *offset))) {
+            Ok(()) => {
+                for (_, offset, lease) in due {
+                    lease.committed = Some(offset);
+                }
+            }
+            Err(error) => self.report(passing(format_args!("a commit failed: {error}"))),
         }
     }
 }
 
-impl ClientContext for Group {}
+/// Once the assignment is lost, a commit could overwrite the next owner's, and would get a static
+/// member fenced.
+pub(super) fn commit<'a>(
+    member: &Member,
+    offsets: impl IntoIterator<Item = (&'a Key, i64)>,
+) -> Result<(), BoxError> {
+    if member.assignment_lost() {
+        return Err("the partition has been lost, so nothing is committed".into());
+    }
+    let mut list = TopicPartitionList::new();
+    for ((topic, number), offset) in offsets {
+        list.add_partition_offset(topic, *number, Offset::Offset(offset))?;
+    }
+    Ok(member.commit(&list, CommitMode::Sync)?)
+}
+
+impl ClientContext for Group {
+    const ENABLE_REFRESH_OAUTH_TOKEN: bool = true;
+
+    fn error(&self, _: KafkaError, reason: &str) {
+        errors::note_reason(reason);
+    }
+
+    /// After an error the client asks again in ten seconds.
+    fn generate_oauth_token(
+        &self,
+        _: Option<&str>,
+    ) -> Result<OAuthToken, Box<dyn std::error::Error>> {
+        let Some((Some(tokens), runtime)) = self.tokens.get() else {
+            let cause = "`sasl.mechanism` is OAUTHBEARER, and nothing supplies a token; call `KafkaStream::with_token_source`";
+            self.report(fatal(cause));
+            return Err(cause.into());
+        };
+        let report =
+            |cause: &String| self.report(passing(format_args!("the token source failed: {cause}")));
+        Ok(tokens.fetch(runtime).inspect_err(report)?)
+    }
+}
 
 impl ConsumerContext for Group {
-    fn pre_rebalance(&self, _: &Member, rebalance: &Rebalance<'_>) {
-        let mut leases = self.leases.lock().unwrap_or_else(PoisonError::into_inner);
+    fn pre_rebalance(&self, member: &Member, rebalance: &Rebalance<'_>) {
         match rebalance {
-            // The queues are split off before fetching starts, so no message can go astray.
             Rebalance::Assign(partitions) => {
                 let Some(member) = self.member.get().and_then(Weak::upgrade) else { return };
-                let opened = partitions.elements().into_iter().map(|element| {
-                    let key = (element.topic().to_owned(), element.partition());
-                    let (partition, lease) =
-                        KafkaPartition::open(&member, key.clone(), self.pins_start)?;
-                    leases.insert(key, lease);
-                    Ok(partition)
-                });
-                *self.opened.lock().unwrap_or_else(PoisonError::into_inner) = opened.collect();
+                let opened = self.open(&member, partitions);
+                self.is_stranded.store(opened.is_err(), Relaxed);
+                if let Err(error) = opened {
+                    self.must_rejoin.store(error.is::<Notice>(), Relaxed);
+                    self.report(error);
+                }
             }
-            // The group waits for this to return, so retries end before a partition moves.
             Rebalance::Revoke(partitions) => {
-                let keys = partitions
-                    .elements()
-                    .into_iter()
-                    .map(|element| (element.topic().to_owned(), element.partition()));
-                Lease::end_all(keys.filter_map(|key| leases.remove(&key)).collect());
+                self.close(member, |(topic, number)| {
+                    partitions.find_partition(topic, *number).is_some()
+                });
             }
-            Rebalance::Error(_) => Lease::end_all(leases.drain().map(|(_, lease)| lease).collect()),
+            Rebalance::Error(_) => self.close(member, |_| true),
         }
     }
 
     fn post_rebalance(&self, _: &Member, _: &Rebalance<'_>) {
-        for assignment in self.opened.lock().unwrap_or_else(PoisonError::into_inner).drain(..) {
-            let _ = self.assignments.send(assignment);
+        for assignment in locked(&self.opened).drain(..) {
+            let _ = self.news.send(Ok(assignment));
         }
     }
-}
-
-pub(super) fn fatal(cause: impl std::fmt::Display) -> BoxError {
-    let marked = Err::<std::convert::Infallible, _>(cause.to_string()).permanent();
-    let Err(error) = marked;
-    error.into()
 }
 
 /// Polls until the source is dropped. Dropping `member` then leaves the group.
-pub(super) fn take_part(member: &Arc<Member>, topics: &[String], errors: &mpsc::Sender<BoxError>) {
-    if let Err(error) = member.subscribe(&topics.iter().map(String::as_str).collect::<Vec<_>>()) {
-        let _ = errors.blocking_send(fatal(error));
-        return;
-    }
-    while !errors.is_closed() {
-        match member.poll(Duration::from_millis(100)) {
-            None => {}
-            Some(Ok(_)) => {
-                _ = errors.blocking_send(fatal("a message arrived outside its partition's queue"));
+pub(super) fn take_part(member: &Member, topics: &[String], commit_interval: Duration) {
+    let (group, topics) = (member.context(), topics.iter().map(String::as_str).collect::<Vec<_>>());
+    let (mut polled, mut last_commit) = (Polled::default(), Instant::now());
+    let (mut joins, mut wants_to_join) = (0, true);
+    while !group.news.is_closed() {
+        // A subscription that came before the last one had ended would only replace it.
+        if wants_to_join && member.subscription().is_ok_and(|topics| topics.count() == 0) {
+            (joins, wants_to_join) = (joins + 1, false);
+            if let Err(error) = member.subscribe(&topics) {
+                return group.report(fatal(error));
             }
-            Some(Err(error @ KafkaError::MessageConsumptionFatal(_))) => {
-                _ = errors.blocking_send(fatal(error));
-            }
-            // The client recovers from these by itself, so one report at a time is enough.
-            Some(Err(error)) => _ = errors.try_send(error.into()),
         }
+        match member.poll(Duration::from_millis(100)) {
+            Some(Ok(_)) if !group.is_stranded.load(Relaxed) => {
+                group.report(fatal("a message arrived outside its partition's queue"));
+            }
+            Some(Err(error)) => _ = polled.outcome(&error).map(|error| group.report(error)),
+            _ => {}
+        }
+        if group.must_rejoin.swap(false, Relaxed) {
+            member.unsubscribe();
+            wants_to_join = true;
+        }
+        if last_commit.elapsed() >= commit_interval {
+            group.commit_done(member, &mut locked(&group.leases));
+            last_commit = Instant::now();
+        }
+    }
+    group.commit_done(member, &mut locked(&group.leases));
+    if joins > 1 {
+        // The client aborts the process if it closes with a subscription that it has put off.
+        member.unsubscribe();
     }
 }

@@ -1,19 +1,28 @@
 //! Kafka as a stream source.
 
+mod errors;
 mod event;
 mod group;
+mod lease;
 mod partition;
+mod start;
+mod token;
 
 pub use event::KafkaEvent;
 
 use crate::{BoxError, Error, StreamSource};
-use group::{Assignment, Group, Member};
+use errors::fatal;
+use group::{Group, Member, News};
 use partition::KafkaPartition;
 use rdkafka::ClientConfig;
 use rdkafka::consumer::Consumer;
 use rdkafka::error::KafkaError;
+use start::Reset;
 use std::fmt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+use token::TokenSource;
 use tokio::sync::{mpsc, oneshot};
 
 /// With any of these on, the client would commit events that are not done, or report a non-error.
@@ -39,9 +48,10 @@ const SWITCHED_OFF: [&str; 3] =
 pub struct KafkaStream {
     topics: Vec<String>,
     /// Until the trigger starts. A member that joined earlier would hold up its group.
-    waiting: Option<(Arc<Member>, mpsc::Sender<BoxError>, oneshot::Sender<()>)>,
-    assignments: mpsc::UnboundedReceiver<Assignment>,
-    errors: mpsc::Receiver<BoxError>,
+    waiting: Option<(Arc<Member>, oneshot::Sender<()>)>,
+    tokens: Option<TokenSource>,
+    commit_interval: Duration,
+    news: mpsc::UnboundedReceiver<News>,
     left: oneshot::Receiver<()>,
 }
 
@@ -67,11 +77,10 @@ impl KafkaStream {
             )));
         }
         let config = config(settings.into_iter().map(|(key, value)| (key.into(), value.into())))?;
-        let pins_start = config.get("auto.offset.reset") != Some("earliest");
-        let ((assigner, assignments), (reporter, errors), (leaver, left)) =
-            (mpsc::unbounded_channel(), mpsc::channel(1), oneshot::channel());
+        let reset = Reset::read(config.get("auto.offset.reset").unwrap_or_default());
+        let ((sender, news), (leaver, left)) = (mpsc::unbounded_channel(), oneshot::channel());
         let member: Member =
-            config.create_with_context(Group::new(pins_start, assigner)).map_err(|error| {
+            config.create_with_context(Group::new(reset, sender)).map_err(|error| {
                 match error {
                     // Its own message would show the value, which may be a password.
                     KafkaError::ClientConfig(_, cause, key, _) => Error::setting(format_args!(
@@ -84,7 +93,49 @@ impl KafkaStream {
             })?;
         let member = Arc::new(member);
         member.context().member.get_or_init(|| Arc::downgrade(&member));
-        Ok(Self { topics, waiting: Some((member, reporter, leaver)), assignments, errors, left })
+        Ok(Self {
+            topics,
+            waiting: Some((member, leaver)),
+            tokens: None,
+            commit_interval: Duration::ZERO,
+            news,
+            left,
+        })
+    }
+
+    /// Commits once in each interval, for all partitions together, and when a partition is given up.
+    /// By default each batch's commit is awaited. After a crash, up to an interval's events come again.
+    ///
+    /// ```
+    /// # fn spaced(orders: retry_host::KafkaStream) -> retry_host::KafkaStream {
+    /// orders.with_commit_interval(std::time::Duration::from_secs(1))
+    /// # }
+    /// ```
+    #[must_use]
+    pub fn with_commit_interval(self, commit_interval: Duration) -> Self {
+        Self { commit_interval, ..self }
+    }
+
+    /// Supplies the tokens for `sasl.mechanism=OAUTHBEARER`, as Entra ID and MSK's IAM need. `fetch`
+    /// returns a token and the time at which it expires, within 30 seconds. It is called again before
+    /// that time, and ten seconds after an error. Needs the feature `kafka-tls`.
+    ///
+    /// ```
+    /// # use std::time::{Duration, SystemTime};
+    /// # fn with_tokens(orders: retry_host::KafkaStream) -> retry_host::KafkaStream {
+    /// orders.with_token_source(|| async {
+    ///     let token = std::fs::read_to_string("token")?;
+    ///     Ok::<_, std::io::Error>((token, SystemTime::now() + Duration::from_secs(600)))
+    /// })
+    /// # }
+    /// ```
+    #[must_use]
+    pub fn with_token_source<F, E>(self, fetch: impl Fn() -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<(String, SystemTime), E>> + Send + 'static,
+        E: Into<BoxError>,
+    {
+        Self { tokens: Some(TokenSource::new(fetch)), ..self }
     }
 }
 
@@ -117,26 +168,31 @@ impl StreamSource for KafkaStream {
     type Partition = KafkaPartition;
 
     async fn assigned(&mut self) -> Result<KafkaPartition, BoxError> {
-        if let Some((member, errors, leaver)) = self.waiting.take() {
-            let topics = self.topics.clone();
+        if let Some((member, leaver)) = self.waiting.take() {
+            member
+                .context()
+                .tokens
+                .get_or_init(|| (self.tokens.take(), tokio::runtime::Handle::current()));
+            let (topics, commit_interval) = (self.topics.clone(), self.commit_interval);
             let thread = std::thread::Builder::new().name("retry-host-kafka".to_owned());
-            thread
-                .spawn(move || {
-                    group::take_part(&member, &topics, &errors);
-                    drop((member, leaver));
-                })
-                .map_err(group::fatal)?;
+            let take_part = move || {
+                let polling =
+                    AssertUnwindSafe(|| group::take_part(&member, &topics, commit_interval));
+                if catch_unwind(polling).is_err() {
+                    member.context().report(fatal("the client's thread panicked"));
+                }
+                drop((member, leaver));
+            };
+            thread.spawn(take_part).map_err(fatal)?;
         }
-        tokio::select! {
-            biased;
-            Some(assignment) = self.assignments.recv() => assignment,
-            error = self.errors.recv() => Err(error.unwrap_or_else(|| group::fatal("the client's thread has ended"))),
-        }
+        let assignment =
+            self.news.recv().await.ok_or_else(|| fatal("the client's thread has ended"))??;
+        Ok(KafkaPartition::new(assignment, !self.commit_interval.is_zero()))
     }
 
     async fn close(self) {
-        let Self { waiting, assignments, errors, left, .. } = self;
-        drop((waiting, assignments, errors));
+        let Self { waiting, news, left, .. } = self;
+        drop((waiting, news));
         let _ = left.await;
     }
 }

@@ -1,105 +1,105 @@
 //! Reads and commits one Kafka partition.
 
 use super::KafkaEvent;
-use super::group::{Group, Member, fatal};
+use super::errors::{Polled, passing};
+use super::group::{Assignment, commit};
+use crate::stream::notice::Notice;
 use crate::{BoxError, BoxFuture, StreamPartition};
-use rdkafka::consumer::base_consumer::PartitionQueue;
-use rdkafka::consumer::{CommitMode, Consumer};
-use rdkafka::error::RDKafkaErrorCode::{BadCompression, BadMessage, NotImplemented};
-use rdkafka::{Offset, TopicPartitionList};
-use std::sync::{Arc, mpsc};
-use std::time::Duration;
-use tokio::sync::{Notify, watch};
+use rdkafka::consumer::Consumer;
+use rdkafka::{Message, Offset};
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+use tokio::sync::Notify;
+use tokio::task::spawn_blocking;
 
-/// The group's hold on a partition that the trigger reads.
-pub(super) struct Lease {
-    /// Dropped to say that the partition is lost.
-    held: watch::Sender<()>,
-    /// Disconnects when the trigger has let go.
-    released: mpsc::Receiver<()>,
-}
-
-impl Lease {
-    /// Tells all the handlers first, so that their grace periods run side by side.
-    pub(super) fn end_all(leases: Vec<Self>) {
-        let (held, released): (Vec<_>, Vec<_>) =
-            leases.into_iter().map(|lease| (lease.held, lease.released)).unzip();
-        drop(held);
-        for released in released {
-            let _ = released.recv();
-        }
-    }
-}
+/// Compaction and transactions leave gaps between offsets all the time, so the broker is asked
+/// about them only this often.
+const GAP_CHECK: Duration = Duration::from_secs(1);
 
 pub struct KafkaPartition {
-    member: Arc<Member>,
-    topic: String,
-    number: i32,
-    queue: PartitionQueue<Group>,
+    assignment: Assignment,
+    /// Whether the group commits, now and then, in place of this reader.
+    spaces_commits: bool,
     arrived: Arc<Notify>,
+    polled: Polled,
     /// Taken from the queue, but not yet returned because of an error.
     taken: Vec<KafkaEvent>,
-    next_offset: Option<i64>,
-    pins_start: bool,
-    held: watch::Receiver<()>,
-    /// Last, so that the queue is closed before the partition can be opened again.
-    _released: mpsc::Sender<()>,
+    /// The offset after the last event that was taken, or where the partition starts.
+    expected: Option<i64>,
+    /// The offset after the last event that was returned.
+    returned: Option<i64>,
+    /// The widest jump in the offsets since the last check.
+    gap: Range<i64>,
+    gap_checked: Option<Instant>,
 }
 
 impl KafkaPartition {
-    pub(super) fn open(
-        member: &Arc<Member>,
-        (topic, number): (String, i32),
-        pins_start: bool,
-    ) -> Result<(Self, Lease), BoxError> {
-        let queue = member.split_partition_queue(&topic, number);
-        let mut queue = queue
-            .ok_or_else(|| fatal(format_args!("the client has no queue for {topic}/{number}")))?;
+    pub(super) fn new(mut assignment: Assignment, spaces_commits: bool) -> Self {
         let arrived = Arc::new(Notify::new());
         let notifier = Arc::clone(&arrived);
-        queue.set_nonempty_callback(move || notifier.notify_one());
-        let ((holder, held), (guard, released)) = (watch::channel(()), mpsc::channel());
-        let partition = Self {
-            member: Arc::clone(member),
-            topic,
-            number,
-            queue,
+        assignment.queue.set_nonempty_callback(move || notifier.notify_one());
+        Self {
+            expected: if let Offset::Offset(start) = assignment.start.offset {
+                Some(start)
+            } else {
+                None
+            },
+            assignment,
+            spaces_commits,
             arrived,
+            polled: Polled::default(),
             taken: Vec::new(),
-            next_offset: None,
-            pins_start,
-            held,
-            _released: guard,
-        };
-        Ok((partition, Lease { held: holder, released }))
+            returned: None,
+            gap: 0..0,
+            gap_checked: None,
+        }
     }
 
     fn take(&mut self, limit: usize) -> Result<(), BoxError> {
         while self.taken.len() < limit
-            && let Some(message) = self.queue.poll(Duration::ZERO)
+            && let Some(message) = self.assignment.queue.poll(Duration::ZERO)
         {
-            match message {
-                Ok(message) => self.taken.push(KafkaEvent::new(&message)),
-                // The client moves on past messages that it cannot decode, which would skip them.
-                Err(error)
-                    if matches!(
-                        error.rdkafka_error_code(),
-                        Some(BadCompression | BadMessage | NotImplemented)
-                    ) =>
-                {
-                    return Err(fatal(error));
-                }
-                Err(error) => return Err(error.into()),
+            let message = match message {
+                Ok(message) => message,
+                Err(error) => return self.polled.outcome(&error).map_or(Ok(()), Err),
+            };
+            let offset = message.offset();
+            let expected = self.expected.replace(offset + 1).unwrap_or(offset);
+            self.taken.push(KafkaEvent::new(&message));
+            if offset < expected {
+                return Err(passing(format_args!(
+                    "the offset went back from {expected} to {offset}, as when a topic is made anew"
+                )));
+            }
+            if offset - expected > self.gap.end - self.gap.start {
+                self.gap = expected..offset;
             }
         }
         Ok(())
     }
 
+    /// Retention has passed the reader if the partition no longer reaches back to the gap's start.
+    async fn check_gap(&mut self) -> Result<(), BoxError> {
+        if self.gap.is_empty() || self.gap_checked.is_some_and(|time| time.elapsed() < GAP_CHECK) {
+            return Ok(());
+        }
+        let (member, (topic, number)) =
+            (Arc::clone(&self.assignment.member), self.assignment.key.clone());
+        let ends =
+            spawn_blocking(move || member.fetch_watermarks(&topic, number, GAP_CHECK * 5)).await;
+        self.gap_checked = Some(Instant::now());
+        let (first, _) = ends?.map_err(passing)?;
+        let gap = std::mem::take(&mut self.gap);
+        if first > gap.start {
+            return Err(Notice::Skipped(gap.end.abs_diff(gap.start)).into());
+        }
+        Ok(())
+    }
+
     async fn commit(&mut self, offset: i64) -> Result<(), BoxError> {
-        let mut offsets = TopicPartitionList::new();
-        offsets.add_partition_offset(&self.topic, self.number, Offset::Offset(offset))?;
-        let member = Arc::clone(&self.member);
-        Ok(tokio::task::spawn_blocking(move || member.commit(&offsets, CommitMode::Sync)).await??)
+        let (member, key) = (Arc::clone(&self.assignment.member), self.assignment.key.clone());
+        spawn_blocking(move || commit(&member, [(&key, offset)])).await?
     }
 }
 
@@ -107,34 +107,39 @@ impl StreamPartition for KafkaPartition {
     type Event = KafkaEvent;
 
     fn id(&self) -> String {
-        format!("{}/{}", self.topic, self.number)
+        let (topic, number) = &self.assignment.key;
+        format!("{topic}/{number}")
     }
 
     async fn read(&mut self, limit: usize) -> Result<Option<Vec<KafkaEvent>>, BoxError> {
         self.take(limit)?;
-        let (Some(first), Some(last)) = (self.taken.first(), self.taken.last()) else {
+        if self.assignment.start.needs_pinning
+            && let Some(start) = self.taken.first().map(KafkaEvent::offset).or(self.expected)
+        {
+            self.commit(start).await?;
+            self.assignment.start.needs_pinning = false;
+        }
+        self.check_gap().await?;
+        let Some(last) = self.taken.last() else {
             // The callback fires only when the queue was empty, and it may hold more than messages.
             let _ = tokio::time::timeout(Duration::from_millis(500), self.arrived.notified()).await;
             return Ok(Some(Vec::new()));
         };
-        let (first, last) = (first.offset(), last.offset());
-        // Without this, a restart during the very first batch would begin at the new end.
-        if self.pins_start && self.next_offset.is_none() {
-            self.commit(first).await?;
-        }
-        self.next_offset = Some(last + 1);
+        self.returned = Some(last.offset() + 1);
         Ok(Some(std::mem::take(&mut self.taken)))
     }
 
     async fn checkpoint(&mut self) -> Result<(), BoxError> {
-        match self.next_offset {
-            Some(offset) => self.commit(offset).await,
-            None => Ok(()),
+        match self.returned {
+            Some(offset) if self.spaces_commits => self.assignment.hold.leave_to_commit(offset),
+            Some(offset) => self.commit(offset).await?,
+            None => {}
         }
+        Ok(())
     }
 
     fn lost(&self) -> BoxFuture<()> {
-        let mut held = self.held.clone();
+        let mut held = self.assignment.hold.held.clone();
         Box::pin(async move { _ = held.changed().await })
     }
 }

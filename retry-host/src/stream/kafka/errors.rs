@@ -1,0 +1,80 @@
+//! Gives each of the client's errors an outcome: the client recovers, or the trigger stops.
+
+use crate::BoxError;
+use crate::stream::notice::Notice;
+use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
+use retry_runtime::ClassifyExt;
+use std::cell::Cell;
+use std::fmt::Display;
+use std::time::{Duration, Instant};
+
+/// The client repeats some errors many times a second.
+const REPORT_EVERY: Duration = Duration::from_secs(1);
+
+thread_local! {
+    /// A poll returns only an error's code. Just before, it gives the context the explanation.
+    static REASON: Cell<String> = const { Cell::new(String::new()) };
+}
+
+pub(super) fn note_reason(reason: &str) {
+    REASON.set(reason.to_owned());
+}
+
+pub(super) fn fatal(cause: impl Display) -> BoxError {
+    let Err(error) = Err::<std::convert::Infallible, _>(cause.to_string()).permanent();
+    error.into()
+}
+
+pub(super) fn passing(cause: impl Display) -> BoxError {
+    Notice::Trouble(cause.to_string()).into()
+}
+
+/// What to do about an error after which the client would stall or skip events. After any other it
+/// tries again by itself, as it does for lost connections, failed logins and missing topics.
+pub(super) fn remedy(error: &KafkaError) -> Option<&'static str> {
+    Some(match error.rdkafka_error_code()? {
+        // The client moves on past messages that it cannot decode.
+        Code::BadCompression
+        | Code::BadMessage
+        | Code::NotImplemented
+        | Code::CriticalSystemResource
+        | Code::UnsupportedCompressionType => {
+            "a message cannot be decoded; check its producer, and move the group's offset past it"
+        }
+        Code::MessageSizeTooLarge => "raise `receive.message.max.bytes`",
+        Code::AutoOffsetReset => "set the group's offset, or change `auto.offset.reset`",
+        // The client reports these once, and then waits in silence.
+        Code::TopicAuthorizationFailed | Code::GroupAuthorizationFailed => {
+            "let this user read the topic and the group"
+        }
+        Code::InvalidTopic
+        | Code::InvalidGroupId
+        | Code::InvalidSessionTimeout
+        | Code::InconsistentGroupProtocol => "check the topics' names and the group's settings",
+        Code::Fatal | Code::FencedInstanceId => "start a new trigger",
+        _ if matches!(error, KafkaError::MessageConsumptionFatal(_)) => "start a new trigger",
+        _ => return None,
+    })
+}
+
+/// The errors from polling one queue.
+#[derive(Default)]
+pub(super) struct Polled {
+    recently_reported: Vec<(Option<Code>, Instant)>,
+}
+
+impl Polled {
+    /// `None` if the client recovers, and an error with this code has just been reported.
+    pub(super) fn outcome(&mut self, error: &KafkaError) -> Option<BoxError> {
+        let reason = REASON.take();
+        if let Some(remedy) = remedy(error) {
+            return Some(fatal(format_args!("{error}: {reason}; {remedy}")));
+        }
+        let code = error.rdkafka_error_code();
+        self.recently_reported.retain(|(_, time)| time.elapsed() < REPORT_EVERY);
+        self.recently_reported.iter().all(|(other, _)| *other != code).then(|| {
+            self.recently_reported.push((code, Instant::now()));
+            passing(format_args!("{error}: {reason}"))
+        })
+    }
+}

@@ -1,0 +1,51 @@
+//! The two ends of a partition's assignment: the group's and the reader's.
+
+use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
+use std::sync::{Arc, mpsc};
+use tokio::sync::watch;
+
+const NOTHING: i64 = -1;
+
+pub(super) struct Lease {
+    /// Dropped to say that the partition is lost.
+    held: Option<watch::Sender<()>>,
+    /// Disconnects when the reader has let go.
+    released: mpsc::Receiver<()>,
+    done: Arc<AtomicI64>,
+    pub committed: Option<i64>,
+}
+
+pub(super) struct Hold {
+    pub held: watch::Receiver<()>,
+    done: Arc<AtomicI64>,
+    _released: mpsc::Sender<()>,
+}
+
+impl Lease {
+    pub(super) fn new() -> (Self, Hold) {
+        let ((holder, held), (guard, released)) = (watch::channel(()), mpsc::channel());
+        let done = Arc::new(AtomicI64::new(NOTHING));
+        let lease = Self { held: Some(holder), released, done: Arc::clone(&done), committed: None };
+        (lease, Hold { held, done, _released: guard })
+    }
+
+    /// The offset that the reader has left for the group to commit.
+    pub(super) fn uncommitted(&self) -> Option<i64> {
+        Some(self.done.load(Relaxed))
+            .filter(|done| *done != NOTHING && Some(*done) != self.committed)
+    }
+
+    pub(super) fn end(&mut self) {
+        self.held = None;
+    }
+
+    pub(super) fn wait_for_release(&self) {
+        let _ = self.released.recv();
+    }
+}
+
+impl Hold {
+    pub(super) fn leave_to_commit(&self, offset: i64) {
+        self.done.store(offset, Relaxed);
+    }
+}
