@@ -1,6 +1,7 @@
 //! Real processes are killed. Every accepted event must still end in exactly one way, and none may
 //! be charged for another's fault.
 
+mod triggers;
 mod workers;
 
 use std::time::Duration;
@@ -99,7 +100,7 @@ async fn a_kill_during_a_migration_loses_nothing() {
 #[cfg(feature = "postgres")]
 #[tokio::test]
 async fn postgres() {
-    Box::pin(on(Database::postgres)).await;
+    tokio::join!(Box::pin(on(Database::postgres)), triggers::a_singleton_on_postgres());
 
     let database = Database::postgres().await;
     let workers: Vec<Child> = (0..3).map(|_| start(CURRENT, &database, "produce")).collect();
