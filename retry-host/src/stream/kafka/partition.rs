@@ -23,8 +23,11 @@ pub struct KafkaPartition {
     spaces_commits: bool,
     arrived: Arc<Notify>,
     polled: Polled,
-    /// Taken from the queue, but not yet returned because of an error.
+    /// Taken from the queue, but not yet returned.
     taken: Vec<KafkaEvent>,
+    /// What came after those, if it was taken during a commit.
+    error: Option<BoxError>,
+    batch_size: usize,
     /// The offset after the last event that was taken, or where the partition starts.
     expected: Option<i64>,
     /// The offset after the last event that was returned.
@@ -50,14 +53,17 @@ impl KafkaPartition {
             arrived,
             polled: Polled::default(),
             taken: Vec::new(),
+            error: None,
+            batch_size: 0,
             returned: None,
             gap: 0..0,
             gap_checked: None,
         }
     }
 
-    fn take(&mut self, limit: usize) -> Result<(), BoxError> {
-        while self.taken.len() < limit
+    fn take(&mut self) -> Result<(), BoxError> {
+        self.error.take().map_or(Ok(()), Err)?;
+        while self.taken.len() < self.batch_size
             && let Some(message) = self.assignment.queue.poll(Duration::ZERO)
         {
             let message = match message {
@@ -97,9 +103,12 @@ impl KafkaPartition {
         Ok(())
     }
 
+    /// The next batch is taken while the broker answers.
     async fn commit(&mut self, offset: i64) -> Result<(), BoxError> {
         let (member, key) = (Arc::clone(&self.assignment.member), self.assignment.key.clone());
-        spawn_blocking(move || commit(&member, [(&key, offset)])).await?
+        let committing = spawn_blocking(move || commit(&member, [(&key, offset)]));
+        self.error = self.take().err();
+        committing.await?
     }
 }
 
@@ -112,7 +121,8 @@ impl StreamPartition for KafkaPartition {
     }
 
     async fn read(&mut self, limit: usize) -> Result<Option<Vec<KafkaEvent>>, BoxError> {
-        self.take(limit)?;
+        self.batch_size = limit;
+        self.take()?;
         if self.assignment.start.needs_pinning
             && let Some(start) = self.taken.first().map(KafkaEvent::offset).or(self.expected)
         {
