@@ -98,39 +98,32 @@ async fn behind_a_backlog() {
     backlog::row("memory", [Store::memory(), Store::memory()]).await;
 }
 
+const TABLES: [&str; 7] = ["flow", "work-off", "backlog", "waking", "snapshot", "calls", "letters"];
+
 #[tokio::main]
 async fn main() {
-    let named: Vec<String> = std::env::args().skip(1).filter(|name| name != "--bench").collect();
-    if let [role, location] = &named[..]
-        && role == waking::WORKER
-    {
-        return waking::worker(location).await;
-    }
-    let wanted = |table: &str| {
-        let is_wanted = named.is_empty() || named.iter().any(|name| name == table);
-        is_wanted.then(|| println!()).is_some()
-    };
-    // First, while this process has no threads left over from the others.
-    if wanted("waking") {
-        waking::table().await;
-    }
-    if wanted("letters") {
-        operating::letters().await;
-    }
-    if wanted("flow") {
-        flow().await;
-    }
-    if wanted("work-off") {
-        work_off::table().await;
-    }
-    if wanted("calls") {
-        operating::calls().await;
-    }
-    if wanted("backlog") {
-        behind_a_backlog().await;
-    }
-    #[cfg(feature = "postgres")]
-    if wanted("snapshot") {
-        snapshot::table().await;
+    let arguments: Vec<String> =
+        std::env::args().skip(1).filter(|name| name != "--bench").collect();
+    match arguments.iter().map(String::as_str).collect::<Vec<&str>>()[..] {
+        [waking::WORKER, location] => waking::worker(location).await,
+        ["flow"] => flow().await,
+        ["work-off"] => work_off::table().await,
+        ["backlog"] => behind_a_backlog().await,
+        ["waking"] => waking::table().await,
+        ["snapshot"] => {
+            #[cfg(feature = "postgres")]
+            snapshot::table().await;
+        }
+        ["calls"] => operating::calls().await,
+        ["letters"] => operating::letters().await,
+        [unknown] => panic!("there is no table {unknown:?}; choose among {TABLES:?}"),
+        // Each table gets a process, so that none inherits another's memory.
+        ref tables => {
+            for table in if tables.is_empty() { &TABLES } else { tables } {
+                let mut command = std::process::Command::new(std::env::current_exe().unwrap());
+                assert!(command.arg(table).status().unwrap().success());
+                println!();
+            }
+        }
     }
 }
