@@ -74,8 +74,8 @@ pub async fn calls() {
 /// Runs `work` beside a worker of another function, with a store of its own, that is given one event
 /// after another.
 async fn letters_row(name: &str, database: &Database, work: impl Future<Output = u64>) {
-    let (handled, mut news) = mpsc::unbounded_channel();
-    let handler = move |(): (), _: InvocationContext| std::future::ready(handled.send(()));
+    let (sender, mut news) = mpsc::unbounded_channel();
+    let handler = move |(): (), _: InvocationContext| std::future::ready(sender.send(()));
     let worker =
         Invoker::builder("other", handler).store(database.store().await).start().await.unwrap();
     let (before, start) = (resident_bytes(), Instant::now());

@@ -32,7 +32,6 @@ pub struct Error {
 
 /// What is behind an [`ErrorKind::Storage`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[cfg_attr(not(any(feature = "sqlite", feature = "postgres-own-tls")), expect(dead_code))]
 pub(crate) enum Trouble {
     /// The store is away or busy. A write may or may not have been made.
     Outage,

@@ -209,13 +209,13 @@ fn no_stop_crash_or_rebalance_skips_an_event() {
 #[tokio::test(start_paused = true)]
 async fn halving_a_failed_batch_dead_letters_only_the_bad_events() {
     let events: Vec<u32> = (0..3300).collect();
-    let (stream, handled, failures) = (stream(&[&events]), Log::new(), Log::<Value>::new());
+    let (stream, done, failures) = (stream(&[&events]), Log::new(), Log::<Value>::new());
     let is_bad = |event: &u32| event % 100 == 37;
-    let handler = logging!(handled, |batch: Batch<u32>| {
+    let handler = logging!(done, |batch: Batch<u32>| {
         if batch.events().iter().any(is_bad) {
             Err("bad")?;
         }
-        handled.push(batch.events().to_vec());
+        done.push(batch.events().to_vec());
     });
     let builder = StreamTrigger::builder("index", stream.clone(), handler).bisect_failed_batches();
     let _trigger = builder.on_failure(failures.clone()).start().await.unwrap();
@@ -224,5 +224,5 @@ async fn halving_a_failed_batch_dead_letters_only_the_bad_events() {
     let letters =
         failures.all().into_iter().map(|record| record["requestPayload"]["events"].clone());
     assert!(letters.eq(bad.into_iter().map(|event| json!([event]))));
-    assert_eq!(handled.all().concat(), good);
+    assert_eq!(done.all().concat(), good);
 }

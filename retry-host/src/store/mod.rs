@@ -24,7 +24,7 @@ pub(crate) use list::{Clearance, List, Listed, Page, Tally};
 pub(crate) use write::{Written, write};
 
 use crate::Error;
-use backend::{Answer, Backend};
+use backend::Backend;
 #[cfg(any(feature = "sqlite", feature = "postgres-own-tls"))]
 use database::Opening;
 use std::fmt;

@@ -66,7 +66,7 @@ impl<T: serde::Serialize + Send + Sync + 'static> Consumer<T> {
                     tasks.insert(id, tokio::spawn(task));
                 }
                 Err(error) => {
-                    self.source_failed(None, "assign", &error, &mut failures, &self.stop).await?
+                    self.source_failed(None, "assign", &error, &mut failures, &self.stop).await?;
                 }
             }
         }
@@ -139,7 +139,7 @@ impl<T: serde::Serialize + Send + Sync + 'static> Consumer<T> {
                 match stop.unless_requested(partition.read(self.batch_size)).await? {
                     Ok(events) => break events?,
                     Err(error) => {
-                        self.source_failed(Some(&id), "read", &error, &mut failures, stop).await?
+                        self.source_failed(Some(&id), "read", &error, &mut failures, stop).await?;
                     }
                 }
             };

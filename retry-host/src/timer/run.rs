@@ -93,7 +93,7 @@ impl Runner {
         let changed = Some(self.status.json()).filter(|json| Some(json) != self.stored.as_ref());
         match (&self.member, changed.clone()) {
             (Some(member), changed) if self.has_lock => {
-                store.backend.unlock_timer(Arc::clone(name), member.id, changed).await?
+                store.backend.unlock_timer(Arc::clone(name), member.id, changed).await?;
             }
             (None, Some(json)) => store.backend.set_timer_status(name, json).await?,
             _ => return Ok(()),

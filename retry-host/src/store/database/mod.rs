@@ -9,7 +9,8 @@ pub(super) use background::Background;
 pub(super) use heartbeats::{Pulse, QUIET};
 pub(super) use schema::{Opening, Schema};
 
-use super::{Answer, Backend, Lane, Lease};
+use super::backend::{Answer, Backend};
+use super::{Lane, Lease};
 use crate::error::Trouble;
 use crate::{BoxError, Error};
 use std::ops::RangeInclusive;
