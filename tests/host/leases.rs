@@ -113,6 +113,8 @@ on_every_store!(
     claims_are_bounded_in_bytes
 );
 
+/// Every event is held when the outage begins, so the first worker to be back has nothing to claim
+/// but the others' events.
 async fn an_outage_longer_than_any_lease_charges_nothing(database: Database) {
     let proxy = if database.is_postgres() {
         Some(testkit::proxy::Proxy::to(database.address()).await.unwrap())
@@ -120,31 +122,34 @@ async fn an_outage_longer_than_any_lease_charges_nothing(database: Database) {
         None
     };
     let location = proxy.as_ref().map(|proxy| database.location_at(&proxy.address));
-    let (runs, mut workers) = (Log::new(), Vec::new());
+    let (runs, outage, mut workers) = (Log::new(), Log::new(), Vec::new());
+    let logs = (runs.clone(), outage.clone());
     for _ in 0..3 {
-        let handler = logging!(runs, |number: u32, _: InvocationContext| {
-            runs.push(number);
-            sleep(Duration::from_millis(100)).await;
+        let handler = logging!(logs, |number: u32, _: InvocationContext| {
+            logs.0.push(number);
+            logs.1.reaches(1).await;
         });
         let store = testkit::database::open(location.as_ref().unwrap_or(&database.location)).await;
         let builder = Invoker::builder("f", handler).store(store.unwrap()).policy(NO_RETRY);
-        workers.push(builder.timeout(secs(3)).start().await.unwrap());
+        workers.push(builder.timeout(secs(8)).start().await.unwrap());
     }
-    let accepted = join_all((0..600).map(|number| workers[0].invoke(number))).await;
+    let accepted = join_all((0..48).map(|number| workers[0].invoke(number))).await;
     assert!(accepted.iter().all(Result::is_ok));
-    runs.reaches(100).await;
+    runs.reaches(48).await;
     if let Some(proxy) = proxy {
         proxy.go_down();
-        sleep(secs(9)).await;
+        outage.push(());
+        sleep(secs(14)).await;
         proxy.start_afresh();
     } else {
         let writer = rusqlite::Connection::open(&database.location).unwrap();
         writer.execute_batch("BEGIN IMMEDIATE").unwrap();
-        sleep(secs(9)).await;
+        outage.push(());
+        sleep(secs(14)).await;
     }
     workers[0].drained().await.unwrap();
     assert_eq!(workers[0].dead_letters(None, 1000).await.unwrap().len(), 0);
-    assert_eq!(sorted(runs.all()), (0..600).collect::<Vec<_>>());
+    assert_eq!(sorted(runs.all()), (0..48).collect::<Vec<_>>());
 }
 
 /// Each slow event waits until all have started, so they need both workers' slots.
