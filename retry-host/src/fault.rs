@@ -55,6 +55,10 @@ impl Fault {
         )
     }
 
+    pub(crate) fn unreadable(cause: impl Display) -> Self {
+        Self::new(ErrorClass::Permanent, "Runtime.UnmarshalError", cause)
+    }
+
     pub(crate) fn is_throttle(&self) -> bool {
         matches!(self.class, ErrorClass::Throttled | ErrorClass::RetryAfter(_))
     }

@@ -5,9 +5,10 @@
 use crate::destination::AnyDestination;
 use crate::error::check_name;
 use crate::fault::{Fault, guarded};
+use crate::handler::{Ending, EventHandler};
 use crate::report::{self, Subject};
 use crate::stop::{DEFAULT_GRACE, Stop};
-use crate::{BoxError, BoxFuture, Condition, Error, InvocationRecord, backoff};
+use crate::{BoxError, BoxFuture, Condition, Error, InvocationContext, InvocationRecord, backoff};
 use retry_runtime::ErrorClass;
 use serde_json::value::RawValue;
 use std::sync::Arc;
@@ -50,6 +51,15 @@ impl Function {
         Self { name: name.into(), timeout: None, grace_period: DEFAULT_GRACE, on_failure: None }
     }
 
+    /// An invoker or a queue trigger, whose attempts always have a time limit.
+    pub(crate) fn of_events(name: String) -> Self {
+        Self { timeout: Some(Duration::from_secs(30)), ..Self::new(name) }
+    }
+
+    pub(crate) fn set_timeout(&mut self, timeout: Duration) {
+        self.timeout = Some(timeout.min(Duration::from_hours(365 * 24)));
+    }
+
     pub(crate) fn check(&self) -> Result<(), Error> {
         check_name(&self.name)?;
         if self.timeout.is_some_and(|limit| limit.is_zero()) {
@@ -70,6 +80,26 @@ impl Function {
             let message = format!("Task timed out after {:.2} seconds", limit.as_secs_f64());
             Err(Fault::new(ErrorClass::Transient, "Sandbox.Timedout", message))
         })
+    }
+
+    /// Makes one attempt at an event. The outer error means that the event cannot be read.
+    pub(crate) async fn invoke(
+        &self,
+        handler: &EventHandler,
+        event: &[u8],
+        context: InvocationContext,
+    ) -> serde_json::Result<Ending> {
+        let age = context.event_age;
+        let result = self.attempt(async {
+            match handler(event, context) {
+                Ok(call) => {
+                    report::invoking(&self.name, age);
+                    call.await.map(Ok)
+                }
+                Err(unreadable) => Ok(Err(unreadable)),
+            }
+        });
+        result.await.map_or_else(|fault| Ok(Err(fault)), |read| read.map(Ok))
     }
 
     /// Runs a trigger's handler. `None` if the grace period cut it off, or if it failed after the

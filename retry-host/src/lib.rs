@@ -39,10 +39,12 @@
 //! | `metrics` | Lambda's metrics, through `metrics` 0.25 |
 
 mod backoff;
+mod context;
 mod destination;
 mod error;
 mod fault;
 mod function;
+mod handler;
 mod invoker;
 mod json;
 mod json_lines;
@@ -55,11 +57,12 @@ mod store;
 mod stream;
 mod timer;
 
+pub use context::InvocationContext;
 pub use destination::Destination;
 pub use error::{BoxError, Error, ErrorKind};
 pub use invoker::{
-    DeadLetter, InvocationContext, InvokeOptions, Invoker, InvokerBuilder, Queue, QueueStats,
-    Statement, UndeliveredRecord,
+    DeadLetter, InvokeOptions, Invoker, InvokerBuilder, Queue, QueueStats, Statement,
+    UndeliveredRecord,
 };
 pub use json_lines::JsonLines;
 pub use record::{Condition, InvocationRecord};

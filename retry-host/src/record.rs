@@ -23,6 +23,16 @@ pub enum Condition {
     ZeroReservedConcurrency,
 }
 
+impl Condition {
+    /// What stands for the error of an event that ended so without an attempt.
+    pub(crate) fn why_it_never_ran(self) -> &'static str {
+        match self {
+            Self::ZeroReservedConcurrency => "the event never ran: the concurrency is 0",
+            _ => "the event never ran: it reached the maximum age in the queue",
+        }
+    }
+}
+
 impl fmt::Display for Condition {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Debug::fmt(self, f)

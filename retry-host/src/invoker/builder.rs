@@ -3,30 +3,20 @@
 use super::dispatch::Dispatcher;
 use super::drain::Drain;
 use super::intake::Intake;
-use super::worker::{Handler, Worker};
-use super::{InvocationContext, Invoker, Queue, Shared, chores};
+use super::worker::Worker;
+use super::{Invoker, Queue, Shared, chores};
 use crate::destination::AnyDestination;
-use crate::fault::Fault;
 use crate::function::Function;
+use crate::handler::TypedHandler;
 use crate::stop::{Running, Stop};
 use crate::store::{Lane, Limits};
-use crate::{BoxError, BoxFuture, Destination, Error, Store};
+use crate::{BoxError, Destination, Error, InvocationContext, Store};
 use retry_runtime::{ErrorClass, RetryPolicy};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde_json::value::{RawValue, to_raw_value};
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
-
-/// Lambda's limit on a response.
-const LARGEST_RESULT: usize = 6 << 20;
-
-type Encoded = Result<Option<Box<RawValue>>, Fault>;
-/// The flag says whether the result's JSON is needed.
-type TypedHandler<T, E> =
-    Box<dyn Fn(T, InvocationContext, bool) -> BoxFuture<Result<Encoded, E>> + Send + Sync>;
-type Classifier<E> = Arc<dyn Fn(&E) -> ErrorClass + Send + Sync>;
 
 /// The settings of an [`Invoker`] whose handler takes a `T` and fails with an `E`.
 ///
@@ -54,7 +44,6 @@ type Classifier<E> = Arc<dyn Fn(&E) -> ErrorClass + Send + Sync>;
 pub struct InvokerBuilder<T, E> {
     function: Function,
     handler: TypedHandler<T, E>,
-    classifier: Option<Classifier<E>>,
     store: Store,
     policy: RetryPolicy,
     concurrency: usize,
@@ -78,17 +67,8 @@ impl<T: Serialize + DeserializeOwned + 'static> Invoker<T> {
         E: Into<BoxError> + 'static,
     {
         InvokerBuilder {
-            function: Function {
-                timeout: Some(Duration::from_secs(30)),
-                ..Function::new(name.into())
-            },
-            handler: Box::new(move |event, context, encodes| {
-                let call = handler(event, context);
-                Box::pin(async move {
-                    call.await.map(|result| encodes.then(|| encode(&result)).transpose())
-                })
-            }),
-            classifier: None,
+            function: Function::of_events(name.into()),
+            handler: TypedHandler::new(handler),
             store: Store::memory(),
             policy: RetryPolicy::lambda(),
             concurrency: 16,
@@ -97,17 +77,6 @@ impl<T: Serialize + DeserializeOwned + 'static> Invoker<T> {
             on_success: None,
         }
     }
-}
-
-/// Neither failure is retried: the handler has done its work.
-fn encode(result: &impl Serialize) -> Result<Box<RawValue>, Fault> {
-    let json = to_raw_value(result)
-        .map_err(|error| Fault::new(ErrorClass::Permanent, "Runtime.MarshalError", error))?;
-    if json.get().len() > LARGEST_RESULT {
-        let message = "the result's JSON is over 6 MiB; store it elsewhere and return its key";
-        return Err(Fault::new(ErrorClass::Permanent, "Function.ResponseSizeTooLarge", message));
-    }
-    Ok(json)
 }
 
 impl<T: Serialize + DeserializeOwned + 'static, E: Into<BoxError> + 'static> InvokerBuilder<T, E> {
@@ -129,7 +98,7 @@ impl<T: Serialize + DeserializeOwned + 'static, E: Into<BoxError> + 'static> Inv
 
     /// The limit on one attempt; 30 seconds by default, and never more than 365 days.
     pub fn timeout(mut self, timeout: Duration) -> Self {
-        self.function.timeout = Some(timeout.min(Duration::from_hours(365 * 24)));
+        self.function.set_timeout(timeout);
         self
     }
 
@@ -159,8 +128,9 @@ impl<T: Serialize + DeserializeOwned + 'static, E: Into<BoxError> + 'static> Inv
     }
 
     /// Gives each error its class, in place of the [one that it carries](ErrorClass).
-    pub fn classify(self, classify: impl Fn(&E) -> ErrorClass + Send + Sync + 'static) -> Self {
-        Self { classifier: Some(Arc::new(classify)), ..self }
+    pub fn classify(mut self, classify: impl Fn(&E) -> ErrorClass + Send + Sync + 'static) -> Self {
+        self.handler.classifier = Some(Arc::new(classify));
+        self
     }
 
     /// Gets a record of each success, at least once.
@@ -202,7 +172,7 @@ impl<T: Serialize + DeserializeOwned + 'static, E: Into<BoxError> + 'static> Inv
             id: member.id,
             function,
             store,
-            handler: erased(self.handler, self.classifier, on_success.is_some()),
+            handler: self.handler.erased(|json| serde_json::from_slice(json), on_success.is_some()),
             policy,
             concurrency,
             on_success,
@@ -224,27 +194,6 @@ impl<T: Serialize + DeserializeOwned + 'static, E: Into<BoxError> + 'static> Inv
             shared: Arc::new(Shared { drain_requests, running }),
         })
     }
-}
-
-fn erased<T, E>(
-    handler: TypedHandler<T, E>,
-    classifier: Option<Classifier<E>>,
-    encodes: bool,
-) -> Handler
-where
-    T: DeserializeOwned + 'static,
-    E: Into<BoxError> + 'static,
-{
-    Box::new(move |payload, context| {
-        let call = handler(serde_json::from_slice(payload)?, context, encodes);
-        let classifier = classifier.clone();
-        Ok(Box::pin(async move {
-            call.await.map_err(|error| {
-                let class = classifier.map(|classify| classify(&error));
-                Fault::from_handler(error, class)
-            })?
-        }))
-    })
 }
 
 impl<T, E> fmt::Debug for InvokerBuilder<T, E> {

@@ -3,7 +3,6 @@
 mod attempts;
 mod builder;
 mod chores;
-mod context;
 mod dead_letter;
 mod dispatch;
 mod drain;
@@ -17,7 +16,6 @@ mod slots;
 mod worker;
 
 pub use builder::InvokerBuilder;
-pub use context::InvocationContext;
 pub use dead_letter::DeadLetter;
 pub use queue::{InvokeOptions, Queue, QueueStats, Statement, UndeliveredRecord};
 

@@ -1,19 +1,19 @@
 //! Takes one claimed row to its settlement: runs an event, or delivers a record.
 
-use super::InvocationContext;
 use super::dead_letter::Details;
 use super::pace::Load;
 use super::progress::Progress;
 use crate::destination::AnyDestination;
 use crate::fault::{Fault, truncated};
 use crate::function::Function;
+use crate::handler::EventHandler;
 use crate::record::{RequestContext, Response};
 use crate::report::{self, Subject};
 use crate::runtime::{Counts, caught};
 use crate::step::EventRetries;
 use crate::stop::Stop;
 use crate::store::{Claim, Lane, Next, Outcome, Release, Settlement};
-use crate::{BoxFuture, Condition, InvocationRecord, Store, backoff, json};
+use crate::{Condition, InvocationContext, InvocationRecord, Store, backoff, json};
 use retry_runtime::{ErrorClass, RetryPolicy};
 use serde_json::value::{RawValue, to_raw_value};
 use std::future::poll_fn;
@@ -23,18 +23,12 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, UNIX_EPOCH};
 use tokio::time::Instant;
 
-/// Ends with the result's JSON, if there is a destination for that.
-pub(super) type Call = BoxFuture<Result<Option<Box<RawValue>>, Fault>>;
-/// Reads an event's JSON, and calls the handler.
-pub(super) type Handler =
-    Box<dyn Fn(&[u8], InvocationContext) -> serde_json::Result<Call> + Send + Sync>;
-
 pub(super) struct Worker {
     /// In the store's list of workers.
     pub id: i64,
     pub function: Function,
     pub store: Store,
-    pub handler: Handler,
+    pub handler: EventHandler,
     pub policy: RetryPolicy,
     pub concurrency: usize,
     pub on_success: Option<AnyDestination>,
@@ -107,7 +101,12 @@ impl Worker {
         } else if retries.is_too_old(claim.age) {
             return (self.refuse(claim, &progress, Condition::EventAgeExceeded), Load::Unknown);
         } else {
-            match self.invoke(claim, progress.retries).await {
+            let context = InvocationContext {
+                request_id: claim.request_id.clone(),
+                retry_count: progress.retries,
+                event_age: claim.age,
+            };
+            match self.function.invoke(&self.handler, &claim.payload, context).await {
                 Ok(result) => result,
                 Err(error) if self.may_suit_another(claim).await => {
                     report::left_to_others(
@@ -120,9 +119,7 @@ impl Worker {
                         Load::Unknown,
                     );
                 }
-                Err(error) => {
-                    Err(Fault::new(ErrorClass::Permanent, "Runtime.UnmarshalError", error))
-                }
+                Err(error) => Err(Fault::unreadable(error)),
             }
         };
         progress.invocations = progress.invocations.saturating_add(1);
@@ -152,29 +149,6 @@ impl Worker {
             Err(condition) => self.give_up(claim, &progress, condition),
         };
         (settlement, load)
-    }
-
-    /// The outer error means that this worker cannot read the event.
-    async fn invoke(
-        &self,
-        claim: &Claim,
-        retry_count: u32,
-    ) -> serde_json::Result<Result<Option<Box<RawValue>>, Fault>> {
-        let context = InvocationContext {
-            request_id: claim.request_id.clone(),
-            retry_count,
-            event_age: claim.age,
-        };
-        let result = self.function.attempt(async {
-            match (self.handler)(&claim.payload, context) {
-                Ok(call) => {
-                    report::invoking(&self.function.name, claim.age);
-                    call.await.map(Ok)
-                }
-                Err(unreadable) => Ok(Err(unreadable)),
-            }
-        });
-        result.await.map_or_else(|fault| Ok(Err(fault)), |read| read.map(Ok))
     }
 
     /// Whether the function has a worker that has not yet failed to read the event. During a deploy
@@ -288,8 +262,5 @@ fn subject(claim: &Claim) -> Subject<'_> {
 }
 
 fn message(progress: &Progress, condition: Condition) -> &str {
-    progress.last_message().unwrap_or(match condition {
-        Condition::ZeroReservedConcurrency => "the event never ran: the concurrency is 0",
-        _ => "the event never ran: it reached the maximum age in the queue",
-    })
+    progress.last_message().unwrap_or(condition.why_it_never_ran())
 }

@@ -12,9 +12,9 @@ use std::time::Duration;
 /// ```
 #[derive(Clone, Debug)]
 pub struct InvocationContext {
-    pub(super) request_id: String,
-    pub(super) retry_count: u32,
-    pub(super) event_age: Duration,
+    pub(crate) request_id: String,
+    pub(crate) retry_count: u32,
+    pub(crate) event_age: Duration,
 }
 
 impl InvocationContext {
