@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-/// The second argument of an [`Invoker`](crate::Invoker)'s handler.
+/// The second argument of the handler of an [`Invoker`](crate::Invoker) or a
+/// [`QueueTrigger`](crate::QueueTrigger).
 ///
 /// ```
 /// async fn resize(width: u32, context: retry_host::InvocationContext) -> Result<(), String> {
@@ -18,8 +19,8 @@ pub struct InvocationContext {
 }
 
 impl InvocationContext {
-    /// The id that `invoke` returned. It is the same in every attempt, so it can serve as an
-    /// idempotency key.
+    /// The id that `invoke` returned, or the message's id. It is the same in every attempt, so it
+    /// can serve as an idempotency key.
     ///
     /// ```
     /// # fn charge(context: retry_host::InvocationContext) {
@@ -31,8 +32,8 @@ impl InvocationContext {
         &self.request_id
     }
 
-    /// The retries used so far: 0 in the first attempt. A throttle under `RetryPolicy::lambda()`
-    /// uses none.
+    /// The retries used so far: 0 in the first attempt. On an invoker, a throttle under
+    /// `RetryPolicy::lambda()` uses none. On a queue trigger every delivery counts.
     ///
     /// ```
     /// # fn resize(context: retry_host::InvocationContext) {
@@ -44,7 +45,7 @@ impl InvocationContext {
         self.retry_count
     }
 
-    /// The time from when the event was stored, or redriven, to the start of this attempt.
+    /// The time from when the event was stored, sent or redriven, to the start of this attempt.
     ///
     /// ```
     /// # fn notify(context: retry_host::InvocationContext) {

@@ -1,5 +1,6 @@
 //! What the host itself can fail with.
 
+use crate::runtime::{chain_class, scrubbed, with_causes};
 use retry_runtime::{Classify, ErrorClass};
 use std::fmt::{self, Display};
 use std::panic::AssertUnwindSafe;
@@ -16,7 +17,7 @@ pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
 ///
 /// It implements [`Classify`], so a retried function that returns it waits out a full queue or a
 /// database restart, and stops on the rest, such as a wrong password. Its `source` is the
-/// database driver's error.
+/// error of the database driver or of the queue's source.
 ///
 /// ```
 /// let error = "every day".parse::<retry_host::TimerSchedule>().unwrap_err();
@@ -30,7 +31,7 @@ pub struct Error {
     source: Option<Arc<AssertUnwindSafe<BoxError>>>,
 }
 
-/// What is behind an [`ErrorKind::Storage`].
+/// What is behind an [`ErrorKind::Storage`] or an [`ErrorKind::Source`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Trouble {
     /// The store is away or busy. A write may or may not have been made.
@@ -71,7 +72,7 @@ pub enum ErrorKind {
     NewerSchema,
     /// The database or a file could not be reached, read or written.
     Storage,
-    /// A stream's source failed for good.
+    /// A trigger's source could not be opened, or failed for good.
     Source,
     /// The database has not been migrated for this release, and was opened as it is.
     OlderSchema,
@@ -88,6 +89,21 @@ impl Error {
     pub(crate) fn storage(trouble: Trouble, message: impl Display, source: BoxError) -> Self {
         let source = Some(Arc::new(AssertUnwindSafe(source)));
         Self { trouble, source, ..Self::new(ErrorKind::Storage, message) }
+    }
+
+    pub(crate) fn source_failed(function: &str, cause: &str) -> Self {
+        let message = format!("the source of {function:?} failed for good: {cause}");
+        Self { trouble: Trouble::Setup, ..Self::new(ErrorKind::Source, message) }
+    }
+
+    pub(crate) fn source_not_opened(function: &str, source: BoxError) -> Self {
+        let is_permanent = chain_class(Some(&*source)) == Some(ErrorClass::Permanent);
+        let message = format!("cannot open the source of {function:?}: {}", loggable(&*source));
+        Self {
+            trouble: if is_permanent { Trouble::Setup } else { Trouble::Outage },
+            source: Some(Arc::new(AssertUnwindSafe(source))),
+            ..Self::new(ErrorKind::Source, message)
+        }
     }
 
     pub(crate) fn is_refusal(&self) -> bool {
@@ -130,13 +146,27 @@ impl Classify for Error {
     fn classify(&self) -> ErrorClass {
         match self.kind {
             ErrorKind::QueueFull => ErrorClass::Throttled,
-            ErrorKind::Storage if self.trouble != Trouble::Setup => ErrorClass::Transient,
+            ErrorKind::Storage | ErrorKind::Source if self.trouble != Trouble::Setup => {
+                ErrorClass::Transient
+            }
             _ => ErrorClass::Permanent,
         }
     }
 }
 
 retry_runtime::register_classify!(Error);
+
+/// An error and its causes as the host logs them: on one line, with each URL cut to its scheme,
+/// host and port. It is for a source or a destination whose client puts signed URLs in its errors.
+///
+/// ```
+/// let error = std::io::Error::other("no answer from https://shop.example/orders?sig=SECRET");
+/// assert_eq!(retry_host::loggable(&error), "no answer from https://shop.example");
+/// ```
+#[must_use]
+pub fn loggable(error: &(dyn std::error::Error + 'static)) -> String {
+    scrubbed(&with_causes(error))
+}
 
 /// A name is a key in the store and a label in metrics.
 pub(crate) fn check_name(name: &str) -> Result<(), Error> {

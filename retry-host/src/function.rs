@@ -134,6 +134,23 @@ impl Function {
         sent.inspect_err(|error| report::delivery_failed(&self.name, subject, error)).is_ok()
     }
 
+    /// Offers a record with backoff, until it is taken. `None` if the grace period ends first.
+    pub(crate) async fn offer_until_taken(
+        &self,
+        destination: &AnyDestination,
+        subject: Subject<'_>,
+        record: &InvocationRecord,
+        stop: &Stop,
+    ) -> Option<()> {
+        let mut failures = backoff::Failures::default();
+        let offers = async {
+            while !self.offer(destination, subject, record.clone()).await {
+                tokio::time::sleep(failures.add()).await;
+            }
+        };
+        stop.within_grace(Duration::ZERO, offers).await
+    }
+
     /// Gives a trigger's failure to the destination, if there is one. `None` if a stop came first.
     pub(crate) async fn deliver_failure(
         &self,

@@ -3,6 +3,7 @@
 //! | | like | retries are made by |
 //! |---|---|---|
 //! | [`Invoker`] | Lambda's asynchronous invocation | the queue, which survives a crash |
+//! | [`QueueTrigger`] | Azure's queue triggers, and Lambda's SQS source | the broker, which survives a crash |
 //! | [`Timer`] | Azure's timer trigger | the handler's own retry attribute |
 //! | [`StreamTrigger`] | Azure's Event Hubs and Kafka triggers | the handler's own retry attribute |
 //!
@@ -48,6 +49,7 @@ mod handler;
 mod invoker;
 mod json;
 mod json_lines;
+mod queue;
 mod record;
 mod report;
 mod runtime;
@@ -59,12 +61,15 @@ mod timer;
 
 pub use context::InvocationContext;
 pub use destination::Destination;
-pub use error::{BoxError, Error, ErrorKind};
+pub use error::{BoxError, Error, ErrorKind, loggable};
 pub use invoker::{
     DeadLetter, InvokeOptions, Invoker, InvokerBuilder, Queue, QueueStats, Statement,
     UndeliveredRecord,
 };
 pub use json_lines::JsonLines;
+pub use queue::{
+    MemoryQueue, QueueMessage, QueueRules, QueueSource, QueueTrigger, QueueTriggerBuilder,
+};
 pub use record::{Condition, InvocationRecord};
 pub use store::Store;
 pub use stream::{

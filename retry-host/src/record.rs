@@ -132,8 +132,8 @@ impl InvocationRecord {
         Self::new(request, payload, Response::Error(error))
     }
 
-    /// When the event ended, as in `2026-03-02T08:15:00.250Z`. A record that arrives twice has the
-    /// same timestamp and request id both times.
+    /// When the event ended, as in `2026-03-02T08:15:00.250Z`. An invoker's record that arrives
+    /// twice has the same timestamp and request id both times.
     ///
     /// ```
     /// # fn show(record: retry_host::InvocationRecord) {
@@ -145,7 +145,7 @@ impl InvocationRecord {
         &self.timestamp
     }
 
-    /// The id that `invoke` returned. An event that is redriven has a record for each time it ends.
+    /// The id that `invoke` returned, or a message's id. An event that is redriven has a record for each time it ends.
     ///
     /// ```
     /// # fn show(record: retry_host::InvocationRecord) {
@@ -203,5 +203,38 @@ impl InvocationRecord {
     #[must_use]
     pub fn response_payload(&self) -> Option<&str> {
         self.response_payload.as_deref().map(RawValue::get)
+    }
+
+    /// The `ErrorCode` of Lambda's dead-letter queue: 200 if the handler failed, and 429 if the
+    /// event was given up without an attempt. `None` for a success.
+    ///
+    /// ```
+    /// # fn show(record: retry_host::InvocationRecord) {
+    /// let handler_failed = record.error_code() == Some(200);
+    /// # }
+    /// ```
+    #[must_use]
+    pub fn error_code(&self) -> Option<u16> {
+        let code = self.response_context.as_ref().map_or(429, |response| response.status_code);
+        (self.condition() != Condition::Success).then_some(code)
+    }
+
+    /// The last error with its causes, or why the event did not run. `None` for a success.
+    ///
+    /// ```
+    /// # fn show(record: retry_host::InvocationRecord) {
+    /// if let Some(message) = record.error_message() {
+    ///     eprintln!("{} failed: {message}", record.request_id());
+    /// }
+    /// # }
+    /// ```
+    #[must_use]
+    pub fn error_message(&self) -> Option<String> {
+        self.error_code()?;
+        let error = self.response_payload().and_then(|json| serde_json::from_str(json).ok());
+        Some(error.map_or_else(
+            || self.condition().why_it_never_ran().to_owned(),
+            |error: ErrorPayload| error.error_message,
+        ))
     }
 }

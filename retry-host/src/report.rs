@@ -23,12 +23,18 @@ macro_rules! count {
     };
 }
 
-/// What a failure concerns: an invoker's event, a stream's partition or, for a timer, neither.
+/// What a failure concerns: an event, a stream's partition or, for a timer, neither.
 #[derive(Clone, Copy, Default)]
 #[cfg_attr(not(feature = "tracing"), expect(dead_code))]
 pub(crate) struct Subject<'a> {
     pub request_id: Option<&'a str>,
     pub partition: Option<&'a str>,
+}
+
+impl<'a> Subject<'a> {
+    pub(crate) fn event(request_id: &'a str) -> Self {
+        Self { request_id: Some(request_id), partition: None }
+    }
 }
 
 pub(crate) fn received(function: &str, events: usize) {
@@ -59,7 +65,7 @@ pub(crate) fn retrying(
     event!(
         warn,
         function,
-        request_id,
+        request_id = scrubbed(request_id),
         retry_count,
         throttle_count,
         delay_ms = u64::try_from(delay.as_millis()).unwrap_or(u64::MAX),
@@ -68,12 +74,33 @@ pub(crate) fn retrying(
     );
 }
 
+pub(crate) fn wait_cut(function: &str, request_id: &str, asked: Duration) {
+    event!(
+        warn,
+        function,
+        request_id = scrubbed(request_id),
+        asked_s = asked.as_secs(),
+        "the wait was cut to the broker's longest"
+    );
+}
+
+pub(crate) fn retries_lowered(function: &str, delivery_limit: u32) {
+    event!(warn, function, delivery_limit, "the queue allows fewer deliveries than the policy");
+}
+
 pub(crate) fn recovered(
     function: &str,
     request_id: &str,
     (retry_count, throttle_count): (u32, u32),
 ) {
-    event!(info, function, request_id, retry_count, throttle_count, "recovered");
+    event!(
+        info,
+        function,
+        request_id = scrubbed(request_id),
+        retry_count,
+        throttle_count,
+        "recovered"
+    );
 }
 
 pub(crate) fn gave_up(
@@ -86,7 +113,7 @@ pub(crate) fn gave_up(
     event!(
         error,
         function,
-        request_id = subject.request_id,
+        request_id = subject.request_id.map(scrubbed),
         partition = subject.partition.map(scrubbed),
         condition = condition.to_string(),
         error = scrubbed(error),
@@ -99,7 +126,7 @@ pub(crate) fn delivery_failed(function: &str, subject: Subject<'_>, error: &str)
     event!(
         warn,
         function,
-        request_id = subject.request_id,
+        request_id = subject.request_id.map(scrubbed),
         partition = subject.partition.map(scrubbed),
         error = scrubbed(error),
         "a delivery failed"
@@ -113,7 +140,7 @@ pub(crate) fn dead_letters_failed(function: &str, letters: usize) {
     }
 }
 
-/// The store or a stream's source failed at `action`.
+/// The store or a trigger's source failed at `action`.
 pub(crate) fn backend_failed(
     function: &str,
     subject: Subject<'_>,
@@ -123,6 +150,7 @@ pub(crate) fn backend_failed(
     event!(
         warn,
         function,
+        request_id = subject.request_id.map(scrubbed),
         partition = subject.partition.map(scrubbed),
         action,
         error = scrubbed(error),

@@ -2,11 +2,9 @@
 
 use std::error::Error;
 
-#[cfg(feature = "tracing")]
-pub(crate) use retry_runtime::__private::scrubbed;
 pub(crate) use retry_runtime::__private::{
     Counts, Plan, Registered, Reporter, Step, Text, caught, chain_class, class_of_type,
-    marked_class,
+    marked_class, scrubbed,
 };
 
 /// An error's message, followed by its causes.

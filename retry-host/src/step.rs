@@ -1,6 +1,7 @@
 //! Takes the same step for an event as the attributes take for a call.
 
 use crate::Condition;
+use crate::fault::Fault;
 use crate::report::{self, Subject};
 use crate::runtime::{Counts, Plan, Reporter, Step, Text};
 use retry_runtime::{ErrorClass, RetryPolicy, StopReason};
@@ -39,6 +40,36 @@ impl EventRetries<'_> {
         let wait = step.failed(&self.plan(age), class, Text::Plain(error)).map_err(condition)?;
         Ok((wait.duration(), step.0))
     }
+
+    /// [`failed`](Self::failed) for a broker's message. The broker counts every delivery, so a
+    /// throttle uses up a retry under any policy. No wait is longer than `longest_wait`, or ends
+    /// after the message has reached `age_limit`.
+    pub(crate) fn delivery_failed(
+        &self,
+        age: Duration,
+        age_limit: Option<Duration>,
+        longest_wait: Duration,
+        fault: &Fault,
+    ) -> Result<Duration, Condition> {
+        let (mut step, mut plan) = (Step(self.counts), self.plan(age));
+        plan.deadline = plan.deadline.into_iter().chain(age_limit).min();
+        let counted = step.propose(&plan, ErrorClass::Transient, false);
+        let mut proposal = step.propose(&plan, fault.class, false).and(counted);
+        let mut asked = Duration::ZERO;
+        if let Ok(retry) = &mut proposal {
+            asked = retry.event::<()>(None).delay();
+            if let ErrorClass::RetryAfter(hint) = fault.class {
+                asked = asked.max(hint);
+            }
+            retry.set_delay(asked.min(longest_wait));
+        }
+        let error = Text::Plain(&fault.payload.error_message);
+        let wait = step.take(&plan, proposal, error).map_err(condition)?;
+        if asked > longest_wait {
+            report::wait_cut(self.function, self.request_id, asked);
+        }
+        Ok(wait.duration())
+    }
 }
 
 impl Reporter for &EventRetries<'_> {
@@ -52,7 +83,7 @@ impl Reporter for &EventRetries<'_> {
     }
 
     fn gave_up(self, _: &RetryPolicy, _: Counts, reason: StopReason, error: Text<'_>) {
-        let subject = Subject { request_id: Some(self.request_id), partition: None };
+        let subject = Subject::event(self.request_id);
         report::gave_up(self.function, subject, 1, condition(reason), &error.to_string());
     }
 }

@@ -1,4 +1,4 @@
-//! `retry-host`: the invoker, the timer and the stream trigger.
+//! `retry-host`: the invoker, the timer, and the queue and stream triggers.
 
 mod classes;
 mod conformance;
@@ -15,6 +15,7 @@ mod place;
 #[cfg(feature = "postgres")]
 mod postgres;
 mod queue;
+mod queue_trigger;
 mod rules;
 mod schedules;
 mod sources;

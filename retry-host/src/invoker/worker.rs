@@ -174,7 +174,7 @@ impl Worker {
     fn refuse(&self, claim: &Claim, progress: &Progress, condition: Condition) -> Settlement {
         report::gave_up(
             &self.function.name,
-            subject(claim),
+            Subject::event(&claim.request_id),
             1,
             condition,
             message(progress, condition),
@@ -242,9 +242,15 @@ impl Worker {
             Err(error) => Err(format!("the stored record cannot be read: {error}")),
         };
         let is_taken = match record {
-            Ok(record) => self.function.offer(destination, subject(claim), record).await,
+            Ok(record) => {
+                self.function.offer(destination, Subject::event(&claim.request_id), record).await
+            }
             Err(error) => {
-                report::delivery_failed(&self.function.name, subject(claim), &error);
+                report::delivery_failed(
+                    &self.function.name,
+                    Subject::event(&claim.request_id),
+                    &error,
+                );
                 false
             }
         };
@@ -255,10 +261,6 @@ impl Worker {
         progress.retries = progress.retries.saturating_add(1);
         claim.put_back(lane, backoff::after(progress.retries), progress.write())
     }
-}
-
-fn subject(claim: &Claim) -> Subject<'_> {
-    Subject { request_id: Some(&claim.request_id), partition: None }
 }
 
 fn message(progress: &Progress, condition: Condition) -> &str {

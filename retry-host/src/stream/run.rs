@@ -9,7 +9,7 @@ use crate::function::{Delivery, Function, Handler};
 use crate::report::{self, Subject};
 use crate::runtime::{caught, chain_class, with_causes};
 use crate::stop::Stop;
-use crate::{BoxError, Error, ErrorKind};
+use crate::{BoxError, Error};
 use retry_runtime::ErrorClass;
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
@@ -80,12 +80,7 @@ impl<T: serde::Serialize + Send + Sync + 'static> Consumer<T> {
     }
 
     fn fail(&self, cause: &str) {
-        self.fatal.get_or_init(|| {
-            Error::new(
-                ErrorKind::Source,
-                format_args!("the source of {:?} failed for good: {cause}", self.function.name),
-            )
-        });
+        self.fatal.get_or_init(|| Error::source_failed(&self.function.name, cause));
         self.stop.request();
     }
 
