@@ -16,6 +16,7 @@ pages! {
     #[cfg(feature = "host")] arguments,
     attributes,
     breaker,
+    #[cfg(feature = "host")] brokers,
     classification,
     configuration,
     contributing,
