@@ -45,7 +45,7 @@ async fn events_that_fail_again_are_redriven_once(place: Place) {
         |remainder| move |letter: &DeadLetter| letter.error_message().ends_with(remainder);
     queue.pause().await.unwrap();
     assert_eq!(queue.redrive_where(has_remainder('0')).await.unwrap(), 100);
-    assert_eq!(queue.purge_dead_letters_where(has_remainder('1')).await.unwrap(), 100);
+    assert_eq!(queue.delete_dead_letters_where(has_remainder('1')).await.unwrap(), 100);
     assert_eq!(counts(&queue).await, [100, 0, 0, 100]);
     assert!(queue.dead_letters(None, 300).await.unwrap().iter().all(has_remainder('2')));
     assert_eq!(neighbour.stats().await.unwrap().dead_letters(), 5);
@@ -94,7 +94,7 @@ async fn records_without_a_destination_are_counted_and_can_be_purged(place: Plac
         "4"
     );
 
-    let purged = queue.purge_records_where(|record| record.destination() == "on_success").await;
+    let purged = queue.delete_records_where(|record| record.destination() == "on_success").await;
     assert_eq!((purged.unwrap(), counts(&queue).await), (3, [0, 0, 2, 2]));
     restarted.invoke_all([0; 3]).await.unwrap();
 }
@@ -172,7 +172,7 @@ async fn a_purge_ends_the_wait_for_a_destination_that_is_down() {
         );
         sleep(Duration::from_millis(1)).await;
         assert_eq!(
-            invoker.purge_records_where(|record| record.failed_deliveries() == 1).await.unwrap(),
+            invoker.delete_records_where(|record| record.failed_deliveries() == 1).await.unwrap(),
             1
         );
         tokio::time::Instant::now()

@@ -91,7 +91,7 @@ impl Entry for DeadLetter {
     }
 
     async fn purge(queue: &Queue, choose: impl FnMut(&Self) -> bool) -> Result<u64, Error> {
-        queue.purge_dead_letters_where(choose).await
+        queue.delete_dead_letters_where(choose).await
     }
 
     fn position(&self) -> u64 {
@@ -168,7 +168,7 @@ impl Entry for UndeliveredRecord {
     }
 
     async fn purge(queue: &Queue, choose: impl FnMut(&Self) -> bool) -> Result<u64, Error> {
-        queue.purge_records_where(choose).await
+        queue.delete_records_where(choose).await
     }
 
     fn position(&self) -> u64 {

@@ -41,13 +41,13 @@ impl<T: Serialize + DeserializeOwned> Invoker<T> {
         "Deletes a dead letter."
         delete_dead_letter(request_id: &str) -> bool;
         "Deletes some of the dead letters."
-        purge_dead_letters_where(choose: impl FnMut(&DeadLetter) -> bool) -> u64;
+        delete_dead_letters_where(choose: impl FnMut(&DeadLetter) -> bool) -> u64;
         "A page of the records that wait for a destination."
         undelivered_records(after: Option<u64>, limit: usize) -> Vec<UndeliveredRecord>;
         "Sends some of the undelivered records at once."
         redrive_records_where(choose: impl FnMut(&UndeliveredRecord) -> bool) -> u64;
         "Deletes some of the undelivered records."
-        purge_records_where(choose: impl FnMut(&UndeliveredRecord) -> bool) -> u64;
+        delete_records_where(choose: impl FnMut(&UndeliveredRecord) -> bool) -> u64;
     }
 
     /// An `INSERT` that adds the event in a transaction of your own. See

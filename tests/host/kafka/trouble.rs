@@ -195,13 +195,13 @@ async fn a_header_name_that_is_not_utf8_stops_nothing() {
 
 /// The mock cluster has no SASL, so this goes only as far as the client's taking the token.
 #[tokio::test]
-async fn oauthbearer_asks_the_token_source_or_says_that_there_is_none() {
+async fn oauthbearer_asks_the_token_provider_or_says_that_there_is_none() {
     let (rig, events, calls) = (Rig::new(&[&[]]).await, Events::collect(true), Log::new());
     let settings = [("security.protocol", "SASL_PLAINTEXT"), ("sasl.mechanism", "OAUTHBEARER")];
-    stops_with(rig.join("well", &settings).await, "with_token_source").await;
+    stops_with(rig.join("well", &settings).await, "with_token_provider").await;
 
     let log = calls.clone();
-    let source = rig.source(&settings).with_token_source(move || {
+    let source = rig.source(&settings).with_token_provider(move || {
         let call = log.push(());
         async move {
             if call == 2 {

@@ -105,14 +105,14 @@ impl<T> Queue<T> {
     ///
     /// ```
     /// # async fn run(queue: retry_host::Queue<u32>) -> Result<(), retry_host::Error> {
-    /// let deleted = queue.purge_dead_letters_where(|_| true).await?;
+    /// let deleted = queue.delete_dead_letters_where(|_| true).await?;
     /// # Ok(()) }
     /// ```
     ///
     /// # Errors
     ///
     /// The store failed. The letters are deleted in batches, and those before the failure are gone.
-    pub async fn purge_dead_letters_where(
+    pub async fn delete_dead_letters_where(
         &self,
         mut choose: impl FnMut(&DeadLetter) -> bool,
     ) -> Result<u64, Error> {
@@ -166,14 +166,14 @@ impl<T> Queue<T> {
     ///
     /// ```
     /// # async fn run(queue: retry_host::Queue<u32>) -> Result<(), retry_host::Error> {
-    /// let deleted = queue.purge_records_where(|record| record.destination() == "on_success").await?;
+    /// let deleted = queue.delete_records_where(|record| record.destination() == "on_success").await?;
     /// # Ok(()) }
     /// ```
     ///
     /// # Errors
     ///
     /// The store failed. The records are deleted in batches, and those before the failure are gone.
-    pub async fn purge_records_where(
+    pub async fn delete_records_where(
         &self,
         mut choose: impl FnMut(&UndeliveredRecord) -> bool,
     ) -> Result<u64, Error> {

@@ -152,7 +152,7 @@ impl ClientContext for Group {
         _: Option<&str>,
     ) -> Result<OAuthToken, Box<dyn std::error::Error>> {
         let Some((Some(tokens), runtime)) = self.tokens.get() else {
-            let cause = "`sasl.mechanism` is OAUTHBEARER, and nothing supplies a token; call `KafkaStream::with_token_source`";
+            let cause = "`sasl.mechanism` is OAUTHBEARER, and nothing supplies a token; call `KafkaStream::with_token_provider`";
             self.report(fatal(cause));
             return Err(cause.into());
         };

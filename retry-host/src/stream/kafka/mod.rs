@@ -123,14 +123,14 @@ impl KafkaStream {
     /// ```
     /// # use std::time::{Duration, SystemTime};
     /// # fn with_tokens(orders: retry_host::KafkaStream) -> retry_host::KafkaStream {
-    /// orders.with_token_source(|| async {
+    /// orders.with_token_provider(|| async {
     ///     let token = std::fs::read_to_string("token")?;
     ///     Ok::<_, std::io::Error>((token, SystemTime::now() + Duration::from_secs(600)))
     /// })
     /// # }
     /// ```
     #[must_use]
-    pub fn with_token_source<F, E>(self, fetch: impl Fn() -> F + Send + Sync + 'static) -> Self
+    pub fn with_token_provider<F, E>(self, fetch: impl Fn() -> F + Send + Sync + 'static) -> Self
     where
         F: Future<Output = Result<(String, SystemTime), E>> + Send + 'static,
         E: Into<BoxError>,
