@@ -94,6 +94,87 @@ async fn an_associated_type_may_hold_the_lifetime() {
 }
 
 #[test]
+fn an_alias_may_take_the_error_as_its_first_argument() {
+    type Status<E> = Result<(), E>;
+    trait Service {
+        type Error;
+        fn associated(&self) -> Status<Self::Error>;
+    }
+    impl<'a> Service for Client<'a> {
+        type Error = Lent<'a>;
+
+        #[fixed_delay_retry(1, "0")]
+        fn associated(&self) -> Status<Self::Error> {
+            Err(Box::new(Quoting(self.0, Declined)))
+        }
+    }
+    #[fixed_delay_retry(1, "0")]
+    fn boxed<'a>(client: &'a Client<'_>) -> Status<Box<dyn Error + 'a>> {
+        client.fail()
+    }
+    #[fixed_delay_retry(1, "0", on_retry = |_| {})]
+    fn aliased<'a>(client: &'a Client<'_>) -> Status<Lent<'a>> {
+        client.fail()
+    }
+    #[fixed_delay_retry(1, "0")]
+    fn borrowed<'a>(error: &'a (dyn Error + 'a), _: &str) -> Status<&'a dyn Error> {
+        Err(error)
+    }
+    let client = Client::default();
+    assert!(boxed(&client).is_err() && aliased(&client).is_err() && client.associated().is_err());
+    assert!(borrowed(&Quoting("", Declined), "").is_err());
+    assert_eq!(client.1.get(), 2);
+}
+
+#[test]
+fn a_value_with_a_named_lifetime_does_not_hide_the_class_of_an_owned_error() {
+    type Owned<T> = Result<T, BoxError>;
+    type Visit<'a> = Box<dyn for<'b> Fn(&'b str) -> &'b str + 'a>;
+    #[fixed_delay_retry(1, "0")]
+    fn written<'a>(
+        runs: &'a mut u32,
+        _: &str,
+    ) -> Owned<Box<dyn for<'b> Fn(&'b str) -> &'b str + 'a>> {
+        *runs += 1;
+        Err(Declined.into())
+    }
+    #[fixed_delay_retry(1, "0")]
+    fn aliased<'a>(runs: &'a mut u32, _: &str) -> Owned<Visit<'a>> {
+        *runs += 1;
+        Err(Declined.into())
+    }
+    let mut runs = 0;
+    assert!(written(&mut runs, "").is_err());
+    assert!(aliased(&mut runs, "").is_err());
+    assert_eq!(runs, 2);
+}
+
+#[test]
+fn a_value_may_need_the_bounds_that_go_with_its_lifetime() {
+    trait Reader<'a> {
+        type Line;
+    }
+    struct Lines<'a, R: Reader<'a>>(Option<R::Line>);
+    impl<'a> Reader<'a> for &'a str {
+        type Line = &'a str;
+    }
+    #[fixed_delay_retry(1, "0")]
+    fn open<'a, R: Reader<'a>>(_: &R) -> Result<Lines<'a, R>, BoxError> {
+        Ok(Lines(None))
+    }
+    #[fixed_delay_retry(1, "0")]
+    fn aliased<'a, R: Reader<'a>>(_: &R) -> std::io::Result<Lines<'a, R>> {
+        Ok(Lines(None))
+    }
+    type Owned<T> = Result<T, BoxError>;
+    #[fixed_delay_retry(1, "0")]
+    fn boxed<'a, R: Reader<'a>>(_: &R) -> Owned<Lines<'a, R>> {
+        Ok(Lines(None))
+    }
+    assert_eq!([open(&"").unwrap().0, aliased(&"").unwrap().0, boxed(&"").unwrap().0], [None; 3]);
+}
+
+#[test]
 fn a_borrowed_value_does_not_hide_the_class_of_an_owned_error() {
     type Owned<T> = Result<T, BoxError>;
     #[fixed_delay_retry(1, "0")]

@@ -2,7 +2,7 @@
 
 use crate::expand::call::{Call, Part};
 use crate::model::options::Key;
-use crate::model::result::{error_may_borrow, without_inference};
+use crate::model::result::{error_may_borrow, for_signature};
 use crate::tokens::{at, code};
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote_spanned};
@@ -110,7 +110,7 @@ pub(crate) fn class_probe(call: &Call<'_>, what: &str) -> (TokenStream, Ident) {
     if result.as_ref().is_some_and(error_may_borrow) {
         return (code!(#runtime::probe), method("borrowed_"));
     }
-    let Some(result) = result.and_then(without_inference) else {
+    let Some(result) = result.and_then(for_signature) else {
         return (code!(#runtime::probe), method(""));
     };
     // Only rustc can see whether an alias elides a lifetime.

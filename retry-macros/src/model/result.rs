@@ -58,7 +58,10 @@ pub(crate) fn error_may_borrow(result: &Type) -> bool {
             let values = usize::from(!is_pointer);
             arguments.args.iter().enumerate().any(|(index, argument)| match argument {
                 GenericArgument::Lifetime(lifetime) => is_short(lifetime),
-                GenericArgument::Type(inner) => index >= values && error_may_borrow(inner),
+                GenericArgument::Type(inner) if index >= values => error_may_borrow(inner),
+                GenericArgument::Type(Type::Path(only)) if arguments.args.len() == 1 => {
+                    is_associated(only) && is_named_as_error(only)
+                }
                 _ => false,
             })
         }),
@@ -92,11 +95,19 @@ fn is_associated(TypePath { qself, path, .. }: &TypePath) -> bool {
     qself.is_some() || owner.is_some_and(|of| of.ident.to_string().starts_with(char::is_uppercase))
 }
 
-/// The result type with `()` for each argument that has a `_`, so that it needs no inference.
-pub(crate) fn without_inference(result: Type) -> Option<TypePath> {
+/// `Self::Error` is taken for an error even in the place of a value, as in `Status<Self::Error>`.
+fn is_named_as_error(TypePath { path, .. }: &TypePath) -> bool {
+    let name = path.segments.last().map(|last| last.ident.to_string()).unwrap_or_default();
+    name.ends_with("Error") || name.ends_with("Err")
+}
+
+/// The result type as the probe's signature has it. Each argument that has a `_` becomes `()`, so
+/// that it needs no inference. An alias may use any argument as its error, so their lifetimes are
+/// elided, and rustc can then tell whether the error holds one.
+pub(crate) fn for_signature(result: Type) -> Option<TypePath> {
     let mut result = match result {
-        Type::Group(inner) => return without_inference(*inner.elem),
-        Type::Paren(inner) => return without_inference(*inner.elem),
+        Type::Group(inner) => return for_signature(*inner.elem),
+        Type::Paren(inner) => return for_signature(*inner.elem),
         Type::Path(path) => path,
         _ => return None,
     };
@@ -104,14 +115,50 @@ pub(crate) fn without_inference(result: Type) -> Option<TypePath> {
         &mut result.path.segments.last_mut()?.arguments
     {
         for argument in &mut arguments.args {
-            if let GenericArgument::Type(inner) = argument
-                && Words::of(inner.to_token_stream()).inferred
-            {
+            let GenericArgument::Type(inner) = argument else { continue };
+            if Words::of(inner.to_token_stream()).inferred {
                 *inner = Type::Verbatim(code!(()));
             }
+            elide_lifetimes(inner);
         }
     }
     Some(result)
+}
+
+/// It does not enter a trait's arguments or a function type, where `'_` means something else.
+fn elide_lifetimes(written: &mut Type) {
+    let elide = |lifetime: &mut Lifetime| {
+        if lifetime.ident != "static" {
+            *lifetime = Lifetime::new("'_", lifetime.span());
+        }
+    };
+    match written {
+        Type::Group(inner) => elide_lifetimes(&mut inner.elem),
+        Type::Paren(inner) => elide_lifetimes(&mut inner.elem),
+        Type::Reference(reference) => {
+            reference.lifetime.iter_mut().for_each(elide);
+            elide_lifetimes(&mut reference.elem);
+        }
+        Type::TraitObject(object) => {
+            for bound in &mut object.bounds {
+                if let TypeParamBound::Lifetime(lifetime) = bound {
+                    elide(lifetime);
+                }
+            }
+        }
+        Type::Path(path) if !is_associated(path) => {
+            let last = path.path.segments.last_mut().map(|last| &mut last.arguments);
+            let Some(PathArguments::AngleBracketed(arguments)) = last else { return };
+            for argument in &mut arguments.args {
+                match argument {
+                    GenericArgument::Lifetime(lifetime) => elide(lifetime),
+                    GenericArgument::Type(inner) => elide_lifetimes(inner),
+                    _ => {}
+                }
+            }
+        }
+        _ => {}
+    }
 }
 
 /// The output of a future type.
