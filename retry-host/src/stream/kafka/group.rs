@@ -6,7 +6,7 @@
 use super::errors::{self, Polled, fatal, passing};
 use super::lease::{Hold, Lease};
 use super::start::{Reset, Start, starts};
-use super::token::TokenSource;
+use super::token::TokenProvider;
 use crate::BoxError;
 use crate::store::locked;
 use crate::stream::notice::Notice;
@@ -39,7 +39,7 @@ pub(super) struct Assignment {
 pub(super) struct Group {
     pub member: OnceLock<Weak<Member>>,
     /// Set when the trigger starts.
-    pub tokens: OnceLock<(Option<TokenSource>, Handle)>,
+    pub tokens: OnceLock<(Option<TokenProvider>, Handle)>,
     reset: Reset,
     news: mpsc::UnboundedSender<News>,
     opened: Mutex<Vec<Assignment>>,
@@ -156,8 +156,9 @@ impl ClientContext for Group {
             self.report(fatal(cause));
             return Err(cause.into());
         };
-        let report =
-            |cause: &String| self.report(passing(format_args!("the token source failed: {cause}")));
+        let report = |cause: &String| {
+            self.report(passing(format_args!("the token provider failed: {cause}")))
+        };
         Ok(tokens.fetch(runtime).inspect_err(report)?)
     }
 }

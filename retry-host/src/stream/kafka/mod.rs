@@ -22,7 +22,7 @@ use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
-use token::TokenSource;
+use token::TokenProvider;
 use tokio::sync::{mpsc, oneshot};
 
 /// With any of these on, the client would commit events that are not done, or report a non-error.
@@ -49,7 +49,7 @@ pub struct KafkaStream {
     topics: Vec<String>,
     /// Until the trigger starts. A member that joined earlier would hold up its group.
     waiting: Option<(Arc<Member>, oneshot::Sender<()>)>,
-    tokens: Option<TokenSource>,
+    tokens: Option<TokenProvider>,
     commit_interval: Duration,
     news: mpsc::UnboundedReceiver<News>,
     left: oneshot::Receiver<()>,
@@ -135,7 +135,7 @@ impl KafkaStream {
         F: Future<Output = Result<(String, SystemTime), E>> + Send + 'static,
         E: Into<BoxError>,
     {
-        Self { tokens: Some(TokenSource::new(fetch)), ..self }
+        Self { tokens: Some(TokenProvider::new(fetch)), ..self }
     }
 }
 

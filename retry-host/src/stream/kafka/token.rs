@@ -12,9 +12,9 @@ const LIMIT: Duration = Duration::from_secs(30);
 type Token = Result<(String, SystemTime), Fault>;
 
 #[derive(Clone)]
-pub(super) struct TokenSource(Arc<dyn Fn() -> BoxFuture<Token> + Send + Sync>);
+pub(super) struct TokenProvider(Arc<dyn Fn() -> BoxFuture<Token> + Send + Sync>);
 
-impl TokenSource {
+impl TokenProvider {
     pub(super) fn new<F, E>(fetch: impl Fn() -> F + Send + Sync + 'static) -> Self
     where
         F: Future<Output = Result<(String, SystemTime), E>> + Send + 'static,
