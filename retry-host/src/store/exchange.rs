@@ -7,6 +7,20 @@ use std::time::Duration;
 /// The most bytes that one exchange carries each way, give or take its last row.
 pub(crate) const EXCHANGE_BYTES: usize = 16 << 20;
 
+/// The first rows, up to and including the one with which their sizes reach `limit`.
+pub(crate) fn up_to_bytes<T>(
+    limit: usize,
+    rows: impl Iterator<Item = T>,
+    size: impl Fn(&T) -> usize,
+) -> impl Iterator<Item = T> {
+    let mut bytes = 0;
+    rows.take_while(move |row| {
+        let has_room = bytes < limit;
+        bytes += size(row);
+        has_room
+    })
+}
+
 /// A worker that cannot read an event leaves it to the others for this long. Then it claims the
 /// event again, to see whether any of them is left.
 pub(super) const LEFT_TO_OTHERS: Duration = Duration::from_secs(5);

@@ -2,7 +2,7 @@
 
 use super::backend::Backend;
 use super::crew::Crew;
-use super::exchange::{EXCHANGE_BYTES, Exchange, Settlement};
+use super::exchange::{EXCHANGE_BYTES, Exchange, Settlement, up_to_bytes};
 use super::ledger::Ledger;
 use super::write::write;
 use std::collections::{BTreeMap, VecDeque};
@@ -36,12 +36,7 @@ pub(crate) async fn sweep(backend: &dyn Backend, crew: &Crew) {
 
 /// Takes as many results as one exchange carries.
 pub(crate) fn next_group(results: &mut VecDeque<Arc<Settlement>>) -> Vec<Arc<Settlement>> {
-    let mut bytes = 0;
-    let fitting = results.iter().take(MOST_SETTLEMENTS).take_while(|result| {
-        let fits = bytes < EXCHANGE_BYTES;
-        bytes += result.bytes();
-        fits
-    });
-    let count = fitting.count();
+    let oldest = results.iter().take(MOST_SETTLEMENTS);
+    let count = up_to_bytes(EXCHANGE_BYTES, oldest, |result| result.bytes()).count();
     results.drain(..count).collect()
 }

@@ -2,6 +2,7 @@
 
 use crate::store::exchange::{
     Claim, Exchange, LEFT_TO_OTHERS, Lane, Lease, Offer, Order, Outcome, Reply, Settlement, Want,
+    up_to_bytes,
 };
 use crate::store::list::{List, Listed, Page, Tally};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -232,13 +233,7 @@ impl Function {
                 .filter(|(_, row)| row.lane != Lane::Event)
                 .map(|(id, row)| row.listed(*id)),
         };
-        let mut bytes = 0;
-        let fitting = rows.take(page.rows as usize).take_while(|row| {
-            let fits = bytes < page.bytes;
-            bytes += row.payload.len();
-            fits
-        });
-        fitting.collect()
+        up_to_bytes(page.bytes, rows.take(page.rows as usize), |row| row.payload.len()).collect()
     }
 
     /// `None` if the row is gone, or is to be redriven while a worker holds it.

@@ -2,7 +2,7 @@
 
 use super::link::Link;
 use crate::store::database::{INBOX_ROWS, micros, signed};
-use crate::store::exchange::{Arrival, EXCHANGE_BYTES, Exchange, LiveKeys, NewEvent};
+use crate::store::exchange::{Arrival, EXCHANGE_BYTES, Exchange, LiveKeys, NewEvent, up_to_bytes};
 use sqlx::{Result, query};
 use std::collections::BTreeSet;
 use std::sync::Mutex;
@@ -33,12 +33,8 @@ pub(super) async fn enqueue(
     now: i64,
 ) -> Result<()> {
     while !events.is_empty() {
-        let mut bytes = 0;
-        let fitting = events.iter().take(INSERT_ROWS).take_while(|(_, event)| {
-            let fits = bytes < EXCHANGE_BYTES;
-            bytes += event.payload.len();
-            fits
-        });
+        let next = events.iter().take(INSERT_ROWS);
+        let fitting = up_to_bytes(EXCHANGE_BYTES, next, |(_, event)| event.payload.len());
         let (due_ats, keys, ids, payloads): (Vec<i64>, Vec<_>, Vec<&str>, Vec<&[u8]>) = fitting
             .map(|(arrival, event)| {
                 (

@@ -29,11 +29,14 @@ impl Removals {
             return None;
         }
         let is_removal = |row: &Arc<Settlement>| matches!(row.outcome, Outcome::Remove);
+        if exchange.settlements.iter().filter(|row| is_removal(row)).count() < FEWEST {
+            return None;
+        }
         let (settlements, others): (Vec<_>, _) =
             exchange.settlements.iter().cloned().partition(is_removal);
         let (function, order) = (Arc::clone(&exchange.function), exchange.order.clone());
         let rest = Exchange { settlements: others, order, ..Exchange::new(&function) };
-        (settlements.len() >= FEWEST).then_some((Self { function, settlements }, rest))
+        Some((Self { function, settlements }, rest))
     }
 
     /// Returns the number of rows removed. It has time to spare, so it also makes the search that

@@ -17,10 +17,7 @@ pub(super) fn settle(db: &Connection, settlements: &[Arc<Settlement>], now: i64)
             )?
             .execute(params![lease.id, lease.token, details])?;
         }
-        match outcome {
-            Outcome::Remove => finished.push(*lease),
-            _ => _ = change(db, *lease, outcome, now)?,
-        }
+        apply(db, *lease, outcome, now, &mut finished)?;
     }
     finished.sort_unstable();
     let mut removed = 0;
@@ -33,14 +30,19 @@ pub(super) fn settle(db: &Connection, settlements: &[Arc<Settlement>], now: i64)
     Ok(signed(removed))
 }
 
-fn change(
+/// A row that is to be removed is added to `finished`, so that neighbours go in one statement.
+fn apply(
     db: &Connection,
-    Lease { id, token }: Lease,
+    lease @ Lease { id, token }: Lease,
     outcome: &Outcome,
     now: i64,
+    finished: &mut Vec<Lease>,
 ) -> Result<usize> {
     match outcome {
-        Outcome::Remove => Ok(0),
+        Outcome::Remove => {
+            finished.push(lease);
+            Ok(0)
+        }
         Outcome::Next(next) => db
             .prepare_cached(
                 "UPDATE retry_queue SET token = NULL, lane = ?3, due_at = ?4, progress = ?5,
