@@ -11,6 +11,7 @@ pub mod loopback;
 mod manual;
 pub mod memory;
 pub mod metrics;
+pub mod properties;
 pub mod proxy;
 pub mod table;
 pub mod time;

@@ -1,7 +1,6 @@
 //! The breaker beside a model that keeps every outcome, under random histories.
 
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 use retry_runtime::{CircuitBreaker, CircuitState, ErrorClass, Retries, RetryPolicy};
 use std::sync::Arc;
 use std::time::Duration;
@@ -171,12 +170,7 @@ fn action() -> impl Strategy<Value = Action> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        cases: 400,
-        rng_seed: RngSeed::Fixed(7),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    })]
+    #![proptest_config(testkit::properties::seeded(400))]
 
     #[test]
     fn admits_and_changes_as_the_model_does(

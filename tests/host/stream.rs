@@ -1,4 +1,5 @@
 use crate::log::{Log, logging};
+use proptest::prelude::*;
 use retry_host::{
     Batch, BoxError, InvocationRecord, MemoryStream, StreamTrigger, StreamTriggerBuilder,
 };
@@ -162,47 +163,66 @@ async fn retries_end_when_the_partition_is_lost() {
     );
 }
 
-#[test]
-fn no_stop_crash_or_rebalance_skips_an_event() {
-    for seed in 0..40 {
-        let mut rng = fastrand::Rng::with_seed(seed);
-        let events: Vec<u32> = (0..30).map(|number| number * 10 + rng.u32(..6)).collect();
-        let (stream, attempts, failures) =
-            (stream(&events.chunks(10).collect::<Vec<_>>()), Log::new(), Log::<Value>::new());
-        while (0..3).any(|partition| stream.checkpoint(partition) < 10) {
-            // Dropping the runtime is the crash: no task gets another turn.
-            let runtime = tokio::runtime::Builder::new_current_thread()
-                .enable_time()
-                .start_paused(true)
-                .build()
-                .unwrap();
-            runtime.block_on(async {
-                let builder = builder(&stream, &attempts)
-                    .grace_period(secs(rng.u64(..90)))
-                    .on_failure(failures.clone());
-                let trigger = builder.start().await.unwrap();
-                for _ in 0..3 {
-                    sleep(secs(rng.u64(..8) * 30)).await;
-                    stream.revoke(rng.usize(..3));
-                }
-                if rng.bool() {
-                    trigger.shutdown().await.unwrap();
-                }
-            });
+/// One run of a worker: its grace period, the revocations that it meets, and how it ends.
+#[derive(Clone, Debug)]
+struct Life {
+    grace_seconds: u64,
+    /// Each is a wait in half minutes, and a partition.
+    revocations: [(u64, usize); 3],
+    shuts_down: bool,
+}
+
+fn life() -> impl Strategy<Value = Life> {
+    (0..90_u64, prop::array::uniform3((0..8_u64, 0..3_usize)), any::<bool>()).prop_map(
+        |(grace_seconds, revocations, shuts_down)| Life { grace_seconds, revocations, shuts_down },
+    )
+}
+
+/// `None` is a worker that is left in peace until the stream is drained.
+fn live(
+    life: Option<Life>,
+    stream: &MemoryStream<u32>,
+    builder: StreamTriggerBuilder<MemoryStream<u32>>,
+) {
+    let runtime =
+        tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build();
+    // Dropping the runtime is the crash: no task gets another turn.
+    runtime.unwrap().block_on(async {
+        let grace = life.as_ref().map_or(0, |life| life.grace_seconds);
+        let trigger = builder.grace_period(secs(grace)).start().await.unwrap();
+        let Some(life) = life else {
+            return tokio::time::timeout(secs(86_400), stream.drained()).await.unwrap();
+        };
+        for (wait, partition) in life.revocations {
+            sleep(secs(wait * 30)).await;
+            stream.revoke(partition);
         }
-        let handled = attempts
-            .all()
-            .into_iter()
-            .filter(|(events, count)| *count >= events[0] % 10)
-            .flat_map(|(events, _)| events);
+        if life.shuts_down {
+            trigger.shutdown().await.unwrap();
+        }
+    });
+}
+
+proptest! {
+    #![proptest_config(testkit::properties::seeded(60))]
+
+    #[test]
+    fn no_stop_crash_or_rebalance_skips_an_event(
+        failures_of_each in prop::collection::vec(0..6_u32, 30),
+        lives in prop::collection::vec(life(), 1..8),
+    ) {
+        let events: Vec<u32> = (0..).zip(failures_of_each).map(|(number, fails)| number * 10 + fails).collect();
+        let stream = stream(&events.chunks(10).collect::<Vec<_>>());
+        let (attempts, failures) = (Log::new(), Log::<Value>::new());
+        for life in lives.into_iter().map(Some).chain([None]) {
+            live(life, &stream, builder(&stream, &attempts).on_failure(failures.clone()));
+        }
+        let succeeded = attempts.all().into_iter().filter(|(events, count)| *count >= events[0] % 10);
         let dead = failures.all().into_iter().flat_map(|record| {
             serde_json::from_value::<Vec<u32>>(record["requestPayload"]["events"].clone()).unwrap()
         });
-        assert_eq!(
-            handled.chain(dead).collect::<BTreeSet<_>>(),
-            events.into_iter().collect(),
-            "seed {seed}"
-        );
+        let ended: BTreeSet<_> = succeeded.flat_map(|(events, _)| events).chain(dead).collect();
+        assert_eq!(ended, events.into_iter().collect());
     }
 }
 

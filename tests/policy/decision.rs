@@ -1,9 +1,11 @@
 use crate::random::{self, YEAR};
+use proptest::prelude::*;
 use retry_runtime::__private::{Counts, Place, Plan, Site, Step, Text};
 use retry_runtime::ErrorClass::{Permanent, RetryAfter, Throttled, Transient};
 use retry_runtime::StopReason::{self, MaxElapsed, RetriesExhausted, RetryAfterTooLong};
 use retry_runtime::{ErrorClass, RetryPolicy};
 use std::time::Duration;
+use testkit::properties::seeded;
 use testkit::time::secs;
 
 /// One step, with the time and the randomness given.
@@ -104,19 +106,20 @@ fn counts_end_or_saturate_at_the_top() {
     assert_eq!(after(-1, u32::MAX), Ok(u32::MAX));
 }
 
-#[test]
-fn no_input_panics_or_waits_over_a_year() {
-    let mut rng = fastrand::Rng::with_seed(4);
-    for _ in 0..50_000 {
-        let (policy, _) = random::policy(&mut rng);
-        let mut time = || if rng.bool() { random::interval(&mut rng) } else { Duration::MAX };
-        let (elapsed, hint) = (time(), time());
-        let mut count = || u32::MAX >> rng.u32(..32);
-        let counts = Counts { retries: count(), throttles: count() };
-        let class = [Transient, Throttled, RetryAfter(hint)][rng.usize(..3)];
-        let extreme: fn(u64) -> u64 = if rng.bool() { |_| 0 } else { |most| most };
-        if let Ok((delay, _)) = decide(&policy, counts, elapsed, class, extreme) {
-            assert!(delay <= YEAR, "{policy}");
+proptest! {
+    #![proptest_config(seeded(5000))]
+
+    #[test]
+    fn no_input_panics_or_waits_over_a_year(
+        (policy, _) in random::policy(),
+        elapsed in random::time(),
+        class in prop_oneof![Just(Transient), Just(Throttled), random::time().prop_map(RetryAfter)],
+        (retries, throttles) in (random::count(), random::count()),
+        draws_high: bool,
+    ) {
+        let draw: fn(u64) -> u64 = if draws_high { |most| most } else { |_| 0 };
+        if let Ok((delay, _)) = decide(&policy, Counts { retries, throttles }, elapsed, class, draw) {
+            assert!(delay <= YEAR);
         }
     }
 }

@@ -1,6 +1,8 @@
 use crate::random::{self, YEAR};
+use proptest::prelude::*;
 use retry_runtime::{Jitter, RetryPolicy};
 use std::time::Duration;
+use testkit::properties::seeded;
 use testkit::table::rows;
 use testkit::time::secs;
 
@@ -84,15 +86,19 @@ fn high_retry_numbers_stay_at_the_maximum() {
     assert_eq!(zero.delay(u32::MAX), Some(Duration::ZERO));
 }
 
-#[test]
-fn no_policy_overflows_or_exceeds_its_maximum() {
-    let mut rng = fastrand::Rng::with_seed(2);
-    fastrand::seed(3);
-    for _ in 0..50_000 {
-        let (policy, longest) = random::policy(&mut rng);
-        let retry = (rng.u32(..) >> rng.u32(..32)).max(1);
+proptest! {
+    #![proptest_config(seeded(5000))]
+
+    #[test]
+    fn no_policy_overflows_or_exceeds_its_maximum(
+        (policy, longest) in random::policy(),
+        retry in random::count(),
+        jitter_seed: u64,
+    ) {
+        fastrand::seed(jitter_seed);
+        let retry = retry.max(1);
         let delay = policy.delay(retry);
         assert_eq!(delay.is_some(), policy.max_retry_count().is_none_or(|most| retry <= most));
-        assert!(delay <= Some(longest), "{policy} at {retry}: {delay:?}");
+        assert!(delay <= Some(longest), "{delay:?}");
     }
 }

@@ -1,5 +1,7 @@
+use proptest::prelude::*;
 use retry_runtime::parse_interval;
 use std::time::Duration;
+use testkit::properties::seeded;
 use testkit::table::{rows, unquoted};
 
 #[test]
@@ -189,19 +191,28 @@ fn every_spelling_of_a_clock_time_agrees() {
     }
 }
 
-#[test]
-fn no_text_panics_or_exceeds_a_year() {
-    let mut rng = fastrand::Rng::with_seed(1);
-    let short = ["0", "9", "59", "99999999999", ":", ".", ",", "d", "h", "m", "s", " ", "-", "é"];
-    let spelt =
-        ["0", "9", "99999999999", ".", ",", " ", "and", "weeks", "MIN", "µ", "s", "ns", "%"];
-    let iso = ["0", "9", "59", "99999999999", ".", ",", "T", "W", "D", "H", "M", "S", "é"];
-    for (start, pieces) in [("", &short[..]), ("", &spelt), ("P", &iso)] {
-        for _ in 0..50_000 {
-            let rest = (0..rng.usize(..9)).map(|_| pieces[rng.usize(..pieces.len())]);
-            let text: String = std::iter::once(start).chain(rest).collect();
-            assert!(parse_interval(&text).unwrap_or_default() <= crate::random::YEAR, "{text}");
-        }
+/// Up to eight pieces of one of the three notations.
+fn text() -> impl Strategy<Value = String> {
+    let of = |start: &'static str, pieces: &'static [&'static str]| {
+        prop::collection::vec(prop::sample::select(pieces), 0..9)
+            .prop_map(move |pieces| start.to_owned() + &pieces.concat())
+    };
+    prop_oneof![
+        of("", &["0", "9", "59", "99999999999", ":", ".", ",", "d", "h", "m", "s", " ", "-", "é"]),
+        of(
+            "",
+            &["0", "9", "99999999999", ".", ",", " ", "and", "weeks", "MIN", "µ", "s", "ns", "%"]
+        ),
+        of("P", &["0", "9", "59", "99999999999", ".", ",", "T", "W", "D", "H", "M", "S", "é"]),
+    ]
+}
+
+proptest! {
+    #![proptest_config(seeded(20_000))]
+
+    #[test]
+    fn no_text_panics_or_exceeds_a_year(text in text()) {
+        assert!(parse_interval(&text).unwrap_or_default() <= crate::random::YEAR);
     }
 }
 

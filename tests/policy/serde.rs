@@ -1,9 +1,11 @@
 use crate::random;
 use figment::providers::{Env, Format, Json, Toml};
 use figment::{Figment, Jail};
+use proptest::proptest;
 use retry_runtime::{Jitter, RetryPolicy};
 use serde::Deserialize;
 use serde_json::json;
+use testkit::properties::seeded;
 use testkit::time::secs;
 
 #[derive(Deserialize)]
@@ -52,11 +54,11 @@ fn writes_and_reads_the_keys_that_azure_lacks() {
     }
 }
 
-#[test]
-fn every_policy_reads_back_equal() {
-    let mut rng = fastrand::Rng::with_seed(5);
-    for _ in 0..3000 {
-        let (policy, _) = random::policy(&mut rng);
+proptest! {
+    #![proptest_config(seeded(3000))]
+
+    #[test]
+    fn every_policy_reads_back_equal((policy, _) in random::policy()) {
         let value = serde_json::to_value(policy).unwrap();
         assert_eq!(RetryPolicy::from_json(&value.to_string()).unwrap(), policy);
         assert_eq!(serde_json::from_value::<RetryPolicy>(value).unwrap(), policy);
