@@ -31,6 +31,7 @@ async fn kafka(servers: &str, commit_interval: u64) -> Result<(), BoxError> {
         }
         Ok::<(), BoxError>(())
     };
+    // The group notices a kill only when the session ends. This is the shortest that a broker allows.
     let settings =
         [("bootstrap.servers", servers), ("group.id", GROUP), ("session.timeout.ms", "6000")];
     let source = KafkaStream::new([TOPIC], settings)?

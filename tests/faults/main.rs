@@ -7,8 +7,8 @@ mod workers;
 use std::time::Duration;
 use testkit::database::Database;
 use tokio::process::Child;
-use tokio::time::sleep;
-use workers::{CURRENT, accepted, audit, dead_letters, kill, progress, run, start};
+use tokio::time::{sleep, timeout};
+use workers::{CURRENT, DEADLINE, accepted, audit, dead_letters, kill, progress, run, start};
 
 async fn finish(program: &str, database: &Database, workers: Vec<Child>) {
     for mut worker in workers {
@@ -88,6 +88,7 @@ async fn a_kill_during_a_migration_loses_nothing() {
             kill(worker).await;
         }
         delay = delay * 3 / 2;
+        assert!(delay < DEADLINE, "the migration never ends");
     }
     assert_eq!(database.number("SELECT count(*) FROM retry_migrations").await, 2);
     assert_eq!(
@@ -107,8 +108,8 @@ async fn postgres() {
     let restart = testkit::database::setting("RESTART_DATABASE");
     for _ in 0..2 {
         progress(&database, 300).await;
-        let restarted = tokio::process::Command::new("sh").args(["-c", &restart]).status().await;
-        assert!(restarted.unwrap().success());
+        let restarted = tokio::process::Command::new("sh").args(["-c", &restart]).status();
+        assert!(timeout(DEADLINE, restarted).await.expect("the restart hangs").unwrap().success());
     }
     progress(&database, 100).await;
     finish(CURRENT, &database, workers).await;

@@ -1,7 +1,7 @@
 //! Processes that run a singleton timer or a Kafka trigger are killed.
 
+use crate::workers::DEADLINE;
 use std::process::Stdio;
-use std::time::Duration;
 use testkit::database::Database;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::{Child, Command};
@@ -34,9 +34,8 @@ impl Workers {
         self.children.push(child);
     }
 
-    /// The limit only turns a hang into a failure.
     async fn words(&mut self) -> Vec<String> {
-        let line = tokio::time::timeout(Duration::from_secs(120), self.lines.recv()).await;
+        let line = tokio::time::timeout(DEADLINE, self.lines.recv()).await;
         line.expect("the workers stalled").unwrap().split(' ').map(str::to_owned).collect()
     }
 }
@@ -101,10 +100,10 @@ async fn a_killed_consumer_skips_no_event() {
                 );
                 assert!(offset <= *next, "{next} was skipped");
                 (*next, handled) = ((*next).max(offset + 1), handled + 1);
+                assert!(handled < 4 * EVENTS, "each process began at the start");
             }
             workers.children.pop().unwrap().kill().await.unwrap();
         }
-        assert!(handled < 4 * EVENTS, "each process began at the start");
     };
     tokio::join!(with("0"), with("100"));
 }

@@ -11,7 +11,7 @@ use tokio::time::{sleep, timeout};
 
 pub const CURRENT: &str = env!("CARGO_BIN_EXE_fault_worker");
 /// It only turns a hang into a failure.
-const DEADLINE: Duration = Duration::from_secs(120);
+pub const DEADLINE: Duration = Duration::from_secs(120);
 
 pub fn start(program: &str, database: &Database, role: &str) -> Child {
     let accepted = database.folder.path().join("accepted");
@@ -63,7 +63,7 @@ pub async fn dead_letters(database: &Database) -> Vec<DeadLetter> {
     let idle = async |_: u32, _: InvocationContext| Ok::<(), BoxError>(());
     let invoker =
         Invoker::builder("faults", idle).store(database.store().await).start().await.unwrap();
-    invoker.dead_letters(None, usize::MAX).await.unwrap()
+    timeout(DEADLINE, invoker.dead_letters(None, usize::MAX)).await.unwrap().unwrap()
 }
 
 /// Checks that every accepted event has ended in exactly one way. Returns the numbers of those that

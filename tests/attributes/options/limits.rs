@@ -24,11 +24,17 @@ async fn the_first_limit_reached_wins_and_time_in_the_body_counts() {
 
 #[tokio::test(start_paused = true)]
 async fn a_plain_function_keeps_real_time_under_a_paused_clock() {
-    #[fixed_delay_retry(100, "5ms", max_elapsed = "12ms")]
-    fn call(work: &Flaky) -> Result<u32, u32> {
+    #[fixed_delay_retry(3, "20ms", max_elapsed = limit)]
+    fn call(work: &Flaky, limit: Duration) -> Result<u32, u32> {
+        std::thread::sleep(Duration::from_millis(20));
         work.run()
     }
-    assert!(call(&Flaky::always()).unwrap_err() <= 3);
+    // However slow the machine is, the body and the first wait pass 30 ms. By the paused clock they
+    // would take no time, and there would be a second run.
+    assert_eq!(call(&Flaky::always(), Duration::from_millis(30)), Err(1));
+    let start = std::time::Instant::now();
+    assert_eq!(call(&Flaky::always(), secs(3600)), Err(4));
+    assert!(start.elapsed() >= Duration::from_millis(7 * 20));
 }
 
 #[tokio::test(start_paused = true)]
