@@ -31,12 +31,29 @@ impl Error {
         Self { message: message.to_string(), class: ErrorClass::Transient, is_missing_queue: false }
     }
 
+    pub(crate) fn is_permanent(&self) -> bool {
+        self.class == ErrorClass::Permanent
+    }
+
     pub(crate) fn is_missing_queue(&self) -> bool {
         self.is_missing_queue
     }
 
     /// `action` follows "cannot".
     pub(crate) fn of_call(action: &str, error: &lapin::Error) -> Self {
+        match error.kind() {
+            // To reconnect would meet the same message again, until the queue's delivery limit
+            // dropped it together with all that were sent beside it.
+            ErrorKind::ParsingError(_) => {
+                return Self::permanent(format_args!(
+                    "cannot {action}: the broker sent what lapin cannot read, such as a message with an id or a header's name that is not UTF-8; take that message out of the queue"
+                ));
+            }
+            ErrorKind::SerialisationError(cause) => {
+                return Self::permanent(format_args!("cannot {action}: {cause}"));
+            }
+            _ => {}
+        }
         let ErrorKind::ProtocolError(refusal) = error.kind() else {
             return Self::transient(format_args!(
                 "cannot {action}: {}",

@@ -2,6 +2,7 @@
 
 use lapin::BasicProperties;
 use lapin::message::Delivery;
+use lapin::types::generation::gen_field_table;
 use lapin::types::{AMQPValue, FieldTable};
 use retry_host::InvocationRecord;
 use std::time::{Duration, UNIX_EPOCH};
@@ -18,11 +19,17 @@ const UNSETTLED: &str = "x-delivery-count";
 /// Headers that the broker writes or acts on. `CC` would send each copy to further queues.
 const THE_BROKERS: [&str; 4] = [UNSETTLED, "x-acquired-count", "x-death", "CC"];
 
+/// Room in a frame for the other properties, and for the headers that a copy gains here and from
+/// the broker.
+const RESERVE: usize = 6 << 10;
+
 /// A delivery without its body.
 pub(crate) struct Envelope {
     pub id: String,
     /// With this delivery.
     pub deliveries: u32,
+    /// Its headers nearly fill a frame, so a copy can gain none.
+    pub is_crowded: bool,
     since: Duration,
     exchange: String,
     routing_key: String,
@@ -30,7 +37,7 @@ pub(crate) struct Envelope {
 }
 
 impl Envelope {
-    pub(crate) fn split(delivery: Delivery) -> (Self, Vec<u8>) {
+    pub(crate) fn split(delivery: Delivery, frame_max: usize) -> (Self, Vec<u8>) {
         let Delivery { properties, exchange, routing_key, data, .. } = delivery;
         let header = |name: &str| properties.headers().as_ref()?.inner().get(name);
         let number = |name| header(name).and_then(as_number);
@@ -39,7 +46,14 @@ impl Envelope {
         let id = (properties.message_id().as_ref().map(ToString::to_string))
             .filter(|id| !id.is_empty())
             .or_else(|| header(ID)?.as_long_string().map(ToString::to_string));
+        let bytes = |headers| {
+            gen_field_table(headers)(Vec::new().into()).map_or(usize::MAX, |out| out.write.len())
+        };
+        let header_bytes = properties.headers().as_ref().map_or(0, bytes);
+        // A copy has used some of the reserve already.
+        let reserve = if header(DELIVERIES).is_some() { RESERVE / 3 } else { RESERVE };
         let envelope = Self {
+            is_crowded: header_bytes > frame_max.saturating_sub(reserve),
             id: id.unwrap_or_else(|| uuid::Uuid::new_v4().to_string()),
             deliveries: u32::try_from(earlier).unwrap_or(u32::MAX).saturating_add(1),
             since: number(SINCE).map_or_else(now, Duration::from_millis),
@@ -65,6 +79,9 @@ impl Envelope {
 
     /// The copy has no count, so it starts afresh if someone moves it back.
     pub(crate) fn for_poison(&self, record: &InvocationRecord) -> BasicProperties {
+        if self.is_crowded {
+            return self.properties(self.senders_headers(FieldTable::default()));
+        }
         let mut headers = self.headers();
         let error = record.error_message().unwrap_or_default();
         headers.insert("x-retry-condition".into(), text(&record.condition().to_string()));
@@ -82,6 +99,10 @@ impl Envelope {
             headers.insert("x-retry-user-id".into(), text(user.as_str()));
         }
         // What an earlier copy says about the message's origin replaces the above.
+        self.senders_headers(headers)
+    }
+
+    fn senders_headers(&self, mut headers: FieldTable) -> FieldTable {
         for (name, value) in self.properties.headers().iter().flat_map(FieldTable::inner) {
             let key = name.as_str();
             let is_death = key.starts_with("x-first-death-") || key.starts_with("x-last-death-");

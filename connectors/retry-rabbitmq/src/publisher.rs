@@ -18,6 +18,8 @@ const MOST_CHANNELS: usize = 32;
 pub(crate) struct Target {
     pub queue: String,
     pub arguments: FieldTable,
+    /// Whether the user named it, and so may have declared it with other arguments.
+    pub is_users: bool,
 }
 
 pub(crate) struct Publisher {
@@ -62,13 +64,19 @@ impl Publisher {
         self.declare(queue, None).await
     }
 
-    /// Declares the queue unless it exists, whatever its settings then are.
+    /// Declares the queue unless it exists, whatever its settings then are. lapin logs each refusal
+    /// as an error, so this begins with the call that is likely to succeed.
     pub(crate) async fn ensure(&self, target: &Target) -> Result<(), Error> {
-        match self.find(&target.queue).await {
-            Err(error) if error.is_missing_queue() => {
-                self.declare(&target.queue, Some(target.arguments.clone())).await
+        let Target { queue, arguments, is_users } = target;
+        if *is_users {
+            match self.find(queue).await {
+                Err(error) if error.is_missing_queue() => {}
+                found => return found,
             }
-            found => found,
+        }
+        match self.declare(queue, Some(arguments.clone())).await {
+            Err(refusal) if refusal.is_permanent() => self.find(queue).await.or(Err(refusal)),
+            declared => declared,
         }
     }
 
@@ -84,25 +92,20 @@ impl Publisher {
         Ok(())
     }
 
+    /// Returns whether the broker has confirmed that a queue took the message.
     pub(crate) async fn publish(
         &self,
         target: &Target,
         body: &[u8],
         properties: BasicProperties,
-    ) -> Result<(), Error> {
+    ) -> Result<bool, Error> {
         let _turn = self.channels.acquire().await;
         let mut confirmation = self.offer(&target.queue, body, properties.clone()).await?;
         if matches!(confirmation, Confirmation::Ack(Some(_))) {
             self.ensure(target).await?;
             confirmation = self.offer(&target.queue, body, properties).await?;
         }
-        match confirmation {
-            Confirmation::Ack(None) => Ok(()),
-            _ => Err(Error::transient(format_args!(
-                "the broker did not take the copy for {:?}; that queue may be full",
-                target.queue
-            ))),
-        }
+        Ok(confirmation == Confirmation::Ack(None))
     }
 
     async fn offer(

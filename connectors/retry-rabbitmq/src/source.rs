@@ -15,7 +15,7 @@ use retry_runtime::RetryPolicy;
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, watch};
 use tokio::task::JoinHandle;
 
 /// AMQP allows 255 bytes, and the name of a wait queue adds up to 20.
@@ -45,6 +45,8 @@ pub struct RabbitQueue {
     prefetch: Option<u16>,
     subscription: Mutex<Option<Subscription>>,
     publisher: Arc<Publisher>,
+    /// Why messages cannot be put back. `receive` returns it, which stops the trigger.
+    refusal: watch::Sender<Option<Error>>,
 }
 
 /// One delivery's channel and tag, and what its copy needs.
@@ -53,7 +55,7 @@ pub struct Receipt {
     tag: u64,
     envelope: Envelope,
     /// A publish that outlasted the trigger's time limit. To begin another would make two copies.
-    copying: Option<JoinHandle<Result<(), Error>>>,
+    copying: Option<JoinHandle<Result<bool, Error>>>,
 }
 
 impl RabbitQueue {
@@ -98,6 +100,7 @@ impl RabbitQueue {
             poison_queue: format!("{queue}-poison"),
             queue,
             prefetch: None,
+            refusal: watch::Sender::default(),
             subscription: Mutex::default(),
         }
     }
@@ -140,12 +143,13 @@ impl RabbitQueue {
         arguments.insert("x-queue-type".into(), AMQPValue::LongString("quorum".into()));
         // By default the queue would drop a message that has been looked at and put back 20 times.
         arguments.insert("x-delivery-limit".into(), AMQPValue::LongInt(i32::MAX));
-        Target { queue: self.poison_queue.clone(), arguments }
+        let is_users = self.poison_queue != format!("{}-poison", self.queue);
+        Target { queue: self.poison_queue.clone(), arguments, is_users }
     }
 
     fn wait_target(&self, millis: u64) -> Target {
         let queue = waits::queue_name(&self.queue, millis);
-        Target { queue, arguments: waits::queue_arguments(&self.queue) }
+        Target { queue, arguments: waits::queue_arguments(&self.queue), is_users: false }
     }
 
     async fn subscribe(&self) -> Result<Subscription, Error> {
@@ -155,12 +159,13 @@ impl RabbitQueue {
             .await
     }
 
+    /// Returns whether the target took the copy.
     async fn copy(
         &self,
         message: &mut QueueMessage<Receipt>,
         target: Target,
         properties: BasicProperties,
-    ) -> Result<(), Error> {
+    ) -> Result<bool, Error> {
         if !message.receipt().link.is_open() {
             return Err(Link::lost());
         }
@@ -181,17 +186,34 @@ impl RabbitQueue {
     ) -> Result<(), Error> {
         let millis = waits::millis(wait);
         let properties = message.receipt().envelope.for_wait(deliveries, millis);
-        self.copy(message, self.wait_target(millis), properties).await?;
-        message.receipt().link.acknowledge(message.receipt().tag).await
+        let copied = self.copy(message, self.wait_target(millis), properties).await;
+        let Receipt { link, tag, .. } = message.receipt();
+        match copied {
+            Ok(true) => link.acknowledge(*tag).await,
+            Ok(false) => Err(Error::transient("the broker did not take the copy for a wait queue")),
+            Err(error) => {
+                // The message would stay unacknowledged, and a few such would stall the queue.
+                if error.is_permanent() && link.is_open() {
+                    self.refusal.send_replace(Some(error.clone()));
+                }
+                Err(error)
+            }
+        }
     }
 }
 
 fn read(delivery: Delivery, link: &Arc<Link>) -> QueueMessage<Receipt> {
     let tag = delivery.delivery_tag;
-    let (envelope, body) = Envelope::split(delivery);
+    let (envelope, body) = Envelope::split(delivery, link.frame_max());
     let (id, count, age) = (envelope.id.clone(), envelope.deliveries, envelope.age());
+    let is_crowded = envelope.is_crowded;
     let receipt = Receipt { link: Arc::clone(link), tag, envelope, copying: None };
-    QueueMessage::new(id, body, count, receipt).with_age(age)
+    let message = QueueMessage::new(id, body, count, receipt).with_age(age);
+    if is_crowded {
+        let cause = "the message's headers leave no room for a retry count; keep them 6 KiB under the broker's `frame_max`";
+        return message.with_decoding_error(cause);
+    }
+    message
 }
 
 impl QueueSource for RabbitQueue {
@@ -217,7 +239,15 @@ impl QueueSource for RabbitQueue {
             Some(subscription) => subscription,
             None => current.insert(self.subscribe().await?),
         };
-        match subscription.next(limit).await {
+        let mut refusals = self.refusal.subscribe();
+        let next = tokio::select! {
+            biased;
+            Ok(refusal) = refusals.wait_for(Option::is_some) => {
+                return refusal.clone().map_or(Ok(Vec::new()), |error| Err(error.into()));
+            }
+            next = subscription.next(limit) => next,
+        };
+        match next {
             Ok(deliveries) => {
                 Ok(deliveries.into_iter().map(|one| read(one, &subscription.link)).collect())
             }
@@ -252,7 +282,14 @@ impl QueueSource for RabbitQueue {
         record: &InvocationRecord,
     ) -> Result<(), BoxError> {
         let properties = message.receipt().envelope.for_poison(record);
-        Ok(self.copy(message, self.poison_target(), properties).await?)
+        if self.copy(message, self.poison_target(), properties).await? {
+            return Ok(());
+        }
+        // As a refusal this sends the message to a wait queue. Held here, it would block others,
+        // and each restart would count against the queue's delivery limit.
+        let cause =
+            format!("{:?} did not take the copy; that queue may be full", self.poison_queue);
+        Err(Error::permanent(cause).into())
     }
 
     /// A quorum queue would count a delivery for what is left unacknowledged, so that goes back as

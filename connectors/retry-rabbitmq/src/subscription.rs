@@ -7,16 +7,31 @@ use lapin::options::{BasicAckOptions, BasicCancelOptions, BasicConsumeOptions, B
 use lapin::types::FieldTable;
 use lapin::{Channel, Connection, Consumer};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::Duration;
+use tokio::sync::RwLock;
+use tokio::time::timeout;
+
+/// After this long without a delivery, none is taken to be on its way.
+const QUIET: Duration = Duration::from_millis(250);
+const LONGEST_SETTLING: Duration = Duration::from_secs(3);
 
 pub(crate) struct Subscription {
     pub link: Arc<Link>,
     consumer: Consumer,
+    prefetch: u16,
+    /// An error that came behind some deliveries, and is still to be returned.
+    failure: Option<lapin::Error>,
 }
 
 /// A message can be acknowledged only on the channel that delivered it, so each holds this.
 pub(crate) struct Link {
     connection: Connection,
     channel: Channel,
+    /// The deliveries that have been read and not acknowledged.
+    held: AtomicUsize,
+    /// Writing holds acknowledgements back.
+    acknowledging: RwLock<()>,
 }
 
 impl Subscription {
@@ -30,36 +45,66 @@ impl Subscription {
         channel.basic_qos(prefetch, BasicQosOptions::default()).await.map_err(failed)?;
         let (options, arguments) = (BasicConsumeOptions::default(), FieldTable::default());
         let consumer = channel.basic_consume(queue.into(), "".into(), options, arguments).await;
+        let link = Link { connection, channel, held: 0.into(), acknowledging: RwLock::default() };
         Ok(Self {
             consumer: consumer.map_err(failed)?,
-            link: Arc::new(Link { connection, channel }),
+            link: Arc::new(link),
+            prefetch,
+            failure: None,
         })
+    }
+
+    async fn read(&mut self) -> Option<lapin::Result<Delivery>> {
+        let next = self.consumer.next().await?;
+        Some(next.inspect(|_| _ = self.link.held.fetch_add(1, Relaxed)))
     }
 
     /// Waits for one delivery, and adds those that have arrived behind it. After an error the
     /// subscription is over.
     pub(crate) async fn next(&mut self, limit: usize) -> Result<Vec<Delivery>, Error> {
-        let first = match self.consumer.next().await {
-            Some(Ok(delivery)) => delivery,
-            Some(Err(error)) => {
-                let cause = retry_host::loggable(&error);
-                return Err(Error::transient(format_args!("the subscription was lost: {cause}")));
+        let mut deliveries = Vec::new();
+        while self.failure.is_none() && deliveries.len() < limit {
+            let next = match deliveries.len() {
+                0 => self.read().await,
+                _ => self.read().now_or_never().flatten(),
+            };
+            match next {
+                // It will come again, and to run it now would run it twice.
+                Some(Ok(_)) if !self.link.is_open() => {}
+                Some(Ok(delivery)) => deliveries.push(delivery),
+                Some(Err(error)) => self.failure = Some(error),
+                None => break,
             }
-            None => return Err(Error::transient("the broker ended the subscription")),
-        };
-        // These will come again, and to run them now would run them twice.
-        self.link.check()?;
-        let rest = std::iter::from_fn(|| self.consumer.next().now_or_never()??.ok());
-        Ok(std::iter::once(first).chain(rest).take(limit).collect())
+        }
+        match &self.failure {
+            _ if !deliveries.is_empty() => Ok(deliveries),
+            Some(error) => Err(Error::of_call("receive", error)),
+            None => Err(Error::transient("the broker ended the subscription")),
+        }
     }
 
     /// Stops the deliveries, and returns those that were not taken.
+    ///
+    /// A quorum queue takes back, and counts, what it has assigned but not yet sent. So this first
+    /// holds acknowledgements back, until the prefetch is used up or the queue has no more to send.
     pub(crate) async fn cancel(&mut self) -> Vec<Delivery> {
-        let cancelled =
-            self.link.channel.basic_cancel(self.consumer.tag(), BasicCancelOptions::default());
-        let mut unseen = Vec::new();
-        if cancelled.await.is_ok() {
-            while let Some(Ok(delivery)) = self.consumer.next().await {
+        let (link, mut unseen) = (Arc::clone(&self.link), Vec::new());
+        let _held_back = link.acknowledging.write().await;
+        let settling = async {
+            while link.held.load(Relaxed) < self.prefetch.into()
+                && let Ok(Some(Ok(delivery))) = timeout(QUIET, self.read()).await
+            {
+                unseen.push(delivery);
+            }
+        };
+        let _ = timeout(LONGEST_SETTLING, settling).await;
+        if link
+            .channel
+            .basic_cancel(self.consumer.tag(), BasicCancelOptions::default())
+            .await
+            .is_ok()
+        {
+            while let Some(Ok(delivery)) = self.read().await {
                 unseen.push(delivery);
             }
         }
@@ -72,11 +117,14 @@ impl Link {
         self.channel.status().connected()
     }
 
-    fn check(&self) -> Result<(), Error> {
-        self.is_open().then_some(()).ok_or_else(|| Error::transient("the subscription was lost"))
+    /// The most bytes that a message's properties may take.
+    pub(crate) fn frame_max(&self) -> usize {
+        self.connection.configuration().frame_max() as usize
     }
 
     pub(crate) async fn acknowledge(&self, tag: u64) -> Result<(), Error> {
+        let _turn = self.acknowledging.read().await;
+        self.held.fetch_sub(1, Relaxed);
         self.channel.basic_ack(tag, BasicAckOptions::default()).await.map_err(|_| Self::lost())
     }
 

@@ -2,7 +2,7 @@
 
 use crate::log::{Log, logging};
 use crate::starting::{declining, refusal, taking};
-use lapin::options::{QueueDeclareOptions, QueueDeleteOptions};
+use lapin::options::{BasicPublishOptions, QueueDeclareOptions, QueueDeleteOptions};
 use lapin::types::{AMQPValue, FieldArray, FieldTable};
 use lapin::{BasicProperties, Connection, ConnectionProperties};
 use retry_host::{InvocationContext, QueueTrigger};
@@ -15,6 +15,7 @@ use std::time::Duration;
 use testkit::events::Events;
 use testkit::rabbit::{self, Classic, Quorum};
 use testkit::{Broker, address_in, eventually, fresh_name, setting};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 fn text(text: &str) -> AMQPValue {
     AMQPValue::LongString(text.into())
@@ -93,8 +94,8 @@ async fn a_long_wait_does_not_hold_a_short_one_up() {
 }
 
 #[tokio::test]
-async fn a_message_stays_until_a_full_poison_queue_has_room() {
-    let (events, queue, poison) = (Events::collect(false), Classic::create().await, fresh_name());
+async fn a_full_poison_queue_sends_messages_back_to_wait_and_blocks_nothing() {
+    let (events, queue, poison) = (Events::collect(false), Quorum::create().await, fresh_name());
     let arguments =
         table([("x-max-length", AMQPValue::LongInt(1)), ("x-overflow", text("reject-publish"))]);
     queue
@@ -102,16 +103,101 @@ async fn a_message_stays_until_a_full_poison_queue_has_room() {
         .queue_declare(poison.as_str().into(), QueueDeclareOptions::durable(), arguments)
         .await
         .unwrap();
-    queue.send(&["1".to_owned(), "2".to_owned()]).await;
-    let (_trigger, records) = declining(queue.source().with_poison_queue(&poison)).await;
-    eventually(async || events.text().contains("may be full").then_some(())).await;
-    let mut copies = queue.take(&poison).await;
-    records.reaches(2).await;
-    copies.extend(queue.take(&poison).await);
-    assert_eq!(
-        copies.iter().map(|copy| &copy.data[..]).collect::<BTreeSet<_>>(),
-        [&b"1"[..], b"2"].into()
-    );
+    queue.send(&["one", "two", "three", "7"].map(String::from)).await;
+    let (orders, records) = (Log::new(), Log::<Value>::new());
+    let handler = logging!(orders, |order: u32, _: InvocationContext| orders.push(order));
+    let builder = QueueTrigger::builder("ship", queue.source().with_poison_queue(&poison), handler);
+    let _trigger = builder.concurrency(1).on_failure(records.clone()).start().await.unwrap();
+    assert_eq!(orders.reaches(1).await, [7]);
+    assert_eq!((queue.ready(&poison).await, records.all().len()), (1, 1));
+    assert_eq!(queue.ready(&format!("{}-wait-65536ms", queue.name)).await, 2);
+    assert!(events.text().contains("may be full"));
+}
+
+#[tokio::test]
+async fn headers_that_leave_no_room_for_the_count_are_poisoned_as_they_are() {
+    let queue = Classic::create().await;
+    for bytes in [131_072 - 100, 131_072 - 7000] {
+        let headers = table([("large", text(&"x".repeat(bytes)))]);
+        queue.publish(b"7", BasicProperties::default().with_headers(headers)).await;
+    }
+    let (_trigger, records) = declining(queue.source()).await;
+    let errors: BTreeSet<_> = (records.reaches(2).await.iter())
+        .map(|record| record["responsePayload"]["errorMessage"].as_str().unwrap()[..8].to_owned())
+        .collect();
+    assert_eq!(errors, ["declined", "the mess"].map(String::from).into());
+    assert_eq!(queue.take_poisoned().await, ["7", "7"]);
+}
+
+/// lapin cannot send such a property, so a relay puts it in.
+#[tokio::test]
+async fn a_property_that_is_not_utf8_stops_the_trigger_before_the_broker_drops_messages() {
+    let queue = Quorum::create().await;
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = rabbit::url().replace(&queue.address(), &listener.local_addr().unwrap().to_string());
+    let server = tokio::net::TcpStream::connect(queue.address()).await.unwrap();
+    tokio::spawn(async move {
+        let (mut from_client, mut to_client) = listener.accept().await.unwrap().0.into_split();
+        let (mut from_server, mut to_server) = server.into_split();
+        tokio::spawn(async move { tokio::io::copy(&mut from_server, &mut to_client).await });
+        while let Ok(byte) = from_client.read_u8().await {
+            to_server.write_u8(if byte == b'~' { 0xff } else { byte }).await.unwrap();
+        }
+    });
+    let connection = Connection::connect(&url, ConnectionProperties::default()).await.unwrap();
+    let (channel, properties) =
+        (connection.create_channel().await.unwrap(), BasicProperties::default());
+    let (name, properties) =
+        (queue.name.as_str().into(), properties.with_correlation_id("~".into()));
+    channel
+        .basic_publish("".into(), name, BasicPublishOptions::default(), b"7", properties)
+        .await
+        .unwrap();
+    eventually(async || (!queue.is_empty().await).then_some(())).await;
+
+    let handler = async |_: u32, _: InvocationContext| Ok::<(), String>(());
+    let stopped = async {
+        QueueTrigger::builder("ship", queue.source(), handler).start().await?.stopped().await
+    };
+    let error = tokio::time::timeout(Duration::from_secs(30), stopped).await.unwrap().unwrap_err();
+    assert!(error.to_string().contains("not UTF-8"), "{error}");
+    eventually(async || (!queue.is_empty().await).then_some(())).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn shutdowns_under_load_use_up_no_delivery() {
+    let (queue, counts) = (Quorum::create().await, Log::new());
+    queue.send(&vec!["7".to_owned(); 3000]).await;
+    let handler =
+        logging!(counts, |_: u32, context: InvocationContext| counts.push(context.retry_count()));
+    for prefetch in [16, 200].into_iter().cycle() {
+        let source = queue.source().with_prefetch(prefetch);
+        let trigger = QueueTrigger::builder("ship", source, handler.clone()).start().await.unwrap();
+        counts.reaches((counts.all().len() + 300).min(3000)).await;
+        trigger.shutdown().await.unwrap();
+        if counts.all().len() >= 3000 {
+            break;
+        }
+    }
+    assert_eq!((counts.all().len(), counts.all().iter().sum::<u32>()), (3000, 0));
+}
+
+#[tokio::test]
+async fn a_wait_queue_that_may_not_be_declared_stops_the_trigger() {
+    let (queue, user) = (Quorum::create().await, fresh_name());
+    rabbit::control(&["add_user", &user, "dummy-password"]).await;
+    rabbit::control(&["set_permissions", &user, "poison$|-128ms$", ".*", ".*"]).await;
+    queue.send(&["7".to_owned()]).await;
+    let source =
+        RabbitQueue::from_url(&rabbit::url().replace("tests:", &format!("{user}:")), &queue.name);
+    let handler = async |_: u32, _: InvocationContext| Err::<(), _>("busy");
+    let trigger = QueueTrigger::builder("ship", source.unwrap(), handler).start().await.unwrap();
+    let error = tokio::time::timeout(Duration::from_secs(30), trigger.stopped())
+        .await
+        .unwrap()
+        .unwrap_err();
+    assert!(error.to_string().contains("-wait-4096ms\": ACCESS_REFUSED"), "{error}");
+    eventually(async || (!queue.is_empty().await).then_some(())).await;
 }
 
 #[tokio::test]
