@@ -166,7 +166,9 @@ impl<S: QueueSource> Consumer<S> {
             }
             Verdict::Poison(record) => {
                 let is_safe = held.settle(Call::Poison(&record)).await;
-                (Some(record), &self.function.on_failure, is_safe)
+                // Without a copy the record waits for the next delivery, if there will be one.
+                let is_last = self.rules.delivery_limit == Some(held.message.delivery_count);
+                ((is_safe || is_last).then_some(record), &self.function.on_failure, is_safe)
             }
         };
         let mut last = if is_safe { Call::Complete } else { Call::Retry(AFTER_REFUSAL) };

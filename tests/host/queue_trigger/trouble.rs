@@ -109,6 +109,16 @@ async fn a_message_whose_copy_is_refused_stays_in_the_queue_and_blocks_nothing()
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_refused_copy_gives_a_record_only_if_the_broker_will_not_deliver_again() {
+    let broker = Broker { rules: |rules| rules.with_delivery_limit(2), ..Broker::with([0]) };
+    let records = Log::<Value>::new();
+    broker.fail("poison", Failure::Permanent);
+    let builder = QueueTrigger::builder("ship", broker.clone(), ship).on_failure(records.clone());
+    let _trigger = builder.start().await.unwrap();
+    assert_eq!(records.reaches(1).await[0]["requestContext"]["approximateInvokeCount"], 2);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_message_that_another_consumer_has_taken_is_not_poisoned() {
     let broker = Broker::with([0]);
     broker.fail("keep_hidden", Failure::Transient);
