@@ -41,8 +41,14 @@ async fn the_redrive_policy_limits_the_attempts_and_takes_the_poisoned_message()
             .build()
             .unwrap();
         let request = queue.client.send_message().queue_url(&queue.url).message_body("7");
-        let id =
-            request.message_attributes("tenant", tenant).send().await.unwrap().message_id.unwrap();
+        let id = request
+            .message_attributes("ErrorMessage", tenant.clone())
+            .message_attributes("tenant", tenant)
+            .send()
+            .await
+            .unwrap()
+            .message_id
+            .unwrap();
 
         let handler = logging!(runs, |_: u32, _: InvocationContext| Err::<(), _>(format!(
             "run {}",

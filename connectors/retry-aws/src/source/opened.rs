@@ -153,9 +153,11 @@ impl Opened {
         message: &QueueMessage<Receipt>,
         record: &InvocationRecord,
     ) -> Result<(), Error> {
-        let Receipt { group, attributes: own, .. } = message.receipt();
+        let Receipt { group, attributes, .. } = message.receipt();
         let mut added = Attributes::of_dead_letter(record, usize::MAX);
-        added.0.retain(|(name, ..)| !own.contains_key(*name));
+        // A message that was redriven still has those of its last failure.
+        let mut own = attributes.clone();
+        own.retain(|name, _| added.0.iter().all(|(added, ..)| added != name));
         let own_bytes = own.iter().map(|(name, value)| {
             let binary = value.binary_value().map_or(0, |bytes| bytes.as_ref().len());
             name.len() + value.data_type().len() + value.string_value().map_or(binary, str::len)
@@ -172,7 +174,7 @@ impl Opened {
             group: group.clone().unwrap_or_else(|| message.id().to_owned()),
             identity: message.id().to_owned(),
         };
-        self.poison_queue.send(&self.client, copy, own.clone()).await
+        self.poison_queue.send(&self.client, copy, own).await
     }
 }
 
