@@ -235,6 +235,7 @@ async fn a_wrong_credential_or_a_missing_queue_is_an_error_at_start_that_shows_n
         (signed(queue_sas(name, "ru").as_str()), Permanent, "cannot take messages from"),
         (signed(queue_sas(name, "rp").as_str()), Permanent, "cannot update messages in"),
         (signed(queue_sas(name, "raup").as_str()), Permanent, "cannot add messages to"),
+        (signed(account_sas(name, "puwc").as_str()), Permanent, "cannot add messages to"),
         (queue.source().with_poison_queue(queue.source()), Permanent, "its own poison queue"),
         (queue.source().with_visibility_timeout(DAY * 8), Permanent, "from 1 second to 7 days"),
     ] {

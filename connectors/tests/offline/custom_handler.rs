@@ -42,6 +42,8 @@ async fn read<T: DeserializeOwned + Serialize + Send + 'static>(value: Value) ->
 
 #[tokio::test]
 async fn each_form_of_value_is_read() {
+    #[derive(serde::Deserialize, Serialize)]
+    struct Id(String);
     type Order = BTreeMap<String, u64>;
     let order = Some(json!({"id": 7}));
     for value in [
@@ -63,6 +65,8 @@ async fn each_form_of_value_is_read() {
         read::<String>(json!("2026-01-05T17:00:00Z")).await,
         Some(json!("2026-01-05T17:00:00Z"))
     );
+    assert_eq!(read::<Option<String>>(text("order-7")).await, Some(json!("order-7")));
+    assert_eq!(read::<Id>(text("order-7")).await, Some(json!("order-7")));
     assert_eq!(read::<String>(json!({"id": 7})).await, None);
     assert_eq!(read::<String>(json!("/wA=")).await, None);
 }

@@ -10,7 +10,6 @@
 //! So the text message `{"id":7}` is JSON inside a quoted string inside a string.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use serde::de::value::StrDeserializer;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::value::RawValue;
 
@@ -39,7 +38,6 @@ pub(super) fn read<T: DeserializeOwned>(value: &RawValue) -> serde_json::Result<
     let bytes = bytes.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(&bytes);
     serde_json::from_slice(bytes).or_else(|error| {
         let text = str::from_utf8(bytes).ok().filter(|_| value.get().starts_with('"'));
-        let text = text.map(StrDeserializer::<serde_json::Error>::new);
-        text.and_then(|text| T::deserialize(text).ok()).ok_or(error)
+        text.and_then(|text| serde_json::from_value(text.into()).ok()).ok_or(error)
     })
 }

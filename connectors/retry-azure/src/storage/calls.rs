@@ -31,14 +31,13 @@ impl Queue {
         self.check("update messages in", self.0.update_message(id, receipt, 1, None).await)
     }
 
-    /// Creates the queue. Without the permission for that, checks that it exists and takes messages.
+    /// Creates the queue if that is allowed, and checks that it exists and takes messages.
     pub(super) async fn check_poison(&self) -> Result<(), Error> {
-        match self.0.create(None).await {
-            // With a conflict it exists, with metadata, or is being deleted and is created later.
-            Ok(_) => return Ok(()),
-            Err(error) if status(&error) == Some(409) => return Ok(()),
-            Err(error) if status(&error) == Some(403) => {}
-            Err(error) => return Err(self.failed("create", &error)),
+        // With a conflict the queue exists and has metadata, or is being deleted.
+        if let Err(error) = self.0.create(None).await
+            && !matches!(status(&error), Some(403 | 409))
+        {
+            return Err(self.failed("create", &error));
         }
         // No message can be hidden this long, so none is added.
         let too_long = Some(seconds(LONGEST_HIDDEN * 2));
