@@ -20,14 +20,16 @@ use testkit::{Broker, fresh_name};
 use tokio::sync::Notify;
 
 const HIDDEN: Duration = Duration::from_secs(600);
-/// The name, and the messages in a run.
-const BROKERS: [(&str, usize); 6] = [
-    ("azurite", 2000),
-    ("moto", 300),
-    ("quorum", 10_000),
-    ("quorum-ahead", 40_000),
-    ("classic", 40_000),
-    ("classic-ahead", 40_000),
+/// The name, the messages in a run, and those in the long run that shows whether memory grows.
+/// With a thousand messages or more, Azurite 3.35 may stop answering. Each of moto's calls takes longer
+/// the more messages it has.
+const BROKERS: [(&str, usize, usize); 6] = [
+    ("azurite", 450, 950),
+    ("moto", 100, 300),
+    ("quorum", 10_000, 50_000),
+    ("quorum-ahead", 30_000, 150_000),
+    ("classic", 30_000, 150_000),
+    ("classic-ahead", 30_000, 150_000),
 ];
 
 #[derive(serde::Deserialize)]
@@ -189,9 +191,9 @@ async fn main() {
         return child(broker, name, count.parse().unwrap(), who == "ours").await;
     }
     println!(
-        "| broker | messages | plain loop | trigger | ratio | MiB | MiB with five times as many |\n|---|---|---|---|---|---|---|"
+        "| broker | messages | plain loop | trigger | ratio | MiB | messages | MiB |\n|---|---|---|---|---|---|---|---|"
     );
-    for (broker, count) in BROKERS {
+    for (broker, count, many) in BROKERS {
         if !arguments.is_empty() && !arguments.iter().any(|name| name == broker) {
             continue;
         }
@@ -204,9 +206,9 @@ async fn main() {
             runs.sort_by(|one, other| one.0.total_cmp(&other.0));
             runs[1]
         });
-        let (_, longer) = run(broker, count * 5, "ours").await;
+        let (_, longer) = run(broker, many, "ours").await;
         println!(
-            "| {broker} | {count} | {plain:.0} | {rate:.0} | {:.2} | {peak:.1} | {longer:.1} |",
+            "| {broker} | {count} | {plain:.0} | {rate:.0} | {:.2} | {peak:.1} | {many} | {longer:.1} |",
             rate / plain
         );
     }
