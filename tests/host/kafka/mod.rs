@@ -1,4 +1,6 @@
-//! The real client against librdkafka's mock cluster. It keeps real time, so sessions are short.
+//! The real client against librdkafka's mock cluster, which keeps real time.
+//!
+//! Sessions have their default length, so a busy machine cannot make one run out.
 
 mod trouble;
 
@@ -11,6 +13,13 @@ use retry_runtime::fixed_delay_retry;
 use serde_json::{Value, json};
 use std::time::Duration;
 use testkit::kafka::{Cluster, GROUP, TOPIC};
+
+/// Kafka 4's group protocol, under which the mock hands a partition over at once.
+const NEW_PROTOCOL: (&str, &str) = ("group.protocol", "consumer");
+/// For a test that must rebalance under the classic protocol. There the mock takes a whole session
+/// over each rebalance, even when every member has answered.
+const QUICK_REBALANCES: [(&str, &str); 2] =
+    [("session.timeout.ms", "12000"), ("heartbeat.interval.ms", "200")];
 
 /// The member, the event's text and the retry count of each attempt.
 type Attempts = Log<(&'static str, String, u32)>;
@@ -46,13 +55,7 @@ impl Rig {
 
     fn source(&self, extra: &[(&str, &str)]) -> KafkaStream {
         let servers = self.cluster.mock.bootstrap_servers();
-        let settings = [
-            ("bootstrap.servers", &*servers),
-            ("group.id", GROUP),
-            ("session.timeout.ms", "4000"),
-            ("max.poll.interval.ms", "4000"),
-            ("heartbeat.interval.ms", "200"),
-        ];
+        let settings = [("bootstrap.servers", &*servers), ("group.id", GROUP)];
         KafkaStream::new([TOPIC], settings.iter().chain(extra).copied()).unwrap()
     }
 
@@ -101,12 +104,12 @@ fn fresh(texts: &[&str]) -> Vec<(String, u32)> {
 #[tokio::test]
 async fn a_restart_after_shutdown_in_mid_retry_skips_nothing() {
     let rig = Rig::new(&[&["one", "hard", "three"]]).await;
-    let first = rig.join("stuck", &[]).await;
+    let first = rig.join("stuck", &QUICK_REBALANCES).await;
     rig.sees("stuck", "hard", 2).await;
     first.shutdown().await.unwrap();
     assert_eq!((rig.cluster.committed(0), rig.failures.all().len()), (Some(1), 0));
 
-    let second = rig.join("well", &[]).await;
+    let second = rig.join("well", &QUICK_REBALANCES).await;
     rig.sees("well", "three", 0).await;
     second.shutdown().await.unwrap();
     assert_eq!(
@@ -118,7 +121,7 @@ async fn a_restart_after_shutdown_in_mid_retry_skips_nothing() {
 #[tokio::test]
 async fn long_retries_keep_the_membership_and_stall_one_partition() {
     let rig = Rig::new(&[&["hard", "behind"], &[]]).await;
-    let trigger = rig.join("stuck", &[]).await;
+    let trigger = rig.join("stuck", &[NEW_PROTOCOL, ("max.poll.interval.ms", "4000")]).await;
     // Six seconds of retries outlast `max.poll.interval.ms`. A lost partition would restart the count.
     rig.sees("stuck", "hard", 60).await;
     rig.cluster.push(1, "other").await;
@@ -134,11 +137,8 @@ async fn long_retries_keep_the_membership_and_stall_one_partition() {
 
 #[tokio::test]
 async fn a_rebalance_ends_the_retries_before_the_partition_moves() {
-    let under = async |strategy| {
-        let (rig, settings) = (
-            Rig::new(&[&["hard 0", "after 0"], &["hard 1", "after 1"]]).await,
-            [("partition.assignment.strategy", strategy)],
-        );
+    let under = async |settings: Vec<(&str, &str)>| {
+        let rig = Rig::new(&[&["hard 0", "after 0"], &["hard 1", "after 1"]]).await;
         let stuck = rig.join("stuck", &settings).await;
         rig.sees("stuck", "hard 0", 1).await;
         let well = rig.join("well", &settings).await;
@@ -155,12 +155,18 @@ async fn a_rebalance_ends_the_retries_before_the_partition_moves() {
                 attempts.iter().position(|seen| seen.0 == "well" && seen.1 == text).unwrap();
             assert!(
                 !attempts[moved..].iter().any(|seen| seen.0 == "stuck" && seen.1 == text),
-                "{strategy}: {attempts:?}"
+                "{settings:?}: {attempts:?}"
             );
         }
         assert!(rig.failures.all().is_empty());
     };
-    tokio::join!(under("range"), under("cooperative-sticky"));
+    let classic =
+        |strategy| [&QUICK_REBALANCES[..], &[("partition.assignment.strategy", strategy)]].concat();
+    tokio::join!(
+        under(classic("range")),
+        under(classic("cooperative-sticky")),
+        under(vec![NEW_PROTOCOL])
+    );
 }
 
 #[tokio::test]
@@ -180,7 +186,8 @@ async fn a_failed_commit_is_made_again() {
 
 #[tokio::test]
 async fn starting_at_the_end_skips_nothing_once_it_was_seen() {
-    let (rig, latest) = (Rig::new(&[&["old"]]).await, [("auto.offset.reset", "latest")]);
+    let (rig, latest) =
+        (Rig::new(&[&["old"]]).await, [NEW_PROTOCOL, ("auto.offset.reset", "latest")]);
     let first = rig.join("stuck", &latest).await;
     for number in (0..).take_while(|_| rig.attempts.all().is_empty()) {
         rig.cluster.push(0, &format!("hard {number}")).await;

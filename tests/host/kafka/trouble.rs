@@ -1,6 +1,6 @@
 //! After each of the client's errors the trigger recovers, or `stopped` says why not.
 
-use super::{Rig, fresh};
+use super::{NEW_PROTOCOL, QUICK_REBALANCES, Rig, fresh};
 use crate::log::{Log, logging};
 use rdkafka::producer::FutureRecord;
 use rdkafka::types::RDKafkaApiKey::{Fetch, Heartbeat, JoinGroup, OffsetFetch};
@@ -33,7 +33,7 @@ async fn a_failed_offset_fetch_leaves_no_partition_stalled() {
     let recovers = async |errors: &[_]| {
         let rig = Rig::new(&[&["one"]]).await;
         rig.cluster.mock.request_errors(OffsetFetch, errors);
-        let trigger = rig.join("well", &[]).await;
+        let trigger = rig.join("well", &QUICK_REBALANCES).await;
         rig.sees("well", "one", 0).await;
         trigger.shutdown().await.unwrap();
     };
@@ -42,7 +42,7 @@ async fn a_failed_offset_fetch_leaves_no_partition_stalled() {
         rig.cluster
             .mock
             .request_errors(OffsetFetch, &[RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED; 9]);
-        stops_with(rig.join("well", &[]).await, "let this user read").await;
+        stops_with(rig.join("well", &QUICK_REBALANCES).await, "let this user read").await;
     };
     tokio::join!(
         recovers(&[RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED]),
@@ -95,7 +95,7 @@ async fn nothing_is_committed_once_the_assignment_is_lost() {
     let handler = logging!(runs, |batch: Batch<KafkaEvent>| if runs.push(()) == 1 {
         batch.stopping().await;
     });
-    let builder = StreamTrigger::builder("index", rig.source(&[]), handler);
+    let builder = StreamTrigger::builder("index", rig.source(&QUICK_REBALANCES), handler);
     let trigger = builder.skip_failed_batches().start().await.unwrap();
     runs.reaches(1).await;
     rig.cluster.mock.request_errors(Heartbeat, &[RD_KAFKA_RESP_ERR_ILLEGAL_GENERATION]);
@@ -106,7 +106,8 @@ async fn nothing_is_committed_once_the_assignment_is_lost() {
 
 #[tokio::test]
 async fn the_end_of_a_quiet_partition_is_pinned_at_assignment() {
-    let (rig, latest) = (Rig::new(&[&["old"]]).await, [("auto.offset.reset", "latest")]);
+    let (rig, latest) =
+        (Rig::new(&[&["old"]]).await, [NEW_PROTOCOL, ("auto.offset.reset", "latest")]);
     let first = rig.join("well", &latest).await;
     until(|| rig.cluster.committed(0) == Some(1)).await;
     first.shutdown().await.unwrap();
@@ -123,7 +124,7 @@ async fn events_that_retention_dropped_are_reported() {
     let (rig, events) = (Rig::new(&[&["one"]]).await, Events::collect(true));
     #[cfg(feature = "metrics")]
     let metrics = testkit::metrics::Metrics::collect();
-    let first = rig.join("well", &[]).await;
+    let first = rig.join("well", &[NEW_PROTOCOL]).await;
     rig.sees("well", "one", 0).await;
     first.shutdown().await.unwrap();
     let mut rng = fastrand::Rng::with_seed(1);
@@ -134,7 +135,7 @@ async fn events_that_retention_dropped_are_reported() {
     let offsets = Log::new();
     let handler =
         logging!(offsets, |batch: Batch<KafkaEvent>| _ = offsets.push(batch.events()[0].offset()));
-    let builder = StreamTrigger::builder("index", rig.source(&[]), handler);
+    let builder = StreamTrigger::builder("index", rig.source(&[NEW_PROTOCOL]), handler);
     let _second = builder.skip_failed_batches().start().await.unwrap();
     let dropped = offsets.reaches(1).await[0] - 1;
     let report =
