@@ -17,7 +17,9 @@ use macros::*;
 use proc_macro2::TokenStream;
 use quote::quote;
 
-const ITEMS: [&str; 3] = [
+const ITEMS: [&str; 5] = [
+    "fn f<'a>(a: &'a str) -> Status<Box<dyn Error + 'a>> { the_body(a) }",
+    "fn f(mut a: u8) -> impl Future<Output = R> { let mut b = 0; async move { the_body(a, b) } }",
     "async fn f(self, mut a: A, b: &mut B) -> R { the_body(self, a, b) }",
     "fn f<T>(&self, a: u8) -> R { the_body(self, a) }",
     "impl<T> S<T> { async fn f(&self, a: u8) -> R { the_body(a) } #[no_retry] async fn g() {} }",
@@ -33,7 +35,10 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
         check(expand::inherit(quote!(RETRY, Fixed, #arguments), &item));
         check(expand::no_retry(&arguments, &item));
     }
-    for input in [quote!(#arguments), quote!(#arguments, async move { the_body() })] {
+    // The text as an item, in place of the arguments.
+    assert!(!expand::attribute(Strategy::Fixed, &quote!(1, "1s"), &arguments).is_empty());
+    for block in [quote!(), quote!(, async move { the_body() }), quote!(, -> R<_> { the_body() })] {
+        let input = quote!(#arguments #block);
         assert!(!expand::retrying(input).is_empty());
     }
 });
