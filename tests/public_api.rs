@@ -3,24 +3,27 @@
 //! After adding to it, run
 //! `UPDATE_SNAPSHOTS=yes cargo test --features public-api --test public_api` and read the diff.
 
-use std::path::Path;
 use std::process::Command;
+
+fn check(workspace: &str, selection: &[&str], packages: [&str; 3]) {
+    let mut doc = Command::new(env!("CARGO"));
+    doc.args(["doc", "--quiet", "--no-deps", "--lib", "--all-features", "--target-dir", "target"]);
+    doc.env("RUSTDOC", concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/rustdoc-json"));
+    assert!(doc.args(selection).current_dir(workspace).status().unwrap().success());
+    for package in packages {
+        let json = format!("{workspace}/target/doc/{}.json", package.replace('-', "_"));
+        public_api::Builder::from_rustdoc_json(json)
+            .omit_blanket_impls(true)
+            .build()
+            .unwrap()
+            .assert_eq_or_update(format!("{workspace}/{package}/public-api.txt"));
+    }
+}
 
 #[rustversion::attr(not(stable(1.95)), ignore = "rustdoc's JSON changes with the version of Rust")]
 #[test]
 fn the_public_surface_is_the_listed_one() {
-    let target = Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap();
-    for package in ["retry-macros", "retry-runtime", "retry-host"] {
-        let name = package.replace('-', "_");
-        let mut rustdoc = Command::new(env!("CARGO"));
-        rustdoc.args(["rustdoc", "--quiet", "--all-features", "--lib", "--package", package]);
-        rustdoc.args(["--", "-Zunstable-options", "--output-format=json"]);
-        assert!(rustdoc.env("RUSTC_BOOTSTRAP", "1").status().unwrap().success());
-
-        public_api::Builder::from_rustdoc_json(target.join(format!("doc/{name}.json")))
-            .omit_blanket_impls(true)
-            .build()
-            .unwrap()
-            .assert_eq_or_update(format!("{package}/public-api.txt"));
-    }
+    let packages = ["retry-macros", "retry-runtime", "retry-host"];
+    check(".", &packages.map(|package| ["-p", package]).concat(), packages);
+    check("connectors", &["--workspace"], ["retry-aws", "retry-azure", "retry-rabbitmq"]);
 }
