@@ -20,4 +20,5 @@ jobs:
         with:
           fetch-depth: 0 # The install checks clone this checkout.
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component clippy,rustfmt --no-self-update
+      - uses: mamba-org/setup-micromamba@v2 # For RabbitMQ and the older toolchains.
       - run: .ci/run
