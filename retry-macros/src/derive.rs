@@ -93,7 +93,8 @@ fn arms(
     }
 }
 
-/// The one rule among `attributes`. Only the type itself may name the crate.
+/// The rule that `attributes` state, if any. A second rule is an error. `crate = ..` is allowed
+/// only on the type itself, for which the caller passes `path` to receive it.
 fn stated(attributes: &[Attribute], mut path: Option<&mut Option<Path>>) -> Result<Option<Stated>> {
     let mut found = None;
     for attribute in attributes.iter().filter(|attribute| attribute.path().is_ident("classify")) {
@@ -229,7 +230,8 @@ impl Case<'_> {
         }
     }
 
-    /// Bounds a generic field's type, unless the bound would depend on itself.
+    /// Adds a `Classify` bound for a generic field's type. A type that mentions the derived type
+    /// itself gets none, because that bound would be circular.
     fn require_classify(&mut self, field: &Type) {
         let tokens = field.to_token_stream();
         let is_generic =

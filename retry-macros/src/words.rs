@@ -11,7 +11,7 @@ pub(crate) struct Words {
     found: HashSet<String>,
     /// Format strings name variables too.
     literals: Vec<String>,
-    /// Whether `self` stands anywhere but before a `.`, where it could be moved.
+    /// Whether `self` is used without a `.` after it. Such a use could move it.
     pub bare_self: bool,
     /// Where the first `.await` is.
     pub awaited: Option<Span>,
@@ -70,7 +70,8 @@ fn is(token: Option<&TokenTree>, expected: char) -> bool {
     matches!(token, Some(TokenTree::Punct(punct)) if punct.as_char() == expected)
 }
 
-/// The macros of the standard library never return.
+/// Whether this is a call of a macro that could hide a `return`. The standard macros that are
+/// listed here hide none.
 fn is_macro_call(name: &str, after: &[TokenTree]) -> bool {
     const STANDARD: [&str; 10] = [
         "assert",
@@ -88,8 +89,8 @@ fn is_macro_call(name: &str, after: &[TokenTree]) -> bool {
         && !STANDARD.contains(&name)
 }
 
-/// Where `tokens` assign to the variable `name` or borrow it mutably, unless they declare one of
-/// their own.
+/// Where `tokens` assign to the variable `name` or borrow it mutably, unless they declare a
+/// variable of that name themselves.
 pub(crate) fn changes(tokens: &TokenStream, name: &Ident) -> Option<Span> {
     let (mut changed, mut declared) = (None, false);
     find_changes(tokens, name, false, &mut changed, &mut declared);
@@ -143,7 +144,7 @@ fn operator(tokens: &[TokenTree]) -> String {
     operator
 }
 
-/// After one dot, not after the two of a range.
+/// Whether the next word is a field or a method: it follows one dot, and not the two of a range.
 fn is_member(before: &[TokenTree]) -> bool {
     let mut before = before.iter().rev();
     is(before.next(), '.') && !is(before.next(), '.')
@@ -154,7 +155,8 @@ fn is_path_separator(after: &[TokenTree]) -> bool {
         if first.as_char() == ':' && first.spacing() == Spacing::Joint && is(Some(second), ':'))
 }
 
-/// Gives the receiver another name. `self` in a path, an import or a nested function is not it.
+/// Gives the receiver another name. A `self` in a path, an import or a nested function is not the
+/// receiver, and is left alone.
 pub(crate) fn rename_self(tokens: TokenStream, name: &str) -> TokenStream {
     let tokens: Vec<TokenTree> = tokens.into_iter().collect();
     let mut in_item = false;

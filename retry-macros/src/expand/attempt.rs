@@ -19,7 +19,7 @@ pub(crate) fn begin(call: &Call<'_>) -> Option<TokenStream> {
 }
 
 /// One attempt: its future, or in blocking code its result. The body is in an async block or a
-/// closure, so that `return` and `?` end the attempt alone.
+/// closure, so that `return` and `?` end only the attempt and not the whole call.
 pub(crate) fn work(call: &Call<'_>, in_attempt: &TokenStream) -> TokenStream {
     let Call { options, runtime, body, .. } = call;
     let (block, result) = (&body.block, &body.result);
@@ -95,7 +95,7 @@ pub(crate) fn judged(call: &Call<'_>) -> TokenStream {
 }
 
 /// Takes off the `Result` in which a wrapper such as `limited` has put the outcome. The braces move
-/// it whole, so that it is not held across a later await.
+/// `__outcome` as a whole, so that the variable is not held across a later await.
 fn unwrapped(judged: &TokenStream, failure: &TokenStream) -> TokenStream {
     code! {
         match { __outcome } {

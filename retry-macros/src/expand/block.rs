@@ -11,9 +11,11 @@
 //! }                                   }
 //! ```
 //!
-//! A macro cannot tell what a name stands for, so the block does not look for a method's own
-//! attribute. It puts a mark below them all, and an attribute of ours that is expanded before the
-//! mark removes it. The constants stand outside, so that a bad value is one error.
+//! A macro cannot resolve names, so it cannot tell whether a method has a retry attribute of its
+//! own. Instead it adds a mark, `#[inherit(..)]`, below every attribute that could be one. A
+//! method's own retry attribute is then expanded first, and removes the mark. The constants are
+//! declared once, outside the block, so that a bad value gives one error and not one for each
+//! method.
 
 use crate::expand::function;
 use crate::expand::plan::{Constants, Plan};
@@ -30,7 +32,8 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use syn::parse::{ParseStream, Parser};
 use syn::{Error, Ident, Result, Signature, Token, parse_quote};
 
-/// Attributes that cannot be ours. The mark goes above them, so `instrument` spans the whole call.
+/// Attributes that are known not to be retry attributes. The mark may go above them, so that the
+/// span of `instrument` covers the whole call.
 const NOT_OURS: [&str; 9] =
     ["allow", "cfg", "cold", "deprecated", "doc", "expect", "inline", "instrument", "must_use"];
 
@@ -90,8 +93,8 @@ fn check(attribute: &Attribute, methods: &[&mut Function], block: Span) -> Resul
     }
 }
 
-/// Makes `#[no_retry]` work without an import. A glob yields to the user's own import, which so
-/// does not become unused.
+/// Makes `#[no_retry]` work without an import. It uses a glob import, because the user's own import
+/// takes precedence over a glob and so is not reported as unused.
 pub(crate) fn import(block: &Block, runtime: Runtime<'_>) -> Option<TokenStream> {
     let is_used = Words::of(block.to_token_stream()).has("no_retry");
     is_used.then(|| code!(#[allow(unused_imports)] use #runtime::in_block::*;))

@@ -22,7 +22,7 @@ pub(crate) struct Call<'a> {
     pub is_async: bool,
     /// The name that `self` has ahead of the loop, if it has another.
     pub outer_receiver: Option<&'a str>,
-    /// The same after an attempt.
+    /// The name that `self` has after an attempt, if it has another.
     pub receiver: Option<&'a str>,
 }
 
@@ -57,7 +57,8 @@ impl Call<'_> {
         quote_spanned!(span=> #runtime::Outcome::#function(#argument))
     }
 
-    /// The failure's `Text`. It is found anew for each use, as it cannot be sent across an await.
+    /// The failure's `Text`. It is made anew for each use, because it is not `Send` and so must not
+    /// be held across an await.
     pub(crate) fn text(&self) -> TokenStream {
         let runtime = self.runtime;
         code!(#runtime::probe(&__failure).retry_text())
@@ -94,7 +95,8 @@ impl Call<'_> {
         if !self.options.has(Key::Hedge) {
             return Some(has_fired);
         }
-        // The call outlives a signal that refuses a hedge, and a signal may fire only once.
+        // A signal that stops a hedge from starting does not end the call, and may fire only once.
+        // So the call remembers that it has fired.
         Some(code!(({ __has_fired = __has_fired || #has_fired; __has_fired })))
     }
 
@@ -113,7 +115,8 @@ impl Call<'_> {
         self.options.get(Key::Name).is_some_and(|name| !matches!(name.value, Expr::Lit(_)))
     }
 
-    /// Whether the call can have retries without a real failure.
+    /// Whether the call can retry although nothing went wrong: after a value that `until` refused,
+    /// or as a hedge.
     pub(crate) fn may_be_routine(&self) -> bool {
         self.options.has_any(&[Key::Until, Key::Hedge])
     }
@@ -157,8 +160,8 @@ impl Call<'_> {
         }
     }
 
-    /// A closure literal as statements, with `arguments` bound to its parameters. A call through
-    /// `AsyncFnOnce` could not be spawned.
+    /// A closure literal as statements, with `arguments` bound to its parameters. It is inlined
+    /// because a future that calls it through `AsyncFnOnce` could not be spawned.
     pub(crate) fn inlined(&self, closure: &ExprClosure, arguments: &[TokenStream]) -> TokenStream {
         let mut body = match &*closure.body {
             Expr::Block(block) if block.label.is_none() => spliced(&block.block),

@@ -1,4 +1,4 @@
-//! Tells the step how an attempt ended, and gives the options their say.
+//! Tells the step how an attempt ended, and runs the options that can change its decision.
 
 use crate::expand::call::{Call, Part};
 use crate::model::options::Key;
@@ -128,7 +128,8 @@ fn classified(call: &Call<'_>) -> Option<TokenStream> {
     if !is_ready_made {
         return call.hook(Key::Classify, "__error");
     }
-    // The runtime has a message for one of these on anyhow or a boxed error.
+    // Passing the error through `Argument` gives a clear compile error if a ready-made classifier
+    // is used on anyhow or a boxed error.
     let (span, runtime) = (at(value), call.runtime.at(at(value)));
     Some(quote_spanned! {span=> {
         let __classify = #value;

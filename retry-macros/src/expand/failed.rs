@@ -20,7 +20,7 @@ pub(crate) fn function_with_error(
         return code!(#error #item);
     };
     bind_context(arguments, &mut function);
-    // An option may be all that needs a `mut`.
+    // A `mut` may be needed only by an option, whose code is left out here.
     code!(#error #[allow(unused_mut)] #function)
 }
 

@@ -23,7 +23,8 @@ use crate::model::options::Key;
 use crate::tokens::code;
 use proc_macro2::TokenStream;
 
-/// Statements that bind `__failure` and `__class`. `judge` makes those of an `__outcome`.
+/// Statements that bind `__failure` and `__class`. `judge` is the code that derives both from one
+/// `__outcome`.
 pub(crate) fn race(call: &Call<'_>, restore: &Restore, judge: &TokenStream) -> TokenStream {
     let Call { options, runtime, .. } = call;
     let (mut prepare, mut inside) = (restore.before_attempt.clone(), restore.in_attempt.clone());

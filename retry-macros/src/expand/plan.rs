@@ -26,7 +26,7 @@ pub(crate) struct Plan {
     pub is_method: bool,
 }
 
-/// Where the constants go that can fail to compile.
+/// Collects the constants that check the user's values, and so can fail to compile.
 #[derive(Default)]
 pub(crate) struct Constants {
     /// The start of their names, if they stand beside an `impl` block for its methods to share.
@@ -205,7 +205,8 @@ fn is_shared(policy: &Expr, signature: Option<&Signature>) -> bool {
     }
 }
 
-/// The call sits on the last value: all that it can still refuse is a maximum below the minimum.
+/// The call to the policy's constructor. It has the span of the last value: each value is checked
+/// by itself first, so the only error left is a maximum below the minimum.
 fn constructed(values: &[Expr], runtime: Runtime<'_>) -> Result<TokenStream> {
     let count = count(&values[0], runtime)?;
     let intervals = values[1..].iter().map(|value| interval(value, runtime, true));
@@ -237,7 +238,8 @@ fn count(value: &Expr, runtime: Runtime<'_>) -> Result<TokenStream> {
     }
 }
 
-/// A constant interval as a `Duration`. One in a policy has an upper limit.
+/// A constant interval as a `Duration`. If it is `in_policy`, a `Duration` is also checked against
+/// the upper limit of a policy's intervals.
 fn interval(value: &Expr, runtime: Runtime<'_>, in_policy: bool) -> Result<TokenStream> {
     let span = at(value);
     let runtime = runtime.at(span);

@@ -27,7 +27,8 @@ use quote::{format_ident, quote_spanned};
 #[derive(Default)]
 pub(crate) struct Restore {
     pub before_loop: TokenStream,
-    /// These two surround the question to the breaker, whose expression may name an argument.
+    /// `lend` gives the arguments their own names before the breaker is asked, because the option
+    /// `breaker` may name one. `take_back` then returns them to their slots.
     pub lend: TokenStream,
     pub take_back: TokenStream,
     pub before_attempt: TokenStream,
@@ -52,7 +53,8 @@ impl Restore {
             let Binding { outer, name, mutability, attributes, .. } = binding;
             let mut attributes = code!(#(#attributes)*);
             if binding.stays_mutable {
-                // The `mut` may be for the body or for the code around it: neither is to be called unused.
+                // The `mut` may be needed only by the body, or only by the code around it. Neither
+                // binding should get an `unused_mut` warning.
                 attributes.extend(code!(#[allow(unused_mut)]));
                 restore.before_loop.extend(code!(#attributes let _ = &mut #outer;));
             }
@@ -110,7 +112,8 @@ impl Restore {
         let Binding { outer, name, mutability, read_by_hooks, .. } = binding;
         let span = at(outer);
         let spare = format_ident!("__spare{index}", span = Span::mixed_site());
-        // A format string that names `self` stops the renaming, so `self` is its own slot.
+        // `self` is not renamed if a format string names it. It then cannot move to a slot, and is
+        // restored in place.
         let in_place = name == "self";
         let slot =
             if in_place { outer.clone() } else { format_ident!("__slot{index}", span = span) };
@@ -154,7 +157,7 @@ impl Restore {
                 },
             ),
         };
-        // An option may be all that needs the `mut`.
+        // The `mut` may be needed only by an option, and not by the body.
         let optional = read_by_hooks.then(|| code!(#[allow(unused_mut)]));
         point.extend(code!(#attributes #optional let #mutability #name = #slot;));
         if *read_by_hooks {

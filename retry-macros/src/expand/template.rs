@@ -1,4 +1,4 @@
-//! The loop.
+//! Writes the retry loop.
 //!
 //! ```text
 //! #[fixed_delay_retry(4, "10s")]      async fn load(id: u64) -> R {
@@ -88,7 +88,7 @@ pub(crate) fn attempts(call: &Call<'_>) -> TokenStream {
     }
 }
 
-/// Whether all is known at compile time, and no option has a say after an attempt.
+/// Whether all is known at compile time, and no option runs code after an attempt.
 fn is_settled_by_runtime(Call { options, plan, .. }: &Call<'_>) -> bool {
     let is_in_constant =
         |key| matches!(key, Key::Multiplier | Key::Jitter | Key::MaxRetryAfter | Key::Level);
@@ -101,7 +101,8 @@ fn is_settled_by_runtime(Call { options, plan, .. }: &Call<'_>) -> bool {
 /// The end of the attempt's block as one call. The runtime does there what `judge`, `decide` and
 /// `retry_or_stop` would write out, which saves a fifth of the time to check the function.
 fn settle(call: &Call<'_>, Restore { before_wait, .. }: &Restore) -> TokenStream {
-    // A return type that is no `Result` fails in each argument. With one span, that is one error.
+    // A return type that is not a `Result` causes an error in each argument below. They all get the
+    // same span, so that rustc reports only one.
     let (runtime, span) = (call.runtime, call.body.span);
     let placed = runtime.at(span);
     let (probe, mut classifier) = decision::class_probe(call, "classifier");

@@ -72,7 +72,7 @@ fn refuse_constant(breaker: &Expr) -> Option<TokenStream> {
     }
 }
 
-/// Spares the compiler the check for a literal that is plainly above zero.
+/// False for a literal that is plainly above zero, so that the compiler need not check it.
 fn may_be_zero(interval: &Expr) -> bool {
     !matches!(interval, Expr::Lit(literal)
         if literal.to_token_stream().to_string().contains(|digit| matches!(digit, '1'..='9')))

@@ -68,7 +68,8 @@ struct Declared<'a> {
 }
 
 impl Bindings {
-    /// Also moves each `mut` that only the body needs from the declaration to the attempt.
+    /// Lists the function's variables. It also moves each `mut` that only the body needs from the
+    /// declaration to the attempt.
     pub(crate) fn take(
         signature: &mut Signature,
         shape: &mut Shape,
@@ -172,7 +173,7 @@ fn check_restored(name: &Ident, kind: Kind, options: &Options, in_prologue: bool
         );
         return Err(Error::new_spanned(&progress.value, message));
     }
-    // An option may change the others: later attempts then start from the new value.
+    // An option may change these variables, and later attempts then start from the new value.
     if kind == Kind::Owned || in_prologue || name == "self" {
         return Ok(());
     }
@@ -185,7 +186,8 @@ fn check_restored(name: &Ident, kind: Kind, options: &Options, in_prologue: bool
     })
 }
 
-/// A shared borrow would need the variable to be `Sync` for the call to be sent.
+/// Statements that make `on_retry` borrow mutably the variables that it names, where it can. With a
+/// shared borrow, the call's future would be `Send` only if the variable were `Sync`.
 fn lent_to_on_retry(options: &Options, declared: &[Declared<'_>]) -> TokenStream {
     let Some(on_retry) = options.get(Key::OnRetry) else { return TokenStream::new() };
     let words = Words::of(on_retry.value.to_token_stream());

@@ -15,8 +15,9 @@ use crate::words::Words;
 use proc_macro2::{TokenStream, TokenTree};
 use syn::{Error, FnArg, Ident, Pat, ReceiverKind, Result, Signature, Token};
 
-/// `#[async_trait]` binds each argument anew inside its block, which `instrument` has put inside the
-/// attempt. Takes that out for the kept ones, and gives their `mut` back to the signature.
+/// `#[async_trait]` binds each argument anew inside its block, which `instrument` has put inside
+/// the attempt. This removes those bindings for the kept arguments, and gives their `mut` back to
+/// the signature.
 pub(crate) fn hoist_kept(
     body: TokenStream,
     keep: &[Ident],
@@ -89,7 +90,8 @@ fn edit_blocks(
     edit_level(tokens, false, edit)
 }
 
-/// `in_wrapper` is true directly inside such a block, where `err` and `ret` put a second one.
+/// `in_wrapper` is true directly inside the future that `instrument` has written. Its options `err`
+/// and `ret` put a second async block there.
 fn edit_level(
     tokens: TokenStream,
     in_wrapper: bool,

@@ -53,7 +53,8 @@ pub(crate) fn error_may_borrow(result: &Type) -> bool {
         Type::Path(path) if is_associated(path) => true,
         Type::Path(path) => path.path.segments.last().is_some_and(|last| {
             let PathArguments::AngleBracketed(arguments) = &last.arguments else { return false };
-            // The one type in an alias such as `io::Result<T>` is the value's.
+            // The first argument, as in `io::Result<T>`, is taken for the value's type and not the
+            // error's, unless this is a pointer.
             let is_pointer = ["Box", "Arc", "Rc"].iter().any(|pointer| last.ident == pointer);
             let values = usize::from(!is_pointer);
             arguments.args.iter().enumerate().any(|(index, argument)| match argument {
@@ -125,7 +126,8 @@ pub(crate) fn for_signature(result: Type) -> Option<TypePath> {
     Some(result)
 }
 
-/// It does not enter a trait's arguments or a function type, where `'_` means something else.
+/// Replaces each lifetime other than `'static` with `'_`. It leaves a trait's arguments and
+/// function types alone, because `'_` means something else there.
 fn elide_lifetimes(written: &mut Type) {
     let elide = |lifetime: &mut Lifetime| {
         if lifetime.ident != "static" {

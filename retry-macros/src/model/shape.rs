@@ -79,7 +79,7 @@ impl Shape {
                 .is_ok_and(|mut statements| returned_block(&mut statements).is_some())
     }
 
-    /// Whether such a function has no output.
+    /// Whether the function has no return type, or returns a future whose output is `()`.
     pub(crate) fn returns_nothing(signature: &Signature) -> bool {
         let ReturnType::Type(_, written) = &signature.output else { return true };
         signature.asyncness.is_none()

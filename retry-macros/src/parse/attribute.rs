@@ -71,8 +71,8 @@ impl Reader {
         Attribute::new(strategy, values.collect::<Result<_>>()?, options)
     }
 
-    /// Whether a name comes next. Once no value can follow, any word is taken for one, so that a
-    /// misspelt `keep(..)` or `catch_panics` gets a suggestion.
+    /// Whether a name comes next. Once all the positional values are given, any word is taken for a
+    /// name, so that a misspelt `keep(..)` or `catch_panics` gets a suggestion.
     fn is_named(&self, input: ParseStream<'_>) -> bool {
         let after = input.fork();
         let Ok(word) = after.call(Ident::parse_any) else {
