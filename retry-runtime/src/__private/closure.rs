@@ -25,7 +25,8 @@ pub fn map_error<E>(error: E, stop: &StopEvent, closure: impl FnOnce(E, &StopEve
     closure(error, stop)
 }
 
-/// What `on_retry` may return. A future would be dropped without running.
+/// What `on_retry` may return. Other types are refused, because a future that it returned would be
+/// dropped without running.
 #[diagnostic::on_unimplemented(
     message = "`on_retry` must return nothing, not `{Self}`",
     label = "to await a future, write `on_retry = async |event| your_call(event).await`; to drop any other value, write `{{ let _ = value; }}`"
@@ -38,7 +39,8 @@ pub trait Unit: Sized {
 #[diagnostic::do_not_recommend]
 impl Unit for () {}
 
-/// The type `!`, of a hook that only panics, which stable Rust names in no other way.
+/// This is the impl for `!`, the type of a hook that only panics. Stable Rust can name `!` only as
+/// a function's output.
 #[diagnostic::do_not_recommend]
 impl Unit for <fn() -> ! as Function>::Output {}
 

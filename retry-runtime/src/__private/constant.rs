@@ -24,8 +24,8 @@ macro_rules! integers {
 
 integers!(u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize);
 
-/// The count from a value of any integer type; `wide` is the same value as an `i128`. Only a
-/// huge `u128` changes on the way there, and it turns negative.
+/// The count from a value of any integer type; `wide` is the same value as an `i128`. Only a huge
+/// `u128` is changed by that cast, and it turns negative.
 #[track_caller]
 #[expect(clippy::cast_possible_truncation, reason = "checked against the wide value")]
 pub const fn count<T: Integer>(_value: T, wide: i128) -> i64 {
@@ -41,7 +41,8 @@ pub const fn interval(text: &str) -> Duration {
     or_panic!(parse_interval(text))
 }
 
-/// A `const fn` cannot call a trait's method, but it can call one of a type that a trait names.
+/// A type in which an interval can be written. A `const fn` cannot call a trait's method, so the
+/// trait names a reader type, whose own `const fn` does the reading.
 #[diagnostic::on_unimplemented(
     message = "an interval must be a `&str` or a `Duration`, not `{Self}`",
     label = "write an interval such as \"00:00:10\", or name a constant of one of those types"

@@ -15,11 +15,14 @@ use std::io;
 use std::marker::PhantomData;
 use std::ops::Deref;
 
-/// Each row is a rung, the types that it serves, the bounds that it needs, and how it finds a class.
+/// Implements the probe's methods that find a class. Each row has a rung, the kinds of error type
+/// that it serves, the bounds that it needs, and a closure that finds the class.
 ///
-/// A type that is written with a lifetime is asked by other names. Method lookup ignores lifetimes,
-/// so it would take a rung that needs `'static` and then fail to compile. Such a rung is of the kind
-/// `static`, and is also passed over when the type elides a lifetime.
+/// Method lookup ignores lifetimes, so for an error that borrows it would choose a rung that needs
+/// `'static`, and then fail to compile. For a type that is written with a lifetime, generated code
+/// therefore calls the `retry_borrowed_*` methods, which only rows of the kind `borrowed` have. A
+/// row that needs `'static` is of the kind `static`, and is also passed over when the type elides a
+/// lifetime.
 macro_rules! classes {
     ($($rung:ident $kinds:tt $bounds:tt $class:expr;)*) => {$(
         classes!(@each $rung $kinds $bounds $class);
@@ -64,8 +67,9 @@ macro_rules! classes {
     };
 }
 
-// A pointer's target is not the function's own type, so a mark under it comes first. The second rows
-// for `Rung5` and `Rung8` are met by anyhow and eyre, which are always `'static`, and by no box.
+// The class of the function's own error type comes before any mark. A pointer's target is not that
+// type, so a mark among its sources comes first. The bounds of the second rows for `Rung5` and
+// `Rung8` are met by anyhow and eyre, which are always `'static`, and by no box.
 classes! {
     Rung0 [owned borrowed] [Classify] |error| Some(error.classify());
     Rung1 [owned borrowed] [Borrow<io::Error>] |error| chain_class(Some(error.borrow()));
@@ -85,7 +89,7 @@ classes! {
     Rung9 [owned borrowed] [Sized] |_| None;
 }
 
-/// The same for an error's text.
+/// Implements the probe's methods that find an error's text, with one row for each rung.
 macro_rules! texts {
     ($($rung:ident [$($bounds:tt)*] $text:expr;)*) => {$(
         impl<'a, E: $($bounds)*, U> $rung<'a, Failure<E, U>> {

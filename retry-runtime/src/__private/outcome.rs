@@ -10,11 +10,12 @@ use std::time::Duration;
 pub type Classifier<E> = fn(&E) -> Option<ErrorClass>;
 pub type Describer<E> = fn(&E) -> Text<'_>;
 
-/// An attempt that did not succeed. `U` holds an `Ok` only under the option `until`, so that no
-/// other call needs its value to be `Send` in order to keep a failure.
+/// An attempt that did not succeed. `U` holds an `Ok` only under the option `until`, so that other
+/// calls can keep a failure across an await even if their `Ok` value is not `Send`.
 pub enum Failure<E, U = Never> {
     Error(E),
-    /// An error that was made for an attempt that gave none.
+    /// An error that did not come from the body. It was made for an attempt that was cut short or
+    /// refused.
     Made(E),
     Panic(Panic),
     Unsatisfied(U),
@@ -122,10 +123,11 @@ pub trait Outcome: Sized {
     /// What the caller gets for the last failure. A panic resumes.
     fn from_failure(failure: Failure<Self::Error, impl IntoResult<Self>>) -> Self;
 
-    /// All that follows an attempt when no option has a say: the caller's result, or else the wait.
-    /// `owner` gives the name of a method's type.
+    /// Does all that follows an attempt when no option runs code there. Returns the caller's
+    /// result, or else `None` and the wait. `owner` gives the name of a method's type.
     ///
-    /// In one enum the two would share their bytes, and a success would pay to repack its result.
+    /// The return type is a pair and not an enum. In an enum the result and the wait would share
+    /// their bytes, and a success would pay to repack its result.
     #[expect(clippy::inline_always, reason = "as a call it would be most of a success's cost")]
     #[inline(always)]
     fn settle(

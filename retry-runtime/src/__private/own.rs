@@ -1,6 +1,7 @@
-//! What each of two hedged attempts has for itself.
+//! Gives each of two hedged attempts its own clone of a value.
 
-/// A value that an async block takes in whole. A bare one that is `Copy` would only be borrowed.
+/// Makes an async block take a value by move. Without this wrapper the block would only borrow a
+/// value that is `Copy`.
 pub struct Own<T>(pub T);
 
 impl<T> Own<T> {

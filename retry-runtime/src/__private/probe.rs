@@ -1,7 +1,8 @@
 //! Uses a trait if the user's type has it, and does without if not.
 //!
-//! A probe is a ladder of wrappers, each of which derefs to the next. Method lookup takes the
-//! first rung whose bounds hold, which it can know because generated code has concrete types.
+//! A probe is a chain of wrapper types, `Rung0` to `Rung10`, each of which derefs to the next. A
+//! method is defined on several rungs with different bounds, and method lookup takes the first rung
+//! whose bounds hold. This works because the types in generated code are concrete.
 
 use std::marker::PhantomData;
 use std::ops::Deref;
@@ -58,8 +59,8 @@ pub fn probe_as<S, T>(value: &T) -> Rung0<'_, T, S> {
     Rung0::new(value)
 }
 
-/// A signature whose error has no elided lifetime. With one, as behind an alias, the error depends on
-/// the argument's lifetime, and no single `E` fits.
+/// A signature whose error has no elided lifetime. If the error has one, as it may behind an alias,
+/// its type depends on the argument's lifetime. Then no single `E` fits the impl below.
 pub trait NotElided {}
 
 impl NotElided for () {}

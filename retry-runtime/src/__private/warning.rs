@@ -11,7 +11,8 @@ pub const fn inline_breaker() {}
 #[deprecated = "the context hides the variable of this name from the body; give it another, as in `context = retry`. `#[allow(deprecated)]` allows this"]
 pub const fn shadowed_argument() {}
 
-/// The minimum may be a constant, so the choice to warn is made by a type.
+/// The minimum may be a named constant, whose value the macro cannot see. So rustc computes this
+/// parameter, which selects the deprecated function or the plain one.
 pub struct Backoff<const NEVER_GROWS: bool>;
 
 impl Backoff<false> {

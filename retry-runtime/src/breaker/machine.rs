@@ -54,11 +54,13 @@ enum Phase<T> {
     },
 }
 
-/// Leave for one attempt. It does not borrow the breaker, which may be a field of a `&mut self`.
+/// Permission to run one attempt. It does not borrow the breaker, which may be a field of a
+/// `&mut self`.
 pub(crate) struct Ticket {
     /// The word without its successes. An outcome from an earlier period changes nothing.
     period: u64,
-    /// The breaker sees from its `Weak` that a probe was dropped.
+    /// Set if the attempt is a probe. The breaker holds a `Weak` to it, and so can tell when the
+    /// probe has been dropped.
     probe: Option<Arc<()>>,
 }
 
@@ -150,8 +152,8 @@ impl<T: Copy + Sub<Output = Duration>> Machine<T> {
         None
     }
 
-    /// A probe that was replaced counts too. Otherwise a server that takes longer than a break to
-    /// answer could never close the breaker.
+    /// A probe's success closes the breaker even if a newer probe has replaced it. Otherwise a
+    /// server that takes longer than a break to answer could never close the breaker.
     #[cold]
     fn probe_succeeded(&self, Ticket { period, probe: _running }: Ticket) -> Change {
         let mut phase = self.lock();
@@ -181,7 +183,7 @@ impl<T: Copy + Sub<Output = Duration>> Machine<T> {
         self.enter(&mut self.lock(), Phase::FRESH)
     }
 
-    /// Whether there are too many now.
+    /// Counts a failure, and returns whether there are now enough to open the breaker.
     #[expect(clippy::cast_precision_loss, reason = "both counts are at most a window")]
     fn count_failure(&self, attempts: &mut u64, failures: &mut VecDeque<u64>) -> bool {
         let Settings { failure_ratio, minimum_attempts, window, .. } = self.settings;

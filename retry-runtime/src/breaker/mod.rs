@@ -140,7 +140,7 @@ impl CircuitBreaker {
         self.report(self.machine.reset());
     }
 
-    /// A void ticket is a refusal.
+    /// Asks whether an attempt may run. The ticket is void if it may not.
     #[inline]
     pub(crate) fn admit(&self) -> Ticket {
         self.machine.admit_if_closed().unwrap_or_else(|| self.admit_probe())

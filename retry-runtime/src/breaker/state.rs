@@ -1,4 +1,4 @@
-//! What a breaker shows of itself.
+//! A breaker's public state, and the error for an attempt that it refuses.
 
 use std::{fmt, io};
 

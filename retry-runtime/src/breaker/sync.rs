@@ -1,4 +1,5 @@
-//! What the machine shares between threads. The model checker puts its own in their place.
+//! The atomic and the mutex that `machine` uses. The model checker replaces them with its own
+//! types.
 
 pub(super) use std::sync::atomic::AtomicU64;
 pub(super) use std::sync::{Mutex, MutexGuard};

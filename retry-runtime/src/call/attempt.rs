@@ -31,7 +31,8 @@ impl Attempt {
         }
     }
 
-    /// After a permanent error or a `routine` value the server is known to answer.
+    /// Tells the breaker of a failed attempt. A permanent error or a `routine` value counts as a
+    /// success there, because it shows that the server answers.
     pub fn failed(&mut self, breaker: Option<&CircuitBreaker>, class: ErrorClass, routine: bool) {
         if self.stop.is_none() && (routine || class == ErrorClass::Permanent) {
             self.succeeded(breaker);

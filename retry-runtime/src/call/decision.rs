@@ -13,7 +13,7 @@ use std::time::Duration;
 pub struct Counts {
     /// Those that count against the policy's maximum.
     pub retries: u32,
-    /// Those in Lambda's second lane.
+    /// Those after a throttle under Lambda's policy, which do not count against the maximum.
     pub throttles: u32,
 }
 
@@ -89,7 +89,8 @@ impl RetryPolicy {
         match (self.max_retry_after, self.has_throttle_lane()) {
             (Some(longest), _) => Some(longest),
             (None, false) => Some(self.curve.longest().max(Duration::from_secs(300))),
-            // The age bounds Lambda's waits, unless that limit was lifted.
+            // Under Lambda's policy `max_elapsed` already limits a hint, unless that limit was
+            // lifted.
             (None, true) => self.max_elapsed.is_none().then_some(LONGEST),
         }
     }

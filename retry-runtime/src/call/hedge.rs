@@ -20,12 +20,13 @@ pin_project! {
         // Boxed, so that a call that needs no hedge carries no room for one.
         second: Option<Pin<Box<F>>>,
         attempts: [Attempt; 2],
-        // The silence after which a hedge is due, until that has been announced.
+        // How long the first attempt may run before a hedge is due. It is `None` once `Next` has
+        // said that one is.
         delay: Option<Duration>,
         silent_since: Option<Instant>,
         #[pin]
         timer: Option<Timer>,
-        // The most that a failure so far has asked for.
+        // The strictest class among the failures so far.
         class: ErrorClass,
     }
 }
@@ -44,7 +45,7 @@ impl<F: Future> Race<F> {
         }
     }
 
-    /// Takes `attempt` until `work` has ended.
+    /// Starts `work`. The race holds `attempt` until `work` has ended.
     #[inline]
     pub fn start(self: Pin<&mut Self>, attempt: &mut Attempt, work: F) {
         let mut this = self.project();
@@ -63,8 +64,8 @@ impl<F: Future> Race<F> {
         Next { race: self, attempt }
     }
 
-    /// The class that decides what follows, unless the other attempt is to go on. A server's hint
-    /// holds whichever of the two failed last.
+    /// Notes a failure. Returns the class that decides what follows, or `None` if the other attempt
+    /// is to go on. A server's hint is kept, whichever of the two attempts got it.
     pub fn failed(
         self: Pin<&mut Self>,
         attempt: &Attempt,

@@ -1,4 +1,4 @@
-//! How loud a call's events may be.
+//! The highest log level that a call's events may have.
 
 /// The highest level that events may have, for [`Retries::with_level`](crate::Retries::with_level).
 /// An event above it is written at this level instead. The option `level` takes these as strings.

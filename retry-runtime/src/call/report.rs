@@ -14,8 +14,8 @@ use super::text::Text;
 use crate::policy::RetryPolicy;
 use std::time::Duration;
 
-/// Who hears of what the step does. It is `Copy` so that a call that succeeds at once need not put
-/// it in memory.
+/// Receives the step's reports of retries, recoveries and stops. It is `Copy` so that a call that
+/// succeeds at once need not put it in memory.
 pub trait Reporter: Copy {
     fn retrying(self, policy: &RetryPolicy, counts: Counts, delay: Duration, error: Text<'_>);
     fn recovered(self, counts: &Counts);

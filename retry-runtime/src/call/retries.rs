@@ -158,7 +158,8 @@ impl Retries {
     ///
     /// [`StopReason::CircuitOpen`], while the breaker is open or another attempt is its probe.
     pub fn begin(&mut self) -> Result<(), StopReason> {
-        // An attempt that never ended may be the probe, which would keep this one from running.
+        // Drops an earlier attempt that never ended. If that was the breaker's probe, it would keep
+        // this attempt from running.
         self.running.0 = None;
         let (mut step, mut ran) = (self.step, self.ran);
         let attempt = step.begin(&mut ran, &self.plan(""));

@@ -15,7 +15,7 @@ pub struct Site<'a> {
     pub level: LogLevel,
 }
 
-/// What tells the type that a function belongs to, which a macro cannot see.
+/// How to find, at run time, the type that a function belongs to. A macro cannot see that type.
 #[derive(Clone, Copy)]
 #[doc(hidden)]
 pub enum Place {

@@ -182,8 +182,8 @@ impl Step {
         self.take(plan, self.propose(plan, class, false), error)
     }
 
-    /// The first half of [`failed`](Self::failed), for options that have a say before the second.
-    /// After `progress` the failure is judged as the first.
+    /// The first half of [`failed`](Self::failed), so that options can change the proposal before
+    /// the second half takes it. After `progress` the failure is judged as the first.
     #[cold]
     pub fn propose(
         self,

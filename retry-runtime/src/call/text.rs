@@ -6,7 +6,8 @@ use crate::class::chain::Link;
 use crate::class::mark::class_of_mark;
 use std::fmt::{self, Debug, Display};
 
-/// Ends a chain that leads back to itself.
+/// The most causes that are written. A chain of sources that forms a cycle would otherwise never
+/// end.
 const MOST_CAUSES: usize = 64;
 
 /// A failure's text, which is formatted only if someone reads it. `Display` leaves the causes out.

@@ -44,8 +44,8 @@ pub fn chain_class(first: Option<Link<'_>>) -> Option<ErrorClass> {
     marked_class(first).or_else(|| typed_class(first))
 }
 
-/// The class of a variant under its enum's default `transient`. The fields are asked as well as the
-/// sources, because `#[error(transparent)]` leaves a field out of those.
+/// The class of a variant under its enum's default `transient`. The fields are checked as well as
+/// the sources, because `#[error(transparent)]` leaves a field out of the sources.
 pub fn variant_class(source: Option<Link<'_>>, fields: &[Option<ErrorClass>]) -> ErrorClass {
     marked_class(source)
         .or_else(|| fields.iter().find_map(|class| *class))

@@ -243,8 +243,8 @@ impl<E: Deref<Target: AsError>> ErrorPointer for E {
     }
 }
 
-/// An error that can carry a mark. `Kind` keeps the impls apart: coherence cannot see that no
-/// type has two of them.
+/// An error that can carry a mark. Each blanket impl has a `Kind` of its own, because rustc cannot
+/// see that no type matches two of them.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot carry a mark",
     note = "mark an `Error + Send + Sync + 'static`, a boxed error, an `anyhow::Error` or a string; for your own error type, `#[derive(Classify)]` needs no other trait"

@@ -1,7 +1,7 @@
 //! The list of the program's `Classify` types.
 //!
-//! A `dyn Error` can only be asked whether it is one given type. So each type adds that question to
-//! a list before `main` starts, and a failed attempt goes through the list.
+//! A `dyn Error` can only be asked whether it is one given type. So each type adds a function that
+//! tests for it to a list before `main` starts, and a failed attempt goes through the list.
 
 #![allow(missing_docs, clippy::must_use_candidate, reason = "only `__private` exports this")]
 

@@ -206,7 +206,8 @@ impl fmt::Debug for HttpError {
 }
 
 impl Error for HttpError {
-    // The inner error is no link of the chain, where its message would appear twice.
+    // The inner error is skipped, because it has this error's message and the chain would show that
+    // twice.
     fn source(&self) -> Option<&(dyn Error + 'static)> {
         self.0.error.source()
     }

@@ -4,19 +4,20 @@ use crate::class::ErrorClass;
 use crate::class::chain::Link;
 use std::io;
 
-/// No response came.
+/// The class of a request that got no response.
 pub(crate) fn class_of_sending<'a>(mut chain: impl Iterator<Item = Link<'a>>) -> ErrorClass {
     if chain.any(is_refused_certificate) { ErrorClass::Permanent } else { ErrorClass::Transient }
 }
 
-/// Any other failure. reqwest calls a body that breaks off a decode error, as it does a complete
-/// one that is wrong, so only the causes tell them apart.
+/// The class of any other failure. reqwest reports a decode error both for a body that breaks off
+/// and for a complete one that is malformed, so only the causes tell the two apart.
 pub(crate) fn class_of_reading<'a>(mut chain: impl Iterator<Item = Link<'a>>) -> ErrorClass {
     if chain.any(is_cut_off) { ErrorClass::Transient } else { ErrorClass::Permanent }
 }
 
-/// Goes by the message. A downcast would need each TLS library as a dependency, in the program's
-/// version, and native-tls hides its cause anyway. If a message changes, the error is retried.
+/// Recognises a refused certificate by the error's message. A downcast would need each TLS library
+/// as a dependency, in the program's version, and native-tls hides its cause anyway. If a message
+/// changes, the error is retried.
 fn is_refused_certificate(link: Link<'_>) -> bool {
     const RUSTLS: &str = "invalid peer certificate";
     const OPENSSL: &str = "certificate verify failed";

@@ -6,7 +6,8 @@ use std::time::Duration;
 const LAMBDA_FIRST: Duration = Duration::from_secs(60);
 const LAMBDA_LATER: Duration = Duration::from_secs(120);
 
-/// Lambda's second lane. AWS gives its ends but no factor.
+/// The waits after a throttle under Lambda's policy. AWS documents the shortest and the longest,
+/// but not the multiplier.
 const THROTTLE_LANE: Curve = Curve::Exponential {
     minimum: Duration::from_secs(1),
     maximum: Duration::from_secs(300),
@@ -84,7 +85,8 @@ impl Curve {
     }
 }
 
-/// `2^(retry-2) * minimum`, held far above any maximum and far below an overflow.
+/// `2^(retry-2) * minimum`, capped at a value that is above any policy's maximum but leaves room to
+/// add to it without an overflow.
 fn azure_step(minimum: u64, retry: u32) -> u64 {
     let doublings = 2_u64.saturating_pow(retry - 2);
     minimum.saturating_mul(doublings).min(1 << 60)

@@ -45,7 +45,8 @@ pub(crate) enum Curve {
     Lambda,
 }
 
-/// Nanoseconds take half the room of `Duration`s, and a policy is copied into every call.
+/// The delays are kept as nanoseconds, which take half the room of `Duration`s. That matters
+/// because a policy may be copied into every call.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Schedule {
     nanos: [u64; SCHEDULE_CAPACITY],

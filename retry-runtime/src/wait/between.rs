@@ -53,7 +53,7 @@ impl Wait {
         }
     }
 
-    /// Begins the wait, if a test skips it.
+    /// Returns whether a test skips this wait, and if so records the wait for that test.
     #[cfg_attr(not(feature = "test-util"), expect(clippy::unused_self))]
     fn begin_skipped(&self) -> bool {
         #[cfg(feature = "test-util")]
@@ -104,7 +104,7 @@ pub fn has_fired(cancel: impl IntoFuture) -> bool {
     pin!(cancel.into_future()).poll(&mut Context::from_waker(Waker::noop())).is_ready()
 }
 
-/// Waits, and tells whether `cancel` finished first. On a tie it did.
+/// Waits, and tells whether `cancel` finished first. If both are ready at once, `cancel` wins.
 pub fn cancellable<F: IntoFuture>(wait: Wait, cancel: F) -> Cancellable<F::IntoFuture> {
     Cancellable { cancel: cancel.into_future(), wait: wait.into_future() }
 }

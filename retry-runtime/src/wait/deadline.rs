@@ -66,7 +66,8 @@ impl Deadline {
         self.skipped = self.skipped.saturating_add(wait.skipped().unwrap_or_default());
     }
 
-    /// The time until an attempt begins. For the first one that needs no look at the clock.
+    /// The time since the call began, as an attempt starts. For the first attempt it is zero, which
+    /// saves reading the clock.
     #[inline]
     pub fn elapsed_if(&self, has_retried: bool) -> Duration {
         if has_retried { self.elapsed() } else { Duration::ZERO }

@@ -33,7 +33,7 @@ impl<const ASYNC: bool> Stopwatch<ASYNC> {
     #[inline]
     pub fn before(&mut self, wait: &Wait) {
         if let Some(skipped) = wait.skipped().filter(|_| self.0 != Self::STOPPED) {
-            // Longer than this, the count would wrap.
+            // The length is capped, because a longer one would make the count wrap.
             let micros = i64::try_from(skipped.as_micros()).unwrap_or(i64::MAX).min(1 << 52);
             let [ticks @ .., _] = self.start_ticks().wrapping_sub(micros << 1).to_le_bytes();
             self.0 = ticks;
@@ -56,7 +56,8 @@ impl<const ASYNC: bool> Stopwatch<ASYNC> {
         Duration::from_micros(micros.try_into().unwrap_or(0))
     }
 
-    /// Always odd, so that a running stopwatch never looks stopped.
+    /// The present time in half microseconds. It is always odd, so that a running stopwatch never
+    /// looks stopped.
     #[expect(clippy::cast_possible_truncation, reason = "the count is meant to wrap")]
     fn ticks() -> i64 {
         static ORIGIN: LazyLock<RealInstant> = LazyLock::new(RealInstant::now);

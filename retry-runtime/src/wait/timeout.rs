@@ -102,7 +102,7 @@ impl<F: Future> Future for Limited<F> {
     }
 }
 
-/// Ends `limit` after `start`. It makes `timer` when it first has to wait.
+/// Is ready once `limit` has passed since `start`. It makes `timer` when it first has to wait.
 pub(crate) fn poll_timer(
     mut timer: Pin<&mut Option<Timer>>,
     start: Instant,
@@ -110,7 +110,8 @@ pub(crate) fn poll_timer(
     context: &mut Context<'_>,
 ) -> Poll<()> {
     let Some(end) = start.checked_add(limit) else { return Poll::Pending };
-    // An attempt that uses up tokio's budget for the task would keep the timer from firing.
+    // The clock is checked directly, because an attempt that uses up tokio's budget for the task
+    // would keep the timer from firing.
     if Instant::now() >= end {
         return Poll::Ready(());
     }
