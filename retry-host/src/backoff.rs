@@ -24,7 +24,7 @@ impl Failures {
         after(self.0)
     }
 
-    /// Backs off. `None` if a stop comes first.
+    /// Counts one more failure, and sleeps for its wait. Returns `None` if a stop comes first.
     pub(crate) async fn wait(&mut self, stop: &Stop) -> Option<()> {
         stop.unless_requested(tokio::time::sleep(self.add())).await
     }

@@ -168,7 +168,7 @@ pub fn loggable(error: &(dyn std::error::Error + 'static)) -> String {
     scrubbed(&with_causes(error))
 }
 
-/// A name is a key in the store and a label in metrics.
+/// Checks a function's name, which is used as a key in the store and as a label in metrics.
 pub(crate) fn check_name(name: &str) -> Result<(), Error> {
     if name.is_empty() || name.len() > 256 || name.contains(char::is_control) {
         let shown: String = name.chars().take(60).collect();

@@ -36,7 +36,8 @@ impl Fault {
         Self::new(class_in(&*error), short_name::<E>(), with_causes(&*error))
     }
 
-    /// The class is found as by the attributes, unless it is `given`.
+    /// The fault has the `given` class. Without one, its class is found by the same rules as under
+    /// the retry attributes.
     pub(crate) fn from_handler<E>(error: E, given: Option<ErrorClass>) -> Self
     where
         E: Into<BoxError> + 'static,
@@ -69,8 +70,9 @@ fn class_in(error: &(dyn Error + 'static)) -> ErrorClass {
     class(Some(error)).unwrap_or(ErrorClass::Transient)
 }
 
-/// Whether a handler could not pass its work on because another invoker has shut down. That is
-/// permanent for a call, but an event outlives the process.
+/// Whether a handler could not pass its work on because another invoker has shut down. That error's
+/// class is permanent, but the event can still succeed after a restart, so the class is not used
+/// for it.
 fn is_shutdown(error: &(dyn Error + 'static)) -> bool {
     std::iter::successors(Some(error), |&link| link.source())
         .filter_map(|link| link.downcast_ref::<crate::Error>())
@@ -84,7 +86,8 @@ pub(crate) async fn guarded<T>(work: impl Future<Output = Result<T, Fault>>) -> 
     })
 }
 
-/// `MyError` for `app::MyError<T>`. A box or a string says nothing about the error.
+/// `MyError` for `app::MyError<T>`. The name of a box, a string or a mark says nothing about the
+/// error, so those give `Error`.
 fn short_name<E>() -> &'static str {
     let path = std::any::type_name::<E>().split('<').next().unwrap_or_default();
     match path.rsplit("::").next() {

@@ -1,6 +1,6 @@
 //! The one way to run a function: call its handler within a time limit, catch its panic, deliver
-//! its failure, and stop at shutdown. The invoker and the triggers differ only in where their events
-//! come from.
+//! its failure, and stop at shutdown. The invoker and the triggers share this. They differ in where
+//! their events come from, and in who makes the retries.
 
 use crate::destination::AnyDestination;
 use crate::error::check_name;
@@ -14,7 +14,7 @@ use serde_json::value::RawValue;
 use std::sync::Arc;
 use std::time::Duration;
 
-/// A trigger's handler. Its own attribute makes its retries.
+/// The handler of a timer or a stream trigger. Its own retry attribute makes its retries.
 pub(crate) type Handler<Input> = Box<dyn Fn(Input) -> BoxFuture<Result<(), Fault>> + Send + Sync>;
 
 pub(crate) fn handler<Input, F, E>(
@@ -42,7 +42,7 @@ pub(crate) struct Function {
 #[derive(Clone, Copy)]
 pub(crate) enum Delivery<'a> {
     Once,
-    /// With backoff, unless this stop comes first.
+    /// Tries again with backoff until the destination takes the record, or this stop is requested.
     UntilTaken(&'a Stop),
 }
 
@@ -68,7 +68,7 @@ impl Function {
         Ok(())
     }
 
-    /// A panic and a timeout are faults too.
+    /// Runs `call` within the time limit, and turns a panic or a timeout into a fault.
     pub(crate) async fn attempt<T>(
         &self,
         call: impl Future<Output = Result<T, Fault>>,
@@ -102,8 +102,8 @@ impl Function {
         result.await.map_or_else(|fault| Ok(Err(fault)), |read| read.map(Ok))
     }
 
-    /// Runs a trigger's handler. `None` if the grace period cut it off, or if it failed after the
-    /// stop, which may only be a cancelled retry.
+    /// Runs a trigger's handler. Returns `None` if the grace period cut it off, or if it failed
+    /// after a stop was requested: that failure may only mean that its retries were cancelled.
     pub(crate) async fn run<Input>(
         &self,
         handler: &Handler<Input>,
@@ -114,7 +114,7 @@ impl Function {
         let Err(fault) = stop.within_grace(Duration::ZERO, attempt).await? else {
             return Some(Ok(()));
         };
-        // A stop that came together with the error gets to be seen.
+        // Yields first, so that a stop which came at the same time as the error is seen below.
         tokio::task::yield_now().await;
         if stop.is_requested() {
             return None;

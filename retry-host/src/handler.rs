@@ -10,7 +10,8 @@ use std::sync::Arc;
 /// Lambda's limit on a response.
 const LARGEST_RESULT: usize = 6 << 20;
 
-/// How a call ended. A success has the result's JSON, if there is a destination for that.
+/// How a call ended. A success has the result's JSON if there is a success destination to send it
+/// to.
 pub(crate) type Ending = Result<Option<Box<RawValue>>, Fault>;
 /// Reads an event's bytes, and calls the handler.
 pub(crate) type EventHandler =
@@ -21,7 +22,8 @@ type Call<T, E> =
     Box<dyn Fn(T, InvocationContext, bool) -> BoxFuture<Result<Ending, E>> + Send + Sync>;
 type Classifier<E> = Arc<dyn Fn(&E) -> ErrorClass + Send + Sync>;
 
-/// A handler as a builder holds it, while `classify` can still name its error type.
+/// A handler that still has its types. A builder holds it in this form, because `classify` needs
+/// the error type.
 pub(crate) struct TypedHandler<T, E> {
     call: Call<T, E>,
     pub classifier: Option<Classifier<E>>,
@@ -62,7 +64,8 @@ impl<T: 'static, E: Into<BoxError> + 'static> TypedHandler<T, E> {
     }
 }
 
-/// Neither failure is retried: the handler has done its work.
+/// Writes the result as JSON. A result that cannot be written, or is too large, is a permanent
+/// failure, because the handler has already done its work.
 fn encode(result: &impl Serialize) -> Result<Box<RawValue>, Fault> {
     let json = to_raw_value(result)
         .map_err(|error| Fault::new(ErrorClass::Permanent, "Runtime.MarshalError", error))?;

@@ -7,7 +7,8 @@ pub(crate) fn ascii(value: &impl Serialize) -> String {
     escaped(serde_json::to_string(value).unwrap_or_default())
 }
 
-/// JSON has other characters only inside strings, where an escape means the same.
+/// Escapes every character that is not ASCII. JSON has those only inside strings, where an escape
+/// means the same.
 pub(crate) fn escaped(json: String) -> String {
     if json.is_ascii() {
         return json;

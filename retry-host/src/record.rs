@@ -24,7 +24,7 @@ pub enum Condition {
 }
 
 impl Condition {
-    /// What stands for the error of an event that ended so without an attempt.
+    /// The error message for an event that ended with this condition without any attempt.
     pub(crate) fn why_it_never_ran(self) -> &'static str {
         match self {
             Self::ZeroReservedConcurrency => "the event never ran: the concurrency is 0",
@@ -80,7 +80,8 @@ struct ResponseContext {
     function_error: Option<String>,
 }
 
-/// A handler that returns `()` has the result `null`, which is not the same as none.
+/// Reads `null` as `Some`. A handler that returns `()` has the result `null`, which is not the same
+/// as having no result.
 fn present<'de, D: serde::Deserializer<'de>>(
     deserializer: D,
 ) -> Result<Option<Box<RawValue>>, D::Error> {

@@ -1,4 +1,4 @@
-//! Shutdown with a grace period, for the invoker and both triggers.
+//! Shutdown with a grace period, for the invoker, the timer, and the queue and stream triggers.
 
 use crate::Error;
 use std::time::Duration;

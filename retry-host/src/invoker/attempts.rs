@@ -23,7 +23,7 @@ pub(super) struct Attempts {
 }
 
 struct Finished {
-    /// In `lanes`.
+    /// The index of the attempt's lane in `lanes`.
     index: usize,
     bytes: usize,
     started: Instant,
@@ -62,8 +62,9 @@ impl Attempts {
         !if lane == Lane::Event { stop.is_requested() } else { stop.is_past_grace() }
     }
 
-    /// Until when a suspect keeps the process from claiming, and whether this worker has too many
-    /// results that are not written.
+    /// The two things that can stop this worker from claiming: the time until which the process is
+    /// kept free for a suspect claim to run alone, and whether too many of the worker's results are
+    /// not written yet.
     fn bars(&self, now: Instant) -> (Option<Instant>, bool) {
         let crew = &self.worker.store.crew;
         let (closed_until, is_behind) = crew

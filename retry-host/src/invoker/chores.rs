@@ -71,7 +71,8 @@ async fn update_gauges(intake: &Intake) {
                 &error.to_string(),
             ),
         }
-        // Counting a great many dead letters gets a hundredth of the time.
+        // Counting a great many dead letters is slow, so the sleep is at least a hundred times as
+        // long as the count took.
         sleep(if stats.is_ok() { GAUGES_EVERY.max(took * 100) } else { GAUGES_EVERY }).await;
     }
 }

@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 use std::fmt;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-/// The stored part of a dead letter beside its event, so its keys are fixed.
+/// What is stored of a dead letter beside its event. Databases hold this JSON, so its keys must not
+/// change.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Details {
@@ -32,7 +33,8 @@ pub struct DeadLetter {
 }
 
 impl DeadLetter {
-    /// Damaged details must not hide the event, nor the letters after it.
+    /// Details that cannot be read are replaced by a message that says so. An error here would hide
+    /// this event and the letters after it.
     pub(super) fn read(Listed { id, request_id, payload, notes, .. }: Listed) -> Self {
         let details = serde_json::from_str(&notes).unwrap_or_else(|error| Details {
             condition: Condition::RetriesExhausted,
@@ -43,7 +45,7 @@ impl DeadLetter {
         Self { position: id.unsigned_abs(), request_id, payload, details }
     }
 
-    /// By this machine's clock. `None` if the details are damaged.
+    /// The time since the event failed, by this machine's clock. `None` if the details are damaged.
     pub(super) fn age(&self) -> Option<Duration> {
         (self.details.failed_at_ms > 0).then(|| self.failed_at().elapsed().unwrap_or_default())
     }

@@ -57,8 +57,8 @@ impl Dispatcher {
         }
     }
 
-    /// Enters the worker in the store's list, so that others leave it the events which only it can
-    /// read. If that fails, its first turn does it.
+    /// Enters the worker in the store's list, so that other workers leave it the events that they
+    /// cannot read. If this fails, the worker's first turn that claims enters it.
     pub(super) async fn enlist(&mut self) {
         self.begin_turn(Some(Vec::new())).await;
     }
@@ -88,7 +88,8 @@ impl Dispatcher {
             }
             self.wait(alarms.into_iter().flatten().min(), stopping).await;
             if self.turn.is_none() {
-                // The other tasks that are ready get to join the next group.
+                // Yields, so that tasks which are ready can add their events and results to the
+                // next transaction.
                 self.attempts.start(Instant::now());
                 tokio::task::yield_now().await;
             }
@@ -187,7 +188,7 @@ impl Dispatcher {
         }
     }
 
-    /// How shutdown ends, once it does.
+    /// The result of the shutdown, or `None` while there is still work to wait for.
     fn ending(&self, has_turn_due: bool) -> Option<Result<(), Error>> {
         if !self.attempts.is_idle() || self.intake.has_pending() {
             return None;

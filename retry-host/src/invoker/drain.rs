@@ -10,7 +10,8 @@ pub(super) type DrainRequest = oneshot::Sender<()>;
 pub(super) struct Drain {
     requests: mpsc::UnboundedReceiver<DrainRequest>,
     waiting: Vec<DrainRequest>,
-    /// How many of them came before the present turn began, which is all that it can answer.
+    /// How many of the waiting requests came before the present turn began. The turn can answer
+    /// only those.
     covered: usize,
     next_check: Option<Instant>,
 }
@@ -32,7 +33,8 @@ impl Drain {
         self.next_check.filter(|_| !self.waiting.is_empty())
     }
 
-    /// Whether the turn that begins is to look. While the worker is busy the answer is known.
+    /// Returns whether the turn that begins should check if the queue is empty. While the worker is
+    /// busy there is no need, because the queue is known to have work.
     pub(super) fn begin_turn(&mut self, is_idle: bool) -> bool {
         self.waiting.retain(|request| !request.is_closed());
         self.covered = if is_idle { self.waiting.len() } else { 0 };

@@ -14,8 +14,8 @@ use tokio::time::Instant;
 
 const GROUP_EVENTS: usize = 1024;
 
-/// Counting records takes time. A count is good for this long for each record beyond the first
-/// ten thousand.
+/// Counting many records is slow, so a count is reused. It stays valid for this long for each
+/// record beyond the first ten thousand.
 const COUNT_LASTS: Duration = Duration::from_micros(5);
 
 /// A duplicate is answered with the first event's request id.
@@ -92,7 +92,7 @@ impl Intake {
         locked(&self.state).is_closed = true;
     }
 
-    /// Refuses those too.
+    /// Refuses further events, and also fails those that have arrived but are not written yet.
     pub(super) fn abandon(&self) {
         self.close();
         locked(&self.state).pending.clear();
@@ -154,7 +154,8 @@ impl Intake {
         locked(&self.state).records.iter().sum()
     }
 
-    /// If that fails, the last count stays.
+    /// Counts the undelivered records, unless the last count is still valid. If the store fails,
+    /// the last count is kept.
     async fn count_records(&self) {
         if locked(&self.state).count_expires.is_some_and(|expires| Instant::now() < expires) {
             return;
@@ -168,7 +169,9 @@ impl Intake {
             .filter(|_| self.store.is_shared());
     }
 
-    /// An arrival may have been refused for rows that have since turned out to be records.
+    /// Counts the records again after an arrival was refused as full. Under a `record_capacity`
+    /// records do not count toward the capacity, so if their count has changed, the arrival is
+    /// offered once more.
     async fn reconsider(
         &self,
         arrivals: &[Arc<Arrival>],
@@ -225,7 +228,8 @@ impl Writer {
     async fn run(mut self) {
         while let Some(intake) = &self.0 {
             intake.write(Exchange::new(&intake.function)).await;
-            // The callers that were just answered get to join the next group.
+            // Yields, so that the callers that were just answered can add their next events to the
+            // next transaction.
             tokio::task::yield_now().await;
             let mut state = locked(&intake.state);
             if state.pending.is_empty() {

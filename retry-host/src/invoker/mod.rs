@@ -77,9 +77,9 @@ impl<T: Serialize + DeserializeOwned> Invoker<T> {
         self.queue.invoke(event).await
     }
 
-    /// Waits until nothing is queued, running or undelivered, here or in another worker. It waits
-    /// out a pause, a delay, and a failing store or destination. Records for a destination that this invoker does not
-    /// have get a warning instead.
+    /// Waits until nothing is queued, running or undelivered, here or in another worker. It keeps
+    /// waiting through a pause, a delay, and a failing store or destination. It does not wait for
+    /// records whose destination this invoker does not have, and logs a warning about them instead.
     ///
     /// ```
     /// # async fn run(invoker: retry_host::Invoker<u32>) -> Result<(), retry_host::Error> {

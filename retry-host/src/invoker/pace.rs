@@ -1,24 +1,27 @@
-//! Slows the intake: of the handler while it reports throttles, and of the queue as it fills.
+//! Slows things down under load: it runs fewer attempts while the handler reports throttles, and
+//! delays `invoke` as the queue fills.
 
 use std::time::Duration;
 use tokio::time::Instant;
 
 const LONGEST_PAUSE: Duration = Duration::from_millis(100);
-/// How long every attempt must have been throttled before the intake pauses.
+/// How long every attempt must have been throttled before the invoker pauses between attempts.
 const PAUSE_AFTER: Duration = Duration::from_secs(2);
 
 /// What an attempt says about the handler's load.
 #[derive(Clone, Copy)]
 pub(super) enum Load {
-    /// It did not run, or its event was throttled before and may be the only one that is.
+    /// The attempt says nothing: it did not run, or it repeats the throttle of an event that may be
+    /// the only one that is throttled.
     Unknown,
     Coping,
     /// With the wait that the event was given.
     Throttled(Duration),
 }
 
-/// How many attempts may run. While half of the recent attempts are throttled, each throttle halves
-/// it. Any other result adds one back. Fewer throttles than that concern only their own events.
+/// How many attempts may run. While at least half of the recent attempts were throttled, each
+/// throttle halves that number. Any other result adds one back. When fewer were throttled, a
+/// throttle delays only its own event.
 pub(super) struct Window {
     size: usize,
     most: usize,
@@ -46,7 +49,8 @@ impl Window {
                 if self.is_strained() && self.size > 1 {
                     self.size /= 2;
                 } else if self.is_strained() && since.elapsed() >= PAUSE_AFTER {
-                    // It never outlasts the event's own wait, so that event keeps its timeline.
+                    // The pause is never longer than the event's own wait, so it does not delay
+                    // that event's retry.
                     self.closed_until = Some(Instant::now() + wait.min(LONGEST_PAUSE));
                 }
             }

@@ -4,7 +4,7 @@ use crate::fault::{ErrorPayload, Fault};
 use crate::runtime::Counts;
 use serde::{Deserialize, Serialize};
 
-/// It is stored, so its keys are fixed.
+/// A row's counts and last error. Databases hold this JSON, so its keys must not change.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct Progress {
@@ -16,7 +16,8 @@ pub(super) struct Progress {
 }
 
 impl Progress {
-    /// A new row has none, and a damaged note must not block its event.
+    /// Gives the default for a new row, which has no progress yet. It does so for damaged JSON too,
+    /// which must not block the event.
     pub(super) fn read(stored: &str) -> Self {
         serde_json::from_str(stored).unwrap_or_default()
     }

@@ -26,7 +26,8 @@ pub(super) struct Slots {
     pub waiting: VecDeque<(Claim, Instant)>,
     /// When the store may next have something for this lane.
     pub due: Option<Instant>,
-    /// The last attempt ran alone. Its neighbours probably must too, so they are claimed one by one.
+    /// Whether the last attempt had to run alone. The rows next to it in the queue probably must
+    /// too, so they are claimed one by one.
     pub is_wary: bool,
     bytes: usize,
     /// How many claims may wait. Each quick attempt adds one, so it doubles with every exchange.
@@ -36,7 +37,8 @@ pub(super) struct Slots {
 }
 
 impl Slots {
-    /// Claiming ahead pays only if an exchange takes time.
+    /// `claims_ahead` allows claiming more rows than there are free slots. That is worth it only if
+    /// an exchange takes time.
     pub(super) fn new(lane: Lane, slots: usize, limit: Duration, claims_ahead: bool) -> Self {
         Self {
             lane,

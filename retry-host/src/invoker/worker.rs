@@ -24,7 +24,7 @@ use std::time::{Duration, UNIX_EPOCH};
 use tokio::time::Instant;
 
 pub(super) struct Worker {
-    /// In the store's list of workers.
+    /// This worker's id in the store's list of workers.
     pub id: i64,
     pub function: Function,
     pub store: Store,
@@ -44,7 +44,7 @@ impl Worker {
         }
     }
 
-    /// `None` if the claim went back before this got the thread.
+    /// Returns `None` if the claim was given back to the store before this task began to run.
     pub(super) async fn work(
         &self,
         lane: Lane,
@@ -152,7 +152,8 @@ impl Worker {
     }
 
     /// Whether the function has a worker that has not yet failed to read the event. During a deploy
-    /// that may be a newer one. While the store cannot say, the event gets the benefit of the doubt.
+    /// that may be a newer one. If the store cannot list the workers, this assumes that there is
+    /// one.
     async fn may_suit_another(&self, claim: &Claim) -> bool {
         let is_untried = |worker: &i64| *worker != self.id && !claim.refused_by.contains(worker);
         let workers = self.store.backend.workers(Arc::clone(&self.function.name)).await;

@@ -23,7 +23,7 @@ use tokio::time::Instant;
 
 /// How many messages may wait for the broker or a destination without taking a handler's slot.
 pub(super) const SETTLING: usize = 256;
-/// When a message comes back if the poison queue refuses its copy.
+/// The wait before a message is delivered again, if the poison queue refuses its copy.
 const AFTER_REFUSAL: Duration = Duration::from_secs(60);
 
 pub(super) struct Consumer<S> {
@@ -166,7 +166,8 @@ impl<S: QueueSource> Consumer<S> {
             }
             Verdict::Poison(record) => {
                 let is_safe = held.settle(Call::Poison(&record)).await;
-                // Without a copy the record waits for the next delivery, if there will be one.
+                // If the poison queue did not take the copy, the record is left for the next
+                // delivery to send. It is sent now only if there will be no next delivery.
                 let is_last = self.rules.delivery_limit == Some(held.message.delivery_count);
                 ((is_safe || is_last).then_some(record), &self.function.on_failure, is_safe)
             }

@@ -1,4 +1,4 @@
-//! A message in the trigger's hands: keeps it hidden, and tells the broker what became of it.
+//! Keeps a message hidden while the trigger works on it, and tells the broker what became of it.
 
 use super::{QueueMessage, QueueSource};
 use crate::InvocationRecord;

@@ -137,7 +137,8 @@ impl QueueSource for MemoryQueue {
         }
         let rules = QueueRules::new(RetryPolicy::fixed_delay(4, Duration::ZERO));
         let rules = rules.with_visibility_timeout(self.visibility_timeout);
-        // Nothing is ever on its way from this queue.
+        // A `receive` from this queue never has messages in transit, so shutdown need not wait for
+        // one.
         Ok(QueueRules { receive_grace: Duration::ZERO, ..rules })
     }
 

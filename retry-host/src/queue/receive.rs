@@ -68,7 +68,8 @@ impl<S: QueueSource> Receivers<S> {
             let mut call = pin!(caught(async { source.receive(limit).await }));
             let answer = match stop.unless_requested(&mut call).await {
                 Some(answer) => answer,
-                // The broker may already have counted what is on its way, so that should run.
+                // A stop was requested. The broker may already have counted the messages that are
+                // in transit, so this waits briefly to receive and run them.
                 None => match timeout_at(began + rules.receive_grace, call).await {
                     Ok(answer) => answer,
                     Err(_) => break,

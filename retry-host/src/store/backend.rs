@@ -29,7 +29,8 @@ pub(crate) trait Backend: Send + Sync {
     /// The function's workers that have neither left nor been declared dead.
     fn workers(&self, function: Arc<str>) -> Answer<'_, Vec<i64>>;
 
-    /// Takes a worker off that list and frees its lock. Its process goes too, if it holds nothing else.
+    /// Takes a worker off the list that `workers` reads, and frees its timer lock. Its process is
+    /// removed too, if it has no other worker, lock or claim.
     fn leave(&self, process: i64, worker: i64) -> Answer<'_, ()>;
 
     /// Tells other processes soon that the function has rows for them, if there is a way to.

@@ -16,7 +16,8 @@ pub(crate) struct Crew {
     last_worker: AtomicI64,
     /// Workers that have ended but are still on the store's list.
     departed: Mutex<Vec<i64>>,
-    /// Changes when a worker joins, and when the ledger may allow what it did not.
+    /// Signals when a worker joins or leaves, and when the ledger may allow a claim to start that
+    /// it held back before.
     changes: watch::Sender<()>,
 }
 
@@ -59,7 +60,8 @@ impl Crew {
         (self.clock)()
     }
 
-    /// One of the ledger's times, on the clock of a runtime where it is `now`.
+    /// Converts `time` from the ledger's clock to the clock of a tokio runtime, which now shows
+    /// `now`.
     pub(crate) fn on_own_clock(
         &self,
         time: Instant,
@@ -73,7 +75,9 @@ impl Crew {
         work(&mut locked(&self.ledger), now)
     }
 
-    /// For a change that ends claims or exchanges, which a suspect and those behind it wait for.
+    /// Like `ledger`, for a change that ends claims or exchanges. If there is a suspect it also
+    /// signals the workers, because the suspect waits for that work to end, and other claims wait
+    /// for the suspect.
     pub(crate) fn conclude<T>(&self, work: impl FnOnce(&mut Ledger, Instant) -> T) -> T {
         let (had_suspect, output) =
             self.ledger(|ledger, now| (ledger.has_suspect(), work(ledger, now)));
@@ -151,7 +155,8 @@ impl Member {
         self.signals.wake.notified().await;
     }
 
-    /// Spares the next poll the work of asking for this worker.
+    /// Notes that this worker is asking the store for rows itself, so that the next poll can leave
+    /// it out.
     pub(crate) fn note_asking(&self) {
         self.signals.asked.store(true, Relaxed);
     }

@@ -42,8 +42,9 @@ impl Lane {
     }
 }
 
-/// A store applies these in the order of the fields, so a result that is a little late still wins
-/// over the lapse of its lease, and a new event can be claimed at once.
+/// The contents of one transaction. A store applies them in the order of the fields, so a result
+/// that is a little late still wins over the lapse of its lease, and a new event can be claimed at
+/// once.
 #[derive(Clone)]
 pub(crate) struct Exchange {
     pub function: Arc<str>,
@@ -70,7 +71,8 @@ impl Exchange {
         self.arrivals.iter().filter_map(|arrival| arrival.key.as_deref())
     }
 
-    /// Decides on each arrival in turn, beside `backlog` rows.
+    /// Decides for each arrival in turn whether to store it, given that the queue has `backlog`
+    /// rows.
     pub(super) fn admit(&self, mut backlog: u64, mut live_keys: LiveKeys) -> Vec<Admission> {
         let admissions = self.arrivals.iter().map(|arrival| {
             if let Some(first) = arrival.key.as_ref().and_then(|key| live_keys.get(key)) {
@@ -172,8 +174,9 @@ pub(crate) struct Settlement {
 }
 
 impl Settlement {
-    /// Whether it applies to a row with this token. A lapse that is to be charged inverts the row's
-    /// token, so that the row belongs to no process but a late result still finds it.
+    /// Whether it applies to a row with this token. When a lease lapses and that is to count as a
+    /// failed attempt, the bits of the row's token are inverted. The row then belongs to no
+    /// process, but a late result still matches it.
     pub(super) fn applies_to(&self, token: Option<i64>) -> bool {
         let is_result = !matches!(self.outcome, Outcome::Release(_));
         token == Some(self.lease.token) || (is_result && token == Some(!self.lease.token))
@@ -229,7 +232,8 @@ pub(crate) struct Want {
     pub rows: usize,
     /// No row is added once the claims have this many bytes.
     pub bytes: usize,
-    /// How long a worker that knows no heartbeats, as in release 0.1.0, leaves the rows alone.
+    /// How long the lease lasts for workers that do not use heartbeats, such as those of release
+    /// 0.1.0. After this time they may claim the rows.
     #[cfg_attr(not(any(feature = "sqlite", feature = "postgres-own-tls")), expect(dead_code))]
     pub lease: Duration,
 }
@@ -281,7 +285,8 @@ impl Claim {
         self.lease.settle(Outcome::Release(Release { charged: self.charged, lapsed: false }))
     }
 
-    /// Keeps the payload, due after `delay`. Only an attempt that came to an end clears the lapses.
+    /// Puts the row back with its payload, due after `delay`. Its lapses are reset only if an
+    /// attempt ran to its end, and not if the claim only counted a lost one.
     pub(crate) fn put_back(&self, lane: Lane, delay: Duration, progress: String) -> Settlement {
         let lapses = if self.charged { self.lapses } else { 0 };
         self.lease.settle(Outcome::Next(Next { lane, delay, progress, payload: None, lapses }))

@@ -49,7 +49,8 @@ pub struct Store {
 impl Store {
     #[cfg(any(feature = "sqlite", feature = "postgres-own-tls"))]
     fn shared(database: impl database::Database + 'static, thread: database::Background) -> Self {
-        // Real time, because the caller's clock may be paused and the thread's is not.
+        // The crew uses real time, because the caller's tokio clock may be paused while the clock
+        // of the store's thread is not.
         let (database, crew) = (Arc::new(database), Crew::new(random(), std::time::Instant::now));
         thread.runtime.spawn(database::keeper::run(database.clone(), Arc::clone(&crew)));
         Self { backend: database, crew, keeper: Some(Arc::new(thread)) }

@@ -10,7 +10,8 @@ use std::sync::Arc;
 
 const MOST_SETTLEMENTS: usize = 4096;
 
-/// What fails here stays in the ledger or the crew, for a later sweep.
+/// Writes the overdue results and releases, and takes departed workers off the store's list. What
+/// fails stays in the ledger or the crew, for a later sweep.
 pub(crate) async fn sweep(backend: &dyn Backend, crew: &Crew) {
     let mut functions = BTreeMap::<Arc<str>, VecDeque<Arc<Settlement>>>::new();
     for (function, result) in crew.ledger(Ledger::sweep) {

@@ -1,5 +1,5 @@
-//! Makes an exchange so that no row which the store refuses can stop the others, and tells the
-//! ledger and the other workers what came of it.
+//! Makes an exchange, and tells the ledger and the other workers what came of it. An exchange that
+//! the store refuses is split into smaller ones, so that one bad row cannot stop the others.
 
 use super::backend::Backend;
 use super::crew::Crew;

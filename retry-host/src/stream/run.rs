@@ -55,7 +55,8 @@ impl<T: serde::Serialize + Send + Sync + 'static> Consumer<T> {
                     failures = Failures::default();
                     tasks.retain(|_, task| !task.is_finished());
                     let (id, consumer) = (partition.id(), Arc::clone(self));
-                    // A partition that comes back must not overlap its earlier self.
+                    // If this partition was assigned before, its earlier task must end before the
+                    // new one starts.
                     let earlier = tasks.remove(&id);
                     let task = async move {
                         if let Some(earlier) = earlier {
@@ -72,7 +73,8 @@ impl<T: serde::Serialize + Send + Sync + 'static> Consumer<T> {
         }
     }
 
-    /// A source that panics would otherwise leave its partition stalled without a word.
+    /// Runs `work`, and stops the trigger with an error if it panics. A source that panics would
+    /// otherwise leave its partition stalled, and nothing would be reported.
     async fn or_fail(&self, work: impl Future<Output = Option<()>>) {
         if let Err(panic) = caught(work).await {
             self.fail(panic.message());

@@ -86,8 +86,10 @@ pub(super) fn read(written: &[&str]) -> Result<Vec<Cron>, Error> {
     let fields =
         seconds.into_iter().chain(written).zip(&FIELDS).map(|(text, field)| field.read(text));
     let fields = fields.collect::<Result<Vec<_>, _>>()?;
-    // The first rule runs a repeating schedule through both passes of an hour, but drops the times
-    // that the clocks skip. The second runs those late, which an hourly schedule does not need.
+    // The rules matter when daylight saving time begins or ends. The first runs a repeating
+    // schedule through both passes of a repeated hour, but drops the times that the clocks skip.
+    // The second runs the skipped times late, which a schedule that matches every hour does not
+    // need.
     let rules = if fields[2] == "*" {
         &[FixedTimeRule::NoWildcard][..]
     } else {

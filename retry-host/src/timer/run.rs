@@ -54,7 +54,8 @@ impl Runner {
         let mut runner =
             Self { settings, stop, clock, member, status, stored, has_lock: false, free_since };
         if runner.member.is_some() {
-            // This machine's clock is no guide to what comes next.
+            // A singleton goes by the store's clock, so the next occurrence is not taken from this
+            // machine's.
             runner.status.next = None;
         }
         if runner.begin_turn().await? {

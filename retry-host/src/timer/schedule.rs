@@ -39,7 +39,8 @@ enum Times {
     Matching(Vec<Cron>),
 }
 
-/// Whether a text that is neither looks more like an interval than like too few fields.
+/// For a text that is not a valid schedule: whether it looks more like an interval than like
+/// NCRONTAB with too few fields. This chooses the error message.
 fn is_meant_as_interval(fields: &[&str]) -> bool {
     let starts = |field: &str, test: fn(char) -> bool| field.starts_with(test);
     match fields {

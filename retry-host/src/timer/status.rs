@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime};
 /// A clock may be set back by this much without an occurrence being run again.
 const SKEW: Duration = Duration::from_secs(60);
 
-/// It is stored, so its keys are fixed.
+/// A timer's last and next occurrence. Databases hold this JSON, so its keys must not change.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Status {
     schedule: String,
@@ -41,7 +41,7 @@ impl Status {
         crate::json::ascii(self)
     }
 
-    /// Mends a status that was written by a clock which was ahead. Returns whether it was one.
+    /// Mends a status that was written by a clock which was ahead. Returns whether it had to.
     pub(super) fn correct(&mut self, schedule: &TimerSchedule, now: SystemTime) -> bool {
         let latest = now.checked_add(SKEW).and_then(|later| schedule.next_after(later));
         let is_ahead = self.next.zip(latest).is_some_and(|(next, latest)| next > latest);

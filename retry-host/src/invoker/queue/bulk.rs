@@ -41,7 +41,8 @@ pub(in crate::invoker) async fn clear_where(
             return Ok(cleared);
         }
         page.rows = LARGEST_PAGE.min(2 * page.rows);
-        // The memory store answers at once, and would keep the thread from the workers.
+        // The memory store answers at once, so without a yield this loop would keep the workers
+        // from running.
         tokio::task::yield_now().await;
     }
 }

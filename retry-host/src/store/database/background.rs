@@ -6,7 +6,7 @@ use std::{io, thread};
 use tokio::runtime::{Builder, Handle};
 use tokio::sync::oneshot;
 
-/// The thread ends, and its tasks are dropped, when this is.
+/// Dropping this ends the thread and drops its tasks.
 pub(in crate::store) struct Background {
     pub runtime: Handle,
     _alive: oneshot::Sender<()>,
@@ -24,7 +24,8 @@ impl Background {
     fn spawn() -> io::Result<Self> {
         let (alive, dropped) = oneshot::channel();
         let (send_handle, handle) = std::sync::mpsc::channel();
-        // The runtime is built over there because it must never be dropped inside another.
+        // The runtime is built on the new thread, because a runtime must never be dropped inside
+        // another.
         thread::Builder::new().name("retry-store".to_owned()).spawn(move || {
             match Builder::new_current_thread().enable_all().build() {
                 Ok(runtime) => {

@@ -1,5 +1,6 @@
 //! What a process does for all its workers on one database, where no handler can hold it up: it
-//! sends heartbeats, puts back the claims of dead processes, looks after its own, and polls.
+//! sends heartbeats, puts back the claims of dead processes, sweeps its own overdue claims, and
+//! polls for new rows.
 
 use super::heartbeats::{INTERVAL, Watch};
 use super::{Database, POLL};
@@ -76,8 +77,8 @@ async fn sweep(database: &dyn Database, crew: &Crew) {
     }
 }
 
-/// One query stands for every idle worker. After a failure they are all woken, so that each one
-/// reports the outage and keeps trying by itself.
+/// Polls for all the idle workers in one query. After a failure they are all woken, so that each
+/// one reports the outage and keeps trying by itself.
 async fn poll(database: &dyn Database, crew: &Crew) {
     loop {
         crew.at_work().await;

@@ -43,8 +43,8 @@ pub(super) trait Database: Backend {
     /// The process's claims, each with its function.
     fn claims_of(&self, process: i64) -> Answer<'_, Vec<(String, Lease)>>;
 
-    /// Those of the workers that have a row due within [`POLL`] in the lane beside them, or that
-    /// are missing from the list.
+    /// Takes pairs of a worker and a lane. Returns the workers that have a row due in that lane
+    /// within [`POLL`], and those that are missing from the store's list.
     fn poll(&self, lanes: Vec<(i64, Lane)>) -> Answer<'_, Vec<i64>>;
 
     /// From now on, calls `wake` with each function that another process announces.
@@ -84,7 +84,7 @@ pub(super) fn lane(number: i16) -> Lane {
     Lane::ALL.into_iter().find(|lane| *lane as i16 == number).unwrap_or(Lane::FailureRecord)
 }
 
-/// The time since the earliest of these, if that has come.
+/// The time since the earliest of `times`. `None` if there is none, or if it is in the future.
 pub(super) fn age(times: impl IntoIterator<Item = Option<i64>>, now: i64) -> Option<Duration> {
     times.into_iter().flatten().min().filter(|time| *time <= now).map(|time| span(now - time))
 }

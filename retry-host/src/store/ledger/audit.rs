@@ -1,5 +1,6 @@
-//! A database can hold claims that the ledger has not heard of: an answer was lost, or waits for a
-//! thread that is blocked. An audit finds them.
+//! Audits, which find the claims that a database holds for this process but the ledger has not
+//! heard of. That happens when an exchange's answer was lost, or waits for a thread that is
+//! blocked.
 
 use super::{Entry, Ledger, START_WITHIN, State};
 use crate::store::exchange::Lease;

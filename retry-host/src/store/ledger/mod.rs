@@ -1,8 +1,8 @@
 //! The rules for one process's claims: how long each is kept, and when one runs alone. The ledger
 //! does no I/O and reads no clock.
 //!
-//! No other process touches a claim while this one lives. So the ledger must give up what its
-//! workers cannot finish, as when a handler blocks their thread.
+//! No other process touches this process's claims while it is alive. So the ledger must give back
+//! the claims that its own workers cannot finish, as when a handler blocks their thread.
 
 #[cfg(any(feature = "sqlite", feature = "postgres-own-tls"))]
 mod audit;
@@ -25,7 +25,8 @@ pub(crate) const OVERRUN: Duration = Duration::from_secs(3);
 const WRITE_WITHIN: Duration = Duration::from_secs(3);
 /// The ceiling of the waits that double.
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
-/// What a result weighs beside its bytes, so that small ones are bounded too.
+/// The bytes that each result counts for beyond its own, so that the limit on unwritten results
+/// also bounds many small ones.
 const RESULT_OVERHEAD: usize = 1024;
 
 pub(crate) struct Ledger {
@@ -37,7 +38,8 @@ pub(crate) struct Ledger {
     accounts: BTreeMap<i64, Account>,
     suspect: Option<Suspect>,
     next_sweep: Option<Instant>,
-    /// When an exchange that claims last failed, while audits are owed for that.
+    /// When an exchange that claims last failed, for as long as that failure still calls for
+    /// audits.
     last_failure: Option<Instant>,
     last_audit: Option<Instant>,
 }
@@ -53,7 +55,7 @@ enum State {
         until: Instant,
         charged: bool,
     },
-    /// The flag is set while the attempt has the thread.
+    /// `polled` is set while the attempt's future is being polled.
     Running {
         until: Instant,
         polled: Arc<AtomicBool>,
@@ -143,7 +145,8 @@ impl Ledger {
         true
     }
 
-    /// The exchange may have been committed although its answer was lost.
+    /// Notes that an exchange failed. It may have been committed although its answer was lost, so
+    /// this makes an audit due.
     pub(crate) fn failed(&mut self, token: i64, now: Instant) {
         self.open.remove(&token);
         (self.last_failure, self.last_audit) = (Some(now), None);
@@ -258,7 +261,8 @@ impl Ledger {
                     late_workers.insert(entry.worker);
                     (release(*lease, *charged, false), 0)
                 }
-                // An attempt that does not have the thread is held up by one that does.
+                // Only an overdue attempt that is being polled is charged, because that one blocks
+                // the thread. Any other is just held up by it.
                 State::Running { polled, .. } => (release(*lease, polled.load(Relaxed), true), 0),
                 State::Finished { result, refusals, .. } => (Arc::clone(result), *refusals),
             };

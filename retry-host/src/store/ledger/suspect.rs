@@ -1,5 +1,8 @@
-//! A kill looks like guilt, so a lapse is charged only to a claim that was its process's only work.
-//! A claim that has lapsed twice is made that: the process finishes all else, and runs it alone.
+//! Finds the event that crashes its process. A lease lapses when it ends without a result, and a
+//! process that was killed from outside looks the same as one that an event crashed. So a lapse is
+//! charged, which means counted as a failed attempt, only to a claim that was its process's only
+//! work. A claim that has lapsed twice is a suspect: the process finishes all its other work, and
+//! then runs that claim alone.
 
 use super::{Entry, Ledger, START_WITHIN, State, doubled};
 use crate::store::exchange::{Claim, Lease};
@@ -8,7 +11,8 @@ use std::time::{Duration, Instant};
 /// A claim with this many lapses may be what kills its process, so it runs alone.
 const SUSPECT: u32 = 2;
 /// How long a suspect waits for the process's other work to end, and then how long it keeps new
-/// work out. It doubles with each further lapse, so that a slow killer is found in the end.
+/// work out. It doubles with each further lapse, so that an event which takes long to crash its
+/// process is still found.
 const SOLITUDE: Duration = Duration::from_secs(30);
 
 pub(super) struct Suspect {
@@ -58,7 +62,8 @@ impl Ledger {
             until: now + solitude,
             running: false,
         });
-        // A result that the store refuses will not go away by waiting.
+        // Results that the store has refused do not count as other work, because waiting would not
+        // end them.
         let mut work = (self.claims.values())
             .filter(|entry| !matches!(entry.state, State::Finished { refusals: 1.., .. }));
         suspect.running = now >= suspect.until || (self.open.is_empty() && work.nth(1).is_none());

@@ -24,7 +24,7 @@ pub(super) struct Function {
     keys: HashMap<Box<[u8]>, i64>,
     pub is_paused: bool,
     pub workers: BTreeSet<i64>,
-    /// Each with the time at which it became one.
+    /// Each letter, with the time at which its event became a dead letter.
     dead_letters: BTreeMap<i64, (Listed, Instant)>,
     pub dead_letter_ids: HashMap<String, i64>,
     pub timer_status: Option<String>,

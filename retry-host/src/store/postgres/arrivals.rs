@@ -10,7 +10,8 @@ use std::sync::Mutex;
 /// The most events in one statement.
 const INSERT_ROWS: usize = 20_000;
 
-/// Until the transaction ends, no other adds an event with a key to this function.
+/// Finds the exchange's keys that are in use. It takes a lock, so that until this transaction ends
+/// no other can add an event with a key to this function.
 pub(super) async fn live_keys(db: &mut Link, exchange: &Exchange) -> Result<LiveKeys> {
     let keys: Vec<&[u8]> = exchange.keys().collect();
     if keys.is_empty() {
@@ -76,8 +77,9 @@ pub(super) async fn empty_inbox(db: &mut Link, function: &str, now: i64) -> Resu
     db.execute(empty).await.map(signed)
 }
 
-/// It names the schema, because the caller's connection may have another search path. It is
-/// `'static`, because sqlx takes no other SQL without ceremony, so one copy is kept for each schema.
+/// The SQL that adds an event to the inbox. It names the schema, because the caller's connection
+/// may have another search path. sqlx takes SQL that is not `'static` only in a wrapper, so one
+/// copy is leaked for each schema.
 pub(super) fn inbox_insert(quoted_schema: &str) -> &'static str {
     static KNOWN: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
     let sql = format!(

@@ -3,8 +3,8 @@
 //! PostgreSQL keeps the index entries of finished rows until it can vacuum them, which is never
 //! while some transaction holds an old snapshot. They lie at the head of the queue, where every
 //! claim would walk over them. So a claim starts where the last one ended. A row can still appear
-//! behind that place, when it is given back or committed late, and a search for such rows is made
-//! as often as it is cheap.
+//! behind that place, when it is given back or committed late, so there is also a search for such
+//! rows. It runs with each claim while it is quick, and less often when it is slow.
 
 use super::link::Link;
 use crate::store::database::micros;
@@ -12,9 +12,11 @@ use sqlx::{Result, query};
 use std::time::Duration;
 use tokio::time::Instant;
 
-/// A row can be committed this long after its `due_at` and still be ahead of every claim's start.
+/// A claim starts at least this far in the past, so that it still finds a row that was committed up
+/// to this long after its `due_at`.
 const SLACK: Duration = Duration::from_millis(50);
-/// A search that is slower than this gets a tenth of the time.
+/// After a search that is slower than this, the next one waits ten times as long as the search
+/// took.
 const CHEAP: Duration = Duration::from_millis(2);
 
 /// A `due_at` and an `id`.

@@ -18,7 +18,7 @@ pub(super) struct Link {
     /// Whether the server's process is this connection's own. Behind a pooler it is not, and a
     /// named statement could turn out to be another client's.
     pub is_direct: bool,
-    /// For each answer.
+    /// The time limit on each answer from the server.
     pub limit: Duration,
 }
 
@@ -30,7 +30,8 @@ pub(super) async fn within<T>(limit: Duration, work: impl Future<Output = Result
 
 impl Link {
     pub(super) async fn connect(options: &PgConnectOptions) -> Result<Self> {
-        // sqlx sets this as it connects. A pooler does not start its server's process with it.
+        // sqlx sets `DateStyle` as it connects, so on a direct connection its source is `client`. A
+        // pooler does not start the server's process with that setting.
         const IS_DIRECT: &str =
             "SELECT source = 'client' FROM pg_settings WHERE name = 'DateStyle'";
         let mut connection = within(CONNECT_LIMIT, options.connect()).await?;

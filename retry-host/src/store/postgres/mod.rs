@@ -129,7 +129,8 @@ impl Postgres {
         heads.include(behind);
         reply.backlog = reply.backlog.saturating_sub(unsigned(removed));
         for offer in &mut reply.offers {
-            // What lies behind the heads has not been offered.
+            // The claim did not see the rows behind the heads, so the worker should ask again at
+            // once.
             offer.next_due = Some(Duration::ZERO);
         }
         Ok((reply, heads))
@@ -156,7 +157,8 @@ impl Postgres {
     }
 }
 
-/// By the class of the SQLSTATE: data, constraints, triggers, names and privileges, sizes.
+/// Tells a refusal from an outage by the class of the SQLSTATE. Errors about data, constraints,
+/// triggers, names, privileges and sizes are refusals.
 fn trouble(error: &sqlx::Error) -> Trouble {
     match open::code(error).get(..2) {
         Some("09" | "22" | "23" | "27" | "38" | "39" | "42" | "44" | "54" | "P0") => {
@@ -274,7 +276,7 @@ impl Database for Postgres {
         self.run(|db| Box::pin(processes::poll(db, lanes)))
     }
 
-    /// Through a pooler a listener hears nobody, so there the poll works alone.
+    /// A listener gets no notifications through a pooler, so there only the poll wakes the workers.
     fn listen(&self, wake: Arc<dyn Fn(&str) + Send + Sync>) {
         if self.is_direct {
             self.runtime.spawn(Arc::clone(&self.signals).listen(self.pool.options.clone(), wake));

@@ -105,7 +105,7 @@ async fn find(db: &mut Link) -> Result<Tables> {
 }
 
 /// Applies the missing migrations in one transaction. While it waits for a table's lock, every
-/// worker waits behind it. So it soon gives way, and tries again.
+/// worker waits behind it. So it waits only a second for a lock, and then starts again.
 #[fixed_delay_retry(30, "1s", level = "info", retry_if = |error| matches!(&*code(error), "55P03" | "40P01"))]
 pub(super) async fn migrate(options: &PgConnectOptions) -> Result<Tables> {
     let mut db = Link::connect(options).await?;

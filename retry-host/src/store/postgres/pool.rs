@@ -72,7 +72,7 @@ impl Pool {
             if within(REVIVAL_LIMIT, link.script(BEGIN)).await.is_ok() {
                 return Ok(link);
             }
-            // The rest have been idle for longer, and will have met the same fate.
+            // The other connections have been idle for longer, so they are probably broken too.
             locked(&self.idle).clear();
         }
         let mut link = Link::connect(&self.options).await?;

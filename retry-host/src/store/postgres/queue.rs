@@ -37,7 +37,8 @@ pub(super) async fn exchange(
 
     let mut offers = Vec::new();
     if let Some(order) = order {
-        // A row that was given back lies ahead of the place where the claim starts.
+        // A row that this exchange gave back may be due earlier than the place where the claim
+        // starts, so the claim may miss it.
         let saw_all = searches && !exchange.releases_rows() && moved < signed(INBOX_ROWS);
         for want in &order.wants {
             let claims = match want.lane {
@@ -72,7 +73,8 @@ struct Outlook {
     has_inbox: bool,
 }
 
-/// The inbox gathers dead index entries as the queue does, so it is checked at the search's pace.
+/// Reads what an exchange needs to know first. The inbox gathers dead index entries as the queue
+/// does, so it is checked only as often as the search in `heads` is due.
 async fn outlook(
     db: &mut Link,
     exchange: &Exchange,

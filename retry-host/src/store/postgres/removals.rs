@@ -10,7 +10,8 @@ use crate::store::exchange::{Exchange, Outcome, Settlement};
 use sqlx::Result;
 use std::sync::Arc;
 
-/// With fewer, the second commit costs more than the second core saves.
+/// The fewest removals that are split off. With fewer, the second commit costs more than the second
+/// core saves.
 const FEWEST: usize = 256;
 
 pub(super) struct Removals {
@@ -39,8 +40,8 @@ impl Removals {
         Some((Self { function, settlements }, rest))
     }
 
-    /// Returns the number of rows removed. It has time to spare, so it also makes the search that
-    /// the claim goes without.
+    /// Returns the number of rows removed. This connection finishes sooner, so it also searches
+    /// behind the heads, which the claim on the other connection leaves out.
     pub(super) async fn apply(self, db: &mut Link, heads: &mut Heads) -> Result<i64> {
         let removed = settle(db, &self.settlements, 0).await?;
         heads.look_behind(db, &self.function).await?;

@@ -28,7 +28,8 @@ pub(super) async fn settle(
         rows.iter().map(|(id, ctid, token)| (*id, (&**ctid, *token))).collect();
 
     let (mut letters, mut removed, mut changed) = (Vec::new(), Vec::new(), Vec::new());
-    // From the last, because a late result may follow the release of the same lease.
+    // The settlements are read from the last to the first, so that a late result wins over an
+    // earlier release of the same lease.
     for settlement in settlements.iter().rev() {
         let Some(&(ctid, token)) = rows.get(&settlement.lease.id) else { continue };
         if settlement.applies_to(token) {
@@ -59,7 +60,9 @@ pub(super) async fn settle(
     db.execute(remove.bind(removed)).await.map(signed)
 }
 
-/// A row's new values. `None` keeps the old one, except as `change` says.
+/// A row's new values. `None` keeps the old value, with three exceptions. Without a `token`, the
+/// token is cleared. Without a `due_at`, the row is due as of its `enqueued_at`. With a `lane`,
+/// `refused_by` is cleared.
 #[derive(Default)]
 struct Change<'a> {
     token: Option<i64>,

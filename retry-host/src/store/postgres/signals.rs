@@ -13,13 +13,15 @@ use tokio::sync::Notify;
 use tokio::time::{sleep, timeout};
 
 const CHANNEL: &str = "retry_queue";
-/// `NOTIFY` takes a lock that all commits with one share, so it is sent apart and seldom.
+/// The least time between two sends. All transactions with a `NOTIFY` take the same lock to commit,
+/// so signals are sent seldom, and in a transaction of their own.
 const SPACING: Duration = Duration::from_millis(5);
 /// A listener that has heard nothing for this long checks its connection.
 const CHECK_AFTER: Duration = Duration::from_secs(15);
 
 pub(super) struct Signals {
-    /// Begins each of this store's signals, so that it can ignore them.
+    /// A random id at the start of each signal that this store sends, so that it can ignore its
+    /// own.
     sender: String,
     functions: Mutex<BTreeSet<Arc<str>>>,
     pending: Notify,

@@ -1,4 +1,4 @@
-//! One SQLite database on tokio's clock, and each process's unreliable way to it.
+//! One SQLite database on tokio's clock, and each process's unreliable connection to it.
 
 use crate::error::Trouble;
 use crate::store::backend::Answer;
@@ -84,7 +84,7 @@ impl World {
         self.processes.get_mut(&id).unwrap()
     }
 
-    /// Its tasks linger for a while, but nothing that they do is seen.
+    /// Kills a process. Its tasks go on for a while, but nothing that they do is seen.
     pub(super) fn kill(&mut self, id: i64) {
         let process = self.process(id);
         process.is_dead = true;

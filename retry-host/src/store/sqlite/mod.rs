@@ -30,7 +30,7 @@ pub(super) enum Purpose {
     Heartbeat,
 }
 
-/// The way to the database. A simulation puts its own clock and faults here.
+/// Runs transactions on the database. The simulation implements it with its own clock and faults.
 pub(super) trait Transactions: Send + Sync {
     /// `work` also gets the time, read once the transaction has its lock.
     fn run<T: Send + 'static>(
@@ -64,7 +64,8 @@ impl Sqlite {
         let opened = opening_step(&name, move || {
             let mut writer = open::connect(&path)?;
             let schema = open::migrate(&mut writer)?;
-            // A database in memory is its connection's own.
+            // A database in memory is visible only to the connection that made it, so all three
+            // purposes share that one.
             if writer.path().is_some_and(str::is_empty) {
                 let session = Session::new(writer);
                 return Ok((schema, [session.clone(), session.clone(), session]));

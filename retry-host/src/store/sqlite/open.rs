@@ -21,7 +21,7 @@ pub(super) fn connect(path: &Path) -> Result<Connection> {
         tries < 10_000
     }))?;
     connection.set_prepared_statement_cache_capacity(64);
-    // Or SQLite would compile a statement again for each new value of a parameter.
+    // Without this, SQLite would compile a statement again for each new value of a parameter.
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
     // On macOS only `fullfsync` makes the disk write its cache out.
     connection.execute_batch(

@@ -45,7 +45,7 @@ pub(super) fn exchange(db: &Connection, exchange: &Exchange, now: i64) -> Result
     Ok(Reply { admissions, backlog: unsigned(before + change), offers })
 }
 
-/// A payload that was edited by hand is text rather than a blob.
+/// Reads a column that may be a blob or text, because a payload that was edited by hand is text.
 pub(super) fn bytes(row: &Row<'_>, column: usize) -> Result<Vec<u8>> {
     Ok(row.get_ref(column)?.as_bytes().unwrap_or_default().to_vec())
 }

@@ -30,7 +30,8 @@ struct Stint {
     last_job_ended: Instant,
 }
 
-/// If it is dropped early, by a panic or with its runtime, the waiting jobs fail.
+/// Runs the waiting jobs. If it is dropped early, by a panic or with its runtime, the waiting jobs
+/// fail.
 struct Runner(Option<Arc<Shared>>);
 
 impl Session {

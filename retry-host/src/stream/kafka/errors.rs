@@ -12,7 +12,8 @@ use std::time::{Duration, Instant};
 const REPORT_EVERY: Duration = Duration::from_secs(1);
 
 thread_local! {
-    /// A poll returns only an error's code. Just before, it gives the context the explanation.
+    /// The explanation of the last error. A poll returns only the error's code, but just before
+    /// that the client passes the explanation to `Group::error`, which stores it here.
     static REASON: Cell<String> = const { Cell::new(String::new()) };
 }
 

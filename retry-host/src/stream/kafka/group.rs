@@ -1,7 +1,8 @@
 //! Membership of the consumer group.
 //!
 //! A thread of its own polls the consumer, whatever the handlers do, so long retries never exceed
-//! `max.poll.interval.ms`. Messages go past it, to a queue for each partition.
+//! `max.poll.interval.ms`. Messages do not pass through that thread: they go to a queue for each
+//! partition.
 
 use super::errors::{self, Polled, fatal, passing};
 use super::lease::{Hold, Lease};
@@ -32,7 +33,8 @@ pub(super) struct Assignment {
     pub key: Key,
     pub start: Start,
     pub queue: PartitionQueue<Group>,
-    /// Last, so that the queue is closed before the partition can be assigned again.
+    /// This field is last, and so is dropped last, so that the queue is closed before the partition
+    /// can be assigned again.
     pub hold: Hold,
 }
 
@@ -123,8 +125,8 @@ impl Group {
     }
 }
 
-/// Once the assignment is lost, a commit could overwrite the next owner's, and would get a static
-/// member fenced.
+/// Commits the offsets, unless the assignment is lost. A commit could then overwrite the next
+/// owner's, and would get a static member fenced.
 pub(super) fn commit<'a>(
     member: &Member,
     offsets: impl IntoIterator<Item = (&'a Key, i64)>,
@@ -197,7 +199,8 @@ pub(super) fn take_part(member: &Member, topics: &[String], commit_interval: Dur
     let (mut polled, mut last_commit) = (Polled::default(), Instant::now());
     let (mut joins, mut wants_to_join) = (0, true);
     while !group.news.is_closed() {
-        // A subscription that came before the last one had ended would only replace it.
+        // Subscribes only once the last subscription has ended. Before that, a new one would only
+        // replace it and would not rejoin the group.
         if wants_to_join && member.subscription().is_ok_and(|topics| topics.count() == 0) {
             (joins, wants_to_join) = (joins + 1, false);
             if let Err(error) = member.subscribe(&topics) {

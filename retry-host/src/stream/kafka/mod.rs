@@ -47,7 +47,8 @@ const SWITCHED_OFF: [&str; 3] =
 /// ```
 pub struct KafkaStream {
     topics: Vec<String>,
-    /// Until the trigger starts. A member that joined earlier would hold up its group.
+    /// Holds the consumer until the trigger starts, and only then does it join the group. A member
+    /// that joined earlier would hold up its group.
     waiting: Option<(Arc<Member>, oneshot::Sender<()>)>,
     tokens: Option<TokenProvider>,
     commit_interval: Duration,

@@ -25,7 +25,8 @@ pub struct KafkaPartition {
     polled: Polled,
     /// Taken from the queue, but not yet returned.
     taken: Vec<KafkaEvent>,
-    /// What came after those, if it was taken during a commit.
+    /// An error that came after the events in `taken` while a commit was under way. The next read
+    /// returns it.
     error: Option<BoxError>,
     batch_size: usize,
     /// The offset after the last event that was taken, or where the partition starts.
@@ -85,7 +86,8 @@ impl KafkaPartition {
         Ok(())
     }
 
-    /// Retention has passed the reader if the partition no longer reaches back to the gap's start.
+    /// Reports a gap in the offsets as skipped events if the partition no longer reaches back to
+    /// the gap's start. The topic's retention has then deleted events before they were read.
     async fn check_gap(&mut self) -> Result<(), BoxError> {
         if self.gap.is_empty() || self.gap_checked.is_some_and(|time| time.elapsed() < GAP_CHECK) {
             return Ok(());

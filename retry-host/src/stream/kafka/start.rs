@@ -18,7 +18,7 @@ pub(super) enum Reset {
 }
 
 impl Reset {
-    /// The client has refused any other value.
+    /// An unknown value needs no error here, because the client refuses it.
     pub(super) fn read(setting: &str) -> Self {
         match &*setting.to_lowercase() {
             "largest" | "latest" | "end" => Self::Latest,
@@ -31,7 +31,8 @@ impl Reset {
 #[derive(Clone, Copy)]
 pub(super) struct Start {
     pub offset: Offset,
-    /// It is the partition's end, which moves. Unless it is committed, a restart would skip events.
+    /// Whether the start must be committed first. That is so if it is the partition's end, which
+    /// moves: a restart would begin at a later end, and skip events.
     pub needs_pinning: bool,
 }
 
@@ -56,7 +57,8 @@ pub(super) fn starts<C: ConsumerContext>(
     let ends = match reset {
         _ if fresh.count() == 0 => None,
         Reset::Earliest => None,
-        // A partition without a leader must not hold the others up. It is pinned by its first event.
+        // A partition without a leader must not hold the others up. Its start is committed when its
+        // first event arrives.
         Reset::Latest => member.offsets_for_times(fresh, REQUEST_LIMIT).ok(),
         Reset::Error => {
             return Err(KafkaError::MessageConsumption(RDKafkaErrorCode::AutoOffsetReset));
