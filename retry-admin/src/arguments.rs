@@ -1,4 +1,4 @@
-//! The command line. Its comments are the help.
+//! The command line. clap turns the doc comments in this file into the text of `--help`.
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use std::ffi::OsString;

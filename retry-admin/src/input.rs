@@ -8,7 +8,8 @@ use std::io::Read;
 
 /// The whole input is held, so that a bad line anywhere adds nothing.
 const LARGEST_INPUT: u64 = 256 << 20;
-/// The queue's own limit. Here the message can name the line.
+/// The queue's own limit on an event. It is checked here too, so that the message can name the
+/// line.
 const LARGEST_EVENT: usize = 1 << 20;
 
 pub fn events(input: impl Read, array: Option<ArrayMeans>) -> Result<Vec<Box<RawValue>>> {

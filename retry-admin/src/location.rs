@@ -21,7 +21,8 @@ impl Location {
         let text = given.to_string_lossy();
         match text.trim().split_once("://") {
             Some(("postgres" | "postgresql", rest)) => {
-                // The rest of such a password would be taken for the host or the database.
+                // If a password has an unescaped `/`, `?` or `#`, its rest would be taken for the
+                // host or the database.
                 if rest.split_once(['/', '?', '#']).is_some_and(|(_, path)| path.contains('@')) {
                     bail!(
                         "the URL has an @ after a /, ? or #; in a password write these as %2F, %3F and %23, and elsewhere write @ as %40"
@@ -40,7 +41,8 @@ impl Location {
                 "the store looks like a connection string; give a URL that begins with postgres://, or the plain path of a SQLite file"
             ),
             None => {
-                // SQLite would leave files beside it that its owner cannot write.
+                // Refuses a user who cannot write the database. Even to read it, SQLite would leave
+                // files beside it that the database's owner cannot write.
                 match std::fs::File::options().append(true).open(&given) {
                     Err(error) if error.kind() == std::io::ErrorKind::PermissionDenied => {
                         bail!(

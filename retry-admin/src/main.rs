@@ -24,7 +24,7 @@ async fn main() -> ExitCode {
         }
     };
     let Err(error) = commands::run(arguments).await else { return ExitCode::SUCCESS };
-    // As when the output goes to `head`.
+    // A closed pipe is not a failure. It happens when the output goes to `head`, for example.
     if error.downcast_ref::<std::io::Error>().is_some_and(|io| io.kind() == ErrorKind::BrokenPipe) {
         return ExitCode::SUCCESS;
     }

@@ -43,7 +43,7 @@ impl Output {
         Ok(writeln!(self.stdout, "{}", table.trim_fmt())?)
     }
 
-    /// For people, beside the result.
+    /// Writes a remark for people to standard error, apart from the result.
     pub fn note(&mut self, text: &str) -> Result<()> {
         self.flush()?;
         Ok(writeln!(std::io::stderr(), "{}", harmless(text))?)
@@ -54,7 +54,7 @@ impl Output {
     }
 }
 
-/// It shows only on a terminal, and goes when it is dropped.
+/// A progress bar. It shows only on a terminal, and is cleared when it is dropped.
 pub fn progress(doing: &'static str, total: u64) -> Result<ProgressBar> {
     let style =
         ProgressStyle::with_template("{msg} {wide_bar} {human_pos}/{human_len}, {eta} left")?;

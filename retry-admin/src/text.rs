@@ -1,4 +1,4 @@
-//! Makes stored text safe for a terminal.
+//! Prepares text for a terminal: escapes harmful characters, shortens, and writes counts.
 
 use std::fmt::Write;
 
@@ -13,8 +13,8 @@ pub fn harmless(text: &str) -> String {
     replace_harmful(text, |line, character| line.extend(character.escape_default()))
 }
 
-/// The same JSON on one line. Its line breaks and tabs are between values, and any other such
-/// character is inside a string.
+/// The same JSON on one line. In JSON, line breaks and tabs stand only between values, so they
+/// become spaces. Any other harmful character is inside a string, so it becomes an escape.
 pub fn harmless_json(json: &str) -> String {
     replace_harmful(json, |line, character| match character {
         '\n' | '\r' | '\t' => line.push(' '),

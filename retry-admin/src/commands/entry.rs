@@ -11,10 +11,11 @@ use serde_json::value::RawValue;
 
 pub trait Entry: Sized {
     const NOUN: &str;
-    /// Those of the table. The first is the request id.
+    /// The headings of the table's columns. The first is the request id.
     const HEADINGS: &[&str];
-    /// Dead letters join the end of their list, and a pause holds them once they are redriven. A
-    /// record takes its event's place in the list, and is sent in a pause too.
+    /// True for dead letters, which differ from records in two ways. A new dead letter joins the
+    /// end of its list, but a record takes its event's place in the list. And a pause holds
+    /// redriven dead letters back, but records are still sent.
     const IS_EVENT: bool;
 
     fn count(stats: &QueueStats) -> u64;
@@ -26,7 +27,7 @@ pub trait Entry: Sized {
 
     fn position(&self) -> u64;
     fn request_id(&self) -> &str;
-    /// Whether it meets the conditions beside the request ids.
+    /// Whether it meets the selection's conditions, other than the request ids.
     fn meets(&self, selection: &Selection) -> bool;
     /// One for each heading, in full.
     fn cells(&self) -> Vec<String>;

@@ -12,7 +12,8 @@ use std::collections::BTreeSet;
 use std::io::{IsTerminal, Write, stderr, stdin};
 use std::marker::PhantomData;
 
-/// A page of the largest events takes this many MiB.
+/// The entries in one page. An event has at most 1 MiB, so a page of events takes at most this many
+/// MiB.
 const PAGE: usize = 200;
 
 struct List<E> {
