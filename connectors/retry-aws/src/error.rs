@@ -4,7 +4,8 @@ use aws_sdk_sqs::error::{ProvideErrorMetadata, SdkError};
 use retry_runtime::{Classify, ErrorClass};
 use std::fmt;
 
-/// Codes with a status of 4xx that pass by themselves, beside those of throttling.
+/// Error codes that are transient although their status is 4xx. The codes for throttling are too,
+/// but are matched separately.
 const PASSING: [&str; 6] = [
     "ExpiredToken",
     "ExpiredTokenException",

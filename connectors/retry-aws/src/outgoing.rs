@@ -125,7 +125,8 @@ fn escaped(json: &str) -> String {
     json.replace('\u{FFFE}', "\\ufffe").replace('\u{FFFF}', "\\uffff")
 }
 
-/// The start of `text`, as an attribute's value. That may not be empty, nor hold what XML cannot.
+/// The start of `text`, made fit to be an attribute's value. Such a value may not be empty, nor
+/// hold characters that XML forbids.
 fn sendable(text: &str, bytes: usize) -> String {
     let is_refused = |character: char| {
         (character < ' ' && !matches!(character, '\t' | '\n' | '\r'))
@@ -135,7 +136,8 @@ fn sendable(text: &str, bytes: usize) -> String {
     if text.trim().is_empty() { "(empty)".to_owned() } else { text }
 }
 
-/// Such an id is 1 to 128 characters of visible ASCII.
+/// Makes `text` into a FIFO group id or deduplication id, which is 1 to 128 characters of visible
+/// ASCII.
 fn fifo_id(text: &str) -> String {
     let visible = |character: char| if character.is_ascii_graphic() { character } else { '_' };
     let id: String = text.chars().take(128).map(visible).collect();

@@ -41,7 +41,8 @@ impl Queue {
         Ok(Self { url, settings: answer.attributes.unwrap_or_default() })
     }
 
-    /// For messages: the host's log keeps only the host of a URL.
+    /// The queue's name, for error messages. Its URL would not do, because `retry-host` cuts a URL
+    /// in its log to the host name.
     pub(crate) fn name(&self) -> &str {
         name(&self.url)
     }

@@ -131,7 +131,8 @@ impl Opened {
     }
 
     pub(super) async fn hide(&self, receipt: &Receipt, time: Duration) -> Result<(), Error> {
-        // SQS refuses a time past its limit, and does not cut it. The margin is for the request's way.
+        // SQS refuses a time past its limit instead of shortening it. The margin of 15 seconds
+        // allows for the time that the request takes to arrive.
         let left =
             LONGEST_HIDDEN.saturating_sub(receipt.asked_at.elapsed() + Duration::from_secs(15));
         let request = (self.client.change_message_visibility().queue_url(&self.queue.url))
@@ -155,7 +156,8 @@ impl Opened {
     ) -> Result<(), Error> {
         let Receipt { group, attributes, .. } = message.receipt();
         let mut added = Attributes::of_dead_letter(record, usize::MAX);
-        // A message that was redriven still has those of its last failure.
+        // A message that was redriven still has the dead-letter attributes of its last failure,
+        // which are removed here.
         let mut own = attributes.clone();
         own.retain(|name, _| added.0.iter().all(|(added, ..)| added != name));
         let own_bytes = own.iter().map(|(name, value)| {
