@@ -33,20 +33,22 @@ impl Queue {
 
     /// Creates the queue if that is allowed, and checks that it exists and takes messages.
     pub(super) async fn check_poison(&self) -> Result<(), Error> {
-        // With a conflict the queue exists and has metadata, or is being deleted.
+        // A conflict (409) means that the queue exists and has metadata, or is being deleted.
         if let Err(error) = self.0.create(None).await
             && !matches!(status(&error), Some(403 | 409))
         {
             return Err(self.failed("create", &error));
         }
-        // No message can be hidden this long, so none is added.
+        // This tests the permission to add. The service refuses to hide a message for this long, so
+        // none is added.
         let too_long = Some(seconds(LONGEST_HIDDEN * 2));
         let options =
             QueueClientSendMessageOptions { visibility_timeout: too_long, ..Default::default() };
         self.check("add messages to", self.add("", options).await)
     }
 
-    /// For a request that is meant to be refused, but not for its credential or its queue.
+    /// Checks the answer to a request that is meant to be refused. The expected refusal is `Ok`.
+    /// Any other, such as one for the credential or a missing queue, is an error.
     fn check<T>(&self, action: &str, answer: azure_core::Result<T>) -> Result<(), Error> {
         let Err(error) = answer else { return Ok(()) };
         let is_expected = match code(&error) {

@@ -48,7 +48,8 @@ impl Polling {
                 let state = changes.borrow_and_update();
                 (state.interval, state.returns.first().copied())
             };
-            // The service's clock may be a little behind, so a return is followed by quick polls.
+            // The service's clock may be a little behind, so once a message is due back, the
+            // interval starts again from its shortest.
             let due_back = next.filter(|next| *next < began + interval);
             let end = due_back.unwrap_or(began + interval).max(began + SHORTEST);
             if timeout_at(end, changes.changed()).await.is_err() {

@@ -35,7 +35,8 @@ impl StorageQueue {
         if let Err(cause) = decoded {
             read = read.with_decoding_error(cause);
         }
-        // Both times are by the service's clock, so this machine's may be wrong.
+        // The age is the difference of two times from the service's clock, so it is right even if
+        // this machine's clock is wrong.
         let since_sent = |time| Duration::try_from(time - message.insertion_time?).ok();
         if let Some(visible) = message.time_next_visible.and_then(since_sent) {
             read = read.with_age(visible.saturating_sub(self.visibility_timeout));
