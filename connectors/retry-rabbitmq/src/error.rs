@@ -39,11 +39,11 @@ impl Error {
         self.is_missing_queue
     }
 
-    /// `action` follows "cannot".
+    /// The error of a failed call. `action` completes the message "cannot ...", as in "connect".
     pub(crate) fn of_call(action: &str, error: &lapin::Error) -> Self {
         match error.kind() {
-            // To reconnect would meet the same message again, until the queue's delivery limit
-            // dropped it together with all that were sent beside it.
+            // This is permanent, because a new connection would get the same message again, until
+            // the queue's delivery limit dropped it and all the messages that were sent with it.
             ErrorKind::ParsingError(_) => {
                 return Self::permanent(format_args!(
                     "cannot {action}: the broker sent what lapin cannot read, such as a message with an id or a header's name that is not UTF-8; take that message out of the queue"
@@ -63,7 +63,8 @@ impl Error {
         let text = refusal.get_message().as_str();
         let refused = |fix| Self::permanent(format_args!("cannot {action}: {text}; {fix}"));
         match refusal.get_id() {
-            // A queue whose node is down is "not found" too, in other words.
+            // A queue whose node is down also gives "not found", but with another text, and that is
+            // transient.
             NOT_FOUND if text.contains("no queue") => {
                 Self { is_missing_queue: true, ..refused("declare the queue, or check its name") }
             }

@@ -26,9 +26,9 @@ const RESERVE: usize = 6 << 10;
 /// A delivery without its body.
 pub(crate) struct Envelope {
     pub id: String,
-    /// With this delivery.
+    /// How often the message has been delivered, this time included.
     pub deliveries: u32,
-    /// Its headers nearly fill a frame, so a copy can gain none.
+    /// Whether its headers nearly fill a frame, so that no header can be added to a copy.
     pub is_crowded: bool,
     since: Duration,
     exchange: String,
@@ -68,7 +68,8 @@ impl Envelope {
         now().saturating_sub(self.since)
     }
 
-    /// The properties of a copy that comes back after `millis`, with `deliveries` behind it.
+    /// The properties of a copy that comes back after `millis`, and that records `deliveries`
+    /// earlier deliveries.
     pub(crate) fn for_wait(&self, deliveries: u32, millis: u64) -> BasicProperties {
         let mut headers = self.headers();
         headers.insert(DELIVERIES.into(), AMQPValue::LongLongInt(deliveries.into()));
@@ -77,7 +78,8 @@ impl Envelope {
         self.properties(headers).with_expiration(millis.to_string().into())
     }
 
-    /// The copy has no count, so it starts afresh if someone moves it back.
+    /// The properties of the copy for the poison queue. It has no count, so it starts afresh if
+    /// someone moves it back.
     pub(crate) fn for_poison(&self, record: &InvocationRecord) -> BasicProperties {
         if self.is_crowded {
             return self.properties(self.senders_headers(FieldTable::default()));

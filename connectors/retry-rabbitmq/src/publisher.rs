@@ -80,7 +80,7 @@ impl Publisher {
         }
     }
 
-    /// Without arguments it only looks.
+    /// Declares the queue. Without `arguments` it only checks that the queue exists.
     async fn declare(&self, queue: &str, arguments: Option<FieldTable>) -> Result<(), Error> {
         let (channel, passive) = (self.channel().await?, arguments.is_none());
         let options = QueueDeclareOptions { passive, ..QueueDeclareOptions::durable() };

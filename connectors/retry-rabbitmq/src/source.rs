@@ -54,7 +54,8 @@ pub struct Receipt {
     link: Arc<Link>,
     tag: u64,
     envelope: Envelope,
-    /// A publish that outlasted the trigger's time limit. To begin another would make two copies.
+    /// A publish that outlasted the trigger's time limit. The next call waits for it, because a
+    /// second publish would make two copies.
     copying: Option<JoinHandle<Result<bool, Error>>>,
 }
 
@@ -177,7 +178,8 @@ impl RabbitQueue {
         copied.map_err(Error::transient)?
     }
 
-    /// Has the message come back after `wait`, with `deliveries` behind it.
+    /// Has the message come back after `wait`, as a copy that records `deliveries` earlier
+    /// deliveries.
     async fn put_back(
         &self,
         message: &mut QueueMessage<Receipt>,
@@ -192,7 +194,8 @@ impl RabbitQueue {
             Ok(true) => link.acknowledge(*tag).await,
             Ok(false) => Err(Error::transient("the broker did not take the copy for a wait queue")),
             Err(error) => {
-                // The message would stay unacknowledged, and a few such would stall the queue.
+                // This stops the trigger. The message would otherwise stay unacknowledged, and a
+                // few such messages would stall the queue.
                 if error.is_permanent() && link.is_open() {
                     self.refusal.send_replace(Some(error.clone()));
                 }
@@ -223,7 +226,8 @@ impl QueueSource for RabbitQueue {
         self.check()?;
         let concurrency = concurrency.unwrap_or(16);
         self.prefetch.get_or_insert(u16::try_from(concurrency.max(1)).unwrap_or(u16::MAX));
-        // In this order a mistyped name leaves no queues behind, and a failure takes no delivery.
+        // The order matters. The queue is checked first, so that a mistyped name creates no queues.
+        // The subscription comes last, so that a failure here uses up no message's delivery.
         self.publisher.find(&self.queue).await?;
         self.publisher.ensure(&self.poison_target()).await?;
         self.publisher.ensure(&self.wait_target(0)).await?;
@@ -285,8 +289,9 @@ impl QueueSource for RabbitQueue {
         if self.copy(message, self.poison_target(), properties).await? {
             return Ok(());
         }
-        // As a refusal this sends the message to a wait queue. Held here, it would block others,
-        // and each restart would count against the queue's delivery limit.
+        // The error is permanent, so that the trigger sends the message to a wait queue. If it were
+        // held here it would block others, and each restart would count against the queue's
+        // delivery limit.
         let cause =
             format!("{:?} did not take the copy; that queue may be full", self.poison_queue);
         Err(Error::permanent(cause).into())

@@ -12,7 +12,7 @@ use std::time::Duration;
 use tokio::sync::RwLock;
 use tokio::time::timeout;
 
-/// After this long without a delivery, none is taken to be on its way.
+/// After this long without a delivery, `cancel` assumes that no more are in transit.
 const QUIET: Duration = Duration::from_millis(250);
 const LONGEST_SETTLING: Duration = Duration::from_secs(3);
 
@@ -30,7 +30,8 @@ pub(crate) struct Link {
     channel: Channel,
     /// The deliveries that have been read and not acknowledged.
     held: AtomicUsize,
-    /// Writing holds acknowledgements back.
+    /// Each acknowledgement takes this lock for reading, so `cancel` can hold them all back by
+    /// taking it for writing.
     acknowledging: RwLock<()>,
 }
 
@@ -69,7 +70,8 @@ impl Subscription {
                 _ => self.read().now_or_never().flatten(),
             };
             match next {
-                // It will come again, and to run it now would run it twice.
+                // The channel has closed, so the broker will deliver this message again. Running it
+                // now would run it twice.
                 Some(Ok(_)) if !self.link.is_open() => {}
                 Some(Ok(delivery)) => deliveries.push(delivery),
                 Some(Err(error)) => self.failure = Some(error),

@@ -15,7 +15,8 @@ pub(crate) fn millis(wait: Duration) -> u64 {
     u64::try_from(wait.as_nanos().div_ceil(1_000_000)).unwrap_or(u64::MAX).min(1 << 38)
 }
 
-/// The name holds the longest wait that the queue takes: one with three significant bits.
+/// The name of the queue for a wait of `millis`. It holds the longest wait that the queue takes,
+/// which is `millis` rounded up to three significant bits.
 pub(crate) fn queue_name(queue: &str, millis: u64) -> String {
     let millis = millis.max(FIRST);
     format!("{queue}-wait-{}ms", millis.next_multiple_of(1 << (millis.ilog2() - 2)))
