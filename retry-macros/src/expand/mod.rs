@@ -6,13 +6,13 @@ mod call;
 mod decision;
 mod ending;
 mod expression;
-mod failed;
 mod function;
 mod hedge;
 mod plan;
 mod restore;
 mod template;
 mod warnings;
+mod with_error;
 
 use crate::model::attribute::Strategy;
 use crate::parse;
@@ -30,22 +30,22 @@ pub(crate) fn attribute(
 ) -> TokenStream {
     if Block::starts(item) {
         return block::rewrite(strategy, arguments, item)
-            .unwrap_or_else(|error| failed::block_with_error(&error, arguments, item));
+            .unwrap_or_else(|error| with_error::block(&error, arguments, item));
     }
     let item = &block::unmarked(item);
     let rewritten = syn::parse2(item.clone()).and_then(|function| {
         let attribute = parse::attribute::parse(strategy, arguments.clone())?;
         function::rewrite(&attribute, function, &mut Constants::default())
     });
-    rewritten.unwrap_or_else(|error| failed::function_with_error(&error, arguments, item))
+    rewritten.unwrap_or_else(|error| with_error::function(&error, arguments, item))
 }
 
 pub(crate) fn inherit(mark: TokenStream, item: &TokenStream) -> TokenStream {
     match Mark::read(mark) {
         Ok(mark) => mark
             .apply(item)
-            .unwrap_or_else(|error| failed::function_with_error(&error, &mark.arguments, item)),
-        Err(error) => failed::function_with_error(&error, &TokenStream::new(), item),
+            .unwrap_or_else(|error| with_error::function(&error, &mark.arguments, item)),
+        Err(error) => with_error::function(&error, &TokenStream::new(), item),
     }
 }
 

@@ -10,11 +10,7 @@ use syn::ext::IdentExt;
 use syn::parse::{Parse, ParseStream, Parser};
 use syn::{Error, Ident, Result, Token};
 
-pub(crate) fn function_with_error(
-    error: &Error,
-    arguments: &TokenStream,
-    item: &TokenStream,
-) -> TokenStream {
+pub(crate) fn function(error: &Error, arguments: &TokenStream, item: &TokenStream) -> TokenStream {
     let error = error.to_compile_error();
     let Ok(mut function) = syn::parse2::<Function>(item.clone()) else {
         return code!(#error #item);
@@ -24,11 +20,7 @@ pub(crate) fn function_with_error(
     code!(#error #[allow(unused_mut)] #function)
 }
 
-pub(crate) fn block_with_error(
-    error: &Error,
-    arguments: &TokenStream,
-    item: &TokenStream,
-) -> TokenStream {
+pub(crate) fn block(error: &Error, arguments: &TokenStream, item: &TokenStream) -> TokenStream {
     let error = error.to_compile_error();
     let Ok(mut parsed) = syn::parse2::<Block>(item.clone()) else { return code!(#error #item) };
     for method in block::retried(&mut parsed) {
