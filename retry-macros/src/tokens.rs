@@ -1,9 +1,9 @@
-//! How generated code names `retry-runtime` and its own variables.
+//! Makes tokens: how generated code names `retry-runtime` and its own variables.
 //!
 //! Generated tokens have mixed-site spans: the user's code cannot see their variables, and lints
 //! leave them alone.
 
-use proc_macro2::{Span, TokenStream};
+use proc_macro2::{Delimiter, Group, Span, TokenStream};
 use quote::{ToTokens, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{Expr, Ident, Path};
@@ -20,6 +20,12 @@ pub(crate) use code;
 /// A mixed-site span that makes rustc report an error at the user's `tokens`.
 pub(crate) fn at(tokens: &impl Spanned) -> Span {
     Span::mixed_site().located_at(tokens.span())
+}
+
+pub(crate) fn group(delimiter: Delimiter, span: Span, tokens: TokenStream) -> Group {
+    let mut group = Group::new(delimiter, tokens);
+    group.set_span(span);
+    group
 }
 
 /// The path to the runtime's hidden module.

@@ -1,6 +1,6 @@
 //! Looks through and edits tokens without parsing them, which also reaches inside macro calls.
 
-use crate::parse::function::group;
+use crate::tokens::group;
 use proc_macro2::{Delimiter, Ident, Spacing, Span, TokenStream, TokenTree};
 use std::collections::HashSet;
 use syn::ext::IdentExt;

@@ -9,8 +9,7 @@
 //! ```
 
 use crate::model::bindings::{ASYNC_TRAIT_SELF, Binding, Bindings, Kind};
-use crate::parse::function::group;
-use crate::tokens::{at, code};
+use crate::tokens::{at, code, group};
 use crate::words::Words;
 use proc_macro2::{TokenStream, TokenTree};
 use syn::{Error, FnArg, Ident, Pat, ReceiverKind, Result, Signature, Token};

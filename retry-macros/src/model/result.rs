@@ -1,7 +1,6 @@
 //! The type of one attempt's result, in a form that can be written inside a body.
 
-use crate::parse::function::group;
-use crate::tokens::code;
+use crate::tokens::{code, group};
 use crate::words::Words;
 use proc_macro2::{TokenStream, TokenTree};
 use quote::ToTokens;

@@ -1,8 +1,8 @@
 //! Finds the code to retry: the whole body, or the async block that a plain `fn` returns.
 
 use crate::model::result;
-use crate::parse::function::{Function, group};
-use crate::tokens::{at, code};
+use crate::parse::function::Function;
+use crate::tokens::{at, code, group};
 use crate::words::Words;
 use proc_macro2::{Delimiter, Group, Span, TokenStream};
 use quote::{ToTokens, TokenStreamExt};

@@ -1,6 +1,7 @@
 //! Parses an `impl` block. Only its functions are looked into.
 
-use crate::parse::function::{Function, group};
+use crate::parse::function::Function;
+use crate::tokens::group;
 use proc_macro2::{Delimiter, Span, TokenStream, TokenTree};
 use quote::{ToTokens, TokenStreamExt};
 use syn::parse::discouraged::Speculative;

@@ -1,5 +1,6 @@
 //! Parses the annotated function. The body stays tokens, so half-typed code passes through.
 
+use crate::tokens::group;
 use proc_macro2::{Delimiter, Group, Span, TokenStream, TokenTree};
 use quote::{ToTokens, TokenStreamExt};
 use syn::parse::{Parse, ParseStream};
@@ -61,10 +62,4 @@ impl ToTokens for Function {
         body.extend([self.statements.clone()]);
         tokens.append(TokenTree::Group(self.block(body)));
     }
-}
-
-pub(crate) fn group(delimiter: Delimiter, span: Span, tokens: TokenStream) -> Group {
-    let mut group = Group::new(delimiter, tokens);
-    group.set_span(span);
-    group
 }
