@@ -1,6 +1,6 @@
 //! What the host itself can fail with.
 
-use crate::runtime::{chain_class, scrubbed, with_causes};
+use crate::runtime_private::{chain_class, scrubbed, with_causes};
 use retry_runtime::{Classify, ErrorClass};
 use std::fmt::{self, Display};
 use std::panic::AssertUnwindSafe;

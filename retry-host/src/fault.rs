@@ -1,6 +1,8 @@
 //! How a handler failed, in Lambda's terms.
 
-use crate::runtime::{Registered, caught, chain_class, class_of_type, marked_class, with_causes};
+use crate::runtime_private::{
+    Registered, caught, chain_class, class_of_type, marked_class, with_causes,
+};
 use crate::{BoxError, ErrorKind};
 use retry_runtime::ErrorClass;
 use serde::{Deserialize, Serialize};

@@ -52,7 +52,7 @@ mod json_lines;
 mod queue;
 mod record;
 mod report;
-mod runtime;
+mod runtime_private;
 mod step;
 mod stop;
 mod store;

@@ -6,7 +6,7 @@
 
 use crate::Condition;
 #[cfg(feature = "tracing")]
-use crate::runtime::scrubbed;
+use crate::runtime_private::scrubbed;
 use std::time::Duration;
 
 macro_rules! event {

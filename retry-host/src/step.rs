@@ -3,7 +3,7 @@
 use crate::Condition;
 use crate::fault::Fault;
 use crate::report::{self, Subject};
-use crate::runtime::{Counts, Plan, Reporter, Step, Text};
+use crate::runtime_private::{Counts, Plan, Reporter, Step, Text};
 use retry_runtime::{ErrorClass, RetryPolicy, StopReason};
 use std::time::Duration;
 

@@ -1,7 +1,7 @@
 //! What the queue remembers about a row between attempts.
 
 use crate::fault::{ErrorPayload, Fault};
-use crate::runtime::Counts;
+use crate::runtime_private::Counts;
 use serde::{Deserialize, Serialize};
 
 /// A row's counts and last error. Databases hold this JSON, so its keys must not change.

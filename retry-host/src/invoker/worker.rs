@@ -9,7 +9,7 @@ use crate::function::Function;
 use crate::handler::EventHandler;
 use crate::record::{RequestContext, Response};
 use crate::report::{self, Subject};
-use crate::runtime::{Counts, caught};
+use crate::runtime_private::{Counts, caught};
 use crate::step::EventRetries;
 use crate::stop::Stop;
 use crate::store::{Claim, Lane, Next, Outcome, Release, Settlement};

@@ -8,7 +8,7 @@ use crate::function::Function;
 use crate::handler::{Ending, EventHandler};
 use crate::record::{RequestContext, Response};
 use crate::report::{self, Subject};
-use crate::runtime::Counts;
+use crate::runtime_private::Counts;
 use crate::step::EventRetries;
 use crate::stop::Stop;
 use crate::{Condition, InvocationContext, InvocationRecord};

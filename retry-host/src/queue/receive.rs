@@ -8,7 +8,7 @@ use crate::Error;
 use crate::backoff::Failures;
 use crate::fault::Fault;
 use crate::report::{self, Subject};
-use crate::runtime::caught;
+use crate::runtime_private::caught;
 use retry_runtime::ErrorClass;
 use std::pin::pin;
 use std::sync::Arc;

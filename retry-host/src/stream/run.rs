@@ -7,7 +7,7 @@ use crate::destination::PATIENCE;
 use crate::fault::Fault;
 use crate::function::{Delivery, Function, Handler};
 use crate::report::{self, Subject};
-use crate::runtime::{caught, chain_class, with_causes};
+use crate::runtime_private::{caught, chain_class, with_causes};
 use crate::stop::Stop;
 use crate::{BoxError, Error};
 use retry_runtime::ErrorClass;
