@@ -7,7 +7,7 @@ use super::drain::Drain;
 use super::intake::Intake;
 use super::worker::Worker;
 use crate::stop::Stop;
-use crate::store::{Exchange, Member, Order, Want, Written, upkeep};
+use crate::store::{Exchange, Member, Order, Want, Written, unwritten};
 use crate::{BoxFuture, Error, ErrorKind, Store};
 use std::future::pending;
 use std::sync::Arc;
@@ -146,13 +146,13 @@ impl Dispatcher {
             slots.due = (!wants.iter().any(|want| want.lane == slots.lane)).then(Instant::now);
         }
         let checks_drain = self.drain.begin_turn(self.attempts.is_idle());
-        let settlements = upkeep::next_group(&mut self.attempts.results);
+        let settlements = unwritten::next_group(&mut self.attempts.results);
         let exchange = Exchange { settlements, order, ..Exchange::new(&self.intake.function) };
         let intake = Arc::clone(&self.intake);
         Box::pin(async move {
             let (store, function) = (&intake.store, Arc::clone(&intake.function));
             if !store.is_shared() {
-                upkeep::sweep(&*store.backend, &store.crew).await;
+                unwritten::sweep(&*store.backend, &store.crew).await;
             }
             let written = intake.write(exchange).await;
             let found_nothing = written.offers.iter().all(|offer| offer.claims.is_empty());

@@ -14,7 +14,7 @@ mod postgres;
 mod simulation;
 #[cfg(feature = "sqlite")]
 mod sqlite;
-pub(crate) mod upkeep;
+pub(crate) mod unwritten;
 mod write;
 
 pub(crate) use crew::{Crew, Member, locked};

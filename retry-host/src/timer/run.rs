@@ -8,7 +8,7 @@ use crate::backoff::Failures;
 use crate::function::{Delivery, Function, Handler};
 use crate::report::{self, Subject};
 use crate::stop::Stop;
-use crate::store::{Member, upkeep};
+use crate::store::{Member, unwritten};
 use crate::{Error, Store};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -72,7 +72,7 @@ impl Runner {
         let Settings { function: Function { name, .. }, store, schedule, .. } = &self.settings;
         if let Some(member) = &self.member {
             if !store.is_shared() {
-                upkeep::sweep(&*store.backend, &store.crew).await;
+                unwritten::sweep(&*store.backend, &store.crew).await;
             }
             let lock = store.backend.lock_timer(Arc::clone(name), member.id).await?;
             self.clock = lock.now.map_or(self.clock, |now| Clock::Set(now, Instant::now()));

@@ -6,7 +6,7 @@ use super::heartbeats::{INTERVAL, Watch};
 use super::{Database, POLL};
 use crate::report::{self, Subject};
 use crate::store::crew::Crew;
-use crate::store::upkeep;
+use crate::store::unwritten;
 use std::sync::Arc;
 use std::time::Duration;
 use tokio::sync::watch;
@@ -72,7 +72,7 @@ async fn sweep(database: &dyn Database, crew: &Crew) {
                 crew.ledger(|ledger, _| ledger.audited(held, started));
             }
         }
-        upkeep::sweep(database, crew).await;
+        unwritten::sweep(database, crew).await;
         sleep(SWEEP).await;
     }
 }
