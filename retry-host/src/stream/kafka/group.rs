@@ -5,7 +5,7 @@
 //! partition.
 
 use super::errors::{self, Polled, fatal, passing};
-use super::lease::{Hold, Lease};
+use super::ownership::{Hold, Ownership};
 use super::start::{Reset, Start, starts};
 use super::token::TokenProvider;
 use crate::BoxError;
@@ -45,7 +45,7 @@ pub(super) struct Group {
     reset: Reset,
     news: mpsc::UnboundedSender<News>,
     opened: Mutex<Vec<Assignment>>,
-    leases: Mutex<HashMap<Key, Lease>>,
+    owned: Mutex<HashMap<Key, Ownership>>,
     /// The last assignment could not be started, so its partitions have no readers.
     is_stranded: AtomicBool,
     must_rejoin: AtomicBool,
@@ -59,7 +59,7 @@ impl Group {
             reset,
             news,
             opened: Mutex::default(),
-            leases: Mutex::default(),
+            owned: Mutex::default(),
             is_stranded: false.into(),
             must_rejoin: false.into(),
         }
@@ -83,8 +83,8 @@ impl Group {
             let queue = member.split_partition_queue(&key.0, key.1);
             let queue =
                 queue.ok_or_else(|| fatal(format_args!("the client has no queue for {key:?}")))?;
-            let (lease, hold) = Lease::new();
-            locked(&self.leases).insert(key.clone(), lease);
+            let (ownership, hold) = Ownership::new();
+            locked(&self.owned).insert(key.clone(), ownership);
             locked(&self.opened).push(Assignment {
                 member: Arc::clone(member),
                 key,
@@ -99,25 +99,26 @@ impl Group {
     /// The group waits for this to return, so retries end before a partition moves. All the
     /// handlers are told first, so that their grace periods run side by side.
     fn close(&self, member: &Member, is_lost: impl Fn(&Key) -> bool) {
-        let mut lost: HashMap<Key, Lease> =
-            locked(&self.leases).extract_if(|key, _| is_lost(key)).collect();
-        lost.values_mut().for_each(Lease::end);
-        lost.values().for_each(Lease::wait_for_release);
+        let mut lost: HashMap<Key, Ownership> =
+            locked(&self.owned).extract_if(|key, _| is_lost(key)).collect();
+        lost.values_mut().for_each(Ownership::end);
+        lost.values().for_each(Ownership::wait_for_release);
         self.commit_done(member, &mut lost);
     }
 
     /// Commits the offsets that the readers have left to the group, in one request.
-    fn commit_done(&self, member: &Member, leases: &mut HashMap<Key, Lease>) {
-        let due =
-            leases.iter_mut().filter_map(|(key, lease)| Some((key, lease.uncommitted()?, lease)));
-        let due: Vec<(&Key, i64, &mut Lease)> = due.collect();
+    fn commit_done(&self, member: &Member, owned: &mut HashMap<Key, Ownership>) {
+        let due = owned
+            .iter_mut()
+            .filter_map(|(key, ownership)| Some((key, ownership.uncommitted()?, ownership)));
+        let due: Vec<(&Key, i64, &mut Ownership)> = due.collect();
         if due.is_empty() {
             return;
         }
         match commit(member, due.iter().map(|(key, offset, _)| (*key, *offset))) {
             Ok(()) => {
-                for (_, offset, lease) in due {
-                    lease.committed = Some(offset);
+                for (_, offset, ownership) in due {
+                    ownership.committed = Some(offset);
                 }
             }
             Err(error) => self.report(passing(format_args!("a commit failed: {error}"))),
@@ -219,11 +220,11 @@ pub(super) fn take_part(member: &Member, topics: &[String], commit_interval: Dur
             wants_to_join = true;
         }
         if last_commit.elapsed() >= commit_interval {
-            group.commit_done(member, &mut locked(&group.leases));
+            group.commit_done(member, &mut locked(&group.owned));
             last_commit = Instant::now();
         }
     }
-    group.commit_done(member, &mut locked(&group.leases));
+    group.commit_done(member, &mut locked(&group.owned));
     if joins > 1 {
         // The client aborts the process if it closes with a subscription that it has put off.
         member.unsubscribe();

@@ -3,7 +3,7 @@
 mod errors;
 mod event;
 mod group;
-mod lease;
+mod ownership;
 mod partition;
 mod start;
 mod token;

@@ -6,7 +6,7 @@ use tokio::sync::watch;
 
 const NOTHING: i64 = -1;
 
-pub(super) struct Lease {
+pub(super) struct Ownership {
     /// Dropped to say that the partition is lost.
     held: Option<watch::Sender<()>>,
     /// Disconnects when the reader has let go.
@@ -21,12 +21,13 @@ pub(super) struct Hold {
     _released: mpsc::Sender<()>,
 }
 
-impl Lease {
+impl Ownership {
     pub(super) fn new() -> (Self, Hold) {
         let ((holder, held), (guard, released)) = (watch::channel(()), mpsc::channel());
         let done = Arc::new(AtomicI64::new(NOTHING));
-        let lease = Self { held: Some(holder), released, done: Arc::clone(&done), committed: None };
-        (lease, Hold { held, done, _released: guard })
+        let ownership =
+            Self { held: Some(holder), released, done: Arc::clone(&done), committed: None };
+        (ownership, Hold { held, done, _released: guard })
     }
 
     /// The offset that the reader has left for the group to commit.
