@@ -1,30 +1,30 @@
 //! .NET's form of an interval: `[d.]H:mm:ss[.fffffff]`.
 
 use super::digits::{fraction, number};
-use super::error::Fault;
+use super::error::Mistake;
 use super::units::{DAY, HOUR, MINUTE, SECOND};
 use std::fmt;
 use std::time::Duration;
 
-pub(super) const fn read(text: &[u8]) -> Result<u64, Fault> {
+pub(super) const fn read(text: &[u8]) -> Result<u64, Mistake> {
     let (days, text) = match number(text) {
         Some((days, [b'.', rest @ ..])) => (days, rest),
         _ => (0, text),
     };
     let Some((hours, [b':', text @ ..])) = number(text) else {
-        return Err(Fault::Malformed);
+        return Err(Mistake::Malformed);
     };
     let Some((minutes, [b':', text @ ..])) = number(text) else {
-        return Err(Fault::Malformed);
+        return Err(Mistake::Malformed);
     };
     let Some((seconds, text)) = number(text) else {
-        return Err(Fault::Malformed);
+        return Err(Mistake::Malformed);
     };
     match fraction(text, 7) {
-        Err(fault) => Err(fault),
-        Ok((_, [_, ..])) => Err(Fault::Malformed),
-        Ok(_) if hours > 23 => Err(Fault::Hours),
-        Ok(_) if minutes > 59 || seconds > 59 => Err(Fault::Sixty),
+        Err(mistake) => Err(mistake),
+        Ok((_, [_, ..])) => Err(Mistake::Malformed),
+        Ok(_) if hours > 23 => Err(Mistake::Hours),
+        Ok(_) if minutes > 59 || seconds > 59 => Err(Mistake::Sixty),
         Ok((nanos, [])) => {
             let time = hours * HOUR + minutes * MINUTE + seconds * SECOND + nanos;
             Ok(days.saturating_mul(DAY).saturating_add(time))

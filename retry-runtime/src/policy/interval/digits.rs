@@ -1,6 +1,6 @@
 //! The numbers in an interval.
 
-use super::error::Fault;
+use super::error::Mistake;
 
 /// Splits off the leading digits. A huge number saturates, which makes the interval too long.
 pub(super) const fn number(mut text: &[u8]) -> Option<(u64, &[u8])> {
@@ -19,16 +19,16 @@ pub(super) const fn number(mut text: &[u8]) -> Option<(u64, &[u8])> {
 const LARGEST_PREFIX: u64 = 999_999_999_999_999_999;
 
 /// Splits off a decimal fraction, if there is one, as billionths.
-pub(super) const fn fraction(text: &[u8], most_digits: usize) -> Result<(u64, &[u8]), Fault> {
+pub(super) const fn fraction(text: &[u8], most_digits: usize) -> Result<(u64, &[u8]), Mistake> {
     let [b'.' | b',', digits @ ..] = text else {
         return Ok((0, text));
     };
     let Some((mut value, rest)) = number(digits) else {
-        return Err(Fault::Malformed);
+        return Err(Mistake::Malformed);
     };
     let mut length = digits.len() - rest.len();
     if length > most_digits {
-        return Err(Fault::TooPrecise);
+        return Err(Mistake::TooPrecise);
     }
     while length < 9 {
         value *= 10;

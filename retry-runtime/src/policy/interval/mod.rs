@@ -9,7 +9,7 @@ mod units;
 pub(crate) use clock::Written;
 pub use error::IntervalError;
 
-use error::Fault;
+use error::Mistake;
 use std::time::Duration;
 use units::DAY;
 
@@ -40,19 +40,19 @@ pub const fn parse_interval(text: &str) -> Result<Duration, IntervalError> {
     }
     let text = text.as_bytes().trim_ascii();
     let nanos = match (text, count(b':', text)) {
-        ([], _) => Err(Fault::Empty),
-        ([b'-', ..], _) => Err(Fault::Negative),
+        ([], _) => Err(Mistake::Empty),
+        ([b'-', ..], _) => Err(Mistake::Negative),
         ([b'P' | b'p', parts @ ..], _) => iso::read(parts),
         (_, 0) => units::read(text),
-        (_, 1) => Err(Fault::TwoFields),
+        (_, 1) => Err(Mistake::TwoFields),
         (_, 2) => clock::read(text),
-        (_, _) => Err(Fault::FourFields),
+        (_, _) => Err(Mistake::FourFields),
     };
     match nanos {
-        Ok(nanos) if nanos > 365 * DAY => Err(IntervalError(Fault::TooLong)),
+        Ok(nanos) if nanos > 365 * DAY => Err(IntervalError(Mistake::TooLong)),
         Ok(nanos) => Ok(Duration::from_nanos(nanos)),
-        Err(_) if count(b'%', text) >= 2 => Err(IntervalError(Fault::AppSetting)),
-        Err(fault) => Err(IntervalError(fault)),
+        Err(_) if count(b'%', text) >= 2 => Err(IntervalError(Mistake::AppSetting)),
+        Err(mistake) => Err(IntervalError(mistake)),
     }
 }
 

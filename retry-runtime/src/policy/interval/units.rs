@@ -1,7 +1,7 @@
 //! Numbers with units: `"1m30s"`, `"1 hour and 30 minutes"`.
 
 use super::digits::{fraction, number};
-use super::error::Fault;
+use super::error::Mistake;
 
 const NANOSECOND: u64 = 1;
 const MICROSECOND: u64 = 1000;
@@ -27,9 +27,9 @@ impl Sum {
         whole: u64,
         billionths: u64,
         unit: u64,
-    ) -> Result<(), Fault> {
+    ) -> Result<(), Mistake> {
         if unit >= self.last_unit {
-            return Err(Fault::UnitOrder);
+            return Err(Mistake::UnitOrder);
         }
         // Dividing a large unit first keeps the product within 64 bits.
         let part =
@@ -40,29 +40,29 @@ impl Sum {
     }
 }
 
-pub(super) const fn read(mut text: &[u8]) -> Result<u64, Fault> {
+pub(super) const fn read(mut text: &[u8]) -> Result<u64, Mistake> {
     if let Some((0, [])) = number(text) {
         return Ok(0);
     }
     let mut sum = Sum::EMPTY;
     loop {
         let Some((whole, rest)) = number(text) else {
-            return Err(Fault::Malformed);
+            return Err(Mistake::Malformed);
         };
         // "1,500ms" is one and a half thousand to some readers and one and a half to others.
         if let [b',', ..] = rest {
-            return Err(Fault::Malformed);
+            return Err(Mistake::Malformed);
         }
         let (billionths, rest) = match fraction(rest, 9) {
             Ok(split) => split,
-            Err(fault) => return Err(fault),
+            Err(mistake) => return Err(mistake),
         };
         let (unit, rest) = match unit(rest.trim_ascii_start()) {
             Ok(split) => split,
-            Err(fault) => return Err(fault),
+            Err(mistake) => return Err(mistake),
         };
-        if let Err(fault) = sum.add(whole, billionths, unit) {
-            return Err(fault);
+        if let Err(mistake) = sum.add(whole, billionths, unit) {
+            return Err(mistake);
         }
         if rest.is_empty() {
             return Ok(sum.nanos);
@@ -84,9 +84,9 @@ const fn after_separator(text: &[u8]) -> &[u8] {
 }
 
 /// Splits off a unit's name, and gives the unit in nanoseconds.
-const fn unit(mut text: &[u8]) -> Result<(u64, &[u8]), Fault> {
+const fn unit(mut text: &[u8]) -> Result<(u64, &[u8]), Mistake> {
     let capital_m = match text {
-        [] => return Err(Fault::NoUnit),
+        [] => return Err(Mistake::NoUnit),
         [first, ..] => *first == b'M',
     };
     let mut name = [0; "microseconds".len()];
@@ -100,14 +100,14 @@ const fn unit(mut text: &[u8]) -> Result<(u64, &[u8]), Fault> {
             _ => break,
         };
         if length == name.len() {
-            return Err(Fault::Malformed);
+            return Err(Mistake::Malformed);
         }
         name[length] = letter;
         length += 1;
         text = rest;
     }
     let unit = match name.split_at(length).0 {
-        b"m" if capital_m => return Err(Fault::CapitalM),
+        b"m" if capital_m => return Err(Mistake::CapitalM),
         b"ns" | b"nsec" | b"nsecs" | b"nano" | b"nanos" | b"nanosec" | b"nanosecs"
         | b"nanosecond" | b"nanoseconds" => NANOSECOND,
         b"us" | b"usec" | b"usecs" | b"micro" | b"micros" | b"microsec" | b"microsecs"
@@ -120,9 +120,9 @@ const fn unit(mut text: &[u8]) -> Result<(u64, &[u8]), Fault> {
         b"d" | b"day" | b"days" => DAY,
         b"w" | b"wk" | b"wks" | b"week" | b"weeks" => WEEK,
         b"mo" | b"mos" | b"month" | b"months" | b"y" | b"yr" | b"yrs" | b"year" | b"years" => {
-            return Err(Fault::MonthsOrYears);
+            return Err(Mistake::MonthsOrYears);
         }
-        _ => return Err(Fault::Malformed),
+        _ => return Err(Mistake::Malformed),
     };
     Ok((unit, text))
 }
