@@ -49,6 +49,7 @@ mod handler;
 mod invoker;
 mod json;
 mod json_lines;
+mod lock;
 mod queue;
 mod record;
 mod report;

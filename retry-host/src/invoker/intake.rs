@@ -2,9 +2,8 @@
 //! the next one.
 
 use super::pace;
-use crate::store::{
-    Admission, Arrival, EXCHANGE_BYTES, Exchange, Lane, Limits, Written, locked, write,
-};
+use crate::lock::locked;
+use crate::store::{Admission, Arrival, EXCHANGE_BYTES, Exchange, Lane, Limits, Written, write};
 use crate::{Error, ErrorKind, Store, report};
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};

@@ -2,9 +2,10 @@
 
 use super::exchange::{Lane, Lease};
 use super::ledger::Ledger;
+use crate::lock::locked;
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicI64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Instant;
 use tokio::sync::{Notify, watch};
 
@@ -35,10 +36,6 @@ pub(crate) struct Member {
     crew: Arc<Crew>,
     signals: Arc<Signals>,
     is_listed: bool,
-}
-
-pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Crew {

@@ -17,7 +17,7 @@ mod sqlite;
 pub(crate) mod unwritten;
 mod write;
 
-pub(crate) use crew::{Crew, Member, locked};
+pub(crate) use crew::{Crew, Member};
 pub(crate) use exchange::*;
 pub(crate) use ledger::{OVERRUN, Permit, START_WITHIN};
 pub(crate) use list::{Clearance, List, Listed, Page, Tally};

@@ -4,9 +4,9 @@
 mod function;
 
 use super::backend::{Answer, Backend, TimerLock};
-use super::crew::locked;
 use super::exchange::{Exchange, Reply};
 use super::list::{Clearance, List, Listed, Page, Tally};
+use crate::lock::locked;
 use function::Function;
 use std::collections::HashMap;
 use std::future::ready;

@@ -16,12 +16,12 @@ mod signals;
 mod timers;
 
 use super::backend::{Answer, Backend, TimerLock};
-use super::crew::locked;
 use super::database::{Database, Opening, Pulse, failed, unsigned};
 use super::exchange::{Exchange, Lane, Lease, Reply};
 use super::list::{Clearance, List, Listed, Page, Tally};
 use crate::Error;
 use crate::error::Trouble;
+use crate::lock::locked;
 use heads::Heads;
 use link::{ANSWER_LIMIT, Link};
 use pool::{Pool, Work};

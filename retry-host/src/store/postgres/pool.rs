@@ -1,7 +1,7 @@
 //! Connections for transactions. sqlx's own pool waits without a limit when one is given back.
 
 use super::link::{ANSWER_LIMIT, Link, within};
-use crate::store::locked;
+use crate::lock::locked;
 use sqlx::postgres::PgConnectOptions;
 use sqlx::{Error, Result};
 use std::pin::Pin;

@@ -2,8 +2,8 @@
 
 use super::link::{ANSWER_LIMIT, within};
 use super::pool::Pool;
+use crate::lock::locked;
 use crate::store::database::Background;
-use crate::store::locked;
 use sqlx::postgres::{PgConnectOptions, PgListener, PgPoolOptions};
 use sqlx::{Executor, Result, query};
 use std::collections::BTreeSet;

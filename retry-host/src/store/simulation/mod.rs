@@ -3,7 +3,7 @@
 
 mod world;
 
-use super::locked;
+use crate::lock::locked;
 use crate::{BoxError, InvocationContext, InvocationRecord, Invoker, Store};
 use retry_runtime::RetryPolicy;
 use serde::{Deserialize, Serialize};

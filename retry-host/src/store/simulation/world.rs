@@ -1,10 +1,11 @@
 //! One SQLite database on tokio's clock, and each process's unreliable connection to it.
 
 use crate::error::Trouble;
+use crate::lock::locked;
 use crate::store::backend::Answer;
 use crate::store::database::{failed, keeper, micros};
 use crate::store::sqlite::{Purpose, Sqlite, Transactions, open};
-use crate::store::{Crew, Store, locked};
+use crate::store::{Crew, Store};
 use fastrand::Rng;
 use rusqlite::Connection;
 use std::collections::BTreeMap;

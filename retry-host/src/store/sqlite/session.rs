@@ -1,7 +1,7 @@
 //! One connection, and the jobs that wait for it. They share one of tokio's blocking threads, so
 //! a job never waits for a task whose own thread is blocked.
 
-use crate::store::locked;
+use crate::lock::locked;
 use rusqlite::Connection;
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};

@@ -9,7 +9,7 @@ use super::ownership::{Hold, Ownership};
 use super::start::{Reset, Start, starts};
 use super::token::TokenProvider;
 use crate::BoxError;
-use crate::store::locked;
+use crate::lock::locked;
 use crate::stream::notice::Notice;
 use rdkafka::client::OAuthToken;
 use rdkafka::consumer::base_consumer::PartitionQueue;
