@@ -100,6 +100,7 @@ impl DeadLetter {
     }
 
     /// Lambda's `ErrorCode`: 200 after a function error, 429 after a throttle or if it never ran.
+    /// It is 500 if the stored details of the failure are damaged.
     ///
     /// ```
     /// # fn read(letter: retry_host::DeadLetter) {

@@ -9,8 +9,9 @@ use std::time::Duration;
 ///
 /// The trigger reports an error from any method, and calls the method again with backoff. Mark an
 /// error [`permanent`](retry_runtime::ClassifyExt::permanent) if that cannot help. From `receive`
-/// such an error stops the trigger. From a method that takes a message, it leaves that message to
-/// the broker. Those methods have 10 seconds to answer.
+/// such an error stops the trigger. After one from `poison`, the trigger asks for the message to
+/// come back in a minute. From another method that takes a message, it leaves that message to the
+/// broker. The methods that take a message have 10 seconds to answer.
 ///
 /// Errors are logged and returned, so keep secrets out of them.
 ///

@@ -19,7 +19,7 @@ use std::time::Duration;
 const SUCCESSES: u64 = 0xFFFF_FFFF;
 /// The bit of the word that is set unless the breaker is closed.
 const TRIPPED: u64 = 1 << 32;
-/// The rest of the word numbers the periods. One begins when the breaker opens, closes or is reset.
+/// The rest of the word numbers the periods. One begins at each change of state, and at a reset.
 const PERIOD: u64 = 1 << 33;
 
 pub(crate) struct Settings {

@@ -236,7 +236,7 @@ impl Function {
         up_to_bytes(page.bytes, rows.take(page.rows as usize), |row| row.payload.len()).collect()
     }
 
-    /// `None` if the row is gone, or is to be redriven while a worker holds it.
+    /// `None` if the row is gone, or is to be redriven while it has a claim's token.
     pub(super) fn clear(&mut self, list: List, id: i64, redrive: bool, now: Instant) -> Option<()> {
         if list == List::DeadLetters {
             let (letter, _) = self.dead_letters.remove(&id)?;
