@@ -24,7 +24,7 @@ type Classifier<T, Class> = Option<Arc<dyn Fn(&T) -> Class + Send + Sync>>;
 ///
 /// let retries = Retries::new(RetryPolicy::fixed_delay(4, Duration::from_secs(1)));
 /// let service = ServiceBuilder::new()
-///     .retry(TowerPolicy::new(retries).with_error_class(classify::io))
+///     .retry(TowerPolicy::new(retries).with_error_classifier(classify::io))
 ///     .service(service_fn(async |path: String| std::fs::read(path)));
 /// # fn check(_: impl tower::Service<String>) {}
 /// # check(service);
@@ -62,7 +62,7 @@ impl<Request, Response, E> TowerPolicy<Request, Response, E> {
     }
 
     /// Replaces the error's own class, as the option `classify` does.
-    pub fn with_error_class(
+    pub fn with_error_classifier(
         mut self,
         classify: impl Fn(&E) -> ErrorClass + Send + Sync + 'static,
     ) -> Self {
@@ -72,7 +72,7 @@ impl<Request, Response, E> TowerPolicy<Request, Response, E> {
 
     /// Makes a failure of each response that `classify` gives a class, such as a 503. The caller
     /// still gets the last one as `Ok`.
-    pub fn with_response_class(
+    pub fn with_response_classifier(
         mut self,
         classify: impl Fn(&Response) -> Option<ErrorClass> + Send + Sync + 'static,
     ) -> Self {

@@ -95,8 +95,8 @@ async fn an_open_breaker_ends_the_retries() {
 async fn a_response_can_be_a_failure_and_the_last_one_is_returned() {
     let waits = testing::skip_waits();
     let policy = TowerPolicy::cloning(Retries::new(POLICY), Request::try_clone)
-        .with_error_class(classify::reqwest)
-        .with_response_class(|response: &Response| {
+        .with_error_classifier(classify::reqwest)
+        .with_response_classifier(|response: &Response| {
             let hint = response.headers()["retry-after"].to_str().ok();
             let status = response.status();
             (!status.is_success()).then(|| classify::http(status.as_u16(), hint))
