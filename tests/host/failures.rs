@@ -5,6 +5,7 @@ use crate::place::{Place, on_every_database, on_every_store};
 use crate::queue::{counts, until_counts};
 use retry_host::{
     BoxError, DeadLetter, ErrorKind, InvocationContext, InvocationRecord, Invoker, Queue,
+    UndeliveredRecord,
 };
 use retry_runtime::ClassifyExt;
 use serde_json::Value;
@@ -86,15 +87,15 @@ async fn records_without_a_destination_are_counted_and_can_be_purged(place: Plac
     let mut records = queue.undelivered_records(None, 4).await.unwrap();
     records.extend(queue.undelivered_records(Some(records[3].position()), 4).await.unwrap());
     let listed: Vec<_> =
-        records.iter().map(|record| (record.request_id(), record.destination())).collect();
-    let destinations = ["on_success", "on_success", "on_success", "on_failure", "on_failure"];
-    assert_eq!(listed, ids.iter().map(String::as_str).zip(destinations).collect::<Vec<_>>());
+        records.iter().map(|record| (record.request_id(), record.is_success())).collect();
+    let successes = [true, true, true, false, false];
+    assert_eq!(listed, ids.iter().map(String::as_str).zip(successes).collect::<Vec<_>>());
     assert_eq!(
         serde_json::from_slice::<InvocationRecord>(records[4].json()).unwrap().request_payload(),
         "4"
     );
 
-    let purged = queue.delete_records_where(|record| record.destination() == "on_success").await;
+    let purged = queue.delete_records_where(UndeliveredRecord::is_success).await;
     assert_eq!((purged.unwrap(), counts(&queue).await), (3, [0, 0, 2, 2]));
     restarted.invoke_all([0; 3]).await.unwrap();
 }

@@ -181,13 +181,13 @@ impl Entry for UndeliveredRecord {
     }
 
     fn meets(&self, selection: &Selection) -> bool {
-        selection.destination.as_ref().is_none_or(|only| only == self.destination())
+        selection.destination.as_ref().is_none_or(|only| only == destination(self))
     }
 
     fn cells(&self) -> Vec<String> {
         vec![
             self.request_id().to_owned(),
-            self.destination().to_owned(),
+            destination(self).to_owned(),
             self.failed_deliveries().to_string(),
             String::from_utf8_lossy(self.json()).into_owned(),
         ]
@@ -196,9 +196,13 @@ impl Entry for UndeliveredRecord {
     fn json(&self) -> impl Serialize {
         RecordJson {
             request_id: self.request_id(),
-            destination: self.destination(),
+            destination: destination(self),
             failed_deliveries: self.failed_deliveries(),
             record: Stored::of(self.json()),
         }
     }
+}
+
+fn destination(record: &UndeliveredRecord) -> &'static str {
+    if record.is_success() { "on_success" } else { "on_failure" }
 }

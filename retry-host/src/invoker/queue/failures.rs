@@ -166,7 +166,7 @@ impl<T> Queue<T> {
     ///
     /// ```
     /// # async fn run(queue: retry_host::Queue<u32>) -> Result<(), retry_host::Error> {
-    /// let deleted = queue.delete_records_where(|record| record.destination() == "on_success").await?;
+    /// let deleted = queue.delete_records_where(|record| record.is_success()).await?;
     /// # Ok(()) }
     /// ```
     ///

@@ -8,7 +8,8 @@ use std::fmt;
 ///
 /// ```
 /// fn show(record: &retry_host::UndeliveredRecord) {
-///     let (id, destination) = (record.request_id(), record.destination());
+///     let id = record.request_id();
+///     let destination = if record.is_success() { "on_success" } else { "on_failure" };
 ///     println!("{}. {id}: {destination} failed {} times", record.position(), record.failed_deliveries());
 ///     println!("{:?}", serde_json::from_slice::<retry_host::InvocationRecord>(record.json()));
 /// }
@@ -41,10 +42,10 @@ impl UndeliveredRecord {
         &self.request_id
     }
 
-    /// `"on_success"` or `"on_failure"`.
+    /// Whether it waits for `on_success`. If not, it waits for `on_failure`.
     #[must_use]
-    pub fn destination(&self) -> &'static str {
-        self.lane.destination()
+    pub fn is_success(&self) -> bool {
+        self.lane == Lane::SuccessRecord
     }
 
     /// How often its delivery has failed, since it was made or redriven.
@@ -64,7 +65,7 @@ impl fmt::Debug for UndeliveredRecord {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("UndeliveredRecord")
             .field("request_id", &self.request_id)
-            .field("destination", &self.destination())
+            .field("destination", &self.lane.destination())
             .field("failed_deliveries", &self.failed_deliveries)
             .finish_non_exhaustive()
     }
