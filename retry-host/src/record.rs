@@ -4,6 +4,7 @@ use crate::fault::ErrorPayload;
 use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 use std::fmt;
+use std::time::SystemTime;
 
 /// How an event ended. `Display` gives Lambda's name for it.
 ///
@@ -136,14 +137,16 @@ impl InvocationRecord {
     /// When the event ended, as in `2026-03-02T08:15:00.250Z`. An invoker's record that arrives
     /// twice has the same timestamp and request id both times.
     ///
+    /// `None` if the record was deserialized from JSON whose `timestamp` is not a time.
+    ///
     /// ```
     /// # fn show(record: retry_host::InvocationRecord) {
     /// let identity = (record.request_id(), record.timestamp());
     /// # }
     /// ```
     #[must_use]
-    pub fn timestamp(&self) -> &str {
-        &self.timestamp
+    pub fn timestamp(&self) -> Option<SystemTime> {
+        self.timestamp.parse::<jiff::Timestamp>().ok().map(SystemTime::from)
     }
 
     /// The id that `invoke` returned, or a message's id. An event that is redriven has a record for each time it ends.

@@ -38,7 +38,7 @@ async fn events_that_fail_again_are_redriven_once(place: Place) {
 
     let identity = |record: &Value| {
         let record: InvocationRecord = serde_json::from_str(&record.to_string()).unwrap();
-        (record.request_id().to_owned(), record.timestamp().to_owned())
+        (record.request_id().to_owned(), record.timestamp().unwrap())
     };
     assert_eq!(records.all().iter().map(identity).collect::<BTreeSet<_>>().len(), 600);
 

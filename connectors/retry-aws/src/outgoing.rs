@@ -3,6 +3,7 @@
 use indexmap::IndexMap;
 use retry_host::InvocationRecord;
 use serde_json::value::{RawValue, to_raw_value};
+use std::time::UNIX_EPOCH;
 
 /// Lambda's limit on `ErrorMessage`.
 const LONGEST_ERROR: usize = 1024;
@@ -52,11 +53,13 @@ impl Outgoing {
         form: Form,
         largest: usize,
     ) -> serde_json::Result<Self> {
+        let made = record.timestamp().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
+        let made = made.unwrap_or_default().as_millis();
         let mut message = Self {
             body: String::new(),
             attributes: Attributes::default(),
             group: fifo_id(record.request_id()),
-            identity: fifo_id(&format!("{}/{}", record.timestamp(), record.request_id())),
+            identity: fifo_id(&format!("{made}/{}", record.request_id())),
         };
         let omitted = match form {
             Form::Record => message.fill_with_record(record, largest)?,
