@@ -59,6 +59,12 @@ pub struct Receipt {
     copying: Option<JoinHandle<Result<bool, Error>>>,
 }
 
+impl fmt::Debug for Receipt {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Receipt").finish_non_exhaustive()
+    }
+}
+
 impl RabbitQueue {
     /// Connects to an `amqp://` or `amqps://` URL, once the trigger starts.
     ///

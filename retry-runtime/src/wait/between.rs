@@ -5,15 +5,23 @@
 
 use super::platform::{Timer, sleep_thread};
 use pin_project_lite::pin_project;
+use std::fmt;
 use std::pin::{Pin, pin};
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 pin_project! {
     /// The future of a [`Wait`].
+    #[must_use = "a wait takes no time until you `.await` it"]
     pub struct Waiting {
         #[pin]
         timer: Timer,
+    }
+}
+
+impl fmt::Debug for Waiting {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Waiting").finish_non_exhaustive()
     }
 }
 

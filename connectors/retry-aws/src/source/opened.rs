@@ -14,6 +14,7 @@ use aws_sdk_sqs::types::{Message, MessageAttributeValue, QueueAttributeName};
 use retry_host::{InvocationRecord, QueueMessage, QueueRules};
 use retry_runtime::RetryPolicy;
 use std::collections::HashMap;
+use std::fmt;
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
 /// SQS hides a message for at most this long after the receive.
@@ -36,6 +37,12 @@ pub struct Receipt {
     asked_at: Instant,
     group: Option<String>,
     attributes: HashMap<String, MessageAttributeValue>,
+}
+
+impl fmt::Debug for Receipt {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Receipt").finish_non_exhaustive()
+    }
 }
 
 impl Opened {

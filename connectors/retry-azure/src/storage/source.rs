@@ -6,6 +6,7 @@ use crate::Error;
 use azure_storage_queue::models::ReceivedMessage;
 use retry_host::{BoxError, InvocationRecord, QueueMessage, QueueRules, QueueSource};
 use retry_runtime::ErrorClass;
+use std::fmt;
 use std::time::Duration;
 use tokio::time::Instant;
 
@@ -13,6 +14,12 @@ use tokio::time::Instant;
 pub struct Receipt {
     pop_receipt: String,
     text: String,
+}
+
+impl fmt::Debug for Receipt {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Receipt").finish_non_exhaustive()
+    }
 }
 
 impl StorageQueue {
