@@ -17,7 +17,7 @@ pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
 ///
 /// It implements [`Classify`], so a retried function that returns it waits out a full queue or a
 /// database restart, and stops on the rest, such as a wrong password. Its `source` is the
-/// error of the database driver or of the queue's source.
+/// error of the database driver, or of a queue's source that could not be opened.
 ///
 /// ```
 /// let error = "every day".parse::<retry_host::TimerSchedule>().unwrap_err();
