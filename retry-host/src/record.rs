@@ -134,8 +134,8 @@ impl InvocationRecord {
         Self::new(request, payload, Response::Error(error))
     }
 
-    /// When the event ended, as in `2026-03-02T08:15:00.250Z`. An invoker's record that arrives
-    /// twice has the same timestamp and request id both times.
+    /// When the event ended, to the millisecond. An invoker's record that arrives twice
+    /// has the same timestamp and request id both times.
     ///
     /// `None` if the record was deserialized from JSON whose `timestamp` is not a time.
     ///

@@ -131,6 +131,7 @@ fn a_value_with_a_named_lifetime_does_not_hide_the_class_of_an_owned_error() {
     type Owned<T> = Result<T, BoxError>;
     type Visit<'a> = Box<dyn for<'b> Fn(&'b str) -> &'b str + 'a>;
     #[fixed_delay_retry(1, "0")]
+    #[allow(clippy::type_complexity, reason = "the macro must see the type written out")]
     fn written<'a>(
         runs: &'a mut u32,
         _: &str,

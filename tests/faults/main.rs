@@ -7,7 +7,7 @@ mod workers;
 use std::time::Duration;
 use testkit::database::Database;
 use tokio::process::Child;
-use tokio::time::{sleep, timeout};
+use tokio::time::sleep;
 use workers::{CURRENT, DEADLINE, accepted, audit, dead_letters, kill, progress, run, start};
 
 async fn finish(program: &str, database: &Database, workers: Vec<Child>) {
@@ -109,7 +109,8 @@ async fn postgres() {
     for _ in 0..2 {
         progress(&database, 300).await;
         let restarted = tokio::process::Command::new("sh").args(["-c", &restart]).status();
-        assert!(timeout(DEADLINE, restarted).await.expect("the restart hangs").unwrap().success());
+        let ended = tokio::time::timeout(DEADLINE, restarted).await;
+        assert!(ended.expect("the restart hangs").unwrap().success());
     }
     progress(&database, 100).await;
     finish(CURRENT, &database, workers).await;
