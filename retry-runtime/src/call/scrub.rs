@@ -39,11 +39,15 @@ fn host_and_port(url: &str) -> &str {
     let authority = url.split(['/', '?', '#']).next().unwrap_or_default();
     let found = after_user(authority);
     let port = found.rsplit(']').next().and_then(|end| end.split_once(':'));
-    match port {
-        // This is no port but the start of a password, which may go on with a `/`, `?` or `#`.
-        Some((host, port)) if port.parse::<u16>().is_err() => {
-            if url.contains('@') && !authority.contains('@') { after_user(url) } else { host }
-        }
+    // A password may hold a `/`, `?` or `#`, and then the real host follows a later `@`.
+    let has_later_at = url[authority.len()..].contains('@');
+    if has_later_at && authority.contains('@') {
+        return "";
+    }
+    match port.map(|(_, port)| (&found[..found.len() - port.len() - 1], port.parse::<u16>())) {
+        Some((_, Err(_))) if has_later_at => after_user(url),
+        // What looks like a port may be the start of a password.
+        Some((host, port)) if has_later_at || port.is_err() => host,
         _ => found,
     }
 }
