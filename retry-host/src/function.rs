@@ -160,7 +160,7 @@ impl Function {
         delivery: Delivery<'_>,
     ) -> Option<()> {
         let Some(destination) = &self.on_failure else { return Some(()) };
-        let record = InvocationRecord::of_trigger(&self.name, payload, &fault.payload);
+        let record = InvocationRecord::of_trigger(&self.name, payload, fault);
         let offer = || self.offer(destination, subject, record.clone());
         let Delivery::UntilTaken(stop) = delivery else {
             offer().await;

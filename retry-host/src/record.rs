@@ -1,6 +1,6 @@
 //! Lambda's destination record.
 
-use crate::fault::ErrorPayload;
+use crate::fault::{ErrorPayload, Fault};
 use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 use std::fmt;
@@ -61,6 +61,9 @@ pub struct InvocationRecord {
     response_context: Option<ResponseContext>,
     #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "present")]
     response_payload: Option<Box<RawValue>>,
+    /// Lambda's JSON has no place for this.
+    #[serde(skip)]
+    was_throttled: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -120,18 +123,24 @@ impl InvocationRecord {
             request_payload,
             response_context,
             response_payload,
+            was_throttled: false,
         }
     }
 
+    /// Notes whether the last attempt was throttled.
+    pub(crate) fn throttled(self, was_throttled: bool) -> Self {
+        Self { was_throttled, ..self }
+    }
+
     /// The record of a trigger's handler that failed. Its attribute's retries are one invocation.
-    pub(crate) fn of_trigger(name: &str, payload: Box<RawValue>, error: &ErrorPayload) -> Self {
+    pub(crate) fn of_trigger(name: &str, payload: Box<RawValue>, fault: &Fault) -> Self {
         let request = RequestContext {
             request_id: uuid::Uuid::new_v4().to_string(),
             function_arn: name.to_owned(),
             condition: Condition::RetriesExhausted,
             approximate_invoke_count: 1,
         };
-        Self::new(request, payload, Response::Error(error))
+        Self::new(request, payload, Response::Error(&fault.payload)).throttled(fault.is_throttle())
     }
 
     /// When the event ended, to the millisecond. An invoker's record that arrives twice
@@ -209,8 +218,11 @@ impl InvocationRecord {
         self.response_payload.as_deref().map(RawValue::get)
     }
 
-    /// The `ErrorCode` of Lambda's dead-letter queue: 200 if the handler failed, and 429 if the
-    /// event was given up without an attempt. `None` for a success.
+    /// The `ErrorCode` of Lambda's dead-letter queue: 200 if the handler failed, and 429 if its
+    /// last attempt was throttled or it never ran. `None` for a success.
+    ///
+    /// Lambda's JSON does not tell a throttle from another error, so a record that you have
+    /// deserialized gives 200 for both.
     ///
     /// ```
     /// # fn show(record: retry_host::InvocationRecord) {
@@ -219,7 +231,8 @@ impl InvocationRecord {
     /// ```
     #[must_use]
     pub fn error_code(&self) -> Option<u16> {
-        let code = self.response_context.as_ref().map_or(429, |response| response.status_code);
+        let response = self.response_context.as_ref().filter(|_| !self.was_throttled);
+        let code = response.map_or(429, |response| response.status_code);
         (self.condition() != Condition::Success).then_some(code)
     }
 

@@ -87,6 +87,29 @@ async fn throttles_use_up_no_retry() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_record_and_its_dead_letter_give_the_same_error_code() {
+    for (is_throttled, expected) in [(false, 200), (true, 429)] {
+        let handler = async move |(): (), _: InvocationContext| {
+            let class = if is_throttled { ErrorClass::Throttled } else { ErrorClass::Transient };
+            Err::<(), _>("busy").classified_by(|_| class)
+        };
+        // The first delivery fails, so the code must outlast the record's wait in the store.
+        let codes = Log::new();
+        let destination = logging!(codes, |record: InvocationRecord| {
+            if codes.push(record.error_code()) == 1 {
+                Err("not yet")?;
+            }
+        });
+        let invoker = Invoker::builder("resize", handler).on_failure(destination);
+        let invoker = invoker.start().await.unwrap();
+        invoker.invoke(()).await.unwrap();
+        invoker.drained().await.unwrap();
+        assert_eq!(codes.all(), [Some(expected); 2]);
+        assert_eq!(invoker.dead_letters(None, 1).await.unwrap()[0].error_code(), expected);
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn the_age_check_looks_ahead_and_keeps_the_last_error() {
     assert_eq!(ending(&timeline("e", aged(60)).await.1), json!(["EventAgeExceeded", 1, "Error"]));
     assert_eq!(ending(&timeline("e", aged(90)).await.1), json!(["EventAgeExceeded", 2, "Error"]));

@@ -229,17 +229,22 @@ impl Worker {
                 Lane::FailureRecord
             },
             delay: Duration::ZERO,
-            progress: String::new(),
+            progress: if condition != Condition::Success && progress.last_was_throttle {
+                Progress { last_was_throttle: true, ..Progress::default() }.write()
+            } else {
+                String::new()
+            },
             payload: Some(serde_json::to_vec(&record).unwrap_or_default()),
             lapses: 0,
         })
     }
 
     async fn deliver(&self, destination: &AnyDestination, lane: Lane, claim: &Claim) -> Settlement {
-        let record = match serde_json::from_slice(&claim.payload) {
+        let mut progress = Progress::read(&claim.progress);
+        let record = match serde_json::from_slice::<InvocationRecord>(&claim.payload) {
             // A record that crashes its destination must back off like one that fails there.
             Ok(_) if claim.charged => Err("the worker was lost during the delivery".to_owned()),
-            Ok(record) => Ok(record),
+            Ok(record) => Ok(record.throttled(progress.last_was_throttle)),
             Err(error) => Err(format!("the stored record cannot be read: {error}")),
         };
         let is_taken = match record {
@@ -258,7 +263,6 @@ impl Worker {
         if is_taken {
             return claim.lease.settle(Outcome::Remove);
         }
-        let mut progress = Progress::read(&claim.progress);
         progress.retries = progress.retries.saturating_add(1);
         claim.put_back(lane, backoff::after(progress.retries), progress.write())
     }

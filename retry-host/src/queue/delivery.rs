@@ -97,7 +97,9 @@ impl<S: QueueSource> Consumer<S> {
         let age = age.saturating_add(started.elapsed());
         match retries.delivery_failed(age, age_limit, self.rules.longest_wait, &fault) {
             Ok(wait) => Verdict::Retry(wait),
-            Err(condition) => Verdict::Poison(record(condition, Response::Error(&fault.payload))),
+            Err(condition) => Verdict::Poison(
+                record(condition, Response::Error(&fault.payload)).throttled(fault.is_throttle()),
+            ),
         }
     }
 

@@ -215,9 +215,10 @@ async fn the_brokers_limits_cut_the_policy_with_a_warning() {
 #[tokio::test(start_paused = true)]
 async fn a_record_tells_the_errors_code_and_message() {
     let mut told = Vec::new();
-    for (order, concurrency) in [(1, 1), (2, 1), (1, 0)] {
+    for (order, concurrency) in [(1, 1), (2, 1), (3, 1), (1, 0)] {
         let (broker, records) = (Broker::with([order]), Log::new());
         let handler = async |order: u32, _: InvocationContext| {
+            (order != 3).then_some(()).ok_or("busy").throttled()?;
             (order == 1).then_some(()).ok_or("declined").permanent()
         };
         let destination = logging!(records, |record: InvocationRecord| _ = records.push(record));
@@ -232,6 +233,7 @@ async fn a_record_tells_the_errors_code_and_message() {
         json!([
             ["Success", null, null],
             ["RetriesExhausted", 200, "declined"],
+            ["RetriesExhausted", 429, "busy"],
             ["ZeroReservedConcurrency", 429, "the event never ran: the concurrency is 0"],
         ])
     );
