@@ -41,7 +41,10 @@ async fn the_redrive_policy_limits_the_attempts_and_takes_the_poisoned_message()
             .build()
             .unwrap();
         let request = queue.client.send_message().queue_url(&queue.url).message_body("7");
+        // It has failed before, and was redriven.
         let id = request
+            .message_attributes("RequestID", tenant.clone())
+            .message_attributes("ErrorCode", tenant.clone())
             .message_attributes("ErrorMessage", tenant.clone())
             .message_attributes("tenant", tenant)
             .send()
@@ -70,6 +73,20 @@ async fn the_redrive_policy_limits_the_attempts_and_takes_the_poisoned_message()
         );
         assert_eq!(events.text().contains("fewer deliveries than the policy"), policy.is_some());
     }
+}
+
+#[tokio::test]
+async fn a_senders_attribute_is_kept_though_a_dead_letter_has_one_of_that_name() {
+    let queue = Moto::create().await;
+    let theirs = MessageAttributeValue::builder().data_type("String").string_value("theirs");
+    let request = queue.client.send_message().queue_url(&queue.url).message_body("7");
+    request.message_attributes("RequestID", theirs.build().unwrap()).send().await.unwrap();
+    let (_trigger, records) = declining(queue.source()).await;
+    records.reaches(1).await;
+
+    let copy = moto::take(&queue.client, &queue.poison_url).await.remove(0);
+    let attribute = |name: &str| copy.message_attributes().unwrap()[name].string_value().unwrap();
+    assert_eq!(["RequestID", "ErrorCode"].map(attribute), ["theirs", "200"]);
 }
 
 #[tokio::test]

@@ -163,10 +163,13 @@ impl Opened {
     ) -> Result<(), Error> {
         let Receipt { group, attributes, .. } = message.receipt();
         let mut added = Attributes::of_dead_letter(record, usize::MAX);
-        // A message that was redriven still has the dead-letter attributes of its last failure,
-        // which are removed here.
+        // A message that was redriven has all the dead-letter attributes, which are now stale. If
+        // it has only some, they are the sender's and stay.
         let mut own = attributes.clone();
-        own.retain(|name, _| added.0.iter().all(|(added, ..)| added != name));
+        if added.0.iter().all(|(name, ..)| own.contains_key(*name)) {
+            own.retain(|name, _| added.0.iter().all(|(added, ..)| added != name));
+        }
+        added.0.retain(|(name, ..)| !own.contains_key(*name));
         let own_bytes = own.iter().map(|(name, value)| {
             let binary = value.binary_value().map_or(0, |bytes| bytes.as_ref().len());
             name.len() + value.data_type().len() + value.string_value().map_or(binary, str::len)
