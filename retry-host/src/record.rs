@@ -155,7 +155,7 @@ impl InvocationRecord {
     /// ```
     #[must_use]
     pub fn timestamp(&self) -> Option<SystemTime> {
-        self.timestamp.parse::<jiff::Timestamp>().ok().map(SystemTime::from)
+        self.timestamp.parse::<jiff::Timestamp>().ok()?.try_into().ok()
     }
 
     /// The id that `invoke` returned, or a message's id. An event that is redriven has a record for each time it ends.

@@ -1,6 +1,7 @@
 //! Puts new events into a PostgreSQL queue, from an exchange or from the inbox.
 
 use super::link::Link;
+use crate::lock::locked;
 use crate::store::database::{INBOX_ROWS, micros, signed};
 use crate::store::exchange::{Arrival, EXCHANGE_BYTES, Exchange, LiveKeys, NewEvent, up_to_bytes};
 use sqlx::{Result, query};
@@ -85,7 +86,7 @@ pub(super) fn inbox_insert(quoted_schema: &str) -> &'static str {
     let sql = format!(
         "INSERT INTO {quoted_schema}.retry_inbox (function, request_id, payload) VALUES ($1, $2, $3)"
     );
-    let mut known = crate::store::locked(&KNOWN);
+    let mut known = locked(&KNOWN);
     let sql = known.get(&*sql).copied().unwrap_or_else(|| sql.leak());
     known.insert(sql);
     sql
