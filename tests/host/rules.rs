@@ -89,13 +89,13 @@ async fn throttles_use_up_no_retry() {
 #[tokio::test(start_paused = true)]
 async fn a_record_and_its_dead_letter_give_the_same_error_code() {
     for (is_throttled, expected) in [(false, 200), (true, 429)] {
-        let handler = async move |(): (), _: InvocationContext| {
+        let handler = move |(): (), _: InvocationContext| async move {
             let class = if is_throttled { ErrorClass::Throttled } else { ErrorClass::Transient };
             Err::<(), _>("busy").classified_by(|_| class)
         };
         // The first delivery fails, so the code must outlast the record's wait in the store.
         let codes = Log::new();
-        let destination = logging!(codes, |record: InvocationRecord| {
+        let destination = logging!(codes, |record: retry_host::InvocationRecord| {
             if codes.push(record.error_code()) == 1 {
                 Err("not yet")?;
             }
