@@ -160,7 +160,7 @@ impl ClientContext for Group {
             return Err(cause.into());
         };
         let report = |cause: &String| {
-            self.report(passing(format_args!("the token provider failed: {cause}")))
+            self.report(passing(format_args!("the token provider failed: {cause}")));
         };
         Ok(tokens.fetch(runtime).inspect_err(report)?)
     }
