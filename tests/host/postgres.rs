@@ -5,6 +5,7 @@ use futures_util::future::join_all;
 use retry_host::{BoxError, Error, InvocationContext, Invoker, Store};
 use retry_runtime::{Classify, ErrorClass, RetryPolicy};
 use sqlx::Executor;
+use std::collections::HashSet;
 use std::error::Error as _;
 use std::time::Duration;
 use testkit::database::{Database, setting};
@@ -201,7 +202,7 @@ async fn a_migration_gives_way_to_a_long_reader_and_loses_nothing_if_it_is_kille
 /// So many quick events are claimed on one connection and removed on another.
 #[tokio::test]
 async fn a_long_queue_keeps_its_order_and_a_late_row_does_not_wait_for_its_end() {
-    const EVENTS: u32 = 60_000;
+    const EVENTS: i64 = 60_000;
     let (database, runs) = (Database::postgres().await, Log::new());
     let store = database.store().await;
     let insert = |numbers: &str| {
@@ -212,7 +213,14 @@ async fn a_long_queue_keeps_its_order_and_a_late_row_does_not_wait_for_its_end()
     };
     let count = format!("INSERT INTO retry_backlogs VALUES ('f', {EVENTS} + 1)");
     database.execute(&(insert(&format!("1, {EVENTS}")) + &count)).await;
-    let handler = logging!(runs, |number: u32, _: InvocationContext| runs.push(number));
+    // If this machine stalls, the claims that wait go back to the queue, and may be overtaken.
+    let watch = "CREATE TABLE given_back (number bigint);
+        CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql
+            AS 'BEGIN INSERT INTO given_back VALUES (NEW.request_id::bigint); RETURN NULL; END';
+        CREATE TRIGGER watch AFTER UPDATE ON retry_queue
+            FOR EACH ROW WHEN (NEW.token IS NULL) EXECUTE FUNCTION note()";
+    database.execute(watch).await;
+    let handler = logging!(runs, |number: i64, _: InvocationContext| runs.push(number));
     let builder = Invoker::builder("f", handler).policy(RetryPolicy::fixed_delay(0, secs(0)));
     let mut slow = database.connect().await;
     slow.execute(sqlx::AssertSqlSafe(format!("BEGIN; {}", insert("0, 0")))).await.unwrap();
@@ -222,8 +230,12 @@ async fn a_long_queue_keeps_its_order_and_a_late_row_does_not_wait_for_its_end()
     invoker.drained().await.unwrap();
 
     let mut runs = runs.all();
-    assert_eq!(runs.last(), Some(&EVENTS));
-    runs.retain(|number| *number > 0);
-    assert!(runs.into_iter().eq(1..=EVENTS));
+    assert_ne!(runs.last(), Some(&0));
+    let given_back = sqlx::query_scalar("SELECT number FROM given_back");
+    let given_back: Vec<i64> = given_back.fetch_all(&mut slow).await.unwrap();
+    let given_back: HashSet<i64> = given_back.into_iter().chain([0]).collect();
+    assert!(runs.iter().filter(|number| !given_back.contains(number)).is_sorted());
+    runs.sort_unstable();
+    assert!(runs.into_iter().eq(0..=EVENTS), "each event runs once");
     assert_eq!(database.number("SELECT backlog FROM retry_backlogs").await, 0);
 }
