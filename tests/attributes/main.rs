@@ -18,6 +18,7 @@ mod hygiene;
 mod lifetimes;
 mod options;
 mod owners;
+mod printing;
 mod retries;
 mod signatures;
 #[cfg(feature = "test-util")]

@@ -33,6 +33,13 @@ impl<T> Orders<T> {
     }
 }
 
+impl Orders<fn() -> u8> {
+    #[fixed_delay_retry(0, "0")]
+    fn lazy() -> Outcome {
+        Err(1)
+    }
+}
+
 #[async_trait]
 trait Store: Sync {
     #[fixed_delay_retry(0, "0")]
@@ -74,9 +81,10 @@ async fn each_kind_of_method_names_its_type() {
         Users::open(),
         Users::apart(),
         Users::with_expression(),
+        Orders::lazy(),
         free(),
     ];
-    assert_eq!(outcomes, [Err(1); 8]);
+    assert_eq!(outcomes, [Err(1); 9]);
     let named = |event: &serde_json::Value| {
         let field = |name: &str| event[name].as_str().unwrap_or("-");
         format!("{} {}", field("type"), field("function"))
@@ -91,6 +99,7 @@ async fn each_kind_of_method_names_its_type() {
             "Users open",
             "Users apart",
             "Users with_expression",
+            "Orders<fn() -> u8> lazy",
             "- free"
         ]
     );

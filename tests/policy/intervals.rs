@@ -124,6 +124,7 @@ fn a_refusal_shows_what_to_write() {
         ("30s1m", "largest first"),
         ("1s1s", "each unit once"),
         ("10 fortnights", "with the units"),
+        ("1 hoµr", "with the units"),
         ("10 millisecondss", "with the units"),
         ("1 min 1 minute", "each unit once"),
         ("1 hour,", "not an interval"),

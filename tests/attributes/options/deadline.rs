@@ -123,3 +123,25 @@ async fn a_value_that_is_not_send_does_not_stop_the_call_from_being_spawned() {
     let task = tokio::spawn(async { *call(&Flaky::new(1)).await.unwrap() });
     assert_eq!(task.await.unwrap(), 2);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_timeout_that_ends_with_the_deadline_is_the_deadline() {
+    #[fixed_delay_retry(9, "1s", timeout = "10s", deadline = "10s")]
+    async fn call(work: &Flaky) -> io::Result<u32> {
+        slow(work, &[99]).await
+    }
+    let expected = "the call reached its deadline after 10s".to_owned();
+    assert_eq!(ends(call(&Flaky::always())).await, (expected, 10));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_call_that_is_too_late_to_begin_is_reported() {
+    #[fixed_delay_retry(9, "1s", deadline = left)]
+    async fn call(left: Duration) -> io::Result<()> {
+        Ok(())
+    }
+    let events = Events::collect(true);
+    call(Duration::ZERO).await.unwrap_err();
+    let reasons: Vec<_> = events.json().iter().map(|event| event["reason"].clone()).collect();
+    assert_eq!(reasons, ["max_elapsed"]);
+}
