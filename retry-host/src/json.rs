@@ -22,3 +22,11 @@ pub(crate) fn escaped(json: String) -> String {
     }
     ascii
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_letter_that_fits_in_a_byte_is_escaped_too() {
+        assert_eq!(super::escaped("\"é😀\"".to_owned()), r#""\u00e9\ud83d\ude00""#);
+    }
+}

@@ -80,3 +80,38 @@ pub(super) fn backpressure(backlog: u64, capacity: u64) -> Duration {
     let percent = u128::from(backlog - half) * 100 / u128::from(half);
     LONGEST_PAUSE / 100 * u32::try_from(percent).unwrap_or(100)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const THROTTLED: Load = Load::Throttled(Duration::from_secs(1));
+
+    #[tokio::test(start_paused = true)]
+    async fn it_narrows_only_while_half_of_the_last_64_results_are_throttles() {
+        let mut window = Window::new(16);
+        (0..31).for_each(|_| window.note(THROTTLED));
+        tokio::time::advance(PAUSE_AFTER).await;
+        assert_eq!((window.size(), window.is_strained()), (16, false));
+        window.note(THROTTLED);
+        assert_eq!((window.size(), window.closed_until()), (8, None));
+
+        (0..32).for_each(|_| window.note(Load::Coping));
+        assert_eq!((window.size(), window.is_strained()), (16, true));
+        window.note(Load::Coping);
+        assert!(!window.is_strained());
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn it_pauses_only_after_many_throttles_over_two_seconds() {
+        let (mut quick, mut few) = (Window::new(1), Window::new(1));
+        (0..64).for_each(|_| quick.note(THROTTLED));
+        few.note(THROTTLED);
+        assert_eq!(quick.closed_until(), None);
+        tokio::time::advance(PAUSE_AFTER).await;
+        quick.note(THROTTLED);
+        few.note(THROTTLED);
+        let pauses = [quick.closed_until(), few.closed_until()];
+        assert_eq!(pauses, [Some(Instant::now() + LONGEST_PAUSE), None]);
+    }
+}

@@ -114,3 +114,74 @@ impl Slots {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const MIB: usize = 1 << 20;
+
+    fn slots() -> Slots {
+        Slots::new(Lane::Event, 2, Duration::from_secs(10), true)
+    }
+
+    fn offer(sizes: &[usize], is_met: bool) -> Offer {
+        let claims = sizes.iter().copied().map(Claim::of_size).collect();
+        Offer { claims, next_due: is_met.then_some(Duration::ZERO) }
+    }
+
+    /// How many rows it wants after so many attempts of this length.
+    fn rows_after(slots: &mut Slots, attempts: usize, millis: u64) -> usize {
+        for _ in 0..attempts {
+            slots.running += 1;
+            slots.note_finished(0, Duration::from_millis(millis), Load::Coping);
+        }
+        slots.want().unwrap().rows
+    }
+
+    #[test]
+    fn a_claim_that_runs_or_waits_takes_a_slot() {
+        let mut slots = slots();
+        assert_eq!(slots.want().unwrap().lease, Duration::from_secs(15));
+        slots.running = 1;
+        assert_eq!((slots.want().unwrap().rows, slots.has_free_slot()), (1, true));
+        slots.take(offer(&[0], true));
+        assert!(slots.want().is_none());
+        slots.running = 2;
+        assert!(!slots.has_free_slot());
+    }
+
+    #[test]
+    fn it_claims_ahead_for_50_ms_of_work_and_only_while_attempts_are_quick() {
+        assert_eq!(rows_after(&mut slots(), 3, 1), 2 + 3);
+        assert_eq!(rows_after(&mut slots(), 300, 10), 2 + 10);
+        assert_eq!(rows_after(&mut slots(), 3, 50), 2);
+        assert_eq!(rows_after(&mut slots(), 3, 60), 2);
+        assert_eq!(rows_after(&mut slots(), 5000, 0), EXCHANGE_ROWS);
+    }
+
+    #[test]
+    fn it_claims_less_once_the_queue_runs_dry_or_a_claim_goes_back() {
+        let mut slots = slots();
+        rows_after(&mut slots, 20, 0);
+        for (is_met, ahead) in [(true, 20), (false, 6)] {
+            slots.take(offer(&[0; 3], is_met));
+            slots.waiting.clear();
+            assert_eq!(slots.want().unwrap().rows, 2 + ahead);
+        }
+        slots.note_released(&Claim::of_size(0));
+        assert_eq!(slots.want().unwrap().rows, 2);
+    }
+
+    #[test]
+    fn bytes_count_until_their_claim_ends_or_goes_back() {
+        let mut slots = Slots::new(Lane::Event, 9, Duration::ZERO, false);
+        slots.take(offer(&[MOST_BYTES - 3 * MIB, 2 * MIB, MIB], true));
+        assert!(slots.want().is_none());
+        slots.note_released(&Claim::of_size(MIB));
+        assert_eq!(slots.want().unwrap().bytes, MIB);
+        slots.running = 1;
+        slots.note_finished(2 * MIB, Duration::ZERO, Load::Coping);
+        assert_eq!(slots.want().unwrap().bytes, 3 * MIB);
+    }
+}

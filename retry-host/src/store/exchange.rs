@@ -292,3 +292,59 @@ impl Claim {
         self.lease.settle(Outcome::Next(Next { lane, delay, progress, payload: None, lapses }))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    impl Claim {
+        pub(crate) fn of_size(bytes: usize) -> Self {
+            Self {
+                lease: Lease { token: 1, id: 1 },
+                request_id: String::new(),
+                payload: vec![0; bytes - bytes / 3],
+                progress: " ".repeat(bytes / 3),
+                age: Duration::ZERO,
+                charged: false,
+                lapses: 0,
+                refused_by: Vec::new(),
+            }
+        }
+    }
+
+    #[test]
+    fn the_row_that_reaches_the_limit_is_the_last() {
+        let taken = |limit| up_to_bytes(limit, [3, 4, 5].into_iter(), |size| *size).count();
+        assert_eq!([0, 3, 4, 7, 8].map(taken), [0, 1, 2, 2, 3]);
+    }
+
+    #[test]
+    fn a_want_is_met_by_its_rows_or_by_its_bytes() {
+        let claims = [9, 12].map(Claim::of_size);
+        let is_met = |(rows, bytes)| {
+            Want { lane: Lane::Event, rows, bytes, lease: Duration::ZERO }.is_met_by(&claims)
+        };
+        assert_eq!([(2, 22), (3, 21), (3, 22)].map(is_met), [true, true, false]);
+    }
+
+    #[test]
+    fn only_a_result_still_applies_after_its_lease_was_charged() {
+        let lease = Lease { token: 8, id: 1 };
+        for (outcome, is_result) in
+            [(Outcome::Remove, true), (Outcome::Release(Release::default()), false)]
+        {
+            let settlement = lease.settle(outcome);
+            let applies = [Some(8), Some(!8), Some(9), None].map(|row| settlement.applies_to(row));
+            assert_eq!(applies, [true, is_result, false, false]);
+            let settlements = vec![Arc::new(settlement)];
+            let exchange = Exchange { settlements, ..Exchange::new(&"f".into()) };
+            assert_eq!(exchange.releases_rows(), !is_result);
+        }
+    }
+
+    #[test]
+    fn no_event_is_taken_once_the_records_reach_their_capacity() {
+        let limits = Limits { capacity: 10, record_capacity: Some(3) };
+        assert_eq!([2, 3].map(|records| limits.have_room(1, 5, records)), [true, false]);
+    }
+}

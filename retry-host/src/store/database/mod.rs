@@ -105,3 +105,27 @@ pub(super) fn unsigned(count: i64) -> u64 {
 pub(super) fn signed(count: impl TryInto<i64>) -> i64 {
     count.try_into().unwrap_or(i64::MAX)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_process_owns_exactly_the_tokens_that_begin_with_its_id() {
+        assert_eq!(tokens_of(6), 0x600_0000..=0x6FF_FFFF);
+        assert_eq!([0x600_0000, 0x6FF_FFFF, 0x700_0000].map(process_of), [6, 6, 7]);
+    }
+
+    #[test]
+    fn columns_read_as_they_were_written() {
+        assert_eq!(refusers(Some(&(refuser(12) + &refuser(2)))), [12, 2]);
+        assert!(!refuser(12).contains(&refuser(2)));
+        assert_eq!([0, 1, 2].map(lane), Lane::ALL);
+    }
+
+    #[test]
+    fn an_age_counts_from_the_earliest_time_that_has_come() {
+        assert_eq!(age([Some(7), None, Some(4)], 10), Some(Duration::from_micros(6)));
+        assert_eq!(age([Some(11), None], 10), None);
+    }
+}

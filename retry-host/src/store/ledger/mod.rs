@@ -284,3 +284,6 @@ impl Ledger {
 fn release(lease: Lease, charged: bool, lapsed: bool) -> Arc<Settlement> {
     Arc::new(lease.settle(Outcome::Release(Release { charged, lapsed })))
 }
+
+#[cfg(test)]
+mod tests;

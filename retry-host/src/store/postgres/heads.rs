@@ -76,3 +76,29 @@ impl Heads {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_slow_search_is_followed_by_a_rest() {
+        let mut heads = Heads::default();
+        let rests = [1, 2, 30].map(|took| {
+            heads.searched(Duration::from_millis(took));
+            heads.search_in().as_millis()
+        });
+        assert_eq!(rests, [0, 0, 300]);
+    }
+
+    #[test]
+    fn a_head_is_never_past_a_row_that_may_be_live() {
+        let mut heads = Heads::default();
+        for (lane, first) in [Some((7, 1)), Some((999_000, 2)), None].into_iter().enumerate() {
+            heads.set(lane, first, 1_000_000);
+        }
+        assert_eq!(heads.lanes, [(7, 1), (950_000, 0), (950_000, 0)]);
+        heads.include(Heads { lanes: [(8, 0), (3, 4), (i64::MAX, 0)], next_search: None });
+        assert_eq!(heads.lanes, [(7, 1), (3, 4), (950_000, 0)]);
+    }
+}

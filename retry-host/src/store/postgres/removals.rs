@@ -49,3 +49,36 @@ impl Removals {
         Ok(removed)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::store::exchange::{Arrival, Claim, Lane, Limits, Order};
+    use std::time::Duration;
+
+    /// An exchange that claims, and has one retry among so many removals.
+    fn exchange(removals: usize) -> Exchange {
+        let claim = Claim::of_size(0);
+        let mut settlements = vec![Arc::new(claim.lease.settle(Outcome::Remove)); removals];
+        settlements.push(Arc::new(claim.put_back(Lane::Event, Duration::ZERO, String::new())));
+        let order = Some(Order { worker: 1, token: 1, wants: Vec::new() });
+        Exchange { settlements, order, ..Exchange::new(&"f".into()) }
+    }
+
+    #[test]
+    fn many_removals_are_split_off_and_nothing_else() {
+        let (removals, rest) = Removals::split(&exchange(FEWEST)).unwrap();
+        assert_eq!((removals.settlements.len(), rest.settlements.len()), (FEWEST, 1));
+        assert!(rest.order.is_some() && Removals::split(&exchange(FEWEST - 1)).is_none());
+    }
+
+    #[test]
+    fn an_exchange_stays_whole_if_it_adds_or_releases_rows_or_claims_none() {
+        let [mut adding, mut releasing, mut ending] = [FEWEST; 3].map(exchange);
+        let (limits, delay) = (Limits::DEFAULT, Duration::ZERO);
+        adding.arrivals.push(Arc::new(Arrival { events: Vec::new(), limits, delay, key: None }));
+        releasing.settlements.push(Arc::new(Claim::of_size(0).release()));
+        ending.order = None;
+        assert!([adding, releasing, ending].iter().all(|whole| Removals::split(whole).is_none()));
+    }
+}

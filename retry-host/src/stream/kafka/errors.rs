@@ -79,3 +79,41 @@ impl Polled {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use KafkaError::{MessageConsumption, MessageConsumptionFatal};
+
+    #[test]
+    fn an_error_that_stops_the_trigger_names_its_reason_and_its_remedy() {
+        for (error, advice) in [
+            (MessageConsumption(Code::BadCompression), "move the group's offset past it"),
+            (MessageConsumption(Code::MessageSizeTooLarge), "receive.message.max.bytes"),
+            (MessageConsumption(Code::AutoOffsetReset), "auto.offset.reset"),
+            (MessageConsumption(Code::GroupAuthorizationFailed), "let this user read"),
+            (MessageConsumption(Code::InvalidGroupId), "check the topics' names"),
+            (MessageConsumption(Code::FencedInstanceId), "start a new trigger"),
+            (MessageConsumptionFatal(Code::Unknown), "start a new trigger"),
+        ] {
+            note_reason("the reason");
+            let text = Polled::default().outcome(&error).unwrap().to_string();
+            assert!(text.contains("the reason") && text.contains(advice), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_passing_error_is_reported_again_only_after_a_pause() {
+        let mut polled = Polled::default();
+        let is_reported = |polled: &mut Polled, code| {
+            polled.outcome(&MessageConsumption(code)).is_some_and(|error| error.is::<Notice>())
+        };
+        assert!(is_reported(&mut polled, Code::AllBrokersDown));
+        // A time that is still to come never runs out, however slow this machine is.
+        polled.recently_reported[0].1 += Duration::from_secs(3600);
+        assert!(!is_reported(&mut polled, Code::AllBrokersDown));
+        assert!(is_reported(&mut polled, Code::UnknownTopic));
+        polled.recently_reported[0].1 = Instant::now().checked_sub(REPORT_EVERY).unwrap();
+        assert!(is_reported(&mut polled, Code::AllBrokersDown));
+    }
+}

@@ -50,3 +50,31 @@ impl Hold {
         self.done.store(offset, Relaxed);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_offset_is_due_from_when_it_is_left_until_it_is_committed() {
+        let (mut ownership, hold) = Ownership::new();
+        assert_eq!(ownership.uncommitted(), None);
+        hold.leave_to_commit(7);
+        assert_eq!(ownership.uncommitted(), Some(7));
+        ownership.committed = Some(7);
+        assert_eq!(ownership.uncommitted(), None);
+    }
+
+    #[test]
+    fn the_group_waits_for_the_last_offset_of_a_reader_that_is_told_to_end() {
+        let (mut ownership, hold) = Ownership::new();
+        ownership.end();
+        assert!(hold.held.has_changed().is_err());
+        std::thread::spawn(move || {
+            std::thread::sleep(std::time::Duration::from_millis(20));
+            hold.leave_to_commit(7);
+        });
+        ownership.wait_for_release();
+        assert_eq!(ownership.uncommitted(), Some(7));
+    }
+}
