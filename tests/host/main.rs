@@ -9,11 +9,13 @@ mod isolation;
 #[cfg(feature = "kafka")]
 mod kafka;
 mod leases;
+mod limits;
 mod log;
 mod payloads;
 mod place;
 #[cfg(feature = "postgres")]
 mod postgres;
+mod printing;
 mod queue;
 mod queue_trigger;
 mod rules;

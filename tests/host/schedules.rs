@@ -74,6 +74,7 @@ fn an_error_names_the_field() {
         ("0 0 0 * * 7", "day of the week is"),
         ("0 0 0 31 2 *", "never comes"),
         ("* * * *", "has 4 of six fields"),
+        ("0 0 * *", "has 4 of six fields"),
         ("00:05", "two fields are ambiguous"),
         ("1 month", "vary in length"),
         ("P1M", "vary in length"),

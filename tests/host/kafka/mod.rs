@@ -4,7 +4,7 @@
 
 mod trouble;
 
-use crate::log::Log;
+use crate::log::{Log, logging};
 use rdkafka::message::{Header, OwnedHeaders};
 use rdkafka::producer::FutureRecord;
 use rdkafka::types::{RDKafkaApiKey, RDKafkaRespErr};
@@ -216,6 +216,28 @@ async fn a_dead_letter_keeps_every_byte() {
     );
     trigger.shutdown().await.unwrap();
     assert_eq!(rig.cluster.committed(0), Some(1));
+}
+
+#[tokio::test]
+async fn a_tombstone_gives_each_of_its_parts() {
+    let (rig, events) = (Rig::new(&[&[], &[], &["zero", "one"]]).await, Log::new());
+    rig.cluster.send(FutureRecord::to(TOPIC).partition(2).key("k").timestamp(5)).await;
+    let handler = logging!(events, |batch: Batch<KafkaEvent>| {
+        batch.events().iter().for_each(|event| _ = events.push(event.clone()));
+    });
+    let builder = StreamTrigger::builder("f", rig.source(&[]), handler).skip_failed_batches();
+    let trigger = builder.start().await.unwrap();
+    let event = events.reaches(3).await.remove(2);
+    trigger.shutdown().await.unwrap();
+    assert_eq!((event.topic(), event.partition(), event.offset()), ("orders", 2, 2));
+    assert_eq!((event.key(), event.value()), (Some(&b"k"[..]), None));
+    assert_eq!(event.timestamp(), Some(std::time::UNIX_EPOCH + Duration::from_millis(5)));
+}
+
+#[tokio::test]
+async fn a_stream_shows_its_topics_and_no_password() {
+    let source = Rig::new(&[&[]]).await.source(&[("sasl.password", "SECRET")]);
+    assert_eq!(format!("{source:?}"), r#"KafkaStream { topics: ["orders"], .. }"#);
 }
 
 #[test]
