@@ -190,3 +190,6 @@ impl fmt::Debug for Store {
         f.debug_tuple("Store").field(&self.backend.name()).finish()
     }
 }
+
+#[cfg(test)]
+mod tests;
