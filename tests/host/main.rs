@@ -20,6 +20,7 @@ mod queue;
 mod queue_trigger;
 mod rules;
 mod schedules;
+mod shutdown;
 mod sources;
 mod stored;
 mod stream;

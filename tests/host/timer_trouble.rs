@@ -124,3 +124,14 @@ async fn a_status_that_could_not_be_written_is_tried_again(database: Database) {
 }
 
 on_every_database!(a_status_that_could_not_be_written_is_tried_again);
+
+#[tokio::test(start_paused = true)]
+async fn a_run_that_a_stalled_process_starts_late_is_past_due() {
+    let runs = Log::new();
+    let handler = logging!(runs, |timer: TimerContext| _ = runs.push(timer.is_past_due()));
+    let builder = Timer::builder("job", "0 * * * * *".parse().unwrap(), handler);
+    let _timer = builder.clock_starts_at(UNIX_EPOCH).start().await.unwrap();
+    sleep(secs(59)).await;
+    tokio::time::advance(secs(40)).await;
+    assert_eq!(runs.reaches(2).await, [true, false]);
+}

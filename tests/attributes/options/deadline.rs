@@ -1,5 +1,5 @@
 use crate::flaky::Flaky;
-use retry_runtime::{ErrorClass, fixed_delay_retry};
+use retry_runtime::{CircuitBreaker, ErrorClass, fixed_delay_retry};
 use std::io::{self, ErrorKind};
 use std::time::Duration;
 use testkit::events::Events;
@@ -136,12 +136,12 @@ async fn a_timeout_that_ends_with_the_deadline_is_the_deadline() {
 
 #[tokio::test(start_paused = true)]
 async fn a_call_that_is_too_late_to_begin_is_reported() {
-    #[fixed_delay_retry(9, "1s", deadline = left)]
-    async fn call(left: Duration) -> io::Result<()> {
+    #[fixed_delay_retry(9, "1s", deadline = left, breaker = breaker)]
+    async fn call(left: Duration, breaker: &CircuitBreaker) -> io::Result<()> {
         Ok(())
     }
     let events = Events::collect(true);
-    call(Duration::ZERO).await.unwrap_err();
+    call(Duration::ZERO, &CircuitBreaker::new()).await.unwrap_err();
     let reasons: Vec<_> = events.json().iter().map(|event| event["reason"].clone()).collect();
     assert_eq!(reasons, ["max_elapsed"]);
 }

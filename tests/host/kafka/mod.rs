@@ -226,9 +226,10 @@ async fn a_tombstone_gives_each_of_its_parts() {
         batch.events().iter().for_each(|event| _ = events.push(event.clone()));
     });
     let builder = StreamTrigger::builder("f", rig.source(&[]), handler).skip_failed_batches();
-    let trigger = builder.start().await.unwrap();
+    let (log, trigger) = (testkit::events::Events::collect(true), builder.start().await.unwrap());
     let event = events.reaches(3).await.remove(2);
     trigger.shutdown().await.unwrap();
+    assert!(!log.text().contains("offset went back"), "{}", log.text());
     assert_eq!((event.topic(), event.partition(), event.offset()), ("orders", 2, 2));
     assert_eq!((event.key(), event.value()), (Some(&b"k"[..]), None));
     assert_eq!(event.timestamp(), Some(std::time::UNIX_EPOCH + Duration::from_millis(5)));
