@@ -124,3 +124,69 @@ fn the_manual_shows_the_real_expansion() {
         .replace("::core::", "");
     assert_eq!(dense(&function(blocks[3])), real);
 }
+
+/// Expands `item` with `fragment` in the place of `$`, as `macro_rules!` would pass it.
+fn expand_fragment(arguments: &str, fragment: &str, item: &str) -> String {
+    let tokens = |text: &str| text.parse::<TokenStream>().unwrap();
+    let (before, after) = arguments.split_once('$').map(|(a, b)| (tokens(a), tokens(b))).unwrap();
+    let fragment = Group::new(Delimiter::None, tokens(fragment));
+    expand::attribute(Strategy::Fixed, &quote!(#before #fragment #after), &tokens(item)).to_string()
+}
+
+#[test]
+fn a_breaker_is_seen_through_parentheses_pointers_and_fragments() {
+    let expansion = |breaker: &str| {
+        expand_fragment(r#"4, "1s", breaker = $"#, breaker, "async fn f() -> R { a }")
+    };
+    let is_warned_of = |breaker| expansion(breaker).contains(":: warning ::");
+    let inline = ["&(CircuitBreaker::new())", "&Arc::new(CircuitBreaker::new())"];
+    assert!(inline.into_iter().all(is_warned_of));
+    let shared = ["&Arc::clone(&breaker)", "Registry::get_or(CircuitBreaker::new())"];
+    assert!(!shared.into_iter().any(is_warned_of));
+    assert!(expansion("&BREAKER").contains("static _SHARED"));
+}
+
+#[test]
+fn a_progress_option_can_read_only_what_outlasts_an_attempt() {
+    let is_refused = |parameter: &str, name: &str| {
+        let item = format!("fn f({parameter}) -> R {{ {name} }}");
+        expand(&format!(r#"4, "1s", progress = {name}.done"#), &item).contains("compile_error")
+    };
+    assert!(is_refused("mut self", "self") && is_refused("mut offset: u64", "offset"));
+    assert!(!is_refused("mut self: &mut Self", "self"));
+}
+
+#[test]
+fn only_the_blocks_own_mark_is_taken_off_a_method() {
+    let item = "#[other::inherit] #[other::__private::mark] fn f() -> R { a }";
+    let expansion = expand(r#"4, "1s""#, item);
+    assert!(expansion.contains("other :: inherit") && expansion.contains(":: mark"), "{expansion}");
+}
+
+#[test]
+fn a_policy_in_a_static_is_borrowed_and_any_other_is_cloned() {
+    let is_cloned = |policy: &str| {
+        let (fragment, item) = (
+            Group::new(Delimiter::None, policy.parse().unwrap()),
+            quote!(
+                fn f() -> R {
+                    a
+                }
+            ),
+        );
+        let expansion = expand::attribute(Strategy::Policy, &quote!(#fragment), &item).to_string();
+        assert!(!expansion.contains("compile_error"), "{expansion}");
+        expansion.contains("Clone")
+    };
+    assert!(!["POLICY", "(POLICY)", "&POLICY", "SETTINGS.policy"].into_iter().any(is_cloned));
+    assert!(["policy", "Policy", "_0"].into_iter().all(is_cloned));
+}
+
+#[test]
+fn an_option_may_change_an_owned_argument_but_not_a_copied_one() {
+    let is_refused = |kind: &str| {
+        let item = format!("fn f(mut a: {kind}) -> R {{ a }}");
+        expand(r#"4, "1s", on_retry = |_| a = next()"#, &item).contains("compile_error")
+    };
+    assert!(is_refused("u64") && !is_refused("String"));
+}

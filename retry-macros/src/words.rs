@@ -185,8 +185,7 @@ pub(crate) fn rename_self(tokens: TokenStream, name: &str) -> TokenStream {
 
 #[cfg(test)]
 mod tests {
-    use super::{Words, rename_self};
-    use proc_macro2::TokenStream;
+    use super::*;
 
     fn tokens(code: &str) -> TokenStream {
         code.parse().unwrap()
@@ -223,5 +222,28 @@ mod tests {
             let renamed = rename_self(tokens(&expected.replace("this", "self")), "this");
             assert_eq!(renamed.to_string(), tokens(expected).to_string());
         }
+    }
+
+    #[test]
+    fn a_return_may_be_written_or_hidden_in_a_macro() {
+        let may_return = |code| Words::of(tokens(code)).may_return;
+        assert!(["a; return b", "bail!(a); b"].into_iter().all(may_return));
+        assert!(!["a(b)", "format!(a)", "a != (b)"].into_iter().any(may_return));
+    }
+
+    #[test]
+    fn a_placeholder_and_an_await_are_told_from_their_like() {
+        let inferred = ["Vec<_>", "Cow<'_, str>"].map(|code| Words::of(tokens(code)).inferred);
+        let awaited = ["a.await", "a.wait"].map(|code| Words::of(tokens(code)).awaited.is_some());
+        assert_eq!([inferred, awaited], [[true, false]; 2]);
+    }
+
+    #[test]
+    fn a_change_counts_unless_it_is_to_another_variable() {
+        let name = Ident::new("a", Span::call_site());
+        let is_changed = |code: &str| changes(&tokens(code), &name).is_some();
+        assert!(["{ a += 1 }", "f(&mut a)"].into_iter().all(is_changed));
+        let others = ["b = 1", "b.a = 1", "let a; a = 1", "let mut a; a = 1", "log!(a = 1)"];
+        assert!(!others.into_iter().any(is_changed));
     }
 }

@@ -195,8 +195,48 @@ fn first_output(input: ParseStream<'_>) -> Result<Option<Type>> {
 
 #[cfg(test)]
 mod tests {
-    use super::written_output;
-    use quote::ToTokens;
+    use super::*;
+    use proc_macro2::{Delimiter, Group};
+    use quote::quote;
+
+    /// The type as written, in parentheses, and as a macro's fragment.
+    fn forms(written: &str) -> [Type; 3] {
+        let tokens: TokenStream = written.parse().unwrap();
+        let fragment = Group::new(Delimiter::None, tokens.clone());
+        [quote!(#tokens), quote!((#tokens)), quote!(#fragment)]
+            .map(|form| syn::parse2(form).unwrap())
+    }
+
+    #[test]
+    fn only_the_errors_place_decides_whether_it_may_borrow() {
+        for (written, expected) in [
+            ("Result<u8, &str>", true),
+            ("Result<u8, &'static str>", false),
+            ("Result<u8, Box<dyn Error + 'a>>", true),
+            ("Result<&'a str, Error>", false),
+            ("Status<Self::Error>", true),
+            ("io::Result<Self::Item>", false),
+            ("io::Result<ParseError>", false),
+            ("Result<Self::Error, u8>", false),
+            ("<BoxFuture<'a, Result<u8, Error>> as Future>::Output", false),
+            ("<BoxFuture<'a, Result<u8, &'a str>> as Future>::Output", true),
+        ] {
+            assert_eq!(forms(written).each_ref().map(error_may_borrow), [expected; 3], "{written}");
+        }
+    }
+
+    #[test]
+    fn the_probe_elides_lifetimes_but_not_those_of_an_associated_type() {
+        let dense = |tokens: TokenStream| tokens.to_string().replace([' ', '(', ')'], "");
+        for result in forms("Result<Self::Item<'a>, &'a str>") {
+            let result = for_signature(result).unwrap().to_token_stream();
+            assert_eq!(dense(result), "Result<Self::Item<'a>,&'_str>");
+        }
+        for error in forms("&'a str") {
+            let result = for_signature(syn::parse_quote!(Result<u8, #error>)).unwrap();
+            assert_eq!(dense(result.to_token_stream()), "Result<u8,&'_str>");
+        }
+    }
 
     #[test]
     fn the_output_is_the_first_that_is_assigned() {
