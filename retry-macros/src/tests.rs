@@ -136,14 +136,14 @@ fn expand_fragment(arguments: &str, fragment: &str, item: &str) -> String {
 #[test]
 fn a_breaker_is_seen_through_parentheses_pointers_and_fragments() {
     let expansion = |breaker: &str| {
-        expand_fragment(r#"4, "1s", breaker = $"#, breaker, "async fn f() -> R { a }")
+        expand_fragment(r#"4, "1s", breaker = &$"#, breaker, "async fn f() -> R { a }")
     };
     let is_warned_of = |breaker| expansion(breaker).contains(":: warning ::");
-    let inline = ["&(CircuitBreaker::new())", "&Arc::new(CircuitBreaker::new())"];
+    let inline = ["(CircuitBreaker::new())", "Arc::new(CircuitBreaker::new())"];
     assert!(inline.into_iter().all(is_warned_of));
-    let shared = ["&Arc::clone(&breaker)", "Registry::get_or(CircuitBreaker::new())"];
+    let shared = ["Arc::clone(&breaker)", "Registry::get_or(CircuitBreaker::new())"];
     assert!(!shared.into_iter().any(is_warned_of));
-    assert!(expansion("&BREAKER").contains("static _SHARED"));
+    assert!(expansion("BREAKER").contains("static _SHARED"));
 }
 
 #[test]
@@ -174,11 +174,11 @@ fn a_policy_in_a_static_is_borrowed_and_any_other_is_cloned() {
                 }
             ),
         );
-        let expansion = expand::attribute(Strategy::Policy, &quote!(#fragment), &item).to_string();
+        let expansion = expand::attribute(Strategy::Policy, &quote!(&#fragment), &item).to_string();
         assert!(!expansion.contains("compile_error"), "{expansion}");
         expansion.contains("Clone")
     };
-    assert!(!["POLICY", "(POLICY)", "&POLICY", "SETTINGS.policy"].into_iter().any(is_cloned));
+    assert!(!["POLICY", "(POLICY)", "SETTINGS.policy"].into_iter().any(is_cloned));
     assert!(["policy", "Policy", "_0"].into_iter().all(is_cloned));
 }
 

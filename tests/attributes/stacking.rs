@@ -107,6 +107,7 @@ mod keep_under_instrument {
     use async_trait::async_trait;
     use retry_runtime::fixed_delay_retry;
     use std::cell::Cell;
+    use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
     type Outcome = Result<(), u8>;
 
@@ -167,6 +168,25 @@ mod keep_under_instrument {
     check!(with_err: err);
     check!(with_ret: ret);
     check!(with_both: err, ret);
+
+    #[tokio::test]
+    async fn a_boxed_method_keeps_its_receiver_and_an_argument_that_is_not_mut() {
+        #[async_trait]
+        trait Count {
+            async fn count(&mut self, runs: AtomicU8) -> Outcome;
+        }
+        #[async_trait]
+        impl Count for Vec<u8> {
+            #[tracing::instrument(skip_all)]
+            #[fixed_delay_retry(2, "0", keep(self, runs))]
+            async fn count(&mut self, runs: AtomicU8) -> Outcome {
+                self.push(runs.fetch_add(1, Relaxed));
+                Err(0)
+            }
+        }
+        let mut seen = Vec::new();
+        assert_eq!((seen.count(AtomicU8::new(0)).await, seen), (Err(0), vec![0, 1, 2]));
+    }
 
     #[tokio::test]
     async fn the_other_arguments_are_still_restored_and_need_not_be_sync() {

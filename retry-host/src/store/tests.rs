@@ -91,6 +91,18 @@ async fn a_removal_makes_room_in_the_same_exchange(rig: Rig) {
     assert_eq!((reply.admissions, reply.backlog), (vec![Admission::Stored, Admission::Full], 4));
 }
 
+/// PostgreSQL makes an exchange with so many removals on two connections.
+async fn many_removals_beside_a_claim_leave_the_backlog_right(rig: Rig) {
+    rig.add(301, Duration::ZERO).await;
+    let claims = rig.ask(1, 300, usize::MAX).await.claims;
+    let removals = claims.iter().map(|claim| Arc::new(claim.lease.settle(Outcome::Remove)));
+    let order = Some(Order { worker: rig.id(1), token: rig.id(0), wants: Vec::new() });
+    let exchange =
+        Exchange { settlements: removals.collect(), order, ..Exchange::new(&rig.function) };
+    rig.store.backend.exchange(exchange.into()).await.unwrap();
+    assert_eq!(rig.write(Vec::new(), Vec::new()).await.backlog, 1);
+}
+
 async fn a_row_comes_when_it_is_due_and_no_sooner(rig: Rig) {
     rig.add(1, HOUR).await;
     rig.add(300, HOUR).await;
@@ -170,6 +182,26 @@ async fn a_timers_lock_and_its_status_belong_to_one_worker_until_it_leaves(rig: 
     assert_eq!(lock(3).await, (true, None));
 }
 
+#[tokio::test]
+async fn the_memory_store_hands_over_only_events_that_wait() {
+    let (rig, mut taken) = (Rig::new(Store::memory()), 0);
+    rig.add(3, Duration::ZERO).await;
+    let claims = rig.ask(1, 2, PLENTY).await.claims;
+    rig.write(vec![claims[0].put_back(Lane::SuccessRecord, HOUR, String::new())], Vec::new()).await;
+    rig.store.backend.take_volatile(&rig.function, &mut |_| {
+        taken += 1;
+        true
+    });
+    assert_eq!((taken, rig.write(Vec::new(), Vec::new()).await.backlog), (1, 2));
+}
+
+#[cfg(feature = "sqlite")]
+#[tokio::test]
+async fn each_opening_of_a_database_is_a_process_of_its_own() {
+    let process = async || Store::sqlite(":memory:").await.unwrap().crew.process;
+    assert_ne!(process().await, process().await);
+}
+
 macro_rules! on_every_backend {
     ($($test:ident),*) => {$(
         mod $test {
@@ -201,6 +233,7 @@ macro_rules! on_every_backend {
 on_every_backend!(
     an_offer_ends_at_its_rows_or_its_bytes,
     a_removal_makes_room_in_the_same_exchange,
+    many_removals_beside_a_claim_leave_the_backlog_right,
     a_row_comes_when_it_is_due_and_no_sooner,
     a_row_keeps_its_lapses_and_a_late_result_wins_over_its_charge,
     a_row_that_a_worker_cannot_read_goes_to_the_others,

@@ -243,12 +243,12 @@ async fn a_record_tells_the_errors_code_and_message() {
 #[tokio::test(start_paused = true)]
 async fn the_metrics_are_the_invokers() {
     let metrics = testkit::metrics::Metrics::collect();
-    fail_all(&Broker::with([7]), RetryPolicy::fixed_delay(1, secs(0)), ErrorClass::Transient).await;
+    fail_all(&Broker::with([7]), RetryPolicy::fixed_delay(2, secs(0)), ErrorClass::Transient).await;
     assert_eq!(
         metrics.lines(),
         [
-            "retry_host_errors_total function=ship: 2",
-            "retry_host_event_age_seconds function=ship: [0.0, 0.0]",
+            "retry_host_errors_total function=ship: 3",
+            "retry_host_event_age_seconds function=ship: [0.0, 0.0, 0.0]",
             "retry_host_events_dropped_total function=ship condition=RetriesExhausted: 1",
             "retry_host_events_received_total function=ship: 1"
         ]

@@ -34,6 +34,7 @@ async fn a_source_that_does_not_open_is_an_error_at_start() {
         let error = QueueTrigger::builder("ship", broker, ship).start().await.unwrap_err();
         assert_eq!(error.to_string(), format!("cannot open the source of \"ship\": {cause}"));
         assert_eq!((error.kind(), error.classify()), (ErrorKind::Source, class));
+        assert!(std::error::Error::source(&error).is_some());
     }
 }
 
