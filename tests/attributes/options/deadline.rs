@@ -142,6 +142,6 @@ async fn a_call_that_is_too_late_to_begin_is_reported() {
     }
     let events = Events::collect(true);
     call(Duration::ZERO, &CircuitBreaker::new()).await.unwrap_err();
-    let reasons: Vec<_> = events.json().iter().map(|event| event["reason"].clone()).collect();
-    assert_eq!(reasons, ["max_elapsed"]);
+    let [event] = &events.json()[..] else { panic!("{}", events.text()) };
+    assert_eq!([&event["level"], &event["reason"]], ["ERROR", "max_elapsed"]);
 }

@@ -59,7 +59,8 @@ mod tests {
     /// An exchange that claims, and has one retry among so many removals.
     fn exchange(removals: usize) -> Exchange {
         let claim = Claim::of_size(0);
-        let mut settlements = vec![Arc::new(claim.lease.settle(Outcome::Remove)); removals];
+        let removal = Arc::new(claim.lease.settle(Outcome::Remove));
+        let mut settlements = vec![removal; removals];
         settlements.push(Arc::new(claim.put_back(Lane::Event, Duration::ZERO, String::new())));
         let order = Some(Order { worker: 1, token: 1, wants: Vec::new() });
         Exchange { settlements, order, ..Exchange::new(&"f".into()) }
