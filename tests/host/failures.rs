@@ -155,10 +155,12 @@ async fn retention_in_memory_follows_the_paused_clock() {
     invoker.invoke(0).await.unwrap();
     sleep(secs(550)).await;
     invoker.invoke(1).await.unwrap();
+    let events = testkit::events::Events::collect(true);
     for (wait, letters) in [(449, 2), (102, 1), (500, 0)] {
         sleep(secs(wait)).await;
         assert_eq!(invoker.stats().await.unwrap().dead_letters(), letters);
     }
+    assert_eq!(events.text().matches("deleted old dead letters").count(), 2);
 }
 
 #[tokio::test(start_paused = true)]

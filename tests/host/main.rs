@@ -2,6 +2,7 @@
 
 mod classes;
 mod conformance;
+mod crashes;
 mod destinations;
 mod failures;
 mod intake;

@@ -135,3 +135,13 @@ async fn a_run_that_a_stalled_process_starts_late_is_past_due() {
     tokio::time::advance(secs(40)).await;
     assert_eq!(runs.reaches(2).await, [true, false]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_last_run_that_lies_in_the_future_is_forgotten() {
+    let (store, lasts) = (Store::memory(), Log::new());
+    run_for(builder("0 * * * * *", &store, &Log::new(), DAY), 70).await;
+    let handler = logging!(lasts, |timer: TimerContext| _ = lasts.push(timer.last()));
+    let builder = Timer::builder("job", "0 * * * * *".parse().unwrap(), handler);
+    run_for(builder.store(store).clock_starts_at(UNIX_EPOCH), 70).await;
+    assert_eq!(lasts.all(), [None]);
+}
