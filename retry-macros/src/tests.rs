@@ -5,9 +5,18 @@ use crate::model::attribute::Strategy;
 use proc_macro2::{Delimiter, Group, TokenStream};
 use quote::quote;
 
+fn tokens(text: &str) -> TokenStream {
+    text.parse().unwrap()
+}
+
 fn expand(arguments: &str, item: &str) -> String {
-    let tokens = |text: &str| text.parse::<TokenStream>().unwrap();
     expand::attribute(Strategy::Fixed, &tokens(arguments), &tokens(item)).to_string()
+}
+
+/// Expands a function with `fragment` after `arguments`, as `macro_rules!` would pass it.
+fn expand_fragment(strategy: Strategy, arguments: &str, fragment: &str, item: &str) -> String {
+    let (arguments, fragment) = (tokens(arguments), Group::new(Delimiter::None, tokens(fragment)));
+    expand::attribute(strategy, &quote!(#arguments #fragment), &tokens(item)).to_string()
 }
 
 #[test]
@@ -92,10 +101,8 @@ fn an_error_keeps_the_context_under_the_named_crate() {
 
 #[test]
 fn a_negated_macro_fragment_is_still_a_literal() {
-    let fragment = Group::new(Delimiter::None, quote!(2));
-    let arguments = quote!(4, "1s", "1m", multiplier = -#fragment);
-    let item = "fn f() -> R { a }".parse().unwrap();
-    let expansion = expand::attribute(Strategy::Exponential, &arguments, &item).to_string();
+    let arguments = r#"4, "1s", "1m", multiplier = -"#;
+    let expansion = expand_fragment(Strategy::Exponential, arguments, "2", "fn f() -> R { a }");
     assert!(expansion.contains("- 2.0") && !expansion.contains("__policy"), "{expansion}");
 }
 
@@ -125,18 +132,15 @@ fn the_manual_shows_the_real_expansion() {
     assert_eq!(dense(&function(blocks[3])), real);
 }
 
-/// Expands `item` with `fragment` in the place of `$`, as `macro_rules!` would pass it.
-fn expand_fragment(arguments: &str, fragment: &str, item: &str) -> String {
-    let tokens = |text: &str| text.parse::<TokenStream>().unwrap();
-    let (before, after) = arguments.split_once('$').map(|(a, b)| (tokens(a), tokens(b))).unwrap();
-    let fragment = Group::new(Delimiter::None, tokens(fragment));
-    expand::attribute(Strategy::Fixed, &quote!(#before #fragment #after), &tokens(item)).to_string()
-}
-
 #[test]
 fn a_breaker_is_seen_through_parentheses_pointers_and_fragments() {
     let expansion = |breaker: &str| {
-        expand_fragment(r#"4, "1s", breaker = &$"#, breaker, "async fn f() -> R { a }")
+        expand_fragment(
+            Strategy::Fixed,
+            r#"4, "1s", breaker = &"#,
+            breaker,
+            "async fn f() -> R { a }",
+        )
     };
     let is_warned_of = |breaker| expansion(breaker).contains(":: warning ::");
     let inline = ["(CircuitBreaker::new())", "Arc::new(CircuitBreaker::new())"];
@@ -166,15 +170,7 @@ fn only_the_blocks_own_mark_is_taken_off_a_method() {
 #[test]
 fn a_policy_in_a_static_is_borrowed_and_any_other_is_cloned() {
     let is_cloned = |policy: &str| {
-        let (fragment, item) = (
-            Group::new(Delimiter::None, policy.parse().unwrap()),
-            quote!(
-                fn f() -> R {
-                    a
-                }
-            ),
-        );
-        let expansion = expand::attribute(Strategy::Policy, &quote!(&#fragment), &item).to_string();
+        let expansion = expand_fragment(Strategy::Policy, "&", policy, "fn f() -> R { a }");
         assert!(!expansion.contains("compile_error"), "{expansion}");
         expansion.contains("Clone")
     };
