@@ -168,8 +168,9 @@ impl Opened {
         let mut own = attributes.clone();
         if added.0.iter().all(|(name, ..)| own.contains_key(*name)) {
             own.retain(|name, _| added.0.iter().all(|(added, ..)| added != name));
+        } else {
+            added.0.retain(|(name, ..)| !own.contains_key(*name));
         }
-        added.0.retain(|(name, ..)| !own.contains_key(*name));
         let own_bytes = own.iter().map(|(name, value)| {
             let binary = value.binary_value().map_or(0, |bytes| bytes.as_ref().len());
             name.len() + value.data_type().len() + value.string_value().map_or(binary, str::len)
