@@ -9,6 +9,11 @@ fn check(workspace: &str, selection: &[&str], packages: [&str; 3]) {
     let mut doc = Command::new(env!("CARGO"));
     doc.args(["doc", "--quiet", "--no-deps", "--lib", "--all-features", "--target-dir", "target"]);
     doc.env("RUSTDOC", concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/rustdoc-json"));
+    let setting = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/.ci/no-librdkafka"))
+        .output()
+        .unwrap()
+        .stdout;
+    doc.args(["--config", str::from_utf8(&setting).unwrap().trim()]);
     assert!(doc.args(selection).current_dir(workspace).status().unwrap().success());
     for package in packages {
         let json = format!("{workspace}/target/doc/{}.json", package.replace('-', "_"));
