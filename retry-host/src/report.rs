@@ -212,6 +212,16 @@ pub(crate) fn events_skipped(function: &str, subject: Subject<'_>, events: u64) 
     count!("retry_host_events_skipped_total", events, function);
 }
 
+#[cfg(feature = "kafka")]
+pub(crate) fn last_commit_failed(topics: &str, error: &str) {
+    event!(
+        warn,
+        topics,
+        error = scrubbed(error),
+        "the last commit failed, so events will come again"
+    );
+}
+
 pub(crate) fn running_alone(function: &str, request_id: &str, lapses: u32) {
     event!(warn, function, request_id, lapses, "running alone");
 }

@@ -3,7 +3,7 @@
 use super::{NEW_PROTOCOL, QUICK_REBALANCES, Rig, fresh};
 use crate::log::{Log, logging};
 use rdkafka::producer::FutureRecord;
-use rdkafka::types::RDKafkaApiKey::{Fetch, Heartbeat, JoinGroup, OffsetFetch};
+use rdkafka::types::RDKafkaApiKey::{Fetch, Heartbeat, JoinGroup, OffsetCommit, OffsetFetch};
 use rdkafka::types::RDKafkaRespErr::*;
 use retry_host::{Batch, BoxError, KafkaEvent, StreamTrigger};
 use std::time::{Duration, SystemTime};
@@ -160,6 +160,20 @@ async fn spaced_commits_are_made_in_time_and_at_shutdown() {
         assert_eq!(rig.cluster.committed(0), Some(2));
     };
     tokio::join!(with(secs(3600), None), with(Duration::from_millis(200), Some(2)));
+}
+
+#[tokio::test]
+async fn a_spaced_commit_that_fails_at_shutdown_is_reported() {
+    let (rig, events) = (Rig::new(&[&["one", "two", "hard"]]).await, Events::collect(true));
+    let trigger = rig.start("stuck", rig.source(&[]).with_commit_interval(secs(3600))).await;
+    rig.sees("stuck", "hard", 3).await;
+    let refusals = [RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED; 9];
+    rig.cluster.mock.request_errors(OffsetCommit, &refusals);
+    trigger.shutdown().await.unwrap();
+    let report = events.json().pop().unwrap();
+    assert_eq!(report["message"], "the last commit failed, so events will come again");
+    assert!(report["error"].as_str().unwrap().contains("GroupAuthorizationFailed"), "{report}");
+    assert_eq!((&report["topics"], rig.cluster.committed(0)), (&TOPIC.into(), None));
 }
 
 /// No client in safe Rust can send such a name, so this writes a Produce request of version 3.

@@ -42,6 +42,8 @@ pub(super) struct Group {
     pub member: OnceLock<Weak<Member>>,
     /// Set when the trigger starts.
     pub tokens: OnceLock<(Option<TokenProvider>, Handle)>,
+    /// Why the latest commit failed, if that was after the trigger had stopped taking news.
+    pub unreported: Mutex<Option<BoxError>>,
     reset: Reset,
     news: mpsc::UnboundedSender<News>,
     opened: Mutex<Vec<Assignment>>,
@@ -56,6 +58,7 @@ impl Group {
         Self {
             member: OnceLock::new(),
             tokens: OnceLock::new(),
+            unreported: Mutex::default(),
             reset,
             news,
             opened: Mutex::default(),
@@ -120,7 +123,9 @@ impl Group {
                 for (_, offset, ownership) in due {
                     ownership.committed = Some(offset);
                 }
+                *locked(&self.unreported) = None;
             }
+            Err(error) if self.news.is_closed() => *locked(&self.unreported) = Some(error),
             Err(error) => self.report(passing(format_args!("a commit failed: {error}"))),
         }
     }

@@ -10,7 +10,8 @@ mod token;
 
 pub use event::KafkaEvent;
 
-use crate::{BoxError, Error, StreamSource};
+use crate::lock::locked;
+use crate::{BoxError, Error, StreamSource, report};
 use errors::fatal;
 use group::{Group, Member, News};
 use partition::KafkaPartition;
@@ -49,11 +50,12 @@ pub struct KafkaStream {
     topics: Vec<String>,
     /// Holds the consumer until the trigger starts, and only then does it join the group. A member
     /// that joined earlier would hold up its group.
-    waiting: Option<(Arc<Member>, oneshot::Sender<()>)>,
+    waiting: Option<(Arc<Member>, oneshot::Sender<BoxError>)>,
     tokens: Option<TokenProvider>,
     commit_interval: Duration,
     news: mpsc::UnboundedReceiver<News>,
-    left: oneshot::Receiver<()>,
+    /// Closes when the consumer has left its group. If the last commit failed, it gives the error.
+    left: oneshot::Receiver<BoxError>,
 }
 
 impl KafkaStream {
@@ -182,7 +184,12 @@ impl StreamSource for KafkaStream {
                 if catch_unwind(polling).is_err() {
                     member.context().report(fatal("the client's thread panicked"));
                 }
-                drop((member, leaver));
+                // Leaving the group tries a failed commit once more.
+                let group = Arc::clone(member.context());
+                drop(member);
+                if let Some(error) = locked(&group.unreported).take() {
+                    let _ = leaver.send(error);
+                }
             };
             thread.spawn(take_part).map_err(fatal)?;
         }
@@ -192,9 +199,11 @@ impl StreamSource for KafkaStream {
     }
 
     async fn close(self) {
-        let Self { waiting, news, left, .. } = self;
+        let Self { topics, waiting, news, left, .. } = self;
         drop((waiting, news));
-        let _ = left.await;
+        if let Ok(error) = left.await {
+            report::last_commit_failed(&topics.join(","), &error.to_string());
+        }
     }
 }
 
