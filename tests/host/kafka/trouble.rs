@@ -67,6 +67,8 @@ async fn errors_after_which_the_client_would_stall_stop_the_trigger() {
             "let this user read"
         ),
         stops(Fetch, RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE, "earliest", "receive.message.max.bytes"),
+        // These words are in the client's explanation, and not in the error's code.
+        stops(Fetch, RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE, "earliest", "Fetch from broker"),
         stops(
             JoinGroup,
             RD_KAFKA_RESP_ERR_INCONSISTENT_GROUP_PROTOCOL,

@@ -45,3 +45,24 @@ impl TokenProvider {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// librdkafka multiplies the time by a thousand.
+    #[test]
+    fn a_token_keeps_its_expiry_as_far_as_the_client_can_count() {
+        let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
+        let lifetime = |seconds| {
+            let expiry = UNIX_EPOCH + Duration::from_secs(seconds);
+            let provider =
+                TokenProvider::new(
+                    move || async move { Ok::<_, BoxError>((String::new(), expiry)) },
+                );
+            let fetch = runtime.spawn_blocking(move || provider.fetch(&Handle::current()));
+            runtime.block_on(fetch).unwrap().unwrap().lifetime_ms
+        };
+        assert_eq!([2_000_000_000, 1 << 60].map(lifetime), [2_000_000_000_000, i64::MAX / 1000]);
+    }
+}
