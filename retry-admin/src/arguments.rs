@@ -31,10 +31,10 @@ pub enum Command {
     /// Add events from a file or standard input: all of them, or none
     Invoke(Invoke),
     /// Work on the events that failed for good
-    #[command(subcommand)]
+    #[command(subcommand, mut_subcommands = hiding(&["destination"]))]
     DeadLetters(Action),
     /// Work on the records that a destination has not taken
-    #[command(subcommand)]
+    #[command(subcommand, mut_subcommands = hiding(&["error", "older_than"]))]
     Records(Action),
     /// Stop all workers from claiming a queue's events
     Pause { queue: String },
@@ -114,6 +114,17 @@ pub struct Selection {
     /// Only records for this destination
     #[arg(long, value_parser = ["on_success", "on_failure"])]
     pub destination: Option<String>,
+}
+
+/// Leaves the other list's options out of an action's help. They still parse, so that the refusal
+/// can say what they are for.
+fn hiding(options: &'static [&str]) -> impl Fn(clap::Command) -> clap::Command {
+    |action| {
+        action.mut_args(|option| {
+            let is_hidden = options.contains(&option.get_id().as_str());
+            option.hide(is_hidden)
+        })
+    }
 }
 
 fn interval(text: &str) -> Result<Duration, &'static str> {

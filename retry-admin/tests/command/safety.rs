@@ -76,6 +76,16 @@ async fn a_mistyped_queue_or_id_changes_nothing() {
 }
 
 #[tokio::test]
+async fn help_lists_only_the_conditions_that_apply() {
+    let listed = async |line| {
+        let help = Admin::sqlite().ok(line).await;
+        ["--id", "--error", "--older-than", "--destination"].map(|option| help.contains(option))
+    };
+    assert_eq!(listed("dead-letters purge --help").await, [true, true, true, false]);
+    assert_eq!(listed("records list --help").await, [true, false, false, true]);
+}
+
+#[tokio::test]
 async fn conditions_narrow_what_is_changed() {
     let admin = Admin::sqlite();
     let ids = admin.add_letters("f", &["disk", "disk full", "net", "dns"]).await;
