@@ -74,6 +74,8 @@ async fn every_sslmode() {
         &open("127.0.0.1", "verify-full", true).await.unwrap_err(),
         "not valid for name",
     );
+    let without_tls = format!("{}?sslmode=require", database.through_pooler().location);
+    assert_permanent(&Store::postgres(without_tls).await.unwrap_err(), "does not support TLS");
 }
 
 #[tokio::test]

@@ -142,6 +142,18 @@ async fn a_row_that_a_worker_cannot_read_goes_to_the_others(rig: Rig) {
     }
 }
 
+async fn a_row_that_no_other_worker_takes_comes_back_to_the_one_that_refused_it(rig: Rig) {
+    rig.add(1, Duration::ZERO).await;
+    let (claim, started) = (rig.claims(1).await.remove(0), std::time::Instant::now());
+    rig.settle(&claim, Outcome::Unreadable { worker: rig.id(1) }).await;
+    while rig.claims(1).await.is_empty() {
+        assert!(started.elapsed() < Duration::from_secs(120), "it never comes back");
+        tokio::time::sleep(Duration::from_millis(100)).await;
+    }
+    // A database reads its own clock, in coarser steps.
+    assert!(started.elapsed() + Duration::from_millis(100) >= super::LEFT_TO_OTHERS);
+}
+
 async fn a_pause_keeps_events_back_and_names_its_function(rig: Rig) {
     let backend = &rig.store.backend;
     let is_named = async || backend.functions().await.unwrap().contains(&rig.function.to_string());
@@ -237,6 +249,7 @@ on_every_backend!(
     a_row_comes_when_it_is_due_and_no_sooner,
     a_row_keeps_its_lapses_and_a_late_result_wins_over_its_charge,
     a_row_that_a_worker_cannot_read_goes_to_the_others,
+    a_row_that_no_other_worker_takes_comes_back_to_the_one_that_refused_it,
     a_pause_keeps_events_back_and_names_its_function,
     a_page_ends_at_its_bytes,
     a_timers_lock_and_its_status_belong_to_one_worker_until_it_leaves

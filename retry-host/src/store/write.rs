@@ -125,3 +125,25 @@ impl Written {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::exchange::{Arrival, Limits, NewEvent};
+    use super::*;
+    use std::time::Duration;
+
+    #[test]
+    fn the_parts_of_an_exchange_still_meet_the_record_capacity() {
+        let arrival = Arc::new(Arrival {
+            events: vec![NewEvent { request_id: String::new(), payload: Vec::new() }],
+            limits: Limits { capacity: 100, record_capacity: Some(5) },
+            delay: Duration::ZERO,
+            key: None,
+        });
+        let whole =
+            Exchange { arrivals: vec![arrival; 2], records: 5, ..Exchange::new(&"f".into()) };
+        let admit = |part: &Exchange| part.admit(5, [].into());
+        let admissions: Vec<_> = split(&whole).unwrap().iter().map(admit).collect();
+        assert_eq!(admissions, [[Admission::Full], [Admission::Full]]);
+    }
+}

@@ -23,3 +23,19 @@ impl Clock {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::time::Duration;
+
+    #[tokio::test(start_paused = true)]
+    async fn the_time_of_day_stands_still_with_a_paused_clock() {
+        const PAUSE: Duration = Duration::from_millis(200);
+        // A reading comes out early if the thread is held up in it, and never late.
+        let read = || (0..10).map(|_| Clock::System.now()).max().unwrap();
+        let before = read();
+        std::thread::sleep(PAUSE);
+        assert!((before - PAUSE..before + PAUSE).contains(&read()));
+    }
+}
