@@ -3,16 +3,29 @@
 use serde_json::Value;
 use std::io::{self, Write};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
-use tracing::subscriber::{DefaultGuard, set_default, set_global_default};
+use tracing::dispatcher::{DefaultGuard, Dispatch, set_default, set_global_default};
 
-/// This thread's events, until it is dropped.
+/// The events that have been collected.
 pub struct Events {
     output: Output,
-    _guard: DefaultGuard,
+    _guard: Option<DefaultGuard>,
 }
 
 #[derive(Clone, Default)]
 struct Output(Arc<Mutex<Vec<u8>>>);
+
+impl Output {
+    fn subscriber(json: bool) -> (Self, Dispatch) {
+        let output = Self::default();
+        let writer = output.clone();
+        let builder = tracing_subscriber::fmt()
+            .with_max_level(tracing::Level::TRACE)
+            .without_time()
+            .with_ansi(false)
+            .with_writer(move || writer.clone());
+        (output, if json { builder.json().flatten_event(true).into() } else { builder.into() })
+    }
+}
 
 impl Write for Output {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
@@ -25,26 +38,27 @@ impl Write for Output {
 }
 
 impl Events {
-    /// Collects events as JSON, or else as plain log lines.
+    /// Collects this thread's events until it is dropped, as JSON or else as plain log lines.
     #[must_use]
     pub fn collect(json: bool) -> Self {
         // With no global subscriber, a test on another thread could get a call site cached as off.
         static GLOBAL: OnceLock<bool> = OnceLock::new();
-        GLOBAL.get_or_init(|| set_global_default(tracing_subscriber::registry()).is_ok());
+        GLOBAL.get_or_init(|| set_global_default(tracing_subscriber::registry().into()).is_ok());
 
-        let output = Output::default();
-        let writer = output.clone();
-        let builder = tracing_subscriber::fmt()
-            .with_max_level(tracing::Level::TRACE)
-            .without_time()
-            .with_ansi(false)
-            .with_writer(move || writer.clone());
-        let guard = if json {
-            set_default(builder.json().flatten_event(true).finish())
-        } else {
-            set_default(builder.finish())
-        };
-        Self { output, _guard: guard }
+        let (output, dispatch) = Output::subscriber(json);
+        Self { output, _guard: Some(set_default(&dispatch)) }
+    }
+
+    /// Collects the events of every thread as JSON, for as long as the process lives.
+    ///
+    /// # Panics
+    ///
+    /// If the process has collected events before.
+    #[must_use]
+    pub fn collect_everywhere() -> Self {
+        let (output, dispatch) = Output::subscriber(true);
+        set_global_default(dispatch).unwrap();
+        Self { output, _guard: None }
     }
 
     /// All that was written.

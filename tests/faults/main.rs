@@ -1,6 +1,7 @@
 //! Real processes are killed. Every accepted event must still end in exactly one way, and none may
 //! be charged for another's fault.
 
+mod reports;
 mod triggers;
 mod workers;
 

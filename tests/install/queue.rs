@@ -10,6 +10,7 @@ async fn fail(event: u32, context: InvocationContext) -> Result<(), String> {
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), BoxError> {
+    tracing_subscriber::fmt().init();
     let invoker = Invoker::builder("fail", fail)
         .store(Store::sqlite("events.db").await?)
         .policy(RetryPolicy::fixed_delay(2, Duration::from_millis(10)))
