@@ -178,6 +178,31 @@ fn a_policy_in_a_static_is_borrowed_and_any_other_is_cloned() {
     assert!(["policy", "Policy", "_0"].into_iter().all(is_cloned));
 }
 
+/// A `mut` that nothing outside the body needs would get a warning there.
+#[test]
+fn a_signature_keeps_only_the_mut_that_is_needed_outside_the_body() {
+    let keeps_mut = |options: &str, parameter: &str| {
+        let item = format!("fn f({parameter}) -> R {{ (a, self) }}");
+        let expansion = expand(&format!(r#"4, "1s", {options}"#), &item);
+        assert!(!expansion.contains("compile_error"), "{expansion}");
+        let signature = &expansion[expansion.find("fn f").unwrap()..];
+        signature[..signature.find("->").unwrap()].contains("mut")
+    };
+    let reads = "on_retry = |_| read(a, self)";
+    for (options, parameter, expected) in [
+        ("", "mut a: u8", false),
+        ("", "mut a: String", false),
+        ("", "mut self: &Self", false),
+        ("keep(a)", "mut a: u8", true),
+        (reads, "a: u8", false),
+        (reads, "mut a: u8", true),
+        (reads, "mut a: String", false),
+        (reads, "mut self: &Self", false),
+    ] {
+        assert_eq!(keeps_mut(options, parameter), expected, "{parameter} with {options}");
+    }
+}
+
 #[test]
 fn an_option_may_change_an_owned_argument_but_not_a_copied_one() {
     let is_refused = |kind: &str| {

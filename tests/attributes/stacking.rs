@@ -189,6 +189,26 @@ mod keep_under_instrument {
     }
 
     #[tokio::test]
+    async fn a_receiver_that_is_taken_by_value_stays_usable() {
+        #[derive(Clone)]
+        struct Steps(u8);
+        impl Steps {
+            #[tracing::instrument(skip_all)]
+            #[fixed_delay_retry(2, "0", keep(offset))]
+            async fn call(self, mut offset: u8) -> Outcome {
+                offset += format!("{self}").parse::<u8>().unwrap();
+                Err(offset)
+            }
+        }
+        impl std::fmt::Display for Steps {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                self.0.fmt(f)
+            }
+        }
+        assert_eq!(Steps(3).call(0).await, Err(9));
+    }
+
+    #[tokio::test]
     async fn the_other_arguments_are_still_restored_and_need_not_be_sync() {
         #[tracing::instrument(skip_all)]
         #[fixed_delay_retry(3, "0", keep(kept))]

@@ -111,3 +111,27 @@ fn changes_an_owned_argument_for_the_attempts_that_follow() {
     }
     assert_eq!(call(vec![1, 2, 3]), Ok(1));
 }
+
+#[tokio::test]
+async fn reads_owned_arguments_across_an_await_in_a_spawned_call() {
+    #[fixed_delay_retry(2, "0", on_retry = async |_| {
+        tokio::task::yield_now().await;
+        token.set(token.get() + name.len());
+    })]
+    async fn call(name: String, mut token: Cell<usize>) -> Result<(String, usize), ()> {
+        let value = *token.get_mut();
+        if value < 4 { Err(()) } else { Ok((name, value)) }
+    }
+    let call = call("ab".into(), Cell::new(0));
+    assert_eq!(tokio::spawn(call).await.unwrap(), Ok(("ab".into(), 4)));
+}
+
+#[tokio::test]
+async fn changes_a_variable_from_ahead_of_the_returned_future() {
+    #[fixed_delay_retry(2, "0", on_retry = |_| index += 1)]
+    fn call(first: usize) -> impl Future<Output = Result<usize, ()>> {
+        let mut index: usize = first;
+        async move { if index < 2 { Err(()) } else { Ok(index) } }
+    }
+    assert_eq!(call(0).await, Ok(2));
+}
