@@ -1,4 +1,4 @@
-//! Short ways to write times.
+//! Ways to write times, to measure them and to wait.
 
 use std::time::Duration;
 use tokio::time::Instant;
@@ -13,4 +13,18 @@ pub const fn secs(seconds: u64) -> Duration {
 pub async fn timed<T>(future: impl Future<Output = T>) -> (T, Duration) {
     let start = Instant::now();
     (future.await, start.elapsed())
+}
+
+/// Waits for something that happens outside the runtime, such as in a server or another process.
+///
+/// # Panics
+///
+/// After two minutes, which only turns a hang into a failure.
+pub async fn until(condition: impl AsyncFn() -> bool) {
+    let wait = async {
+        while !condition().await {
+            tokio::time::sleep(Duration::from_millis(50)).await;
+        }
+    };
+    tokio::time::timeout(secs(120), wait).await.expect("it never came");
 }

@@ -1,21 +1,11 @@
 //! What the store's own thread tells the operator.
 
-use crate::workers::{CURRENT, DEADLINE, accepted, kill, start};
+use crate::workers::{CURRENT, accepted, kill, start};
 use retry_host::{BoxError, InvocationContext, Invoker};
 use serde_json::Value;
-use std::time::Duration;
 use testkit::database::Database;
 use testkit::events::Events;
-use tokio::time::{sleep, timeout};
-
-async fn until(condition: impl AsyncFn() -> bool) {
-    let wait = async {
-        while !condition().await {
-            sleep(Duration::from_millis(50)).await;
-        }
-    };
-    timeout(DEADLINE, wait).await.expect("it never came");
-}
+use testkit::time::until;
 
 #[tokio::test]
 async fn a_lost_worker_and_a_failed_heartbeat_are_reported() {

@@ -9,19 +9,9 @@ use retry_host::{Batch, BoxError, KafkaEvent, StreamTrigger};
 use std::time::{Duration, SystemTime};
 use testkit::events::Events;
 use testkit::kafka::TOPIC;
-use testkit::time::secs;
+use testkit::time::{secs, until};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::time::{sleep, timeout};
-
-/// The limit only turns a hang into a failure.
-async fn until(condition: impl Fn() -> bool) {
-    let wait = async {
-        while !condition() {
-            sleep(Duration::from_millis(50)).await;
-        }
-    };
-    timeout(secs(120), wait).await.expect("it never came");
-}
+use tokio::time::timeout;
 
 async fn stops_with(trigger: StreamTrigger, cause: &str) {
     let error = timeout(secs(120), trigger.stopped()).await.expect("it stalls").unwrap_err();
@@ -111,7 +101,7 @@ async fn the_end_of_a_quiet_partition_is_pinned_at_assignment() {
     let (rig, latest) =
         (Rig::new(&[&["old"]]).await, [NEW_PROTOCOL, ("auto.offset.reset", "latest")]);
     let first = rig.join("well", &latest).await;
-    until(|| rig.cluster.committed(0) == Some(1)).await;
+    until(async || rig.cluster.committed(0) == Some(1)).await;
     first.shutdown().await.unwrap();
     rig.cluster.push(0, "meanwhile").await;
     let second = rig.join("well", &latest).await;
@@ -157,7 +147,7 @@ async fn spaced_commits_are_made_in_time_and_at_shutdown() {
         let rig = Rig::new(&[&["one", "two", "hard"]]).await;
         let trigger = rig.start("stuck", rig.source(&[]).with_commit_interval(interval)).await;
         rig.sees("stuck", "hard", 3).await;
-        until(|| rig.cluster.committed(0) == before_shutdown).await;
+        until(async || rig.cluster.committed(0) == before_shutdown).await;
         trigger.shutdown().await.unwrap();
         assert_eq!(rig.cluster.committed(0), Some(2));
     };
@@ -229,7 +219,7 @@ async fn oauthbearer_asks_the_token_provider_or_says_that_there_is_none() {
     });
     let trigger = rig.start("well", source).await;
     calls.reaches(2).await;
-    until(|| events.text().contains("the vault is sealed")).await;
+    until(async || events.text().contains("the vault is sealed")).await;
     trigger.shutdown().await.unwrap();
     assert!(!events.text().contains("s3cret"));
 }
