@@ -6,6 +6,11 @@
 use std::process::Command;
 
 fn check(workspace: &str, selection: &[&str], packages: [&str; 3]) {
+    // Cargo does not know of the JSON, and would skip a crate whose HTML is there.
+    let clean = ["clean", "--quiet", "--doc", "--target-dir", "target"];
+    assert!(
+        Command::new(env!("CARGO")).args(clean).current_dir(workspace).status().unwrap().success()
+    );
     let mut doc = Command::new(env!("CARGO"));
     doc.args(["doc", "--quiet", "--no-deps", "--lib", "--all-features", "--target-dir", "target"]);
     doc.env("RUSTDOC", concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/rustdoc-json"));
