@@ -1,7 +1,5 @@
 //! Each example runs, and prints what it promises.
 
-#[cfg(feature = "host")]
-mod host;
 mod lambda;
 
 use testkit::example::{command, output};

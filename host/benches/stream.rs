@@ -1,0 +1,136 @@
+//! The stream trigger beside a plain rdkafka loop, on librdkafka's mock cluster:
+//! `cargo bench -p retry-host-tests --bench stream --features kafka`.
+
+use futures_util::future::join_all;
+use hostkit::kafka::{Cluster, TOPIC};
+use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
+use rdkafka::{ClientConfig, Message, Offset, TopicPartitionList};
+use retry_host::{Batch, BoxError, KafkaEvent, KafkaStream, StreamTrigger};
+use std::time::{Duration, Instant};
+use tokio::sync::watch;
+
+/// For each partition. The mock cluster keeps only 5 MiB of one.
+const EVENTS: usize = 100_000;
+const BATCH: usize = 100;
+
+fn settings(cluster: &Cluster) -> [(&'static str, String); 6] {
+    [
+        ("bootstrap.servers", cluster.mock.bootstrap_servers()),
+        ("group.id", fastrand::u64(..).to_string()),
+        ("auto.offset.reset", "earliest".to_owned()),
+        ("enable.auto.commit", "false".to_owned()),
+        ("fetch.queue.backoff.ms", "20".to_owned()),
+        ("fetch.wait.max.ms", "10".to_owned()),
+    ]
+}
+
+/// Commits each partition after every `BATCH` events. The time starts at the first one.
+fn plain(cluster: &Cluster, partitions: usize) -> Duration {
+    let settings = settings(cluster).map(|(key, value)| (key.to_owned(), value));
+    let consumer: BaseConsumer = ClientConfig::from_iter(settings).create().unwrap();
+    consumer.subscribe(&[TOPIC]).unwrap();
+    let mut start = None;
+    for message in consumer.iter().take(EVENTS * partitions) {
+        let message = message.unwrap();
+        start.get_or_insert_with(Instant::now);
+        let next = message.offset() + 1;
+        if usize::try_from(next).unwrap() % BATCH == 0 {
+            let mut offsets = TopicPartitionList::new();
+            offsets.add_partition_offset(TOPIC, message.partition(), Offset::Offset(next)).unwrap();
+            consumer.commit(&offsets, CommitMode::Sync).unwrap();
+        }
+    }
+    start.unwrap().elapsed()
+}
+
+/// Counts the events, and notes when the first came. Those of the `stuck` partition never end.
+async fn trigger(
+    source: KafkaStream,
+    stuck: i32,
+) -> (StreamTrigger, watch::Receiver<(usize, Option<Instant>)>) {
+    let (counter, progress) = watch::channel((0, None));
+    let handler = move |batch: Batch<KafkaEvent>| {
+        let counter = counter.clone();
+        async move {
+            if batch.events()[0].partition() == stuck {
+                batch.stopping().await;
+            }
+            counter.send_modify(|(count, start)| {
+                start.get_or_insert_with(Instant::now);
+                *count += batch.events().len();
+            });
+            Ok::<(), BoxError>(())
+        }
+    };
+    let builder = StreamTrigger::builder("bench", source, handler).batch_size(BATCH);
+    (builder.skip_failed_batches().start().await.unwrap(), progress)
+}
+
+async fn ours(cluster: &Cluster, partitions: usize, commit_interval: Duration) -> Duration {
+    let source = KafkaStream::new([TOPIC], settings(cluster)).unwrap();
+    let (trigger, mut progress) = trigger(source.with_commit_interval(commit_interval), -1).await;
+    let start = loop {
+        tokio::time::sleep(Duration::from_millis(1)).await;
+        if let (count, Some(start)) = *progress.borrow_and_update()
+            && count == EVENTS * partitions
+        {
+            break start;
+        }
+    };
+    let took = start.elapsed();
+    trigger.shutdown().await.unwrap();
+    took
+}
+
+async fn rates(partitions: u8) {
+    let (cluster, count) = (Cluster::start(partitions.into()), usize::from(partitions));
+    for partition in 0..partitions {
+        for _ in 0..EVENTS / 10_000 {
+            join_all((0..10_000).map(|_| cluster.push(partition.into(), "a small event"))).await;
+        }
+    }
+    let mut times = [const { Vec::new() }; 3];
+    for _ in 0..5 {
+        times[0].push(ours(&cluster, count, Duration::ZERO).await);
+        times[1].push(plain(&cluster, count));
+        times[2].push(ours(&cluster, count, Duration::from_secs(1)).await);
+    }
+    let events = f64::from(u32::try_from(EVENTS * count).unwrap());
+    let [ours, plain, spaced] =
+        times.map(|mut times| events / times.select_nth_unstable(2).1.as_secs_f64());
+    println!("| {partitions} | {ours:.0} | {plain:.0} | {spaced:.0} |");
+}
+
+/// Both partitions get the same events, of 10 kB that do not compress.
+async fn memory_while_stuck() {
+    let cluster = Cluster::start(2);
+    let (_trigger, mut progress) =
+        trigger(KafkaStream::new([TOPIC], settings(&cluster)).unwrap(), 0).await;
+    let noise = || std::iter::repeat_with(fastrand::alphanumeric).take(10_000).collect::<String>();
+    let texts: Vec<String> = std::iter::repeat_with(noise).take(100).collect();
+    for megabytes in 1..=400 {
+        join_all(
+            [0, 1]
+                .into_iter()
+                .flat_map(|partition| texts.iter().map(move |text| (partition, text)))
+                .map(|(partition, text)| cluster.push(partition, text)),
+        )
+        .await;
+        progress.wait_for(|(count, _)| *count >= megabytes * texts.len()).await.unwrap();
+        if [50, 400].contains(&megabytes) {
+            let resident = testkit::memory::resident_bytes() / 1_048_576.0;
+            println!("{resident:.0} MiB are resident with {megabytes} MB behind a stuck partition");
+        }
+    }
+}
+
+#[tokio::main]
+async fn main() {
+    println!(
+        "| partitions | trigger, events a second | plain loop | trigger, one commit a second |"
+    );
+    println!("|--:|--:|--:|--:|");
+    rates(1).await;
+    rates(4).await;
+    memory_while_stuck().await;
+}

@@ -1,0 +1,7 @@
+//! What the host's tests and benchmarks share.
+
+pub mod database;
+#[cfg(feature = "kafka")]
+pub mod kafka;
+#[cfg(doctest)]
+mod manual;

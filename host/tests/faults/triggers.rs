@@ -1,0 +1,109 @@
+//! Processes that run a singleton timer or a Kafka trigger are killed.
+
+use crate::workers::DEADLINE;
+use hostkit::database::Database;
+use std::process::Stdio;
+use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::process::{Child, Command};
+use tokio::sync::mpsc;
+
+/// Worker processes, and the lines that they print.
+struct Workers {
+    children: Vec<Child>,
+    sender: mpsc::UnboundedSender<String>,
+    lines: mpsc::UnboundedReceiver<String>,
+}
+
+impl Workers {
+    fn new() -> Self {
+        let (sender, lines) = mpsc::unbounded_channel();
+        Self { children: Vec::new(), sender, lines }
+    }
+
+    fn start(&mut self, arguments: [&str; 3]) {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_trigger_worker"));
+        let mut child =
+            command.args(arguments).stdout(Stdio::piped()).kill_on_drop(true).spawn().unwrap();
+        let (mut lines, sender) =
+            (BufReader::new(child.stdout.take().unwrap()).lines(), self.sender.clone());
+        tokio::spawn(async move {
+            while let Ok(Some(line)) = lines.next_line().await {
+                let _ = sender.send(line);
+            }
+        });
+        self.children.push(child);
+    }
+
+    async fn words(&mut self) -> Vec<String> {
+        let line = tokio::time::timeout(DEADLINE, self.lines.recv()).await;
+        line.expect("the workers stalled").unwrap().split(' ').map(str::to_owned).collect()
+    }
+}
+
+/// The three clocks are an hour and a day apart.
+async fn a_singleton_runs_each_occurrence_once(database: Database) {
+    let mut workers = Workers::new();
+    for skew in ["0", "3600", "86400"] {
+        workers.start(["timer", &database.location, skew]);
+    }
+    let (mut last_ended, mut killed_in) = (0, None);
+    for run in 0..12 {
+        let [step, second, process] = workers.words().await.try_into().unwrap();
+        let scheduled: u64 = second.parse().unwrap();
+        assert!(step == "began" && scheduled > last_ended, "{step} {scheduled} after {last_ended}");
+        assert!(scheduled <= std::time::UNIX_EPOCH.elapsed().unwrap().as_secs());
+        assert_eq!(
+            killed_in.take().unwrap_or(scheduled),
+            scheduled,
+            "the killed run is made again"
+        );
+        if run == 4 || run == 8 {
+            let runner =
+                workers.children.iter_mut().find(|child| child.id() == process.parse().ok());
+            runner.unwrap().kill().await.unwrap();
+            killed_in = Some(scheduled);
+        } else {
+            assert_eq!(workers.words().await, ["ended", &second, &process]);
+            last_ended = scheduled;
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_singleton_on_sqlite() {
+    a_singleton_runs_each_occurrence_once(Database::sqlite()).await;
+}
+
+/// It is called by the one test that may restart the server.
+#[cfg(feature = "postgres")]
+pub async fn a_singleton_on_postgres() {
+    a_singleton_runs_each_occurrence_once(Database::postgres().await).await;
+}
+
+#[cfg(feature = "kafka")]
+#[tokio::test]
+async fn a_killed_consumer_skips_no_event() {
+    const EVENTS: i64 = 400;
+    let with = async |commit_interval| {
+        let cluster = hostkit::kafka::Cluster::start(2);
+        let pushes =
+            (0..2 * EVENTS).map(|number| cluster.push((number % 2).try_into().unwrap(), "text"));
+        futures_util::future::join_all(pushes).await;
+        let (mut workers, mut next, mut handled) = (Workers::new(), [0; 2], 0);
+        for goal in [EVENTS / 3, 2 * EVENTS / 3, EVENTS] {
+            workers.start(["kafka", &cluster.mock.bootstrap_servers(), commit_interval]);
+            while next.iter().any(|next| *next < goal) {
+                let [partition, offset] = workers.words().await.try_into().unwrap();
+                let (next, offset) = (
+                    &mut next[partition.parse::<usize>().unwrap()],
+                    offset.parse::<i64>().unwrap(),
+                );
+                assert!(offset <= *next, "{next} was skipped");
+                (*next, handled) = ((*next).max(offset + 1), handled + 1);
+                assert!(handled < 4 * EVENTS, "each process began at the start");
+            }
+            workers.children.pop().unwrap().kill().await.unwrap();
+        }
+    };
+    tokio::join!(with("0"), with("100"));
+}
