@@ -40,6 +40,7 @@
 //! | `metrics` | Lambda's metrics, through `metrics` 0.25 |
 
 mod backoff;
+mod broker;
 mod context;
 mod destination;
 mod error;
@@ -50,7 +51,6 @@ mod invoker;
 mod json;
 mod json_lines;
 mod lock;
-mod queue;
 mod record;
 mod report;
 mod runtime_private;
@@ -60,6 +60,9 @@ mod store;
 mod stream;
 mod timer;
 
+pub use broker::{
+    MemoryQueue, QueueMessage, QueueRules, QueueSource, QueueTrigger, QueueTriggerBuilder,
+};
 pub use context::InvocationContext;
 pub use destination::Destination;
 pub use error::{BoxError, Error, ErrorKind, loggable};
@@ -68,9 +71,6 @@ pub use invoker::{
     UndeliveredRecord,
 };
 pub use json_lines::JsonLines;
-pub use queue::{
-    MemoryQueue, QueueMessage, QueueRules, QueueSource, QueueTrigger, QueueTriggerBuilder,
-};
 pub use record::{Condition, InvocationRecord};
 pub use store::Store;
 pub use stream::{
