@@ -51,6 +51,7 @@ mod invoker;
 mod json;
 mod json_lines;
 mod lock;
+mod queue;
 mod record;
 mod report;
 mod runtime_private;
@@ -66,11 +67,9 @@ pub use broker::{
 pub use context::InvocationContext;
 pub use destination::Destination;
 pub use error::{BoxError, Error, ErrorKind, loggable};
-pub use invoker::{
-    DeadLetter, InvokeOptions, Invoker, InvokerBuilder, Queue, QueueStats, Statement,
-    UndeliveredRecord,
-};
+pub use invoker::{Invoker, InvokerBuilder};
 pub use json_lines::JsonLines;
+pub use queue::{DeadLetter, InvokeOptions, Queue, QueueStats, Statement, UndeliveredRecord};
 pub use record::{Condition, InvocationRecord};
 pub use store::Store;
 pub use stream::{

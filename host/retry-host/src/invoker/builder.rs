@@ -2,12 +2,12 @@
 
 use super::dispatch::Dispatcher;
 use super::drain::Drain;
-use super::intake::Intake;
 use super::worker::Worker;
 use super::{Invoker, Queue, Shared, chores};
 use crate::destination::AnyDestination;
 use crate::function::Function;
 use crate::handler::TypedHandler;
+use crate::queue::intake::Intake;
 use crate::stop::{Running, Stop};
 use crate::store::{Lane, Limits};
 use crate::{BoxError, Destination, Error, InvocationContext, Store};

@@ -1,9 +1,9 @@
 //! What a worker does now and then beside its events: it deletes old dead letters, if it was told
 //! to, and keeps the gauges up to date.
 
-use super::dead_letter::DeadLetter;
-use super::intake::Intake;
-use super::queue::{QueueStats, bulk};
+use crate::queue::dead_letter::DeadLetter;
+use crate::queue::intake::Intake;
+use crate::queue::{QueueStats, bulk};
 use crate::report::{self, Subject};
 use crate::store::{List, Listed};
 use std::future::pending;

@@ -4,8 +4,8 @@
 
 use super::attempts::Attempts;
 use super::drain::Drain;
-use super::intake::Intake;
 use super::worker::Worker;
+use crate::queue::intake::Intake;
 use crate::stop::Stop;
 use crate::store::{Exchange, Member, Order, Want, Written, unwritten};
 use crate::{BoxFuture, Error, ErrorKind, Store};

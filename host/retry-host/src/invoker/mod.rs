@@ -3,26 +3,20 @@
 mod attempts;
 mod builder;
 mod chores;
-mod dead_letter;
 mod dispatch;
 mod drain;
-mod intake;
 mod pace;
-mod payload;
-mod progress;
-mod queue;
 mod queue_calls;
 mod slots;
 mod worker;
 
 pub use builder::InvokerBuilder;
-pub use dead_letter::DeadLetter;
-pub use queue::{InvokeOptions, Queue, QueueStats, Statement, UndeliveredRecord};
 
 use crate::Error;
+use crate::queue::Queue;
+use crate::queue::intake::Intake;
 use crate::stop::Running;
 use drain::DrainRequest;
-use intake::Intake;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use std::fmt;

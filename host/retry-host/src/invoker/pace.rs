@@ -1,5 +1,4 @@
-//! Slows things down under load: it runs fewer attempts while the handler reports throttles, and
-//! delays `invoke` as the queue fills.
+//! Runs fewer attempts while the handler reports throttles.
 
 use std::time::Duration;
 use tokio::time::Instant;
@@ -68,17 +67,6 @@ impl Window {
     pub(super) fn closed_until(&self) -> Option<Instant> {
         self.closed_until.filter(|until| *until > Instant::now())
     }
-}
-
-/// How long `invoke` holds a producer back: nothing up to half the capacity, then more and more.
-/// A full queue refuses at once.
-pub(super) fn backpressure(backlog: u64, capacity: u64) -> Duration {
-    let half = capacity.div_ceil(2);
-    if backlog <= half || backlog >= capacity {
-        return Duration::ZERO;
-    }
-    let percent = u128::from(backlog - half) * 100 / u128::from(half);
-    LONGEST_PAUSE / 100 * u32::try_from(percent).unwrap_or(100)
 }
 
 #[cfg(test)]

@@ -1,7 +1,7 @@
-//! The calls that an invoker has in common with a [`Queue`](super::Queue).
+//! The calls that an invoker has in common with a [`Queue`](crate::Queue).
 
-use super::{DeadLetter, InvokeOptions, Invoker, QueueStats, Statement, UndeliveredRecord};
-use crate::Error;
+use super::Invoker;
+use crate::{DeadLetter, Error, InvokeOptions, QueueStats, Statement, UndeliveredRecord};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 

@@ -1,12 +1,12 @@
 //! Takes one claimed row to its settlement: runs an event, or delivers a record.
 
-use super::dead_letter::Details;
 use super::pace::Load;
-use super::progress::Progress;
 use crate::destination::AnyDestination;
 use crate::fault::{Fault, truncated};
 use crate::function::Function;
 use crate::handler::EventHandler;
+use crate::queue::dead_letter::Details;
+use crate::queue::progress::Progress;
 use crate::record::{RequestContext, Response};
 use crate::report::{self, Subject};
 use crate::runtime_private::{Counts, caught};

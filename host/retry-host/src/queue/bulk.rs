@@ -1,8 +1,8 @@
 //! Goes through the dead letters or the records that a function has now, a page at a time. So
 //! memory stays flat, and no transaction is long enough to hold the workers up.
 
+use super::intake::Intake;
 use crate::Error;
-use crate::invoker::intake::Intake;
 use crate::store::{Clearance, EXCHANGE_BYTES, List, Listed, Page};
 use std::ops::ControlFlow;
 use std::sync::Arc;
@@ -12,7 +12,7 @@ const FIRST_PAGE: u32 = 16;
 const LARGEST_PAGE: u32 = 1024;
 
 /// Redrives or deletes the rows that `choose` accepts, and returns their number.
-pub(in crate::invoker) async fn clear_where(
+pub(crate) async fn clear_where(
     intake: &Intake,
     list: List,
     redrive: bool,

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 /// A row's counts and last error. Databases hold this JSON, so its keys must not change.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub(super) struct Progress {
+pub(crate) struct Progress {
     pub retries: u32,
     pub throttles: u32,
     pub invocations: u32,
@@ -18,24 +18,24 @@ pub(super) struct Progress {
 impl Progress {
     /// Gives the default for a new row, which has no progress yet. It does so for damaged JSON too,
     /// which must not block the event.
-    pub(super) fn read(stored: &str) -> Self {
+    pub(crate) fn read(stored: &str) -> Self {
         serde_json::from_str(stored).unwrap_or_default()
     }
 
-    pub(super) fn write(&self) -> String {
+    pub(crate) fn write(&self) -> String {
         crate::json::ascii(self)
     }
 
-    pub(super) fn counts(&self) -> Counts {
+    pub(crate) fn counts(&self) -> Counts {
         Counts { retries: self.retries, throttles: self.throttles }
     }
 
-    pub(super) fn note(&mut self, fault: Fault) {
+    pub(crate) fn note(&mut self, fault: Fault) {
         self.last_was_throttle = fault.is_throttle();
         self.last_error = Some(fault.payload);
     }
 
-    pub(super) fn last_message(&self) -> Option<&str> {
+    pub(crate) fn last_message(&self) -> Option<&str> {
         self.last_error.as_ref().map(|error| &*error.error_message)
     }
 }

@@ -1,23 +1,26 @@
 //! A handle on one function's queue, for producers and operators.
 
-pub(super) mod bulk;
+pub(crate) mod bulk;
+pub(crate) mod dead_letter;
 mod failures;
+pub(crate) mod intake;
 mod options;
+mod payload;
+pub(crate) mod progress;
 mod statement;
 mod stats;
-
 mod undelivered;
 
+pub use dead_letter::DeadLetter;
 pub use options::InvokeOptions;
 pub use statement::Statement;
 pub use stats::QueueStats;
 pub use undelivered::UndeliveredRecord;
 
-use super::intake::Intake;
-use super::payload;
 use crate::error::check_name;
 use crate::store::{Arrival, Limits, NewEvent};
 use crate::{Error, ErrorKind, Store};
+use intake::Intake;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use std::fmt;
@@ -60,11 +63,11 @@ impl Store {
 }
 
 impl<T> Queue<T> {
-    pub(super) fn new(intake: Arc<Intake>, limits: Limits) -> Self {
+    pub(crate) fn new(intake: Arc<Intake>, limits: Limits) -> Self {
         Self { intake, limits, event: PhantomData }
     }
 
-    pub(super) fn intake(&self) -> &Intake {
+    pub(crate) fn intake(&self) -> &Intake {
         &self.intake
     }
 

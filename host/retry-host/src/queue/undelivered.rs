@@ -1,6 +1,6 @@
 //! A record that waits for its destination.
 
-use crate::invoker::progress::Progress;
+use super::progress::Progress;
 use crate::store::{Lane, Listed};
 use std::fmt;
 

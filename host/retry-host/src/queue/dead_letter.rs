@@ -10,7 +10,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 /// change.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Details {
+pub(crate) struct Details {
     pub condition: Condition,
     pub error_code: u16,
     pub error_message: String,
@@ -35,7 +35,7 @@ pub struct DeadLetter {
 impl DeadLetter {
     /// Details that cannot be read are replaced by a message that says so. An error here would hide
     /// this event and the letters after it.
-    pub(super) fn read(Listed { id, request_id, payload, notes, .. }: Listed) -> Self {
+    pub(crate) fn read(Listed { id, request_id, payload, notes, .. }: Listed) -> Self {
         let details = serde_json::from_str(&notes).unwrap_or_else(|error| Details {
             condition: Condition::RetriesExhausted,
             error_code: 500,
@@ -46,7 +46,7 @@ impl DeadLetter {
     }
 
     /// The time since the event failed, by this machine's clock. `None` if the details are damaged.
-    pub(super) fn age(&self) -> Option<Duration> {
+    pub(crate) fn age(&self) -> Option<Duration> {
         (self.details.failed_at_ms > 0).then(|| self.failed_at().elapsed().unwrap_or_default())
     }
 

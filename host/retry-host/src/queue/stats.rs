@@ -1,6 +1,6 @@
 //! A queue's numbers.
 
-use crate::invoker::intake::Intake;
+use super::intake::Intake;
 use crate::store::Tally;
 use crate::{Error, report};
 use std::sync::Arc;
@@ -26,9 +26,7 @@ pub struct QueueStats {
 }
 
 impl QueueStats {
-    pub(in crate::invoker) async fn read(
-        Intake { function, store, .. }: &Intake,
-    ) -> Result<Self, Error> {
+    pub(crate) async fn read(Intake { function, store, .. }: &Intake) -> Result<Self, Error> {
         let Tally { rows, running, records, dead_letters, oldest_age, is_paused } =
             store.backend.tally(Arc::clone(function)).await?;
         let waiting = rows.saturating_sub(running + records);

@@ -1,7 +1,6 @@
 //! The way into one function's queue. Events that arrive while a transaction is under way share
 //! the next one.
 
-use super::pace;
 use crate::lock::locked;
 use crate::store::{Admission, Arrival, EXCHANGE_BYTES, Exchange, Lane, Limits, Written, write};
 use crate::{Error, ErrorKind, Store, report};
@@ -12,6 +11,7 @@ use tokio::sync::{Notify, oneshot};
 use tokio::time::Instant;
 
 const GROUP_EVENTS: usize = 1024;
+const LONGEST_PAUSE: Duration = Duration::from_millis(100);
 
 /// Counting many records is slow, so a count is reused. It stays valid for this long for each
 /// record beyond the first ten thousand.
@@ -20,7 +20,7 @@ const COUNT_LASTS: Duration = Duration::from_micros(5);
 /// A duplicate is answered with the first event's request id.
 type Caller = oneshot::Sender<Result<Option<String>, Error>>;
 
-pub(super) struct Intake {
+pub(crate) struct Intake {
     pub function: Arc<str>,
     pub store: Store,
     state: Mutex<State>,
@@ -47,22 +47,22 @@ struct State {
 }
 
 impl Intake {
-    pub(super) fn new(function: Arc<str>, store: Store) -> Self {
+    pub(crate) fn new(function: Arc<str>, store: Store) -> Self {
         Self { has_worker: true, ..Self::without_worker(function, store) }
     }
 
-    pub(super) fn without_worker(function: Arc<str>, store: Store) -> Self {
+    pub(crate) fn without_worker(function: Arc<str>, store: Store) -> Self {
         let (arrived, exchanged) = (Notify::new(), Notify::new());
         Self { function, store, state: Mutex::default(), has_worker: false, arrived, exchanged }
     }
 
     /// Returns once the events are stored, or with the request id of the event that has their key.
-    pub(super) async fn add(self: &Arc<Self>, arrival: Arrival) -> Result<Option<String>, Error> {
+    pub(crate) async fn add(self: &Arc<Self>, arrival: Arrival) -> Result<Option<String>, Error> {
         let used = {
             let state = locked(&self.state);
             arrival.limits.used(state.backlog, state.records.iter().sum())
         };
-        let pause = pace::backpressure(used, arrival.limits.capacity);
+        let pause = backpressure(used, arrival.limits.capacity);
         if !pause.is_zero() {
             tokio::time::sleep(pause).await;
         }
@@ -82,23 +82,23 @@ impl Intake {
         answer.await.map_err(|_| Error::shut_down())?
     }
 
-    pub(super) fn has_pending(&self) -> bool {
+    pub(crate) fn has_pending(&self) -> bool {
         !locked(&self.state).pending.is_empty()
     }
 
     /// Refuses further events. Those that have arrived are still written.
-    pub(super) fn close(&self) {
+    pub(crate) fn close(&self) {
         locked(&self.state).is_closed = true;
     }
 
     /// Refuses further events, and also fails those that have arrived but are not written yet.
-    pub(super) fn abandon(&self) {
+    pub(crate) fn abandon(&self) {
         self.close();
         locked(&self.state).pending.clear();
     }
 
     /// Adds the next group of arrivals to an exchange, makes it, and answers their callers.
-    pub(super) async fn write(&self, mut exchange: Exchange) -> Written {
+    pub(crate) async fn write(&self, mut exchange: Exchange) -> Written {
         let (arrivals, callers) = self.next_group();
         let backlog = locked(&self.state).backlog;
         let needs_count = |Limits { capacity, record_capacity }| {
@@ -221,6 +221,17 @@ impl Intake {
         };
         Error::new(ErrorKind::QueueFull, message)
     }
+}
+
+/// How long `invoke` holds a producer back: nothing up to half the capacity, then more and more.
+/// A full queue refuses at once.
+fn backpressure(backlog: u64, capacity: u64) -> Duration {
+    let half = capacity.div_ceil(2);
+    if backlog <= half || backlog >= capacity {
+        return Duration::ZERO;
+    }
+    let percent = u128::from(backlog - half) * 100 / u128::from(half);
+    LONGEST_PAUSE / 100 * u32::try_from(percent).unwrap_or(100)
 }
 
 impl Writer {

@@ -1,8 +1,8 @@
 //! A queue's calls on its dead letters and undelivered records.
 
 use super::bulk::{clear, clear_where};
+use super::intake::Intake;
 use super::{Queue, UndeliveredRecord};
-use crate::invoker::intake::Intake;
 use crate::store::{Clearance, List, Listed, Page};
 use crate::{DeadLetter, Error};
 use std::ops::ControlFlow::Continue;
