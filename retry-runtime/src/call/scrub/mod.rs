@@ -1,8 +1,13 @@
 //! Makes text from outside safe to log.
 
-/// `text` with each URL cut to its scheme, host and port, and with control characters escaped.
+mod secrets;
+
+/// `text` without the values of passwords, keys and tokens, with each URL cut to its scheme, host
+/// and port, and with control characters escaped.
 #[must_use]
 pub fn scrubbed(text: &str) -> String {
+    // First, because a quoted value in a URL may go on past the space that ends the URL.
+    let text = &*secrets::without_secrets(text);
     let mut safe = String::with_capacity(text.len());
     let mut rest = text;
     while let Some((before, after)) = split_after_scheme(rest) {
