@@ -255,3 +255,38 @@ fn a_mark_carries_a_class_through_a_conversion_or_under_a_context() {
     assert!(!stops!(anyhow::Error, anyhow::anyhow!("down").context(Declined)));
     assert!(stops!(anyhow::Error, Err::<(), _>("down").permanent().context(Declined).unwrap_err()));
 }
+
+#[test]
+fn a_chain_that_leads_back_to_itself_ends() {
+    #[derive(Debug)]
+    struct Plain;
+    #[derive(Debug, Classify)]
+    #[classify(transient)]
+    enum Derived {
+        Loop,
+    }
+    macro_rules! its_own_source {
+        ($($kind:ty),*) => {$(
+            impl std::fmt::Display for $kind {
+                fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                    f.write_str("again")
+                }
+            }
+            impl Error for $kind {
+                fn source(&self) -> Option<&(dyn Error + 'static)> {
+                    Some(self)
+                }
+            }
+        )*};
+    }
+    its_own_source!(Plain, Derived);
+
+    let events = testkit::events::Events::collect(true);
+    assert!(!stops!(Plain, Plain));
+    assert!(!stops!(Derived, Derived::Loop));
+    assert!(!stops!(BoxError, Derived::Loop.into()));
+    assert!(!stops!(io::Error, io::Error::other(Plain), classify = classify::io));
+    assert!(!stops!(BoxError, Plain.into(), classify = classify::inside(classify::io)));
+    assert_eq!(events.json()[0]["error"], "again: ...");
+    assert!(stops!(anyhow::Error, (0..1000).fold(Declined.into(), anyhow::Error::context)));
+}

@@ -79,7 +79,7 @@ fn every_mix_of_traits() {
     }
     check! {
         2 2 => 1 "display", 2 1 => 1 "display: marked", 2 0 => 2 "display",
-        1 2 => 1 "debug", 1 1 => 1 "debug", 1 0 => 2 "debug",
+        1 2 => 1 "Mix<1, 2>", 1 1 => 1 "Mix<1, 1>", 1 0 => 2 "Mix<1, 0>",
         0 2 => 1 "Mix<0, 2>", 0 1 => 1 "Mix<0, 1>", 0 0 => 2 "Mix<0, 0>",
     }
 }

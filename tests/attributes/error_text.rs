@@ -82,6 +82,81 @@ fn a_url_is_cut_to_its_scheme_host_and_port() {
     }
 }
 
+#[test]
+fn the_value_of_a_secrets_name_is_cut_out() {
+    for (text, expected) in [
+        ("GET /v1/x?api_key=SECRET failed", "GET /v1/x?api_key=*** failed"),
+        (
+            "(/x?page=2&key=SECRET&sig=SE%2FCRET&code=SECRET)",
+            "(/x?page=2&key=***&sig=***&code=***)",
+        ),
+        ("/x?X-Amz-Signature=SECRET: refused", "/x?X-Amz-Signature=***: refused"),
+        ("Server=db;Password=SECRET;", "Server=db;Password=***;"),
+        ("Server=db; Pwd=SE CR;ET;User Id=app", "Server=db; Pwd=***;User Id=app"),
+        ("Password=SE CRET;Server=db", "Password=***;Server=db"),
+        ("Server=db;Password=SE CRET: refused", "Server=db;Password=***: refused"),
+        ("Driver={x};PWD={SE;a=}}CRET};UID=app", "Driver={x};PWD={***};UID=app"),
+        ("AccountName=a;AccountKey=SE/CRET==;X=1", "AccountName=a;AccountKey=***;X=1"),
+        (r#"no database "db&password=SE&CRET" here"#, r#"no database "db&password=***" here"#),
+        ("host=db sslpassword=SECRET user=app", "host=db sslpassword=*** user=app"),
+        (r"password = 'SE \' CRET' user=app", "password = '***' user=app"),
+        ("password='SE'' CRET", "password='***"),
+        ("sqlserver://db;password='SE CRET' is down", "sqlserver://db' is down"),
+        ("DB_PASS=SECRET --client-secret=SECRET", "DB_PASS=*** --client-secret=***"),
+        (r#"{"user":"a","accessToken":"SE\"CRET"}"#, r#"{"user":"a","accessToken":"***"}"#),
+        (r#"{\"token\": \"SE\\\" CRET\"}"#, r#"{\"token\": \"***\"}"#),
+        (r#"Login { password: Some("SE CRET") }"#, r#"Login { password: Some("***") }"#),
+        ("x-api-key: SECRET\nhost: a", r"x-api-key: ***\nhost: a"),
+        ("Authorization: Basic U0VDUkVU= sent", "Authorization: Basic *** sent"),
+        ("authorization=Bearer secret", "authorization=Bearer ***"),
+        ("sent Bearer SE.CR.ET, refused", "sent Bearer ***, refused"),
+        ("Cookie: a=SECRET; b=SECRET\nhost: a", r"Cookie: ***\nhost: a"),
+    ] {
+        assert_eq!(logged!(&'static str, text), expected);
+        assert_eq!(logged!(&'static str, expected), expected);
+    }
+}
+
+#[test]
+fn words_about_secrets_stay() {
+    for text in [
+        "reading the password: permission denied",
+        "getting a token: HTTP 401",
+        "loading the secret: Connection refused (os error 111)",
+        "no cookie: expired",
+        "the Bearer token is missing",
+        "key=orders/7 code=404 bypass=true max_tokens=5 password=",
+        "assertion failed: token == 7, in Token::parse",
+    ] {
+        assert_eq!(logged!(&'static str, text), text);
+    }
+}
+
+#[test]
+fn an_error_without_display_is_logged_as_its_type_and_variant() {
+    #[derive(Debug)]
+    struct Login {
+        _password: &'static str,
+    }
+    #[derive(Debug)]
+    enum Refusal {
+        Locked,
+        Denied { _password: &'static str },
+    }
+    let here = |name| {
+        format!(
+            "{}::an_error_without_display_is_logged_as_its_type_and_variant::{name}",
+            module_path!()
+        )
+    };
+    assert_eq!(logged!(Login, Login { _password: "SECRET" }), here("Login"));
+    assert_eq!(logged!(Refusal, Refusal::Locked), here("Refusal::Locked"));
+    assert_eq!(logged!(Refusal, Refusal::Denied { _password: "SECRET" }), here("Refusal::Denied"));
+    assert_eq!(logged!((u16, &'static str), (401, "SECRET")), "(u16, &str)");
+    let response = http::Response::builder().header("set-cookie", "SECRET").body(()).unwrap();
+    assert_eq!(logged!(http::Response<()>, response), "http::response::Response<()>");
+}
+
 #[tokio::test]
 async fn a_refused_request_logs_its_cause_and_no_secret() {
     #[fixed_delay_retry(0, "0")]

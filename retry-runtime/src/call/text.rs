@@ -2,9 +2,8 @@
 
 #![allow(missing_docs, clippy::must_use_candidate, reason = "only `__private` exports this")]
 
-use crate::class::chain::Link;
-use crate::class::mark::class_of_mark;
-use std::fmt::{self, Debug, Display};
+use crate::class::chain::{Link, only_holds_a_class};
+use std::fmt::{self, Debug, Display, Write};
 
 /// The most causes that are written. A chain of sources that forms a cycle would otherwise never
 /// end.
@@ -15,7 +14,8 @@ const MOST_CAUSES: usize = 64;
 pub enum Text<'a> {
     /// An error, and its source if it has one.
     Display(&'a dyn Display, Option<Link<'a>>),
-    Debug(&'a dyn Debug),
+    /// An error without `Display`. Its fields were not written for a log, so a log leaves them out.
+    Debug(&'a dyn Undisplayed),
     Plain(&'a str),
     Panic(&'a str),
     /// A value that the option `until` refused.
@@ -28,12 +28,16 @@ impl Text<'_> {
         self.to_string()
     }
 
-    /// `message: cause: cause`. It leaves out marks, and a cause that the error above it has quoted.
+    /// `message: cause: cause`, for a log. It leaves out marks, and a cause that the error above it
+    /// has quoted.
     pub fn with_causes(self) -> String {
+        if let Self::Debug(error) = self {
+            return type_and_variant(error);
+        }
         let mut whole = self.to_string();
         let Self::Display(_, source) = self else { return whole };
         let mut causes = std::iter::successors(source, |&link| link.source())
-            .filter(|link| class_of_mark(*link).is_none());
+            .filter(|link| !only_holds_a_class(*link));
         let mut above = 0;
         for cause in causes.by_ref().take(MOST_CAUSES).map(ToString::to_string) {
             if !quotes(&whole[above..], &cause) {
@@ -68,4 +72,34 @@ impl Display for Text<'_> {
             Self::Unsatisfied => f.write_str("the value did not pass the `until` test"),
         }
     }
+}
+
+pub trait Undisplayed: Debug {
+    fn type_name(&self) -> &'static str {
+        std::any::type_name::<Self>()
+    }
+}
+
+impl<E: Debug> Undisplayed for E {}
+
+fn type_and_variant(error: &dyn Undisplayed) -> String {
+    /// A derived `Debug` begins by writing the name of the struct or the variant. This ends it there.
+    struct FirstWrite(String);
+
+    impl Write for FirstWrite {
+        fn write_str(&mut self, text: &str) -> fmt::Result {
+            if self.0.is_empty() {
+                text.clone_into(&mut self.0);
+            }
+            Err(fmt::Error)
+        }
+    }
+
+    let mut first = FirstWrite(String::new());
+    let _ = write!(first, "{error:?}");
+    let (path, word) = (error.type_name(), first.0);
+    let is_variant = word.starts_with(char::is_uppercase)
+        && word.chars().all(char::is_alphanumeric)
+        && !quotes(path, &word);
+    if is_variant { format!("{path}::{word}") } else { path.to_owned() }
 }

@@ -3,14 +3,18 @@
 #![allow(clippy::must_use_candidate, reason = "only `__private` exports this")]
 
 use super::ErrorClass;
+use super::carrier::Carrier;
 use super::mark::{AsError, class_of_mark};
-use super::registry::class_of_type;
+use super::registry::{class_of_type, pointee};
 use std::error::Error;
 use std::io;
 use std::sync::Arc;
 
 /// One error of a chain.
 pub(crate) type Link<'a> = &'a (dyn Error + 'static);
+
+/// Ends the walk along a chain that leads back to itself.
+const MOST_LINKS: usize = 4096;
 
 /// `first` and all below it, with the errors that `io::Error` and pointers wrap but leave out of
 /// their sources.
@@ -21,12 +25,12 @@ pub(crate) fn links(first: Option<Link<'_>>) -> impl Iterator<Item = Link<'_>> {
         let pointed = || pointee::<io::Error>(link).map(|error| error as Link<'_>);
         wrapped.map(AsError::as_error).or_else(pointed).or_else(|| link.source())
     })
+    .take(MOST_LINKS)
 }
 
-/// The `T` that `link` points to, if it is a `Box` or an `Arc` of one.
-pub(super) fn pointee<T: Error + 'static>(link: Link<'_>) -> Option<&T> {
-    let boxed = link.downcast_ref::<Box<T>>().map(AsRef::as_ref);
-    boxed.or_else(|| link.downcast_ref::<Arc<T>>().map(AsRef::as_ref))
+/// Whether `link` has nothing to add to the error's text.
+pub(crate) fn only_holds_a_class(link: Link<'_>) -> bool {
+    class_of_mark(link).is_some() || link.is::<Carrier>()
 }
 
 /// The class of the outermost mark.

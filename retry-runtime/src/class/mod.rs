@@ -1,5 +1,6 @@
 //! What an error says about retrying.
 
+pub(crate) mod carrier;
 pub(crate) mod chain;
 pub(crate) mod mark;
 pub(crate) mod registry;

@@ -5,10 +5,11 @@
 
 #![allow(missing_docs, clippy::must_use_candidate, reason = "only `__private` exports this")]
 
-use super::chain::pointee;
 use super::{Classify, ErrorClass};
 use std::any::TypeId;
+use std::cell::Cell;
 use std::error::Error;
+use std::sync::Arc;
 
 type Finder = fn(&(dyn Error + 'static)) -> Option<ErrorClass>;
 
@@ -40,9 +41,41 @@ pub(crate) fn downcast<T: Classify + Error + 'static>(
     link.downcast_ref::<T>().or_else(|| pointee(link)).map(T::classify)
 }
 
+/// The `T` that `link` points to, if it is a `Box` or an `Arc` of one.
+pub(super) fn pointee<'a, T: Error + 'static>(link: &'a (dyn Error + 'static)) -> Option<&'a T> {
+    let boxed = link.downcast_ref::<Box<T>>().map(AsRef::as_ref);
+    boxed.or_else(|| link.downcast_ref::<Arc<T>>().map(AsRef::as_ref))
+}
+
 /// The class of `link`, if its type is on the list.
 pub fn class_of_type(link: &(dyn Error + 'static)) -> Option<ErrorClass> {
+    let _search = Search::enter()?;
     inventory::iter::<Registered>().find_map(|known| (known.find)(link))
+}
+
+/// A search of the list that is under way. A type may ask for the class of its source, and that
+/// may be the same error again, so searches nest only so deep.
+struct Search;
+
+thread_local! {
+    static DEPTH: Cell<u8> = const { Cell::new(0) };
+}
+
+impl Search {
+    const DEEPEST: u8 = 64;
+
+    fn enter() -> Option<Self> {
+        (DEPTH.get() < Self::DEEPEST).then(|| {
+            DEPTH.set(DEPTH.get() + 1);
+            Self
+        })
+    }
+}
+
+impl Drop for Search {
+    fn drop(&mut self) {
+        DEPTH.set(DEPTH.get() - 1);
+    }
 }
 
 /// Makes an error type's [`Classify`](trait@Classify) visible through anyhow, eyre and boxes, and to

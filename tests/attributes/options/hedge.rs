@@ -302,7 +302,7 @@ async fn a_hedge_is_routine_and_a_failure_beside_one_is_not() {
         "DEBUG hedging",
         "DEBUG recovered",
         "DEBUG hedging",
-        "WARN one of two attempts failed Down(2)",
+        "WARN one of two attempts failed attributes::options::hedge::Fault::Down",
         "INFO recovered",
     ];
     assert_eq!(events.json().iter().map(line).collect::<Vec<_>>(), expected);
