@@ -19,7 +19,7 @@ use crate::class::chain::{chain_class, links, marked_class, typed_class};
 use crate::class::mark::{ErrorPointer, class_of_mark};
 #[cfg(any(feature = "reqwest-0-12", feature = "reqwest-0-13"))]
 use crate::http::transport;
-use crate::http::{hint, status};
+use crate::http::{headers::Headers, status};
 use std::error::Error;
 use std::io::{self, ErrorKind};
 
@@ -58,9 +58,9 @@ pub fn io(error: &io::Error) -> ErrorClass {
 /// 408, 425 and 5xx other than 501 and 505 are transient, 429 is a throttle, and the rest is
 /// permanent.
 ///
-/// `retry_after` is the `Retry-After` header: seconds, which may have a fraction, or an HTTP date
-/// in any of its three forms. It turns a status that is retried, and 413, into
-/// [`ErrorClass::RetryAfter`]. A header that cannot be read is ignored.
+/// `retry_after` is the `Retry-After` header: seconds, which may have a fraction, a Unix time, or an
+/// HTTP date. It turns a status that is retried, and 403 and 413, into [`ErrorClass::RetryAfter`].
+/// A header that cannot be read is ignored. Where you have all the headers, use [`response`].
 ///
 /// ```
 /// # use {retry_runtime::{ErrorClass, classify}, std::time::Duration};
@@ -69,7 +69,30 @@ pub fn io(error: &io::Error) -> ErrorClass {
 /// ```
 #[must_use]
 pub fn http(status: u16, retry_after: Option<&str>) -> ErrorClass {
-    status::class(status, retry_after.and_then(hint::retry_after))
+    status::class(status, &Headers::new(retry_after.map(|value| ("retry-after", value)).as_slice()))
+}
+
+/// The class of a response from any client, or `None` if its status is below 400.
+///
+/// The status goes by [`http`]. The wait comes from `Retry-After` and its forms in milliseconds, or
+/// else from the rate-limit headers of a spent quota. A time is measured from the response's `Date`.
+///
+/// `headers` is a `&HeaderMap`, or any other pairs of names and values.
+///
+/// ```
+/// # use {retry_runtime::{ErrorClass, classify}, std::time::Duration};
+/// let spent = [("x-ratelimit-remaining", "0"), ("x-ratelimit-reset", "30")];
+/// let wait = ErrorClass::RetryAfter(Duration::from_secs(30));
+/// assert_eq!(classify::response(403_u16, spent), Some(wait));
+/// assert_eq!(classify::response(200_u16, spent), None);
+/// ```
+#[must_use]
+pub fn response(
+    status: impl Into<u16>,
+    headers: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<[u8]>)>,
+) -> Option<ErrorClass> {
+    let status = status.into();
+    (status >= 400).then(|| status::class(status, &Headers::new(&Vec::from_iter(headers))))
 }
 
 /// `UNAVAILABLE` (14) and `ABORTED` (10) are transient, `RESOURCE_EXHAUSTED` (8) is a throttle, and

@@ -55,6 +55,58 @@ async fn the_hint_comes_from_the_first_kind_of_header_that_can_be_read() {
 }
 
 #[tokio::test]
+async fn a_time_is_read_by_the_servers_clock_and_a_spent_quota_is_a_hint() {
+    // Unix time 1700000000.
+    let at = |status| Reply::new(status).header("date", "Tue, 14 Nov 2023 22:13:20 GMT");
+    let with = |status, name, value: &str| at(status).header(name, value);
+    let github = |status, left: &str| {
+        with(status, "x-ratelimit-reset", "1700000030").header("x-ratelimit-remaining", left)
+    };
+    let wait = RetryAfter(secs(30));
+    let cases = [
+        (with(503, "retry-after", "Tue, 14 Nov 2023 22:13:50 GMT"), wait),
+        (with(429, "retry-after", "1700000030"), wait),
+        (with(429, "retry-after", "1700000030000"), wait),
+        (with(429, "retry-after", "1699999999"), RetryAfter(Duration::ZERO)),
+        (with(429, "x-amz-retry-after", "30000"), wait),
+        (with(429, "x-ratelimit-reset", "30"), wait),
+        (with(429, "x-rate-limit-reset", "1700000030"), wait),
+        (with(429, "ratelimit-reset", "30"), wait),
+        (with(429, "ratelimit-reset", "30").header("ratelimit-remaining", "1"), Throttled),
+        (with(429, "ratelimit", "limit=10, remaining=0, reset=30"), wait),
+        (with(429, "ratelimit", "limit=10, remaining=1, reset=30"), Throttled),
+        (with(429, "ratelimit", r#""a";r=0;t=9, "b,;r=1";r=0;t=30, "day";r=5;t=999"#), wait),
+        (with(429, "ratelimit", r#""a";r=5;t=30"#), Throttled),
+        (
+            with(429, "x-ratelimit-reset-tokens", "0m30s")
+                .header("x-ratelimit-remaining-tokens", "0")
+                .header("x-ratelimit-reset-requests", "6m0s")
+                .header("x-ratelimit-remaining-requests", "7"),
+            wait,
+        ),
+        (github(429, "0").header("retry-after", "5"), RetryAfter(secs(5))),
+        (github(403, "0"), wait),
+        (github(503, "0.0"), wait),
+        (github(403, "1"), Permanent),
+        (github(503, "1"), Transient),
+        (github(404, "0"), Permanent),
+        (github(413, "0"), Permanent),
+        (with(403, "retry-after", "30"), wait),
+        (with(403, "x-ratelimit-remaining", "0"), Throttled),
+        (with(403, "x-ratelimit-reset", "30"), Permanent),
+        (with(503, "x-ratelimit-reset", "30"), Transient),
+    ];
+    for setup in setups() {
+        let client = Client::new(setup);
+        let server = Server::start(setup, cases.iter().map(|(reply, _)| reply.clone())).await;
+        for (index, (_, class)) in cases.iter().enumerate() {
+            let error = client.get(&server.url).await.unwrap_err();
+            assert_eq!(error.classify(), *class, "case {index}");
+        }
+    }
+}
+
+#[tokio::test]
 async fn a_status_under_400_passes_with_its_headers_and_body() {
     for setup in setups() {
         let client = Client::new(setup);
@@ -83,7 +135,7 @@ async fn an_error_status_gives_the_headers_and_reqwests_error() {
         assert_eq!(error.reqwest().is_some(), setup.reqwest == Reqwest::V0_13);
         assert_eq!(error.reqwest_0_12().is_some(), setup.reqwest == Reqwest::V0_12);
         let message = format!("HTTP status client error (404 Not Found) for url ({}/)", server.url);
-        assert_eq!(messages(&error), [message]);
+        assert_eq!(messages(&error), [&message, "HTTP 404"]);
     }
 }
 

@@ -115,3 +115,51 @@ async fn each_classifier_sees_only_its_own_version_inside_anyhow() {
         assert_eq!(stopped, setup.reqwest == Reqwest::V0_12);
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn the_class_survives_a_transparent_wrapper_and_a_generic_error() {
+    #[derive(Debug, thiserror::Error)]
+    enum ApiError {
+        #[error(transparent)]
+        Http(#[from] HttpError),
+    }
+    #[fixed_delay_retry(5, "1s")]
+    async fn wrapped(client: &Client, url: &str) -> Result<String, ApiError> {
+        Ok(client.get(url).await?)
+    }
+    #[fixed_delay_retry(5, "1s")]
+    async fn generic<E>(client: &Client, url: &str) -> Result<String, E>
+    where
+        E: std::error::Error + From<HttpError> + 'static,
+    {
+        Ok(client.get(url).await?)
+    }
+
+    for setup in setups() {
+        let client = Client::new(setup);
+        let replies = [Reply::new(429).header("retry-after", "30"), Reply::new(401)];
+        let server = Server::start(setup, replies.iter().cycle().take(4).cloned()).await;
+        assert_eq!(timed(wrapped(&client, &server.url)).await.1, secs(30));
+        assert_eq!(timed(generic::<HttpError>(&client, &server.url)).await.1, secs(30));
+        assert_eq!(timed(wrapped(&client, "no url")).await.1, Duration::ZERO);
+    }
+}
+
+#[tokio::test]
+async fn a_404_whose_body_stalls_is_a_404() {
+    #[fixed_delay_retry(2, "1s", timeout = "30s")]
+    async fn fetch(client: &Client, url: &str) -> Result<(), HttpError> {
+        with!(client, {
+            let response = client.get(url).send().await?;
+            tokio::time::pause();
+            response.check_status_with_body().await.map(drop)
+        })
+    }
+
+    for setup in setups() {
+        let server = Server::start(setup, [Reply::new(404).body("no such").unfinished()]).await;
+        let error = fetch(&Client::new(setup), &server.url).await.unwrap_err();
+        tokio::time::resume();
+        assert_eq!((error.status(), error.body()), (Some(StatusCode::NOT_FOUND), Some("no such")));
+    }
+}

@@ -21,9 +21,9 @@ fn http_statuses() {
 }
 
 #[test]
-fn a_hint_counts_on_a_status_that_is_retried_and_on_413() {
+fn a_hint_counts_on_a_status_that_is_retried_and_on_403_and_413() {
     for status in 0..1000 {
-        let retried = status == 413 || classify::http(status, None) != Permanent;
+        let retried = matches!(status, 403 | 413) || classify::http(status, None) != Permanent;
         let expected = if retried { RetryAfter(secs(5)) } else { Permanent };
         assert_eq!(classify::http(status, Some("5")), expected, "{status}");
     }
@@ -79,6 +79,13 @@ fn retry_after_in_each_date_form() {
         classify::http(503, Some("Sat, 01 Jan 2000 00:00:00 GMT")),
         RetryAfter(Duration::ZERO)
     );
+}
+
+#[test]
+fn a_unix_time_without_a_date_goes_by_our_clock() {
+    let soon = SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs() + 3600;
+    let class = classify::http(429, Some(&soon.to_string()));
+    assert!(matches!(class, RetryAfter(wait) if (secs(3000)..=secs(3600)).contains(&wait)));
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! An error for HTTP calls that knows its class.
 
-use super::{hint, status};
 use crate::breaker::state::CircuitOpen;
+use crate::class::carrier::Carrier;
 use crate::class::{Classify, ErrorClass};
 use crate::classify;
 use crate::wait::timeout::TimedOut;
@@ -14,7 +14,8 @@ use std::fmt;
 ///
 /// It converts from reqwest's error, [`TimedOut`] and [`CircuitOpen`], and
 /// [`check_status`](crate::ResponseExt::check_status) makes one that keeps the server's
-/// `Retry-After`. Its message and its sources are those of the error that it was made from.
+/// `Retry-After`. Its message and its sources are those of the error that it was made from. One
+/// more source, such as `HTTP 401`, keeps the class in sight under `#[error(transparent)]`.
 ///
 /// ```
 /// # #[cfg(not(feature = "reqwest-0-13"))] use reqwest_0_12 as reqwest;
@@ -29,9 +30,7 @@ use std::fmt;
 pub struct HttpError(Box<Inner>);
 
 struct Inner {
-    error: Box<dyn Error + Send + Sync>,
-    class: ErrorClass,
-    status: Option<StatusCode>,
+    carrier: Carrier,
     headers: Option<HeaderMap>,
     body: Option<String>,
 }
@@ -42,7 +41,8 @@ impl HttpError {
         status: Option<StatusCode>,
         error: impl Error + Send + Sync + 'static,
     ) -> Self {
-        Self(Box::new(Inner { error: Box::new(error), class, status, headers: None, body: None }))
+        let carrier = Carrier { class, status: status.map(u16::from), error: Box::new(error) };
+        Self(Box::new(Inner { carrier, headers: None, body: None }))
     }
 
     /// The error for a response with a 4xx or 5xx status.
@@ -51,7 +51,7 @@ impl HttpError {
         status: StatusCode,
         headers: HeaderMap,
     ) -> Self {
-        let class = status::class(status.as_u16(), hint::in_headers(&headers));
+        let class = classify::response(status, &headers).unwrap_or(ErrorClass::Permanent);
         let mut this = Self::new(class, Some(status), error);
         this.0.headers = Some(headers);
         this
@@ -73,7 +73,7 @@ impl HttpError {
     /// ```
     #[must_use]
     pub fn status(&self) -> Option<StatusCode> {
-        self.0.status
+        StatusCode::from_u16(self.0.carrier.status?).ok()
     }
 
     /// The response's headers, if [`ResponseExt`](crate::ResponseExt) made this error.
@@ -119,13 +119,13 @@ impl HttpError {
         if let Some(error) = self.reqwest_0_12() {
             return error.is_timeout();
         }
-        self.0.error.is::<TimedOut>()
+        self.0.carrier.error.is::<TimedOut>()
     }
 
     /// Whether a circuit breaker kept the request from being sent.
     #[must_use]
     pub fn is_circuit_open(&self) -> bool {
-        self.0.error.is::<CircuitOpen>()
+        self.0.carrier.error.is::<CircuitOpen>()
     }
 
     /// The error from reqwest 0.13, if this was made from one. Needs the feature `reqwest-0-13`.
@@ -138,7 +138,7 @@ impl HttpError {
     #[cfg(feature = "reqwest-0-13")]
     #[must_use]
     pub fn reqwest(&self) -> Option<&reqwest::Error> {
-        self.0.error.downcast_ref()
+        self.0.carrier.error.downcast_ref()
     }
 
     /// The error from reqwest 0.12, if this was made from one. Needs the feature `reqwest-0-12`.
@@ -151,13 +151,13 @@ impl HttpError {
     #[cfg(feature = "reqwest-0-12")]
     #[must_use]
     pub fn reqwest_0_12(&self) -> Option<&reqwest_0_12::Error> {
-        self.0.error.downcast_ref()
+        self.0.carrier.error.downcast_ref()
     }
 }
 
 impl Classify for HttpError {
     fn classify(&self) -> ErrorClass {
-        self.0.class
+        self.0.carrier.class
     }
 }
 
@@ -191,7 +191,7 @@ impl From<CircuitOpen> for HttpError {
 
 impl fmt::Display for HttpError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(&self.0.error, f)
+        fmt::Display::fmt(&self.0.carrier.error, f)
     }
 }
 
@@ -199,16 +199,19 @@ impl fmt::Display for HttpError {
 impl fmt::Debug for HttpError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("HttpError")
-            .field("class", &self.0.class)
-            .field("error", &self.0.error)
+            .field("class", &self.0.carrier.class)
+            .field("error", &self.0.carrier.error)
             .finish_non_exhaustive()
     }
 }
 
 impl Error for HttpError {
     // The inner error is skipped, because it has this error's message and the chain would show that
-    // twice.
+    // twice. A transient error without a status needs no carrier, for that class is the default.
     fn source(&self) -> Option<&(dyn Error + 'static)> {
-        self.0.error.source()
+        match &self.0.carrier {
+            Carrier { class: ErrorClass::Transient, status: None, error } => error.source(),
+            carrier => Some(carrier),
+        }
     }
 }

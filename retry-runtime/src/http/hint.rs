@@ -1,27 +1,41 @@
 //! How long a server asks its client to wait.
 
+use super::headers::Headers;
 use crate::wait::platform::time_of_day;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 /// The wait that a response's headers ask for. A header in milliseconds is the more exact, so it
 /// comes first. Values that cannot be read are passed over, and of repeated ones the longest counts.
-#[cfg(any(feature = "reqwest-0-12", feature = "reqwest-0-13"))]
-pub(super) fn in_headers(headers: &hyper::HeaderMap) -> Option<Duration> {
-    let longest = |name, read: fn(&str) -> Option<Duration>| {
-        headers.get_all(name).iter().filter_map(|value| read(value.to_str().ok()?)).max()
-    };
-    let milliseconds = |value: &str| numbers(value, Duration::from_millis(1));
-    longest("retry-after-ms", milliseconds)
-        .or_else(|| longest("x-ms-retry-after-ms", milliseconds))
-        .or_else(|| longest("retry-after", retry_after))
+pub(super) fn in_headers(headers: &Headers<'_>) -> Option<Duration> {
+    let milliseconds = |value| numbers(value, Duration::from_millis(1));
+    ["retry-after-ms", "x-ms-retry-after-ms", "x-amz-retry-after"]
+        .into_iter()
+        .find_map(|name| headers.all(name).filter_map(milliseconds).max())
+        .or_else(|| {
+            let now = now(headers);
+            headers.all("retry-after").filter_map(|value| until(value, now)).max()
+        })
 }
 
-/// Reads the value of `Retry-After`: seconds or a date.
-pub(crate) fn retry_after(value: &str) -> Option<Duration> {
-    numbers(value, Duration::from_secs(1)).or_else(|| {
-        let date = httpdate::parse_http_date(value.trim()).ok()?;
-        Some(date.duration_since(time_of_day()).unwrap_or_default())
-    })
+/// The time by the server's clock, which may be minutes from ours.
+pub(super) fn now(headers: &Headers<'_>) -> SystemTime {
+    let date = headers.all("date").find_map(|date| httpdate::parse_http_date(date).ok());
+    date.unwrap_or_else(time_of_day)
+}
+
+/// Reads seconds to wait, or the time to wait for: a date, or a Unix time in seconds or milliseconds.
+pub(super) fn until(value: &str, now: SystemTime) -> Option<Duration> {
+    let since_1970 = |time: SystemTime| time.duration_since(SystemTime::UNIX_EPOCH).ok();
+    let end = match numbers(value, Duration::from_secs(1)) {
+        // As waits these would be over 30 years, and as times they are from 2001 to 2286.
+        Some(number) => match number.as_secs() {
+            1_000_000_000..10_000_000_000 => number,
+            1_000_000_000_000..10_000_000_000_000 => number / 1000,
+            _ => return Some(number),
+        },
+        None => since_1970(httpdate::parse_http_date(value).ok()?)?,
+    };
+    Some(end.saturating_sub(since_1970(now)?))
 }
 
 /// The longest in a list of numbers: a proxy may join repeated headers with commas.

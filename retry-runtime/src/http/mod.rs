@@ -2,7 +2,9 @@
 //!
 //! Both versions of reqwest stand on hyper 1, so they share `StatusCode` and `HeaderMap`.
 
-pub(crate) mod hint;
+pub(crate) mod headers;
+mod hint;
+mod quota;
 pub(crate) mod status;
 
 #[cfg(any(feature = "reqwest-0-12", feature = "reqwest-0-13"))]

@@ -2,9 +2,14 @@
 
 use super::error::HttpError;
 use std::mem;
+#[cfg(not(target_arch = "wasm32"))]
+use {crate::wait::timeout::limited, std::time::Duration};
 
 #[cfg(not(target_arch = "wasm32"))]
 const LONGEST_BODY: usize = 64 * 1024;
+/// The status is known by then, and must not be lost to a timeout while the body stalls.
+#[cfg(not(target_arch = "wasm32"))]
+const LONGEST_READ: Duration = Duration::from_millis(500);
 
 /// Checks the status of a `reqwest::Response` and keeps what the server said about retrying. Needs
 /// the feature `reqwest-0-13` or `reqwest-0-12`, whichever is the program's version of reqwest.
@@ -20,7 +25,7 @@ const LONGEST_BODY: usize = 64 * 1024;
 /// ```
 pub trait ResponseExt: Sized + Sealed {
     /// Like reqwest's `error_for_status`, but the error keeps the headers, and its class holds the
-    /// wait that `retry-after-ms`, `x-ms-retry-after-ms` or `Retry-After` asks for.
+    /// wait that [they ask for](crate::classify::response).
     ///
     /// ```
     /// # #[cfg(not(feature = "reqwest-0-13"))] use reqwest_0_12 as reqwest;
@@ -36,8 +41,8 @@ pub trait ResponseExt: Sized + Sealed {
     fn check_status(self) -> Result<Self, HttpError>;
 
     /// Like [`check_status`](Self::check_status), and the error also keeps the first 64 KiB of the
-    /// [body](HttpError::body). If that breaks off, the error keeps what came, and its class is
-    /// still that of the status. Not available on wasm.
+    /// [body](HttpError::body). If that breaks off or takes over half a second, the error keeps what
+    /// came, and its class is still that of the status. Not available on wasm.
     ///
     /// ```
     /// # #[cfg(not(feature = "reqwest-0-13"))] use reqwest_0_12 as reqwest;
@@ -75,10 +80,13 @@ macro_rules! implement {
                 let error =
                     HttpError::from_response(error, self.status(), mem::take(self.headers_mut()));
                 let mut body = Vec::new();
-                while body.len() < LONGEST_BODY {
-                    let Ok(Some(chunk)) = self.chunk().await else { break };
-                    body.extend(chunk.iter().take(LONGEST_BODY - body.len()));
-                }
+                let read = async {
+                    while body.len() < LONGEST_BODY {
+                        let Ok(Some(chunk)) = self.chunk().await else { break };
+                        body.extend(chunk.iter().take(LONGEST_BODY - body.len()));
+                    }
+                };
+                let _ = limited(LONGEST_READ, read).await;
                 Err(error.with_body(&body))
             }
         }
