@@ -148,11 +148,32 @@ fn values_come_from_the_environment() {
 }
 
 #[test]
-fn an_unknown_key_is_ignored_with_a_warning() {
+fn a_key_that_resembles_a_setting_is_refused() {
+    for (key, advice) in [
+        ("max_elapsed_time", r#"write "maxElapsed""#),
+        ("timeout", "the option `timeout`"),
+        ("Deadline", "the option `deadline`"),
+        ("jiter", r#"write "jitter""#),
+        ("startegy", r#"write "strategy""#),
+        ("maxAttempts", "the keys are strategy, maxRetryCount"),
+        ("backoff_factor", "the keys are"),
+    ] {
+        let message = refusal(&CLEAN.replace(": 4", &format!(": 4, {key}: '1m'")));
+        assert!(message.starts_with(&format!("{key:?} is no ")), "{message}");
+        assert!(message.contains(advice), "{message}");
+    }
+    for key in ["_comment", "description", "account", "admin", "$schema"] {
+        let document = CLEAN.replace(": 4", &format!(": 4, {key}: 'x', timeout: null"));
+        assert_eq!(RetryPolicy::from_json(&document).unwrap(), FIXED);
+    }
+}
+
+#[test]
+fn any_other_unknown_key_is_ignored_with_a_warning() {
     let events = Events::collect(true);
-    assert_eq!(RetryPolicy::from_json(&CLEAN.replace(": 4", ": 4, jiter: 'full'")).unwrap(), FIXED);
+    assert_eq!(RetryPolicy::from_json(&CLEAN.replace(": 4", ": 4, owner: 'shop'")).unwrap(), FIXED);
     let [event] = &events.json()[..] else { panic!("{}", events.text()) };
-    assert_eq!((&event["level"], &event["key"]), (&"WARN".into(), &"jiter".into()));
+    assert_eq!((&event["level"], &event["key"]), (&"WARN".into(), &"owner".into()));
 }
 
 #[test]
@@ -190,6 +211,7 @@ fn lambdas_event_invoke_config() {
         ("{MaximumRetryAttempts: -1}", "from 0 to 2"),
         ("{MaximumEventAgeInSeconds: 59}", "from 60 to 21600"),
         ("{MaximumEventAgeInSeconds: 21601}", "from 60 to 21600"),
+        ("{FunctionArn: 'f', MaximumRetryAttempt: 0}", r#"write "MaximumRetryAttempts""#),
         (CLEAN, "no event invoke config"),
     ] {
         assert!(

@@ -113,3 +113,12 @@ fn bytes_are_no_settings() {
             .contains("expected retry settings")
     );
 }
+
+#[test]
+fn every_unknown_key_is_refused() {
+    for key in ["max_elapsed_time", "timeout", "owner"] {
+        let block = json!({"strategy": "lambda", key: "1m"});
+        let message = serde_json::from_value::<RetryPolicy>(block).unwrap_err().to_string();
+        assert!(message.starts_with(&format!("{key:?} is no ")), "{message}");
+    }
+}

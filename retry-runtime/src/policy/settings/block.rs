@@ -2,6 +2,7 @@
 
 use super::error::ConfigError;
 use super::setting::{Entries, Setting};
+use super::unknown;
 use super::value::Value;
 use crate::policy::validate::PolicyError;
 use crate::{Jitter, RetryPolicy};
@@ -18,7 +19,6 @@ pub(super) const MULTIPLIER: &str = "multiplier";
 pub(super) const JITTER: &str = "jitter";
 pub(super) const MAX_ELAPSED: &str = "maxElapsed";
 pub(super) const MAX_RETRY_AFTER: &str = "maxRetryAfter";
-#[cfg(any(feature = "tracing", feature = "json"))]
 pub(super) const KEYS: [&str; 10] = [
     STRATEGY,
     COUNT,
@@ -40,24 +40,23 @@ pub(super) const UNLIMITED: &str = "unlimited";
 pub(super) const JITTERS: [(&str, Jitter); 3] =
     [("none", Jitter::None), ("full", Jitter::Full), ("equal", Jitter::Equal)];
 
-/// Reads Azure's `retry` block from any self-describing format. Needs the feature `serde`.
+/// Reads Azure's `retry` block from any self-describing format. An unknown key is an error. Needs
+/// the feature `serde`.
 impl<'de> Deserialize<'de> for RetryPolicy {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         read(&Value::deserialize(deserializer)?, false).map_err(de::Error::custom)
     }
 }
 
-pub(super) fn read(block: &Value, variables: bool) -> Result<RetryPolicy, ConfigError> {
+/// In a file of Azure's, `%NAME%` is a variable and a foreign key is ignored.
+pub(super) fn read(block: &Value, is_azure_file: bool) -> Result<RetryPolicy, ConfigError> {
     let Value::Map(entries) = block else {
         return Err(ConfigError::new(format_args!(
             r#"the retry block is {block}; write an object such as {{ "strategy": "fixedDelay", "maxRetryCount": 4, "delayInterval": "00:00:10" }}"#
         )));
     };
-    let block = Entries { entries, variables };
-    #[cfg(feature = "tracing")]
-    for key in block.keys_among(&KEYS, false) {
-        tracing::warn!(target: "retry_runtime", key, "ignoring an unknown key in the retry block");
-    }
+    let block = Entries { entries, variables: is_azure_file };
+    unknown::check(block, &KEYS, is_azure_file)?;
 
     let mut policy = curve(block)?;
     if let Some(count) = block.get(COUNT)? {

@@ -16,7 +16,8 @@ impl RetryPolicy {
     /// Python or Node spelling. Needs the feature `json`.
     ///
     /// Comments and trailing commas are fine. A value `"%NAME%"` is read from that environment
-    /// variable. An unknown key in the block is ignored with a warning event.
+    /// variable. An unknown key in the block is an error if it resembles a setting, and is otherwise
+    /// ignored with a warning event.
     ///
     /// ```
     /// # use {retry_runtime::RetryPolicy, std::time::Duration};

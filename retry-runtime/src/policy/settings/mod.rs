@@ -7,6 +7,7 @@ mod error;
 #[cfg(feature = "json")]
 mod lambda;
 mod setting;
+mod unknown;
 mod value;
 mod write;
 

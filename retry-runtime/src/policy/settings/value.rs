@@ -16,11 +16,13 @@ pub(super) enum Value {
     Map(Vec<(String, Value)>),
 }
 
-/// Whether two names are the same but for letter case, `_`, `-` and surrounding space.
+/// A name without its letter case, `_`, `-` and surrounding space.
+pub(super) fn letters(name: &str) -> String {
+    name.trim().replace(['_', '-'], "").to_ascii_lowercase()
+}
+
 pub(super) fn same_name(written: &str, known: &str) -> bool {
-    let letters = written.trim().bytes().filter(|byte| !matches!(byte, b'_' | b'-'));
-    let known = known.bytes().map(|byte| byte.to_ascii_lowercase());
-    letters.map(|byte| byte.to_ascii_lowercase()).eq(known)
+    letters(written) == letters(known)
 }
 
 impl Value {
