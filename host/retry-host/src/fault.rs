@@ -77,6 +77,7 @@ fn class_in(error: &(dyn Error + 'static)) -> ErrorClass {
 /// for it.
 fn is_shutdown(error: &(dyn Error + 'static)) -> bool {
     std::iter::successors(Some(error), |&link| link.source())
+        .take(4096) // The chain may lead back to itself.
         .filter_map(|link| link.downcast_ref::<crate::Error>())
         .any(|error| error.kind() == ErrorKind::ShutDown)
 }
