@@ -1,0 +1,63 @@
+#[fixed_delay_retry(4, "00:00:10")]
+async fn save(order: String) -> std::io::Result<()> {
+    std::fs::write("order.txt", order)
+}
+// ---- becomes ----
+async fn save(order: String) -> std::io::Result<()> {
+    enum __RetrySite {}
+    const __RETRY: &rt::Plan<'static> = &rt::Plan {
+        policy: &{
+            let __value = RetryPolicy::fixed_delay(4i64, rt::interval("00:00:10"));
+            __value
+        },
+        ..rt::Plan::new(
+            rt::Site::new(
+                module_path!(),
+                "save",
+                rt::Place::Item(any::type_name::<__RetrySite>),
+            ),
+        )
+    };
+    let mut __step = rt::Step::START;
+    let mut __slot0 = order;
+    loop {
+        let __wait = {
+            let mut __spare0 = rt::probe(&__slot0)
+                .retry_spare(__step.may_retry(__RETRY.policy));
+            let order = __slot0;
+            let __outcome = async {
+                if false {
+                    return rt::typed::<std::io::Result<()>>();
+                }
+                {
+                    std::fs::write("order.txt", order)
+                }
+            }
+                .await;
+            let __probe = rt::probe_as::<fn(&()) -> std::io::Result<()>, _>(&__outcome);
+            let __wait = match rt::Outcome::settle(
+                __probe.retry_classifier(),
+                __probe.retry_describer(),
+                __outcome,
+                &mut __step,
+                __RETRY,
+                None,
+            ) {
+                (None, __wait) => __wait,
+                (Some(__result), _) => return __result,
+            };
+            {
+                __slot0 = match __spare0.take() {
+                    Some(__spare) => __spare,
+                    #[allow(unreachable_code)]
+                    None => {
+                        __spare0.kept();
+                        order
+                    }
+                };
+            };
+            __wait
+        };
+        __wait.await;
+    }
+}
