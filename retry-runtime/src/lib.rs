@@ -52,11 +52,14 @@
 #![doc = include_str!("../options.md")]
 
 mod breaker;
+mod budget;
 mod call;
 mod class;
 pub mod classify;
 mod http;
 mod policy;
+mod report;
+mod retries;
 #[cfg(feature = "test-util")]
 pub mod testing;
 #[cfg(feature = "tower")]
@@ -68,12 +71,10 @@ pub mod __private;
 
 pub use breaker::CircuitBreaker;
 pub use breaker::state::{CircuitOpen, CircuitState};
-pub use call::budget::RetryBudget;
+pub use budget::RetryBudget;
 pub use call::context::RetryContext;
 pub use call::event::{RetryEvent, StopEvent};
-pub use call::level::LogLevel;
 pub use call::reason::StopReason;
-pub use call::retries::Retries;
 pub use class::mark::{ClassifyExt, Marked};
 pub use class::{Classify, ErrorClass};
 #[cfg(any(feature = "reqwest-0-12", feature = "reqwest-0-13"))]
@@ -83,6 +84,8 @@ pub use policy::interval::{IntervalError, parse_interval};
 pub use policy::settings::ConfigError;
 pub use policy::validate::PolicyError;
 pub use policy::{Jitter, RetryPolicy};
+pub use report::level::LogLevel;
+pub use retries::Retries;
 #[cfg(feature = "tower")]
 pub use tower::TowerPolicy;
 pub use wait::between::Wait;

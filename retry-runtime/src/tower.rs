@@ -1,9 +1,9 @@
 //! [`Retries`] as a policy for tower's retry layer.
 
-use crate::call::retries::Retries;
 use crate::class::ErrorClass;
 use crate::class::chain::{Link, chain_class};
 use crate::class::mark::{Concrete, ErrorPointer, Pointed};
+use crate::retries::Retries;
 use crate::wait::between::Waiting;
 use std::error::Error;
 use std::fmt;

@@ -3,10 +3,10 @@
 use super::outcome::{Classifier, Describer, Failure};
 use super::probe::NotElided;
 use super::probe::{Rung0, Rung1, Rung2, Rung3, Rung4, Rung5, Rung6, Rung7, Rung8, Rung9, Rung10};
-use crate::call::text::Text;
 use crate::class::chain::{Link, chain_class, marked_class};
 use crate::class::mark::{AsError, ErrorPointer};
 use crate::class::registry::downcast;
+use crate::report::text::Text;
 use crate::{Classify, ErrorClass};
 use std::borrow::Borrow;
 use std::error::Error;

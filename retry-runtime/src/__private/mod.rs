@@ -27,13 +27,13 @@ pub mod in_block {
 
 pub use crate::call::decision::Counts;
 pub use crate::call::hedge::Race;
-pub use crate::call::report::Reporter;
-pub use crate::call::scrub::scrubbed;
-pub use crate::call::site::{Place, Site};
 pub use crate::call::step::{Plan, Step};
-pub use crate::call::text::Text;
 pub use crate::class::chain::{chain_class, marked_class, variant_class};
 pub use crate::class::registry::{Registered, class_of_type};
+pub use crate::report::Reporter;
+pub use crate::report::scrub::scrubbed;
+pub use crate::report::site::{Place, Site};
+pub use crate::report::text::Text;
 pub use crate::wait::between::{cancellable, has_fired};
 pub use crate::wait::deadline::Deadline;
 pub use crate::wait::stopwatch::Stopwatch;

@@ -1,9 +1,9 @@
 //! Takes an attempt's result apart, and puts the function's result together.
 
 use super::panic::Panic;
-use crate::call::site::{Place, Site};
 use crate::call::step::{Plan, Step};
-use crate::call::text::Text;
+use crate::report::site::{Place, Site};
+use crate::report::text::Text;
 use crate::{CircuitOpen, ErrorClass, StopReason, TimedOut, Wait};
 use std::time::Duration;
 

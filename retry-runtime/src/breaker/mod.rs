@@ -187,7 +187,7 @@ impl CircuitBreaker {
     )]
     fn entered(&self, state: CircuitState) {
         #[cfg(any(feature = "tracing", feature = "metrics"))]
-        let (breaker, name) = (crate::call::scrub::scrubbed(&self.label()), state.name());
+        let (breaker, name) = (crate::report::scrub::scrubbed(&self.label()), state.name());
         #[cfg(feature = "tracing")]
         if state == CircuitState::Open {
             tracing::warn!(target: "retry_runtime", breaker, state = name, "circuit changed");

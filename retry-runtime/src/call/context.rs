@@ -1,6 +1,6 @@
 //! What the body can learn about its attempt.
 
-use super::site::Site;
+use crate::report::site::Site;
 use std::fmt;
 
 /// The state of the retries, bound in the body by the option `context = ctx`.

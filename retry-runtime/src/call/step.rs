@@ -12,20 +12,20 @@
 )]
 
 use super::attempt::Attempt;
-use super::budget::RetryBudget;
 use super::context::RetryContext;
 use super::decision::{Counts, Retry, decide};
 use super::event::{RetryEvent, StopEvent};
-use super::level::LogLevel;
 use super::reason::StopReason;
-use super::report::Reporter;
-use super::site::Site;
-use super::text::Text;
 use crate::breaker::CircuitBreaker;
 use crate::breaker::machine::Ticket;
 use crate::breaker::state::CircuitState;
+use crate::budget::RetryBudget;
 use crate::class::ErrorClass;
 use crate::policy::{RetryPolicy, delay};
+use crate::report::Reporter;
+use crate::report::level::LogLevel;
+use crate::report::site::Site;
+use crate::report::text::Text;
 use crate::wait::between::Wait;
 use std::time::Duration;
 

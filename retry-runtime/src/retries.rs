@@ -1,16 +1,16 @@
 //! The step, for a loop that the user writes.
 
-use super::attempt::Attempt;
-use super::budget::RetryBudget;
-use super::level::LogLevel;
-use super::reason::StopReason;
-use super::site::{Place, Site};
-use super::step::{Plan, Step};
-use super::text::Text;
 use crate::breaker::CircuitBreaker;
+use crate::budget::RetryBudget;
+use crate::call::attempt::Attempt;
+use crate::call::reason::StopReason;
+use crate::call::step::{Plan, Step};
 use crate::class::ErrorClass;
 use crate::class::chain::chain_class;
 use crate::policy::RetryPolicy;
+use crate::report::level::LogLevel;
+use crate::report::site::{Place, Site};
+use crate::report::text::Text;
 use crate::wait::between::Wait;
 use crate::wait::stopwatch::Stopwatch;
 use std::borrow::Cow;

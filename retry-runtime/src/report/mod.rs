@@ -3,16 +3,21 @@
 #![allow(missing_docs, reason = "only `__private` exports this")]
 #![cfg_attr(not(feature = "tracing"), expect(unused_variables))]
 
-use super::decision::Counts;
-#[cfg(feature = "tracing")]
-use super::level::LogLevel;
-use super::reason::StopReason;
-#[cfg(feature = "tracing")]
-use super::scrub::scrubbed;
-use super::site::Site;
-use super::text::Text;
+pub(crate) mod level;
+pub(crate) mod scrub;
+pub(crate) mod site;
+pub(crate) mod text;
+
+use crate::call::decision::Counts;
+use crate::call::reason::StopReason;
 use crate::policy::RetryPolicy;
+#[cfg(feature = "tracing")]
+use level::LogLevel;
+#[cfg(feature = "tracing")]
+use scrub::scrubbed;
+use site::Site;
 use std::time::Duration;
+use text::Text;
 
 /// Receives the step's reports of retries, recoveries and stops. It is `Copy` so that a call that
 /// succeeds at once need not put it in memory.
