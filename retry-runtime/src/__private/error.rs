@@ -2,7 +2,10 @@
 
 use super::outcome::{Classifier, Describer, Failure};
 use super::probe::NotElided;
-use super::probe::{Rung0, Rung1, Rung2, Rung3, Rung4, Rung5, Rung6, Rung7, Rung8, Rung9, Rung10};
+use super::probe::{
+    Choice0, Choice1, Choice2, Choice3, Choice4, Choice5, Choice6, Choice7, Choice8, Choice9,
+    Choice10,
+};
 use crate::class::chain::{Link, chain_class, marked_class};
 use crate::class::mark::{AsError, ErrorPointer};
 use crate::class::registry::downcast;
@@ -15,20 +18,20 @@ use std::io;
 use std::marker::PhantomData;
 use std::ops::Deref;
 
-/// Implements the probe's methods that find a class. Each row has a rung, the kinds of error type
+/// Implements the probe's methods that find a class. Each row has a choice, the kinds of error type
 /// that it serves, the bounds that it needs, and a closure that finds the class.
 ///
-/// Method lookup ignores lifetimes, so for an error that borrows it would choose a rung that needs
+/// Method lookup ignores lifetimes, so for an error that borrows it would choose a choice that needs
 /// `'static`, and then fail to compile. For a type that is written with a lifetime, generated code
 /// therefore calls the `retry_borrowed_*` methods, which only rows of the kind `borrowed` have. A
 /// row that needs `'static` is of the kind `static`, and is also passed over when the type elides a
 /// lifetime.
 macro_rules! classes {
-    ($($rung:ident $kinds:tt $bounds:tt $class:expr;)*) => {$(
-        classes!(@each $rung $kinds $bounds $class);
+    ($($choice:ident $kinds:tt $bounds:tt $class:expr;)*) => {$(
+        classes!(@each $choice $kinds $bounds $class);
     )*};
-    (@each $rung:ident [$($kind:ident)*] $bounds:tt $class:expr) => {$(
-        classes!(@$kind $rung $bounds $class);
+    (@each $choice:ident [$($kind:ident)*] $bounds:tt $class:expr) => {$(
+        classes!(@$kind $choice $bounds $class);
     )*};
     (@owned $($row:tt)*) => {
         classes!(@named Sized retry_class retry_field_class retry_classifier $($row)*);
@@ -41,9 +44,9 @@ macro_rules! classes {
     };
     (
         @named $signature:ident $failure:ident $field:ident $result:ident
-        $rung:ident [$($bounds:tt)*] $class:expr
+        $choice:ident [$($bounds:tt)*] $class:expr
     ) => {
-        impl<E: $($bounds)*, U, S: $signature> $rung<'_, Failure<E, U>, S> {
+        impl<E: $($bounds)*, U, S: $signature> $choice<'_, Failure<E, U>, S> {
             #[inline]
             pub fn $failure(&self) -> ErrorClass {
                 let class: Classifier<E> = $class;
@@ -51,14 +54,14 @@ macro_rules! classes {
             }
         }
 
-        impl<E: $($bounds)*> $rung<'_, E> {
+        impl<E: $($bounds)*> $choice<'_, E> {
             pub fn $field(&self) -> Option<ErrorClass> {
                 let class: Classifier<E> = $class;
                 class(self.value())
             }
         }
 
-        impl<T, E: $($bounds)*, S: $signature> $rung<'_, Result<T, E>, S> {
+        impl<T, E: $($bounds)*, S: $signature> $choice<'_, Result<T, E>, S> {
             #[inline]
             pub fn $result(&self) -> Classifier<E> {
                 $class
@@ -68,38 +71,38 @@ macro_rules! classes {
 }
 
 // The class of the function's own error type comes before any mark. A pointer's target is not that
-// type, so a mark among its sources comes first. The bounds of the second rows for `Rung5` and
-// `Rung8` are met by anyhow and eyre, which are always `'static`, and by no box.
+// type, so a mark among its sources comes first. The bounds of the second rows for `Choice5` and
+// `Choice8` are met by anyhow and eyre, which are always `'static`, and by no box.
 classes! {
-    Rung0 [owned borrowed] [Classify] |error| Some(error.classify());
-    Rung1 [owned borrowed] [Borrow<io::Error>] |error| chain_class(Some(error.borrow()));
-    Rung2 [owned borrowed] [Deref<Target: Classify> + Error]
+    Choice0 [owned borrowed] [Classify] |error| Some(error.classify());
+    Choice1 [owned borrowed] [Borrow<io::Error>] |error| chain_class(Some(error.borrow()));
+    Choice2 [owned borrowed] [Deref<Target: Classify> + Error]
         |error| marked_class(error.source()).or_else(|| Some((**error).classify()));
-    Rung3 [owned borrowed] [Deref<Target: Classify + Error>]
+    Choice3 [owned borrowed] [Deref<Target: Classify + Error>]
         |error| marked_class(error.source()).or_else(|| Some((**error).classify()));
-    Rung4 [owned borrowed] [Deref<Target: Classify>] |error| Some((**error).classify());
-    Rung5 [static] [Deref<Target: AsError>] |error| chain_class(Some(error.as_error()));
-    Rung5 [borrowed] [AsRef<dyn Error> + AsRef<dyn Error + Send + Sync>]
+    Choice4 [owned borrowed] [Deref<Target: Classify>] |error| Some((**error).classify());
+    Choice5 [static] [Deref<Target: AsError>] |error| chain_class(Some(error.as_error()));
+    Choice5 [borrowed] [AsRef<dyn Error> + AsRef<dyn Error + Send + Sync>]
         |error| chain_class(Some(error.as_ref()));
-    Rung6 [owned borrowed] [Error] |error| chain_class(error.source());
-    Rung7 [owned borrowed] [Deref<Target: Error>] |error| chain_class(error.source());
-    Rung8 [static] [Deref<Target: Deref<Target: AsError>>] |error| chain_class(Some(error.as_error()));
-    Rung8 [borrowed] [Deref<Target: AsRef<dyn Error> + AsRef<dyn Error + Send + Sync>>]
+    Choice6 [owned borrowed] [Error] |error| chain_class(error.source());
+    Choice7 [owned borrowed] [Deref<Target: Error>] |error| chain_class(error.source());
+    Choice8 [static] [Deref<Target: Deref<Target: AsError>>] |error| chain_class(Some(error.as_error()));
+    Choice8 [borrowed] [Deref<Target: AsRef<dyn Error> + AsRef<dyn Error + Send + Sync>>]
         |error| chain_class(Some(error.as_ref()));
-    Rung9 [owned borrowed] [Sized] |_| None;
+    Choice9 [owned borrowed] [Sized] |_| None;
 }
 
-/// Implements the probe's methods that find an error's text, with one row for each rung.
+/// Implements the probe's methods that find an error's text, with one row for each choice.
 macro_rules! texts {
-    ($($rung:ident [$($bounds:tt)*] $text:expr;)*) => {$(
-        impl<'a, E: $($bounds)*, U> $rung<'a, Failure<E, U>> {
+    ($($choice:ident [$($bounds:tt)*] $text:expr;)*) => {$(
+        impl<'a, E: $($bounds)*, U> $choice<'a, Failure<E, U>> {
             #[inline]
             pub fn retry_text(&self) -> Text<'a> {
                 self.value().text($text)
             }
         }
 
-        impl<T, E: $($bounds)*, S> $rung<'_, Result<T, E>, S> {
+        impl<T, E: $($bounds)*, S> $choice<'_, Result<T, E>, S> {
             #[inline]
             pub fn retry_describer(&self) -> Describer<E> {
                 $text
@@ -109,15 +112,15 @@ macro_rules! texts {
 }
 
 texts! {
-    Rung0 [Error] |error| Text::Display(error, error.source());
-    Rung1 [Display + Deref<Target: Error>] |error| Text::Display(error, error.source());
-    Rung2 [Display] |error| Text::Display(error, None);
-    Rung3 [Debug] |error| Text::Debug(error);
-    Rung4 [Sized] |_| Text::Plain(std::any::type_name::<E>());
+    Choice0 [Error] |error| Text::Display(error, error.source());
+    Choice1 [Display + Deref<Target: Error>] |error| Text::Display(error, error.source());
+    Choice2 [Display] |error| Text::Display(error, None);
+    Choice3 [Debug] |error| Text::Debug(error);
+    Choice4 [Sized] |_| Text::Plain(std::any::type_name::<E>());
 }
 
 /// Reached only by a return type that is no `Result`, which `Outcome` has reported.
-impl<R, S> Rung10<'_, R, S> {
+impl<R, S> Choice10<'_, R, S> {
     pub fn retry_classifier<E>(&self) -> Classifier<E> {
         |_| None
     }
@@ -133,25 +136,25 @@ impl<R, S> Rung10<'_, R, S> {
 
 // `#[derive(Classify)]` uses these two on a type that may or may not be an `Error`.
 
-impl<'a, E: Error> Rung0<'a, E> {
+impl<'a, E: Error> Choice0<'a, E> {
     pub fn retry_source(&self) -> Option<Link<'a>> {
         self.value().source()
     }
 }
 
-impl<'a, E> Rung1<'a, E> {
+impl<'a, E> Choice1<'a, E> {
     pub fn retry_source(&self) -> Option<Link<'a>> {
         None
     }
 }
 
-impl<E: Classify + Error + 'static> Rung0<'_, PhantomData<E>> {
+impl<E: Classify + Error + 'static> Choice0<'_, PhantomData<E>> {
     pub fn retry_downcast(&self, link: Link<'_>) -> Option<ErrorClass> {
         downcast::<E>(link)
     }
 }
 
-impl<E: ?Sized> Rung1<'_, PhantomData<E>> {
+impl<E: ?Sized> Choice1<'_, PhantomData<E>> {
     pub fn retry_downcast(&self, _: Link<'_>) -> Option<ErrorClass> {
         None
     }
@@ -167,7 +170,7 @@ impl<'a, T: ?Sized, E> Argument<'a, T, E> {
     }
 }
 
-impl<'a, T: Error, E: ErrorPointer> Rung0<'_, Argument<'a, T, E>> {
+impl<'a, T: Error, E: ErrorPointer> Choice0<'_, Argument<'a, T, E>> {
     /// Never compiles. It is here to give the mistake a message of its own.
     pub fn retry_argument(&self) -> &'a T
     where
@@ -177,7 +180,7 @@ impl<'a, T: Error, E: ErrorPointer> Rung0<'_, Argument<'a, T, E>> {
     }
 }
 
-impl<'a, T: ?Sized, E> Rung1<'_, Argument<'a, T, E>> {
+impl<'a, T: ?Sized, E> Choice1<'_, Argument<'a, T, E>> {
     #[inline]
     pub fn retry_argument(&self) -> &'a E {
         self.value().0

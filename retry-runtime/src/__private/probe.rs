@@ -1,13 +1,13 @@
 //! Uses a trait if the user's type has it, and does without if not.
 //!
-//! A probe is a chain of wrapper types, `Rung0` to `Rung10`, each of which derefs to the next. A
-//! method is defined on several rungs with different bounds, and method lookup takes the first rung
+//! A probe is a chain of wrapper types, `Choice0` to `Choice10`, each of which derefs to the next. A
+//! method is defined on several choices with different bounds, and method lookup takes the first choice
 //! whose bounds hold. This works because the types in generated code are concrete.
 
 use std::marker::PhantomData;
 use std::ops::Deref;
 
-macro_rules! ladder {
+macro_rules! choices {
     ($last:ident) => {
         pub struct $last<'a, T, S = ()>(&'a T, PhantomData<S>);
 
@@ -23,17 +23,17 @@ macro_rules! ladder {
             }
         }
     };
-    ($rung:ident $next:ident $($rest:ident)*) => {
-        pub struct $rung<'a, T, S = ()>($next<'a, T, S>);
+    ($choice:ident $next:ident $($rest:ident)*) => {
+        pub struct $choice<'a, T, S = ()>($next<'a, T, S>);
 
-        impl<'a, T, S> $rung<'a, T, S> {
+        impl<'a, T, S> $choice<'a, T, S> {
             #[inline]
             fn new(value: &'a T) -> Self {
                 Self($next::new(value))
             }
         }
 
-        impl<'a, T, S> Deref for $rung<'a, T, S> {
+        impl<'a, T, S> Deref for $choice<'a, T, S> {
             type Target = $next<'a, T, S>;
 
             #[inline]
@@ -42,21 +42,21 @@ macro_rules! ladder {
             }
         }
 
-        ladder!($next $($rest)*);
+        choices!($next $($rest)*);
     };
 }
 
-ladder!(Rung0 Rung1 Rung2 Rung3 Rung4 Rung5 Rung6 Rung7 Rung8 Rung9 Rung10);
+choices!(Choice0 Choice1 Choice2 Choice3 Choice4 Choice5 Choice6 Choice7 Choice8 Choice9 Choice10);
 
 #[inline]
-pub fn probe<T>(value: &T) -> Rung0<'_, T> {
-    Rung0::new(value)
+pub fn probe<T>(value: &T) -> Choice0<'_, T> {
+    Choice0::new(value)
 }
 
 /// A probe that also knows the signature `S`, which is `fn(&()) -> R` with the result as written.
 #[inline]
-pub fn probe_as<S, T>(value: &T) -> Rung0<'_, T, S> {
-    Rung0::new(value)
+pub fn probe_as<S, T>(value: &T) -> Choice0<'_, T, S> {
+    Choice0::new(value)
 }
 
 /// A signature whose error has no elided lifetime. If the error has one, as it may behind an alias,

@@ -1,6 +1,6 @@
 //! The clone from which an argument is restored.
 
-use super::probe::{Rung0, Rung1};
+use super::probe::{Choice0, Choice1};
 use std::marker::PhantomData;
 
 /// A clone to restore an argument from. It is empty only in the last attempt.
@@ -9,14 +9,14 @@ pub struct Spare<T>(Option<T>);
 /// Stands for the spare of an argument that is not `Clone`.
 pub struct NoSpare<T>(PhantomData<fn() -> T>);
 
-impl<T: Clone> Rung0<'_, T> {
+impl<T: Clone> Choice0<'_, T> {
     #[inline]
     pub fn retry_spare(&self, needed: bool) -> Spare<T> {
         self.value().spare(needed)
     }
 }
 
-impl<T> Rung1<'_, T> {
+impl<T> Choice1<'_, T> {
     #[inline]
     pub fn retry_spare(&self, _needed: bool) -> NoSpare<T> {
         NoSpare(PhantomData)
