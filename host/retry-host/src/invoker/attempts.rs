@@ -3,7 +3,7 @@
 use super::pace::Load;
 use super::slots::Slots;
 use super::worker::Worker;
-use crate::store::{Claim, Lane, Permit, Settlement, Want};
+use crate::store::{Claim, Lane, Permit, Request, Settlement};
 use crate::{destination, report};
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -66,16 +66,16 @@ impl Attempts {
     /// kept free for a suspect claim to run alone, and whether too many of the worker's results are
     /// not written yet.
     fn bars(&self, now: Instant) -> (Option<Instant>, bool) {
-        let crew = &self.worker.store.crew;
-        let (closed_until, is_behind) = crew
+        let local = &self.worker.store.local;
+        let (closed_until, is_behind) = local
             .ledger(|ledger, time| (ledger.closed_until(time), ledger.is_behind(self.worker.id)));
-        (closed_until.map(|time| crew.on_own_clock(time, now)), is_behind)
+        (closed_until.map(|time| local.on_own_clock(time, now)), is_behind)
     }
 
-    pub(super) fn wants(&self, now: Instant) -> Vec<Want> {
+    pub(super) fn requests(&self, now: Instant) -> Vec<Request> {
         let is_free = self.bars(now) == (None, false);
         let open = self.lanes.iter().filter(|slots| is_free && self.is_open(slots.lane));
-        open.filter_map(Slots::want).collect()
+        open.filter_map(Slots::request).collect()
     }
 
     /// When there may next be something to claim, and room for it.
@@ -84,7 +84,7 @@ impl Attempts {
         let open = self.lanes.iter().filter(|slots| !is_behind && self.is_open(slots.lane));
         let times = open.filter_map(|slots| {
             let due = slots.due?;
-            closed_until.or(slots.window.closed_until()).or(slots.want().map(|_| due))
+            closed_until.or(slots.window.closed_until()).or(slots.request().map(|_| due))
         });
         times.min()
     }
@@ -100,12 +100,12 @@ impl Attempts {
     fn start_lane(&mut self, index: usize, now: Instant) -> Option<Instant> {
         self.lanes[index].waiting.front()?;
         let (worker, is_open) = (Arc::clone(&self.worker), self.is_open(self.lanes[index].lane));
-        let crew = &worker.store.crew;
+        let local = &worker.store.local;
         let mut suspect = None;
         while let Some(patience_ends) = self.lanes[index].patience_ends() {
             let slots = &mut self.lanes[index];
             let (claim, since) = slots.waiting.pop_front()?;
-            let permit = crew.ledger(|ledger, time| {
+            let permit = local.ledger(|ledger, time| {
                 let is_suspect = ledger.is_suspect(claim.lease);
                 if !is_open || (patience_ends <= now && !is_suspect) {
                     return Some(Permit::Release);
@@ -121,7 +121,7 @@ impl Attempts {
                 Some(Permit::Release) => {
                     slots.note_released(&claim);
                     let release = Arc::new(claim.release());
-                    crew.ledger(|ledger, time| ledger.finish(&release, time));
+                    local.ledger(|ledger, time| ledger.finish(&release, time));
                     self.results.push_back(release);
                 }
                 None => {
@@ -137,7 +137,7 @@ impl Attempts {
         }
         let (claim, since, until) = suspect?;
         self.lanes[index].waiting.push_back((claim, since));
-        Some(crew.on_own_clock(until, now))
+        Some(local.on_own_clock(until, now))
     }
 
     fn spawn(&mut self, index: usize, claim: Claim, is_alone: bool) {

@@ -166,7 +166,7 @@ impl<T: Serialize + DeserializeOwned + 'static, E: Into<BoxError> + 'static> Inv
         let stop = Stop::new(function.grace_period);
         let served = [true, on_success.is_some(), function.on_failure.is_some()];
         let lanes = Lane::ALL.into_iter().filter(|lane| served[*lane as usize]).collect();
-        let member = store.crew.join(Arc::clone(&function.name), lanes);
+        let member = store.local.join(Arc::clone(&function.name), lanes);
         let intake = Arc::new(Intake::new(Arc::clone(&function.name), store.clone()));
         let worker = Worker {
             id: member.id,

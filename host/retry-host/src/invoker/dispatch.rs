@@ -7,7 +7,7 @@ use super::drain::Drain;
 use super::worker::Worker;
 use crate::queue::intake::Intake;
 use crate::stop::Stop;
-use crate::store::{Exchange, Member, Order, Want, Written, unwritten};
+use crate::store::{Exchange, Member, Order, Request, Written, unwritten};
 use crate::{BoxFuture, Error, ErrorKind, Store};
 use std::future::pending;
 use std::sync::Arc;
@@ -21,7 +21,7 @@ const RECHECK: Duration = Duration::from_millis(250);
 const LEAVE_LIMIT: Duration = Duration::from_secs(2);
 
 struct Turn {
-    wants: Vec<Want>,
+    requests: Vec<Request>,
     written: Written,
     /// Whether each lane has any row, if someone waits for that.
     left: Option<[u64; 3]>,
@@ -46,7 +46,7 @@ impl Dispatcher {
         Self {
             store: worker.store.clone(),
             stop: worker.stop.clone(),
-            changes: worker.store.crew.changes(),
+            changes: worker.store.local.changes(),
             attempts: Attempts::new(worker, member.lanes()),
             member,
             intake,
@@ -79,9 +79,9 @@ impl Dispatcher {
                 }
                 match next_turn.map(|at| at.max(self.resting_until.unwrap_or(at))) {
                     Some(at) if at <= now => {
-                        let wants =
-                            Some(self.attempts.wants(now)).filter(|wants| !wants.is_empty());
-                        self.turn = Some(self.begin_turn(wants));
+                        let requests = Some(self.attempts.requests(now))
+                            .filter(|requests| !requests.is_empty());
+                        self.turn = Some(self.begin_turn(requests));
                     }
                     later => alarms[1] = later,
                 }
@@ -128,22 +128,24 @@ impl Dispatcher {
         }
         let drain = self.drain.next_check().filter(|_| self.attempts.is_idle());
         // The memory store has no thread of its own, so its workers sweep.
-        let crew = &self.store.crew;
-        let sweep = (!self.store.is_shared()).then(|| crew.ledger(|ledger, _| ledger.next_sweep()));
-        let sweep = sweep.flatten().map(|time| crew.on_own_clock(time, now));
+        let local = &self.store.local;
+        let sweep =
+            (!self.store.is_shared()).then(|| local.ledger(|ledger, _| ledger.next_sweep()));
+        let sweep = sweep.flatten().map(|time| local.on_own_clock(time, now));
         [self.attempts.next_claim(now), drain, sweep].into_iter().flatten().min()
     }
 
-    fn begin_turn(&mut self, wants: Option<Vec<Want>>) -> BoxFuture<Turn> {
-        let (worker, crew) = (self.member.id, &self.store.crew);
-        let order = wants.clone().map(|wants| {
+    fn begin_turn(&mut self, requests: Option<Vec<Request>>) -> BoxFuture<Turn> {
+        let (worker, local) = (self.member.id, &self.store.local);
+        let order = requests.clone().map(|requests| {
             self.member.note_asking();
-            Order { worker, token: crew.ledger(|ledger, now| ledger.open(worker, now)), wants }
+            Order { worker, token: local.ledger(|ledger, now| ledger.open(worker, now)), requests }
         });
-        let wants = wants.unwrap_or_default();
+        let requests = requests.unwrap_or_default();
         // What this turn writes may fall due in a lane that it does not ask about.
         for slots in &mut self.attempts.lanes {
-            slots.due = (!wants.iter().any(|want| want.lane == slots.lane)).then(Instant::now);
+            slots.due =
+                (!requests.iter().any(|request| request.lane == slots.lane)).then(Instant::now);
         }
         let checks_drain = self.drain.begin_turn(self.attempts.is_idle());
         let settlements = unwritten::next_group(&mut self.attempts.results);
@@ -152,20 +154,20 @@ impl Dispatcher {
         Box::pin(async move {
             let (store, function) = (&intake.store, Arc::clone(&intake.function));
             if !store.is_shared() {
-                unwritten::sweep(&*store.backend, &store.crew).await;
+                unwritten::sweep(&*store.backend, &store.local).await;
             }
             let written = intake.write(exchange).await;
-            let found_nothing = written.offers.iter().all(|offer| offer.claims.is_empty());
+            let found_nothing = written.grants.iter().all(|grant| grant.claims.is_empty());
             let left = if checks_drain && found_nothing && written.failure.is_none() {
                 store.backend.count(function, [1; 3]).await.ok()
             } else {
                 None
             };
-            Turn { wants, written, left }
+            Turn { requests, written, left }
         })
     }
 
-    fn note_turn(&mut self, Turn { wants, written, left }: Turn) {
+    fn note_turn(&mut self, Turn { requests, written, left }: Turn) {
         let now = Instant::now();
         self.turn = None;
         self.resting_until = written.failure.is_some().then_some(now + RECHECK);
@@ -173,10 +175,11 @@ impl Dispatcher {
         for result in written.unwritten.into_iter().rev() {
             self.attempts.results.push_front(result);
         }
-        let (mut offers, lanes) = (written.offers.into_iter(), self.attempts.lanes.iter_mut());
-        for slots in lanes.filter(|slots| wants.iter().any(|want| want.lane == slots.lane)) {
-            match offers.next() {
-                Some(offer) => slots.take(offer),
+        let (mut grants, lanes) = (written.grants.into_iter(), self.attempts.lanes.iter_mut());
+        for slots in lanes.filter(|slots| requests.iter().any(|request| request.lane == slots.lane))
+        {
+            match grants.next() {
+                Some(grant) => slots.take(grant),
                 None => slots.due_by(now),
             }
         }
@@ -195,7 +198,8 @@ impl Dispatcher {
         }
         let (is_past_grace, has_failed) = (self.stop.is_past_grace(), self.resting_until.is_some());
         let has_results = !self.attempts.results.is_empty();
-        if !has_results && !self.store.crew.ledger(|ledger, _| ledger.has_unwritten(self.member.id))
+        if !has_results
+            && !self.store.local.ledger(|ledger, _| ledger.has_unwritten(self.member.id))
         {
             return (!has_turn_due || has_failed || is_past_grace).then_some(Ok(()));
         }
@@ -206,7 +210,7 @@ impl Dispatcher {
 
     async fn leave(mut self, result: Result<(), Error>) -> Result<(), Error> {
         if self.resting_until.is_none() {
-            let leave = self.store.backend.leave(self.store.crew.process, self.member.id);
+            let leave = self.store.backend.leave(self.store.local.process, self.member.id);
             if let Ok(Ok(())) = timeout(LEAVE_LIMIT, leave).await {
                 self.member.note_left();
             }

@@ -2,7 +2,7 @@
 //! much more to claim.
 
 use super::pace::{Load, Window};
-use crate::store::{Claim, EXCHANGE_BYTES, Lane, OVERRUN, Offer, START_WITHIN, Want};
+use crate::store::{Claim, EXCHANGE_BYTES, Grant, Lane, OVERRUN, Request, START_WITHIN};
 use std::collections::VecDeque;
 use std::time::Duration;
 use tokio::time::Instant;
@@ -63,24 +63,25 @@ impl Slots {
         self.running < self.window.size() && self.window.closed_until().is_none()
     }
 
-    pub(super) fn want(&self) -> Option<Want> {
+    pub(super) fn request(&self) -> Option<Request> {
         let ahead = if self.window.is_strained() { 0 } else { self.ahead };
         let room = (self.window.size().saturating_add(ahead))
             .saturating_sub(self.running + self.waiting.len());
-        let want = Want {
+        let request = Request {
             lane: self.lane,
             rows: room.min(if self.is_wary { 1 } else { EXCHANGE_ROWS }),
             bytes: MOST_BYTES.saturating_sub(self.bytes).min(EXCHANGE_BYTES),
             lease: START_WITHIN + self.limit + OVERRUN,
         };
-        (want.rows > 0 && want.bytes > 0 && self.window.closed_until().is_none()).then_some(want)
+        (request.rows > 0 && request.bytes > 0 && self.window.closed_until().is_none())
+            .then_some(request)
     }
 
     pub(super) fn due_by(&mut self, time: Instant) {
         self.due = Some(self.due.map_or(time, |due| due.min(time)));
     }
 
-    pub(super) fn take(&mut self, Offer { claims, next_due }: Offer) {
+    pub(super) fn take(&mut self, Grant { claims, next_due }: Grant) {
         let now = Instant::now();
         if next_due != Some(Duration::ZERO) {
             // The queue has run dry, and what comes next may be slower.
@@ -125,28 +126,28 @@ mod tests {
         Slots::new(Lane::Event, 2, Duration::from_secs(10), true)
     }
 
-    fn offer(sizes: &[usize], is_met: bool) -> Offer {
+    fn grant(sizes: &[usize], is_met: bool) -> Grant {
         let claims = sizes.iter().copied().map(Claim::of_size).collect();
-        Offer { claims, next_due: is_met.then_some(Duration::ZERO) }
+        Grant { claims, next_due: is_met.then_some(Duration::ZERO) }
     }
 
-    /// How many rows it wants after so many attempts of this length.
+    /// How many rows it asks for after so many attempts of this length.
     fn rows_after(slots: &mut Slots, attempts: usize, millis: u64) -> usize {
         for _ in 0..attempts {
             slots.running += 1;
             slots.note_finished(0, Duration::from_millis(millis), Load::Coping);
         }
-        slots.want().unwrap().rows
+        slots.request().unwrap().rows
     }
 
     #[test]
     fn a_claim_that_runs_or_waits_takes_a_slot() {
         let mut slots = slots();
-        assert_eq!(slots.want().unwrap().lease, Duration::from_secs(15));
+        assert_eq!(slots.request().unwrap().lease, Duration::from_secs(15));
         slots.running = 1;
-        assert_eq!((slots.want().unwrap().rows, slots.has_free_slot()), (1, true));
-        slots.take(offer(&[0], true));
-        assert!(slots.want().is_none());
+        assert_eq!((slots.request().unwrap().rows, slots.has_free_slot()), (1, true));
+        slots.take(grant(&[0], true));
+        assert!(slots.request().is_none());
         slots.running = 2;
         assert!(!slots.has_free_slot());
     }
@@ -165,23 +166,23 @@ mod tests {
         let mut slots = slots();
         rows_after(&mut slots, 20, 0);
         for (is_met, ahead) in [(true, 20), (false, 6)] {
-            slots.take(offer(&[0; 3], is_met));
+            slots.take(grant(&[0; 3], is_met));
             slots.waiting.clear();
-            assert_eq!(slots.want().unwrap().rows, 2 + ahead);
+            assert_eq!(slots.request().unwrap().rows, 2 + ahead);
         }
         slots.note_released(&Claim::of_size(0));
-        assert_eq!(slots.want().unwrap().rows, 2);
+        assert_eq!(slots.request().unwrap().rows, 2);
     }
 
     #[test]
     fn bytes_count_until_their_claim_ends_or_goes_back() {
         let mut slots = Slots::new(Lane::Event, 9, Duration::ZERO, false);
-        slots.take(offer(&[MOST_BYTES - 3 * MIB, 2 * MIB, MIB], true));
-        assert!(slots.want().is_none());
+        slots.take(grant(&[MOST_BYTES - 3 * MIB, 2 * MIB, MIB], true));
+        assert!(slots.request().is_none());
         slots.note_released(&Claim::of_size(MIB));
-        assert_eq!(slots.want().unwrap().bytes, MIB);
+        assert_eq!(slots.request().unwrap().bytes, MIB);
         slots.running = 1;
         slots.note_finished(2 * MIB, Duration::ZERO, Load::Coping);
-        assert_eq!(slots.want().unwrap().bytes, 3 * MIB);
+        assert_eq!(slots.request().unwrap().bytes, 3 * MIB);
     }
 }

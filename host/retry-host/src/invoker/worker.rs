@@ -51,8 +51,8 @@ impl Worker {
         claim: Claim,
         limit: Duration,
     ) -> Option<(Arc<Settlement>, Load)> {
-        let (crew, polled) = (&self.store.crew, Arc::new(AtomicBool::new(false)));
-        if !crew.ledger(|ledger, now| ledger.start(claim.lease, limit, Arc::clone(&polled), now)) {
+        let (local, polled) = (&self.store.local, Arc::new(AtomicBool::new(false)));
+        if !local.ledger(|ledger, now| ledger.start(claim.lease, limit, Arc::clone(&polled), now)) {
             return None;
         }
         let mut work = pin!(caught(async {
@@ -78,7 +78,7 @@ impl Worker {
             None => (claim.release(), Load::Unknown),
         };
         let settlement = Arc::new(settlement);
-        crew.ledger(|ledger, now| ledger.finish(&settlement, now));
+        local.ledger(|ledger, now| ledger.finish(&settlement, now));
         Some((settlement, load))
     }
 

@@ -3,7 +3,7 @@
 
 use super::intake::Intake;
 use crate::Error;
-use crate::store::{Clearance, EXCHANGE_BYTES, List, Listed, Page};
+use crate::store::{EXCHANGE_BYTES, List, ListChange, Listed, Page};
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
@@ -36,7 +36,7 @@ pub(crate) async fn clear_where(
                 }
             }
         }
-        cleared += clear(intake, Clearance { list, rows, redrive }).await?;
+        cleared += clear(intake, ListChange { list, rows, redrive }).await?;
         if is_over {
             return Ok(cleared);
         }
@@ -49,13 +49,13 @@ pub(crate) async fn clear_where(
 
 pub(super) async fn clear(
     Intake { function, store, .. }: &Intake,
-    clearance: Clearance,
+    change: ListChange,
 ) -> Result<u64, Error> {
-    if clearance.rows.is_empty() {
+    if change.rows.is_empty() {
         return Ok(0);
     }
-    let redrive = clearance.redrive;
-    let cleared = store.backend.clear(Arc::clone(function), clearance).await?;
+    let redrive = change.redrive;
+    let cleared = store.backend.clear(Arc::clone(function), change).await?;
     if redrive {
         store.wake(function);
     }

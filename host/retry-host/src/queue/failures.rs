@@ -3,7 +3,7 @@
 use super::bulk::{clear, clear_where};
 use super::intake::Intake;
 use super::{Queue, UndeliveredRecord};
-use crate::store::{Clearance, List, Listed, Page};
+use crate::store::{List, ListChange, Listed, Page};
 use crate::{DeadLetter, Error};
 use std::ops::ControlFlow::Continue;
 use std::sync::Arc;
@@ -204,6 +204,6 @@ impl<T> Queue<T> {
         };
         let id = store.backend.find_letter(Arc::clone(function), request_id.clone()).await?;
         let rows = id.map(|id| (id, request_id)).into_iter().collect();
-        Ok(clear(intake, Clearance { list: List::DeadLetters, rows, redrive }).await? > 0)
+        Ok(clear(intake, ListChange { list: List::DeadLetters, rows, redrive }).await? > 0)
     }
 }

@@ -108,7 +108,7 @@ impl Intake {
             self.count_records().await;
         }
         (exchange.arrivals, exchange.records) = (arrivals.clone(), self.records());
-        let mut written = write(&*self.store.backend, &self.store.crew, exchange).await;
+        let mut written = write(&*self.store.backend, &self.store.local, exchange).await;
         self.note(&written);
         self.exchanged.notify_one();
         let mut admissions = std::mem::take(&mut written.admissions);
@@ -191,7 +191,7 @@ impl Intake {
         let arrivals = refused.iter().map(|(arrival, _)| Arc::clone(arrival)).collect();
         let exchange =
             Exchange { arrivals, records: self.records(), ..Exchange::new(&self.function) };
-        let written = write(&*self.store.backend, &self.store.crew, exchange).await;
+        let written = write(&*self.store.backend, &self.store.local, exchange).await;
         self.note(&written);
         for ((_, admission), second) in refused.into_iter().zip(written.admissions) {
             *admission = second;

@@ -1,7 +1,7 @@
 //! What every store does. A store holds rows and keeps time, and knows nothing of retries.
 
 use super::exchange::{Exchange, Reply};
-use super::list::{Clearance, List, Listed, Page, Tally};
+use super::list::{List, ListChange, Listed, Page, Tally};
 use crate::Error;
 use std::pin::Pin;
 use std::sync::Arc;
@@ -53,7 +53,7 @@ pub(crate) trait Backend: Send + Sync {
     fn page(&self, function: Arc<str>, page: Page) -> Answer<'_, Vec<Listed>>;
 
     /// Returns the number of rows that were cleared.
-    fn clear(&self, function: Arc<str>, clearance: Clearance) -> Answer<'_, u64>;
+    fn clear(&self, function: Arc<str>, change: ListChange) -> Answer<'_, u64>;
 
     /// The id of the dead letter with this request id.
     fn find_letter(&self, function: Arc<str>, request_id: String) -> Answer<'_, Option<i64>>;

@@ -216,18 +216,18 @@ pub(crate) struct Release {
     pub lapsed: bool,
 }
 
-/// What a worker wants to claim. It also enters the worker in the store's list, if it is missing.
+/// What a worker asks to claim. It also enters the worker in the store's list, if it is missing.
 #[derive(Clone)]
 pub(crate) struct Order {
     pub worker: i64,
     /// The token of these leases.
     pub token: i64,
-    pub wants: Vec<Want>,
+    pub requests: Vec<Request>,
 }
 
 /// Asks for the rows of a lane that have been due longest.
 #[derive(Clone, Copy)]
-pub(crate) struct Want {
+pub(crate) struct Request {
     pub lane: Lane,
     pub rows: usize,
     /// No row is added once the claims have this many bytes.
@@ -238,7 +238,7 @@ pub(crate) struct Want {
     pub lease: Duration,
 }
 
-impl Want {
+impl Request {
     pub(super) fn is_met_by(&self, claims: &[Claim]) -> bool {
         claims.len() >= self.rows || claims.iter().map(Claim::bytes).sum::<usize>() >= self.bytes
     }
@@ -249,13 +249,13 @@ pub(crate) struct Reply {
     pub admissions: Vec<Admission>,
     /// The function's rows, in all lanes.
     pub backlog: u64,
-    /// One for each want.
-    pub offers: Vec<Offer>,
+    /// One for each request.
+    pub grants: Vec<Grant>,
 }
 
-pub(crate) struct Offer {
+pub(crate) struct Grant {
     pub claims: Vec<Claim>,
-    /// When to ask again: zero if the want was met, so that there may be more. A database looks
+    /// When to ask again: zero if the request was met, so that there may be more. A database looks
     /// only as far ahead as its next poll.
     pub next_due: Option<Duration>,
 }
@@ -319,10 +319,10 @@ mod tests {
     }
 
     #[test]
-    fn a_want_is_met_by_its_rows_or_by_its_bytes() {
+    fn a_request_is_met_by_its_rows_or_by_its_bytes() {
         let claims = [9, 12].map(Claim::of_size);
         let is_met = |(rows, bytes)| {
-            Want { lane: Lane::Event, rows, bytes, lease: Duration::ZERO }.is_met_by(&claims)
+            Request { lane: Lane::Event, rows, bytes, lease: Duration::ZERO }.is_met_by(&claims)
         };
         assert_eq!([(2, 22), (3, 21), (3, 22)].map(is_met), [true, true, false]);
     }

@@ -37,7 +37,7 @@ pub(crate) struct Listed {
 }
 
 /// Takes rows off a list. Those that have gone since they were listed are passed over.
-pub(crate) struct Clearance {
+pub(crate) struct ListChange {
     pub list: List,
     /// Each id with its request id, because SQLite gives a finished record's id to a new row.
     pub rows: Vec<(i64, String)>,
@@ -60,7 +60,7 @@ pub(crate) struct Tally {
 }
 
 #[cfg(any(feature = "sqlite", feature = "postgres-own-tls"))]
-impl Clearance {
+impl ListChange {
     /// What each row that is cleared adds to the function's rows in the queue.
     pub(super) fn backlog_change(&self) -> i64 {
         match (self.list, self.redrive) {

@@ -1,12 +1,12 @@
 //! Where events, dead letters and timer statuses are kept.
 
 mod backend;
-mod crew;
 #[cfg(any(feature = "sqlite", feature = "postgres-own-tls"))]
 mod database;
 mod exchange;
 mod ledger;
 mod list;
+mod local;
 mod memory;
 #[cfg(feature = "postgres-own-tls")]
 mod postgres;
@@ -17,10 +17,10 @@ mod sqlite;
 pub(crate) mod unwritten;
 mod write;
 
-pub(crate) use crew::{Crew, Member};
 pub(crate) use exchange::*;
 pub(crate) use ledger::{OVERRUN, Permit, START_WITHIN};
-pub(crate) use list::{Clearance, List, Listed, Page, Tally};
+pub(crate) use list::{List, ListChange, Listed, Page, Tally};
+pub(crate) use local::{LocalWorkers, Member};
 pub(crate) use write::{Written, write};
 
 use crate::Error;
@@ -41,24 +41,25 @@ use std::sync::Arc;
 #[derive(Clone)]
 pub struct Store {
     pub(crate) backend: Arc<dyn Backend>,
-    pub(crate) crew: Arc<Crew>,
+    pub(crate) local: Arc<LocalWorkers>,
     /// What keeps a database's heartbeats going. The memory store has none.
-    keeper: Option<Arc<dyn Send + Sync>>,
+    upkeep: Option<Arc<dyn Send + Sync>>,
 }
 
 impl Store {
     #[cfg(any(feature = "sqlite", feature = "postgres-own-tls"))]
     fn shared(database: impl database::Database + 'static, thread: database::Background) -> Self {
-        // The crew uses real time, because the caller's tokio clock may be paused while the clock
+        // The ledger uses real time, because the caller's tokio clock may be paused while the clock
         // of the store's thread is not.
-        let (database, crew) = (Arc::new(database), Crew::new(random(), std::time::Instant::now));
-        thread.runtime.spawn(database::keeper::run(database.clone(), Arc::clone(&crew)));
-        Self { backend: database, crew, keeper: Some(Arc::new(thread)) }
+        let (database, local) =
+            (Arc::new(database), LocalWorkers::new(random(), std::time::Instant::now));
+        thread.runtime.spawn(database::upkeep::run(database.clone(), Arc::clone(&local)));
+        Self { backend: database, local, upkeep: Some(Arc::new(thread)) }
     }
 
     /// Whether it is a database: other processes can change it, and an exchange takes time.
     pub(crate) fn is_shared(&self) -> bool {
-        self.keeper.is_some()
+        self.upkeep.is_some()
     }
 
     /// A store that ends with the process. It keeps time by tokio's clock, so under a paused clock
@@ -69,8 +70,8 @@ impl Store {
     /// ```
     #[must_use]
     pub fn memory() -> Self {
-        let crew = Crew::new(1, || tokio::time::Instant::now().into_std());
-        Self { backend: Arc::new(memory::Memory::default()), crew, keeper: None }
+        let local = LocalWorkers::new(1, || tokio::time::Instant::now().into_std());
+        Self { backend: Arc::new(memory::Memory::default()), local, upkeep: None }
     }
 
     /// A SQLite file, created if it is missing. Processes on one machine can share it. Every commit
@@ -174,7 +175,7 @@ impl Store {
 
     /// Tells a function's workers, here and in other processes, that there may be rows to claim.
     pub(crate) fn wake(&self, function: &Arc<str>) {
-        self.crew.wake(function, None);
+        self.local.wake(function, None);
         self.backend.announce(function);
     }
 }

@@ -1,8 +1,8 @@
 //! What every backend does with one exchange. The PostgreSQL tests need `DATABASE_URL`.
 
 use super::{
-    Admission, Arrival, Claim, Exchange, Lane, Lease, Limits, List, NewEvent, Next, Offer, Order,
-    Outcome, Page, Release, Reply, Settlement, Store, Want,
+    Admission, Arrival, Claim, Exchange, Grant, Lane, Lease, Limits, List, NewEvent, Next, Order,
+    Outcome, Page, Release, Reply, Request, Settlement, Store,
 };
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
@@ -33,7 +33,7 @@ impl Rig {
 
     /// A worker's id or a token.
     fn id(&self, number: i64) -> i64 {
-        self.store.crew.process << Lease::COUNTER_BITS | number
+        self.store.local.process << Lease::COUNTER_BITS | number
     }
 
     async fn write(&self, results: Vec<Settlement>, arrivals: Vec<Arc<Arrival>>) -> Reply {
@@ -51,19 +51,19 @@ impl Rig {
     }
 
     /// Asks again for as long as the store says that it has not looked everywhere yet.
-    async fn ask(&self, worker: i64, rows: usize, bytes: usize) -> Offer {
+    async fn ask(&self, worker: i64, rows: usize, bytes: usize) -> Grant {
         for _ in 0..100 {
             let token = self.id(self.exchanges.fetch_add(1, Relaxed));
-            let wants = vec![Want { lane: Lane::Event, rows, bytes, lease: HOUR }];
-            let order = Some(Order { worker: self.id(worker), token, wants });
+            let requests = vec![Request { lane: Lane::Event, rows, bytes, lease: HOUR }];
+            let order = Some(Order { worker: self.id(worker), token, requests });
             let exchange = Exchange { order, ..Exchange::new(&self.function) };
-            let offer =
-                self.store.backend.exchange(exchange.into()).await.unwrap().offers.remove(0);
-            match offer.next_due {
-                Some(wait) if offer.claims.is_empty() && wait < Duration::from_secs(3) => {
+            let grant =
+                self.store.backend.exchange(exchange.into()).await.unwrap().grants.remove(0);
+            match grant.next_due {
+                Some(wait) if grant.claims.is_empty() && wait < Duration::from_secs(3) => {
                     tokio::time::sleep(wait).await;
                 }
-                _ => return offer,
+                _ => return grant,
             }
         }
         panic!("the store never says that it has nothing");
@@ -74,11 +74,11 @@ impl Rig {
     }
 }
 
-async fn an_offer_ends_at_its_rows_or_its_bytes(rig: Rig) {
+async fn a_grant_ends_at_its_rows_or_its_bytes(rig: Rig) {
     rig.add(8, Duration::ZERO).await;
     for (rows, bytes, expected) in [(2, PLENTY, 2), (PLENTY, 20, 2), (PLENTY, 21, 3)] {
-        let offer = rig.ask(1, rows, bytes).await;
-        assert_eq!((offer.claims.len(), offer.next_due), (expected, Some(Duration::ZERO)));
+        let grant = rig.ask(1, rows, bytes).await;
+        assert_eq!((grant.claims.len(), grant.next_due), (expected, Some(Duration::ZERO)));
     }
     assert_eq!([rig.claims(1).await.len(), rig.claims(2).await.len()], [1, 0]);
 }
@@ -96,7 +96,7 @@ async fn many_removals_beside_a_claim_leave_the_backlog_right(rig: Rig) {
     rig.add(301, Duration::ZERO).await;
     let claims = rig.ask(1, 300, usize::MAX).await.claims;
     let removals = claims.iter().map(|claim| Arc::new(claim.lease.settle(Outcome::Remove)));
-    let order = Some(Order { worker: rig.id(1), token: rig.id(0), wants: Vec::new() });
+    let order = Some(Order { worker: rig.id(1), token: rig.id(0), requests: Vec::new() });
     let exchange =
         Exchange { settlements: removals.collect(), order, ..Exchange::new(&rig.function) };
     rig.store.backend.exchange(exchange.into()).await.unwrap();
@@ -188,9 +188,9 @@ async fn a_timers_lock_and_its_status_belong_to_one_worker_until_it_leaves(rig: 
     };
     assert_eq!([lock(1).await, lock(2).await], [(true, None), (false, None)]);
     backend.unlock_timer(timer(), rig.id(2), Some("2".to_owned())).await.unwrap();
-    backend.leave(rig.store.crew.process, rig.id(2)).await.unwrap();
+    backend.leave(rig.store.local.process, rig.id(2)).await.unwrap();
     assert_eq!(lock(3).await, (false, None));
-    backend.leave(rig.store.crew.process, rig.id(1)).await.unwrap();
+    backend.leave(rig.store.local.process, rig.id(1)).await.unwrap();
     assert_eq!(lock(3).await, (true, None));
 }
 
@@ -210,7 +210,7 @@ async fn the_memory_store_hands_over_only_events_that_wait() {
 #[cfg(feature = "sqlite")]
 #[tokio::test]
 async fn each_opening_of_a_database_is_a_process_of_its_own() {
-    let process = async || Store::sqlite(":memory:").await.unwrap().crew.process;
+    let process = async || Store::sqlite(":memory:").await.unwrap().local.process;
     assert_ne!(process().await, process().await);
 }
 
@@ -243,7 +243,7 @@ macro_rules! on_every_backend {
 }
 
 on_every_backend!(
-    an_offer_ends_at_its_rows_or_its_bytes,
+    a_grant_ends_at_its_rows_or_its_bytes,
     a_removal_makes_room_in_the_same_exchange,
     many_removals_beside_a_claim_leave_the_backlog_right,
     a_row_comes_when_it_is_due_and_no_sooner,

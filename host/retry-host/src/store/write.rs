@@ -2,8 +2,8 @@
 //! the store refuses is split into smaller ones, so that one bad row cannot stop the others.
 
 use super::backend::Backend;
-use super::crew::Crew;
-use super::exchange::{Admission, Exchange, Lane, Offer, Settlement};
+use super::exchange::{Admission, Exchange, Grant, Lane, Settlement};
+use super::local::LocalWorkers;
 use crate::Error;
 use crate::report::{self, Subject};
 use std::sync::Arc;
@@ -14,8 +14,8 @@ pub(crate) struct Written {
     pub admissions: Vec<Result<Admission, Error>>,
     /// The settlements to send again. One that the store refused is left to the ledger.
     pub unwritten: Vec<Arc<Settlement>>,
-    /// One for each want, or none at all.
-    pub offers: Vec<Offer>,
+    /// One for each request, or none at all.
+    pub grants: Vec<Grant>,
     pub backlog: Option<u64>,
     /// The store could not be used at all.
     pub failure: Option<Error>,
@@ -23,7 +23,11 @@ pub(crate) struct Written {
     pub refusal: Option<Error>,
 }
 
-pub(crate) async fn write(backend: &dyn Backend, crew: &Crew, exchange: Exchange) -> Written {
+pub(crate) async fn write(
+    backend: &dyn Backend,
+    local: &LocalWorkers,
+    exchange: Exchange,
+) -> Written {
     let mut written = Written::default();
     let mut parts = vec![Arc::new(exchange)];
     while let Some(part) = parts.pop() {
@@ -33,18 +37,18 @@ pub(crate) async fn write(backend: &dyn Backend, crew: &Crew, exchange: Exchange
         };
         match answer {
             Ok(mut reply) => {
-                conclude(crew, &part, &mut reply.offers);
-                spread_news(backend, crew, &part, &reply.admissions, &reply.offers);
+                conclude(local, &part, &mut reply.grants);
+                spread_news(backend, local, &part, &reply.admissions, &reply.grants);
                 written.admissions.extend(reply.admissions.into_iter().map(Ok));
-                (written.offers, written.backlog) = (reply.offers, Some(reply.backlog));
+                (written.grants, written.backlog) = (reply.grants, Some(reply.backlog));
             }
             Err(error) => {
                 if let Some(order) = &part.order {
-                    crew.conclude(|ledger, now| ledger.failed(order.token, now));
+                    local.conclude(|ledger, now| ledger.failed(order.token, now));
                 }
                 match split(&part).filter(|_| error.is_refusal()) {
                     Some(smaller) => parts.extend(smaller.into_iter().rev().map(Arc::new)),
-                    None => written.note_failure(crew, &part, error),
+                    None => written.note_failure(local, &part, error),
                 }
             }
         }
@@ -52,36 +56,36 @@ pub(crate) async fn write(backend: &dyn Backend, crew: &Crew, exchange: Exchange
     written
 }
 
-fn conclude(crew: &Crew, exchange: &Exchange, offers: &mut [Offer]) {
-    let may_start = crew.conclude(|ledger, now| {
+fn conclude(local: &LocalWorkers, exchange: &Exchange, grants: &mut [Grant]) {
+    let may_start = local.conclude(|ledger, now| {
         for settlement in &exchange.settlements {
             ledger.written(settlement);
         }
-        let claims = offers.iter().flat_map(|offer| &offer.claims);
+        let claims = grants.iter().flat_map(|grant| &grant.claims);
         let order = exchange.order.as_ref();
         order.is_none_or(|order| ledger.claimed(order.token, &exchange.function, claims, now))
     });
     if !may_start {
-        for offer in offers {
-            offer.claims.clear();
+        for grant in grants {
+            grant.claims.clear();
         }
     }
 }
 
 fn spread_news(
     backend: &dyn Backend,
-    crew: &Crew,
+    local: &LocalWorkers,
     exchange: &Exchange,
     admissions: &[Admission],
-    offers: &[Offer],
+    grants: &[Grant],
 ) {
     let has_stored = admissions.contains(&Admission::Stored);
     if has_stored || !exchange.settlements.is_empty() {
-        crew.wake(&exchange.function, exchange.order.as_ref().map(|order| order.worker));
+        local.wake(&exchange.function, exchange.order.as_ref().map(|order| order.worker));
     }
-    let wants = exchange.order.iter().flat_map(|order| &order.wants);
-    let took_all = (wants.zip(offers))
-        .any(|(want, offer)| want.lane == Lane::Event && !want.is_met_by(&offer.claims));
+    let requests = exchange.order.iter().flat_map(|order| &order.requests);
+    let took_all = (requests.zip(grants))
+        .any(|(request, grant)| request.lane == Lane::Event && !request.is_met_by(&grant.claims));
     if exchange.releases_rows() || (has_stored && !took_all) {
         backend.announce(&exchange.function);
     }
@@ -104,7 +108,7 @@ fn split(exchange: &Exchange) -> Option<Vec<Exchange>> {
 }
 
 impl Written {
-    fn note_failure(&mut self, crew: &Crew, exchange: &Exchange, error: Error) {
+    fn note_failure(&mut self, local: &LocalWorkers, exchange: &Exchange, error: Error) {
         let Exchange { function, settlements, arrivals, .. } = exchange;
         if self.failure.is_none() {
             report::backend_failed(function, Subject::default(), "store", &error.to_string());
@@ -114,7 +118,7 @@ impl Written {
         self.admissions.extend(arrivals.iter().map(|_| Err(error.clone())));
         match (error.is_refusal(), &settlements[..], arrivals.len()) {
             (true, [refused], 0) => {
-                crew.conclude(|ledger, now| ledger.refused(refused, now));
+                local.conclude(|ledger, now| ledger.refused(refused, now));
                 self.refusal = Some(error);
             }
             (true, [], 1) => {}

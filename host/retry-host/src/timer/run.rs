@@ -48,7 +48,7 @@ impl Runner {
     /// A first status is written at once, so that even the first occurrence cannot be missed.
     pub(super) async fn start(settings: Settings, clock: Clock, stop: Stop) -> Result<Self, Error> {
         let Settings { function: Function { name, .. }, store, schedule, .. } = &settings;
-        let member = settings.is_singleton.then(|| store.crew.join(Arc::clone(name), Vec::new()));
+        let member = settings.is_singleton.then(|| store.local.join(Arc::clone(name), Vec::new()));
         let (free_since, stored) = (clock.now(), store.backend.timer_status(name).await?);
         let status = Status::read(stored.as_deref(), schedule, None, free_since);
         let mut runner =
@@ -72,7 +72,7 @@ impl Runner {
         let Settings { function: Function { name, .. }, store, schedule, .. } = &self.settings;
         if let Some(member) = &self.member {
             if !store.is_shared() {
-                unwritten::sweep(&*store.backend, &store.crew).await;
+                unwritten::sweep(&*store.backend, &store.local).await;
             }
             let lock = store.backend.lock_timer(Arc::clone(name), member.id).await?;
             self.clock = lock.now.map_or(self.clock, |now| Clock::Set(now, Instant::now()));

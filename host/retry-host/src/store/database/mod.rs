@@ -2,8 +2,8 @@
 
 mod background;
 mod heartbeats;
-pub(super) mod keeper;
 mod schema;
+pub(super) mod upkeep;
 
 pub(super) use background::Background;
 pub(super) use heartbeats::{Pulse, QUIET};

@@ -1,8 +1,8 @@
 //! One function's rows in the memory store.
 
 use crate::store::exchange::{
-    Claim, Exchange, LEFT_TO_OTHERS, Lane, Lease, Offer, Order, Outcome, Reply, Settlement, Want,
-    up_to_bytes,
+    Claim, Exchange, Grant, LEFT_TO_OTHERS, Lane, Lease, Order, Outcome, Reply, Request,
+    Settlement, up_to_bytes,
 };
 use crate::store::list::{List, Listed, Page, Tally};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -119,12 +119,12 @@ impl Function {
             let due_at = now + arrival.delay;
             self.enqueue(&event.request_id, &event.payload, arrival.key.as_deref(), due_at);
         }
-        let mut offers = Vec::new();
+        let mut grants = Vec::new();
         if let Some(order) = &exchange.order {
             self.workers.insert(order.worker);
-            offers.extend(order.wants.iter().map(|want| self.offer(order, want, now)));
+            grants.extend(order.requests.iter().map(|request| self.grant(order, request, now)));
         }
-        Reply { admissions, backlog: self.rows.len() as u64, offers }
+        Reply { admissions, backlog: self.rows.len() as u64, grants }
     }
 
     fn settle(&mut self, settlement: &Settlement, now: Instant) {
@@ -158,17 +158,17 @@ impl Function {
         self.put(lease.id, row);
     }
 
-    fn offer(&mut self, order: &Order, want: &Want, now: Instant) -> Offer {
-        if self.is_paused && want.lane == Lane::Event {
-            return Offer { claims: Vec::new(), next_due: None };
+    fn grant(&mut self, order: &Order, request: &Request, now: Instant) -> Grant {
+        if self.is_paused && request.lane == Lane::Event {
+            return Grant { claims: Vec::new(), next_due: None };
         }
         let (mut claims, mut taken, mut bytes) = (Vec::new(), Vec::new(), 0);
         let mut next_due: Option<Instant> = None;
-        for &(due_at, id) in &self.due[want.lane as usize] {
+        for &(due_at, id) in &self.due[request.lane as usize] {
             let Some(row) = self.rows.get_mut(&id) else { continue };
             let is_refused = row.refused_by.contains(&order.worker);
             let free_at = if is_refused { due_at + LEFT_TO_OTHERS } else { due_at };
-            let is_met = claims.len() >= want.rows || bytes >= want.bytes;
+            let is_met = claims.len() >= request.rows || bytes >= request.bytes;
             if is_met || free_at > now {
                 next_due = Some(next_due.map_or(free_at, |next| next.min(free_at)));
                 if is_met || !is_refused {
@@ -191,12 +191,12 @@ impl Function {
             taken.push((due_at, row.enqueued_at, id));
         }
         for (due_at, enqueued_at, id) in taken {
-            self.due[want.lane as usize].remove(&(due_at, id));
+            self.due[request.lane as usize].remove(&(due_at, id));
             self.put_back.remove(&(enqueued_at, id));
-            self.held[want.lane as usize].insert((enqueued_at, id));
+            self.held[request.lane as usize].insert((enqueued_at, id));
         }
-        let is_met = want.is_met_by(&claims);
-        Offer {
+        let is_met = request.is_met_by(&claims);
+        Grant {
             claims,
             next_due: next_due.map(|at| if is_met { Duration::ZERO } else { at - now }),
         }

@@ -5,7 +5,7 @@ mod function;
 
 use super::backend::{Answer, Backend, TimerLock};
 use super::exchange::{Exchange, Reply};
-use super::list::{Clearance, List, Listed, Page, Tally};
+use super::list::{List, ListChange, Listed, Page, Tally};
 use crate::lock::locked;
 use function::Function;
 use std::collections::HashMap;
@@ -87,8 +87,8 @@ impl Backend for Memory {
         self.answer(function, |function| function.page(page, Instant::now()))
     }
 
-    fn clear(&self, function: Arc<str>, clearance: Clearance) -> Answer<'_, u64> {
-        let (Clearance { list, rows, redrive }, now) = (clearance, Instant::now());
+    fn clear(&self, function: Arc<str>, change: ListChange) -> Answer<'_, u64> {
+        let (ListChange { list, rows, redrive }, now) = (change, Instant::now());
         self.answer(function, |function| {
             rows.iter().filter_map(|(id, _)| function.clear(list, *id, redrive, now)).count() as u64
         })

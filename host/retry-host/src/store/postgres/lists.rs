@@ -5,7 +5,7 @@
 use super::link::Link;
 use super::queue::finish;
 use crate::store::database::{lane, signed};
-use crate::store::list::{Clearance, List, Listed, Page};
+use crate::store::list::{List, ListChange, Listed, Page};
 use sqlx::{Result, query};
 
 pub(super) async fn last_id(db: &mut Link, list: List) -> Result<i64> {
@@ -44,8 +44,8 @@ pub(super) async fn page(db: &mut Link, function: &str, page: Page) -> Result<Ve
     Ok(rows.into_iter().map(listed).collect())
 }
 
-pub(super) async fn clear(db: &mut Link, function: &str, clearance: &Clearance) -> Result<u64> {
-    let clear = query(match (clearance.list, clearance.redrive) {
+pub(super) async fn clear(db: &mut Link, function: &str, change: &ListChange) -> Result<u64> {
+    let clear = query(match (change.list, change.redrive) {
         (List::DeadLetters, true) => {
             "WITH letters AS (DELETE FROM retry_dead_letters WHERE id = ANY ($1) RETURNING *)
              INSERT INTO retry_queue (function, request_id, payload, enqueued_at, due_at)
@@ -59,9 +59,9 @@ pub(super) async fn clear(db: &mut Link, function: &str, clearance: &Clearance) 
         }
         (List::Records, false) => "DELETE FROM retry_queue WHERE id = ANY ($1)",
     });
-    let ids: Vec<i64> = clearance.rows.iter().map(|(id, _)| *id).collect();
+    let ids: Vec<i64> = change.rows.iter().map(|(id, _)| *id).collect();
     let cleared = db.execute(clear.bind(ids)).await?;
-    finish(db, function, signed(cleared) * clearance.backlog_change(), Vec::new(), 0).await?;
+    finish(db, function, signed(cleared) * change.backlog_change(), Vec::new(), 0).await?;
     Ok(cleared)
 }
 

@@ -18,7 +18,7 @@ mod timers;
 use super::backend::{Answer, Backend, TimerLock};
 use super::database::{Database, Opening, Pulse, failed, unsigned};
 use super::exchange::{Exchange, Lane, Lease, Reply};
-use super::list::{Clearance, List, Listed, Page, Tally};
+use super::list::{List, ListChange, Listed, Page, Tally};
 use crate::Error;
 use crate::error::Trouble;
 use crate::lock::locked;
@@ -128,10 +128,10 @@ impl Postgres {
         let ((mut reply, mut heads), (removed, behind)) = (made?, removed?);
         heads.include(behind);
         reply.backlog = reply.backlog.saturating_sub(unsigned(removed));
-        for offer in &mut reply.offers {
+        for grant in &mut reply.grants {
             // The claim did not see the rows behind the heads, so the worker should ask again at
             // once.
-            offer.next_due = Some(Duration::ZERO);
+            grant.next_due = Some(Duration::ZERO);
         }
         Ok((reply, heads))
     }
@@ -230,8 +230,8 @@ impl Backend for Postgres {
         self.run(move |db| Box::pin(async move { lists::page(db, &function, page).await }))
     }
 
-    fn clear(&self, function: Arc<str>, clearance: Clearance) -> Answer<'_, u64> {
-        self.run(|db| Box::pin(async move { lists::clear(db, &function, &clearance).await }))
+    fn clear(&self, function: Arc<str>, change: ListChange) -> Answer<'_, u64> {
+        self.run(|db| Box::pin(async move { lists::clear(db, &function, &change).await }))
     }
 
     fn find_letter(&self, function: Arc<str>, request_id: String) -> Answer<'_, Option<i64>> {

@@ -8,7 +8,7 @@ use crate::store::database::{
     HORIZON, INBOX_ROWS, micros, refuser, refusers, signed, span, unsigned,
 };
 use crate::store::exchange::{
-    Claim, Exchange, LEFT_TO_OTHERS, Lane, Lease, Offer, Order, Reply, Want,
+    Claim, Exchange, Grant, LEFT_TO_OTHERS, Lane, Lease, Order, Reply, Request,
 };
 use sqlx::{Result, query};
 use std::time::Duration;
@@ -35,34 +35,34 @@ pub(super) async fn exchange(
     arrivals::enqueue(db, function, &events, now).await?;
     let moved = if has_inbox { arrivals::empty_inbox(db, function, now).await? } else { 0 };
 
-    let mut offers = Vec::new();
+    let mut grants = Vec::new();
     if let Some(order) = order {
         // A row that this exchange gave back may be due earlier than the place where the claim
         // starts, so the claim may miss it.
         let saw_all = searches && !exchange.releases_rows() && moved < signed(INBOX_ROWS);
-        for want in &order.wants {
-            let claims = match want.lane {
+        for request in &order.requests {
+            let claims = match request.lane {
                 Lane::Event if is_paused => Vec::new(),
-                _ => claim(db, function, order, want, heads, now).await?,
+                _ => claim(db, function, order, request, heads, now).await?,
             };
-            let next_due = if want.is_met_by(&claims) {
+            let next_due = if request.is_met_by(&claims) {
                 Some(Duration::ZERO)
             } else {
                 (!saw_all).then(|| heads.search_in())
             };
-            offers.push(Offer { claims, next_due });
+            grants.push(Grant { claims, next_due });
         }
     }
     let change = signed(events.len()) + moved - removed;
-    let unmet = order.iter().flat_map(|order| &order.wants).zip(&mut offers);
-    let unmet: Vec<_> = unmet.filter(|(_, offer)| offer.next_due != Some(Duration::ZERO)).collect();
-    let lanes = unmet.iter().map(|(want, _)| want.lane as i16).collect();
-    for ((_, offer), due_at) in
+    let unmet = order.iter().flat_map(|order| &order.requests).zip(&mut grants);
+    let unmet: Vec<_> = unmet.filter(|(_, grant)| grant.next_due != Some(Duration::ZERO)).collect();
+    let lanes = unmet.iter().map(|(request, _)| request.lane as i16).collect();
+    for ((_, grant), due_at) in
         unmet.into_iter().zip(finish(db, function, change, lanes, now).await?)
     {
-        offer.next_due = offer.next_due.into_iter().chain(due_at.map(|at| span(at - now))).min();
+        grant.next_due = grant.next_due.into_iter().chain(due_at.map(|at| span(at - now))).min();
     }
-    Ok(Reply { admissions, backlog: unsigned(backlog + change), offers })
+    Ok(Reply { admissions, backlog: unsigned(backlog + change), grants })
 }
 
 struct Outlook {
@@ -114,12 +114,12 @@ async fn claim(
     db: &mut Link,
     function: &str,
     order: &Order,
-    want: &Want,
+    request: &Request,
     heads: &mut Heads,
     now: i64,
 ) -> Result<Vec<Claim>> {
     type Row = (i64, i64, String, Vec<u8>, String, i64, bool, Option<i32>, Option<String>);
-    let (first_due, first_id) = heads.lanes[want.lane as usize];
+    let (first_due, first_id) = heads.lanes[request.lane as usize];
     let claim = query(
         "WITH due AS MATERIALIZED (
              SELECT ctid AS place, due_at, token IS NOT NULL AS charged, octet_length(payload) + octet_length(progress) AS bytes
@@ -134,16 +134,16 @@ async fn claim(
          RETURNING due.due_at, id, request_id, payload, progress, enqueued_at, charged, lapses, refused_by",
     )
     .bind(function)
-    .bind(want.lane as i16)
+    .bind(request.lane as i16)
     .bind(first_due)
     .bind(first_id)
     .bind(now)
     .bind(now - micros(LEFT_TO_OTHERS))
     .bind(refuser(order.worker))
-    .bind(signed(want.rows))
-    .bind(signed(want.bytes))
+    .bind(signed(request.rows))
+    .bind(signed(request.bytes))
     .bind(order.token)
-    .bind(now + micros(want.lease));
+    .bind(now + micros(request.lease));
     let mut rows: Vec<Row> = db.rows(claim).await?;
     rows.sort_unstable();
     let last = rows.last().map(|row| (row.0, row.1));
@@ -161,7 +161,7 @@ async fn claim(
         }
     });
     let claims: Vec<Claim> = claims.collect();
-    heads.set(want.lane as usize, last.filter(|_| want.is_met_by(&claims)), now);
+    heads.set(request.lane as usize, last.filter(|_| request.is_met_by(&claims)), now);
     Ok(claims)
 }
 

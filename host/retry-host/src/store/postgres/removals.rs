@@ -62,7 +62,7 @@ mod tests {
         let removal = Arc::new(claim.lease.settle(Outcome::Remove));
         let mut settlements = vec![removal; removals];
         settlements.push(Arc::new(claim.put_back(Lane::Event, Duration::ZERO, String::new())));
-        let order = Some(Order { worker: 1, token: 1, wants: Vec::new() });
+        let order = Some(Order { worker: 1, token: 1, requests: Vec::new() });
         Exchange { settlements, order, ..Exchange::new(&"f".into()) }
     }
 

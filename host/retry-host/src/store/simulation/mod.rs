@@ -84,7 +84,7 @@ impl Run {
         self.processes.retain(|(id, _)| !locked(&self.world).process(*id).is_dead);
         while self.processes.len() < 3 {
             let (store, mut invokers) = (World::open(&self.world), Vec::new());
-            let process = store.crew.process;
+            let process = store.local.process;
             for function in FUNCTIONS {
                 let (state, seen) =
                     ((self.world.clone(), self.seen.clone(), process), self.seen.clone());

@@ -3,9 +3,9 @@
 use crate::error::Trouble;
 use crate::lock::locked;
 use crate::store::backend::Answer;
-use crate::store::database::{failed, keeper, micros};
+use crate::store::database::{failed, micros, upkeep};
 use crate::store::sqlite::{Purpose, Sqlite, Transactions, open};
-use crate::store::{Crew, Store};
+use crate::store::{LocalWorkers, Store};
 use fastrand::Rng;
 use rusqlite::Connection;
 use std::collections::BTreeMap;
@@ -49,7 +49,7 @@ pub(super) struct Process {
     pub loses_answer: bool,
     /// The next write takes this long to arrive, and this long to be answered.
     pub delays: (Duration, Duration),
-    keeper: Option<AbortHandle>,
+    upkeep: Option<AbortHandle>,
 }
 
 pub(super) type Shared = Arc<Mutex<World>>;
@@ -73,12 +73,12 @@ impl World {
 
     /// The store of a new process.
     pub(super) fn open(world: &Shared) -> Store {
-        let crew = Crew::new(locked(world).rng.u64(..), || Instant::now().into_std());
-        let database = Arc::new(Sqlite(Way { world: Arc::clone(world), process: crew.process }));
-        let keeper = tokio::spawn(keeper::run(database.clone(), Arc::clone(&crew))).abort_handle();
-        let process = Process { keeper: Some(keeper), ..Process::default() };
-        locked(world).processes.insert(crew.process, process);
-        Store { backend: database, crew, keeper: Some(Arc::new(())) }
+        let local = LocalWorkers::new(locked(world).rng.u64(..), || Instant::now().into_std());
+        let database = Arc::new(Sqlite(Way { world: Arc::clone(world), process: local.process }));
+        let upkeep = tokio::spawn(upkeep::run(database.clone(), Arc::clone(&local))).abort_handle();
+        let process = Process { upkeep: Some(upkeep), ..Process::default() };
+        locked(world).processes.insert(local.process, process);
+        Store { backend: database, local, upkeep: Some(Arc::new(())) }
     }
 
     pub(super) fn process(&mut self, id: i64) -> &mut Process {
@@ -89,7 +89,7 @@ impl World {
     pub(super) fn kill(&mut self, id: i64) {
         let process = self.process(id);
         process.is_dead = true;
-        process.keeper.take().inspect(AbortHandle::abort);
+        process.upkeep.take().inspect(AbortHandle::abort);
     }
 
     fn hear_verdicts(&mut self) {

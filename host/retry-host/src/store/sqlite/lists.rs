@@ -3,7 +3,7 @@
 use super::arrivals::enqueue;
 use super::queue::{add_to_backlog, bytes};
 use crate::store::database::{lane, signed};
-use crate::store::list::{Clearance, List, Listed, Page};
+use crate::store::list::{List, ListChange, Listed, Page};
 use rusqlite::{Connection, OptionalExtension, Result, params};
 
 pub(super) fn last_id(db: &Connection, list: List) -> Result<i64> {
@@ -45,13 +45,8 @@ pub(super) fn page(db: &Connection, function: &str, page: Page) -> Result<Vec<Li
     Ok(listed)
 }
 
-pub(super) fn clear(
-    db: &Connection,
-    function: &str,
-    clearance: &Clearance,
-    now: i64,
-) -> Result<u64> {
-    let Clearance { list, ref rows, redrive } = *clearance;
+pub(super) fn clear(db: &Connection, function: &str, change: &ListChange, now: i64) -> Result<u64> {
+    let ListChange { list, ref rows, redrive } = *change;
     let mut cleared = 0;
     for (id, request_id) in rows {
         cleared += match (list, redrive) {
@@ -64,7 +59,7 @@ pub(super) fn clear(
                 .execute(params![id, request_id])?,
         };
     }
-    add_to_backlog(db, function, signed(cleared) * clearance.backlog_change())?;
+    add_to_backlog(db, function, signed(cleared) * change.backlog_change())?;
     Ok(cleared as u64)
 }
 

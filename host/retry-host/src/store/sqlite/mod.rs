@@ -13,7 +13,7 @@ mod timers;
 use super::backend::{Answer, Backend, TimerLock};
 use super::database::{Database, Opening, Pulse, failed, micros};
 use super::exchange::{Exchange, Lane, Lease, Reply};
-use super::list::{Clearance, List, Listed, Page, Tally};
+use super::list::{List, ListChange, Listed, Page, Tally};
 use crate::error::Trouble;
 use crate::{Error, report};
 use rusqlite::{Connection, ErrorCode, Result, TransactionBehavior};
@@ -176,8 +176,8 @@ impl<Way: Transactions> Backend for Sqlite<Way> {
         self.0.run(Purpose::Read, move |db, _| lists::page(db, &function, page))
     }
 
-    fn clear(&self, function: Arc<str>, clearance: Clearance) -> Answer<'_, u64> {
-        self.0.run(Purpose::Write, move |db, now| lists::clear(db, &function, &clearance, now))
+    fn clear(&self, function: Arc<str>, change: ListChange) -> Answer<'_, u64> {
+        self.0.run(Purpose::Write, move |db, now| lists::clear(db, &function, &change, now))
     }
 
     fn find_letter(&self, function: Arc<str>, request_id: String) -> Answer<'_, Option<i64>> {

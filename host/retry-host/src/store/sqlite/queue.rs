@@ -10,7 +10,7 @@ use crate::store::database::{
     HORIZON, INBOX_ROWS, micros, refuser, refusers, signed, span, unsigned,
 };
 use crate::store::exchange::{
-    Claim, Exchange, LEFT_TO_OTHERS, Lane, Lease, Offer, Order, Reply, Want,
+    Claim, Exchange, Grant, LEFT_TO_OTHERS, Lane, Lease, Order, Reply, Request,
 };
 use rusqlite::{Connection, OptionalExtension, Result, Row, params};
 use std::time::Duration;
@@ -22,27 +22,27 @@ pub(super) fn exchange(db: &Connection, exchange: &Exchange, now: i64) -> Result
     let admissions = exchange.admit(unsigned(before - removed), live_keys(db, exchange)?);
     let events = exchange.admitted(&admissions);
     enqueue_all(db, function, &events, now)?;
-    let (mut offers, mut moved) = (Vec::new(), 0);
+    let (mut grants, mut moved) = (Vec::new(), 0);
     if let Some(order) = &exchange.order {
         processes::enlist(db, function, order, now)?;
         moved = empty_inbox(db, function, now)?;
         let is_paused = db
             .prepare_cached("SELECT 1 FROM retry_pauses WHERE function = ?1")?
             .exists([function])?;
-        for want in &order.wants {
-            let mut offer = match want.lane {
-                Lane::Event if is_paused => Offer { claims: Vec::new(), next_due: None },
-                _ => offer(db, function, order, want, now)?,
+        for request in &order.requests {
+            let mut grant = match request.lane {
+                Lane::Event if is_paused => Grant { claims: Vec::new(), next_due: None },
+                _ => grant(db, function, order, request, now)?,
             };
-            if want.lane == Lane::Event && moved == INBOX_ROWS {
-                offer.next_due = Some(Duration::ZERO);
+            if request.lane == Lane::Event && moved == INBOX_ROWS {
+                grant.next_due = Some(Duration::ZERO);
             }
-            offers.push(offer);
+            grants.push(grant);
         }
     }
     let change = signed(events.len() + moved) - removed;
     add_to_backlog(db, function, change)?;
-    Ok(Reply { admissions, backlog: unsigned(before + change), offers })
+    Ok(Reply { admissions, backlog: unsigned(before + change), grants })
 }
 
 /// Reads a column that may be a blob or text, because a payload that was edited by hand is text.
@@ -64,8 +64,14 @@ pub(super) fn add_to_backlog(db: &Connection, function: &str, change: i64) -> Re
     Ok(())
 }
 
-fn offer(db: &Connection, function: &str, order: &Order, want: &Want, now: i64) -> Result<Offer> {
-    let lane = want.lane as i64;
+fn grant(
+    db: &Connection,
+    function: &str,
+    order: &Order,
+    request: &Request,
+    now: i64,
+) -> Result<Grant> {
+    let lane = request.lane as i64;
     let mut due = db.prepare_cached(
         "SELECT id, request_id, payload, progress, enqueued_at, token IS NOT NULL, lapses, refused_by
          FROM retry_queue q WHERE function = ?1 AND lane = ?2 AND due_at <= ?3
@@ -76,8 +82,8 @@ fn offer(db: &Connection, function: &str, order: &Order, want: &Want, now: i64) 
     let left_since = now - micros(LEFT_TO_OTHERS);
     let mut rows = due.query(params![function, lane, now, left_since, refuser(order.worker)])?;
     let (mut claims, mut claimed_bytes) = (Vec::new(), 0);
-    while claims.len() < want.rows
-        && claimed_bytes < want.bytes
+    while claims.len() < request.rows
+        && claimed_bytes < request.bytes
         && let Some(row) = rows.next()?
     {
         let claim = Claim {
@@ -99,15 +105,15 @@ fn offer(db: &Connection, function: &str, order: &Order, want: &Want, now: i64) 
     )?;
     for run in claims.chunk_by(|one, next| one.lease.id + 1 == next.lease.id) {
         let (first, last) = (run[0].lease.id, run[run.len() - 1].lease.id);
-        lease.execute([first, last, order.token, now + micros(want.lease)])?;
+        lease.execute([first, last, order.token, now + micros(request.lease)])?;
     }
-    if want.is_met_by(&claims) {
-        return Ok(Offer { claims, next_due: Some(Duration::ZERO) });
+    if request.is_met_by(&claims) {
+        return Ok(Grant { claims, next_due: Some(Duration::ZERO) });
     }
     let next_due: Option<i64> = db
         .prepare_cached("SELECT min(due_at) FROM retry_queue WHERE function = ?1 AND lane = ?2 AND due_at > ?3 AND due_at <= ?4")?
         .query_row(params![function, lane, now, now + micros(HORIZON)], |row| row.get(0))?;
-    Ok(Offer { claims, next_due: next_due.map(|at| span(at - now)) })
+    Ok(Grant { claims, next_due: next_due.map(|at| span(at - now)) })
 }
 
 pub(super) fn count(db: &Connection, function: &str, most: [u64; 3]) -> Result<[u64; 3]> {

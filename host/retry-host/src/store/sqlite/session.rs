@@ -10,7 +10,7 @@ use tokio::sync::oneshot;
 
 /// SQLite's write lock has no queue: other connections try it every millisecond. So after this
 /// much work without a break, a session pauses for long enough to let one of them in.
-const LONGEST_STINT: Duration = Duration::from_millis(100);
+const LONGEST_WITHOUT_BREAK: Duration = Duration::from_millis(100);
 const BREAK: Duration = Duration::from_millis(2);
 
 type Job = Box<dyn FnOnce(&mut Connection) + Send>;
@@ -21,10 +21,10 @@ pub(super) struct Session(Arc<Shared>);
 struct Shared {
     /// `None` while no thread is working the jobs off.
     jobs: Mutex<Option<VecDeque<Job>>>,
-    connection: Mutex<Stint>,
+    connection: Mutex<PacedConnection>,
 }
 
-struct Stint {
+struct PacedConnection {
     connection: Connection,
     started: Instant,
     last_job_ended: Instant,
@@ -36,8 +36,9 @@ struct Runner(Option<Arc<Shared>>);
 
 impl Session {
     pub(super) fn new(connection: Connection) -> Self {
-        let stint = Stint { connection, started: Instant::now(), last_job_ended: Instant::now() };
-        Self(Arc::new(Shared { jobs: Mutex::default(), connection: Mutex::new(stint) }))
+        let paced =
+            PacedConnection { connection, started: Instant::now(), last_job_ended: Instant::now() };
+        Self(Arc::new(Shared { jobs: Mutex::default(), connection: Mutex::new(paced) }))
     }
 
     pub(super) async fn run<T: Send + 'static>(
@@ -84,10 +85,10 @@ impl Drop for Runner {
     }
 }
 
-impl Stint {
+impl PacedConnection {
     fn run(&mut self, job: Job) {
         let rested = self.last_job_ended.elapsed();
-        if rested >= BREAK || self.started.elapsed() >= LONGEST_STINT {
+        if rested >= BREAK || self.started.elapsed() >= LONGEST_WITHOUT_BREAK {
             std::thread::sleep(BREAK.saturating_sub(rested));
             self.started = Instant::now();
         }

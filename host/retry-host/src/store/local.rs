@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Instant;
 use tokio::sync::{Notify, watch};
 
-pub(crate) struct Crew {
+pub(crate) struct LocalWorkers {
     pub process: i64,
     clock: fn() -> Instant,
     ledger: Mutex<Ledger>,
@@ -30,15 +30,15 @@ struct Signals {
     asked: AtomicBool,
 }
 
-/// A worker's place in the crew.
+/// A worker's place among the local ones.
 pub(crate) struct Member {
     pub id: i64,
-    crew: Arc<Crew>,
+    local: Arc<LocalWorkers>,
     signals: Arc<Signals>,
     is_listed: bool,
 }
 
-impl Crew {
+impl LocalWorkers {
     /// The process's id is taken from `random`.
     pub(super) fn new(random: u64, clock: fn() -> Instant) -> Arc<Self> {
         let process = (random >> (Lease::COUNTER_BITS + 1)).max(1).cast_signed();
@@ -94,7 +94,7 @@ impl Crew {
             Arc::new(Signals { function, lanes, wake: Notify::new(), asked: false.into() });
         locked(&self.workers).insert(id, Arc::clone(&signals));
         self.changes.send_replace(());
-        Member { id, crew: Arc::clone(self), signals, is_listed: true }
+        Member { id, local: Arc::clone(self), signals, is_listed: true }
     }
 
     /// Tells a function's workers that there may be rows to claim.
@@ -112,7 +112,7 @@ impl Crew {
 }
 
 #[cfg(any(feature = "sqlite", feature = "postgres-own-tls"))]
-impl Crew {
+impl LocalWorkers {
     /// Waits until the process has a worker, or something that one left behind.
     pub(super) async fn at_work(&self) {
         let mut changes = self.changes();
@@ -167,10 +167,10 @@ impl Member {
 impl Drop for Member {
     fn drop(&mut self) {
         if self.is_listed {
-            self.crew.departed().push(self.id);
+            self.local.departed().push(self.id);
         }
-        self.crew.ledger(|ledger, now| ledger.left(self.id, now));
-        locked(&self.crew.workers).remove(&self.id);
-        self.crew.changes.send_replace(());
+        self.local.ledger(|ledger, now| ledger.left(self.id, now));
+        locked(&self.local.workers).remove(&self.id);
+        self.local.changes.send_replace(());
     }
 }

@@ -5,7 +5,7 @@
 use super::heartbeats::{INTERVAL, Watch};
 use super::{Database, POLL};
 use crate::report::{self, Subject};
-use crate::store::crew::Crew;
+use crate::store::local::LocalWorkers;
 use crate::store::unwritten;
 use std::sync::Arc;
 use std::time::Duration;
@@ -16,11 +16,11 @@ const SWEEP: Duration = Duration::from_millis(250);
 const LONGEST_POLL_PAUSE: Duration = Duration::from_secs(5);
 
 /// Runs until it is dropped. It leaves the database alone while the process has no worker.
-pub(in crate::store) async fn run(database: Arc<dyn Database>, crew: Arc<Crew>) {
-    crew.at_work().await;
-    let listener = Arc::downgrade(&crew);
+pub(in crate::store) async fn run(database: Arc<dyn Database>, local: Arc<LocalWorkers>) {
+    local.at_work().await;
+    let listener = Arc::downgrade(&local);
     database.listen(Arc::new(move |function| {
-        listener.upgrade().inspect(|crew| crew.wake(function, None));
+        listener.upgrade().inspect(|local| local.wake(function, None));
     }));
     // Reaping can be slow, and must not delay the next heartbeat.
     let (verdicts, mut dead) = watch::channel(Vec::new());
@@ -31,7 +31,7 @@ pub(in crate::store) async fn run(database: Arc<dyn Database>, crew: Arc<Crew>) 
                 match database.reap(process).await {
                     Ok(0) => {}
                     Ok(claims) => report::process_lost(database.name(), claims),
-                    Err(error) => report_failure(&crew, "reap", &error),
+                    Err(error) => report_failure(&local, "reap", &error),
                 }
             }
         }
@@ -39,56 +39,56 @@ pub(in crate::store) async fn run(database: Arc<dyn Database>, crew: Arc<Crew>) 
     let beat = async {
         let mut watch = Watch::default();
         loop {
-            crew.at_work().await;
+            local.at_work().await;
             let started = Instant::now();
-            match database.beat(crew.process).await {
+            match database.beat(local.process).await {
                 Ok(quiet) => {
                     verdicts.send_replace(watch.answered(quiet, Instant::now().into_std()));
                 }
                 Err(error) => {
                     watch.unanswered();
                     verdicts.send_replace(Vec::new());
-                    report_failure(&crew, "heartbeat", &error);
+                    report_failure(&local, "heartbeat", &error);
                 }
             }
             sleep_until(started + INTERVAL).await;
         }
     };
-    tokio::join!(beat, reap, sweep(&*database, &crew), poll(&*database, &crew));
+    tokio::join!(beat, reap, sweep(&*database, &local), poll(&*database, &local));
 }
 
-fn report_failure(crew: &Crew, action: &'static str, error: &crate::Error) {
-    for function in crew.functions() {
+fn report_failure(local: &LocalWorkers, action: &'static str, error: &crate::Error) {
+    for function in local.functions() {
         report::backend_failed(&function, Subject::default(), action, &error.to_string());
     }
 }
 
-async fn sweep(database: &dyn Database, crew: &Crew) {
+async fn sweep(database: &dyn Database, local: &LocalWorkers) {
     loop {
-        crew.at_work().await;
-        if crew.ledger(|ledger, now| ledger.needs_audit(now)) {
-            let started = crew.now();
-            if let Ok(held) = database.claims_of(crew.process).await {
-                crew.ledger(|ledger, _| ledger.audited(held, started));
+        local.at_work().await;
+        if local.ledger(|ledger, now| ledger.needs_audit(now)) {
+            let started = local.now();
+            if let Ok(held) = database.claims_of(local.process).await {
+                local.ledger(|ledger, _| ledger.audited(held, started));
             }
         }
-        unwritten::sweep(database, crew).await;
+        unwritten::sweep(database, local).await;
         sleep(SWEEP).await;
     }
 }
 
 /// Polls for all the idle workers in one query. After a failure they are all woken, so that each
 /// one reports the outage and keeps trying by itself.
-async fn poll(database: &dyn Database, crew: &Crew) {
+async fn poll(database: &dyn Database, local: &LocalWorkers) {
     loop {
-        crew.at_work().await;
-        let (lanes, started) = (crew.idle_lanes(), Instant::now());
+        local.at_work().await;
+        let (lanes, started) = (local.idle_lanes(), Instant::now());
         if lanes.is_empty() {
             sleep(POLL).await;
             continue;
         }
         let idle = lanes.iter().map(|(worker, _)| *worker).collect();
-        crew.wake_workers(&database.poll(lanes).await.unwrap_or(idle));
+        local.wake_workers(&database.poll(lanes).await.unwrap_or(idle));
         // A slow poll must not take more than a fifth of a connection's time.
         sleep((started.elapsed() * 4).clamp(POLL, LONGEST_POLL_PAUSE)).await;
     }
