@@ -1,7 +1,6 @@
 //! The process that `tests/faults` kills: `fault_worker STORE FOLDER ROLE`.
 //!
-//! It prints each event that the store has accepted. `scripts/build-first-worker` builds it against
-//! the first release too, so it uses nothing newer, and nothing from `testkit`.
+//! It prints each event that the store has accepted.
 
 use retry_host::{BoxError, InvocationContext, Invoker, JsonLines, Store};
 use retry_runtime::RetryPolicy;

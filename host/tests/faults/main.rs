@@ -119,25 +119,3 @@ async fn postgres() {
     let (charged, wronged) = audit(&database).await;
     assert!(charged.len() <= 3 && wronged.is_empty(), "{charged:?} {wronged:?}");
 }
-
-async fn a_deploy_rolls_forward_and_back(first: &str, database: Database) {
-    let mut workers: Vec<Child> = (0..2).map(|_| start(first, &database, "produce")).collect();
-    for program in [CURRENT, CURRENT, first, first] {
-        progress(&database, 300).await;
-        workers.push(start(program, &database, "produce"));
-        progress(&database, 300).await;
-        kill(&mut workers.remove(0)).await;
-    }
-    assert_eq!(database.number("SELECT count(*) FROM retry_migrations").await, 2);
-    finish(first, &database, workers).await;
-    audit(&database).await;
-}
-
-#[tokio::test]
-#[ignore = "needs FIRST_WORKER, from scripts/build-first-worker"]
-async fn workers_of_the_first_release_share_the_database() {
-    let first = std::env::var("FIRST_WORKER").unwrap();
-    a_deploy_rolls_forward_and_back(&first, Database::sqlite()).await;
-    #[cfg(feature = "postgres")]
-    a_deploy_rolls_forward_and_back(&first, Database::postgres().await).await;
-}

@@ -232,8 +232,8 @@ pub(crate) struct Request {
     pub rows: usize,
     /// No row is added once the claims have this many bytes.
     pub bytes: usize,
-    /// How long the lease lasts for workers that do not use heartbeats, such as those of release
-    /// 0.1.0. After this time they may claim the rows.
+    /// How far a held row's `due_at` moves, which keeps it out of the way of other claims. If its
+    /// process is on no list by then, it is claimed again.
     #[cfg_attr(not(any(feature = "sqlite", feature = "postgres-own-tls")), expect(dead_code))]
     pub lease: Duration,
 }

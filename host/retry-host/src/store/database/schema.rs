@@ -2,7 +2,7 @@
 
 use crate::{Error, ErrorKind};
 
-/// This stays 1 for as long as migrations only add, because release 0.1.0 accepts no other.
+/// This stays 1 for as long as migrations only add, because every release accepts only its own version.
 const SCHEMA_VERSION: i64 = 1;
 
 /// What opening a database may do to it.
