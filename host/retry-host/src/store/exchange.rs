@@ -174,12 +174,14 @@ pub(crate) struct Settlement {
 }
 
 impl Settlement {
-    /// Whether it applies to a row with this token. When a lease lapses and that is to count as a
-    /// failed attempt, the bits of the row's token are inverted. The row then belongs to no
-    /// process, but a late result still matches it.
-    pub(super) fn applies_to(&self, token: Option<i64>) -> bool {
-        let is_result = !matches!(self.outcome, Outcome::Release(_));
-        token == Some(self.lease.token) || (is_result && token == Some(!self.lease.token))
+    pub(super) fn is_result(&self) -> bool {
+        !matches!(self.outcome, Outcome::Release(_))
+    }
+
+    /// The row's new progress and payload. `None` keeps what it has.
+    pub(super) fn content(&self) -> (Option<&str>, Option<&[u8]>) {
+        let Outcome::Next(next) = &self.outcome else { return (None, None) };
+        (Some(&next.progress), next.payload.as_deref())
     }
 
     pub(crate) fn bytes(&self) -> usize {
@@ -296,6 +298,7 @@ impl Claim {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::store::row::{Hold, RowState};
 
     impl Claim {
         pub(crate) fn of_size(bytes: usize) -> Self {
@@ -334,7 +337,8 @@ mod tests {
             [(Outcome::Remove, true), (Outcome::Release(Release::default()), false)]
         {
             let settlement = lease.settle(outcome);
-            let applies = [Some(8), Some(!8), Some(9), None].map(|row| settlement.applies_to(row));
+            let applies = [Hold::Held(8), Hold::Charged(8), Hold::Held(9), Hold::Free]
+                .map(|hold| RowState { hold, ..RowState::new(0) }.accepts(&settlement));
             assert_eq!(applies, [true, is_result, false, false]);
             let settlements = vec![Arc::new(settlement)];
             let exchange = Exchange { settlements, ..Exchange::new(&"f".into()) };

@@ -8,8 +8,10 @@ mod ledger;
 mod list;
 mod local;
 mod memory;
+mod numbers;
 #[cfg(feature = "postgres-own-tls")]
 mod postgres;
+mod row;
 #[cfg(all(test, feature = "sqlite"))]
 mod simulation;
 #[cfg(feature = "sqlite")]

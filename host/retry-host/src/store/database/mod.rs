@@ -5,12 +5,14 @@ mod heartbeats;
 mod schema;
 pub(super) mod upkeep;
 
+pub(super) use super::numbers::{age, micros, signed, span, unsigned};
 pub(super) use background::Background;
 pub(super) use heartbeats::{Pulse, QUIET};
 pub(super) use schema::{Opening, Schema};
 
 use super::backend::{Answer, Backend};
-use super::{Lane, Lease};
+use super::row::{Hold, RowState};
+use super::{Lane, Lease, Outcome, Release, Settlement};
 use crate::error::Trouble;
 use crate::{BoxError, Error};
 use std::ops::RangeInclusive;
@@ -37,7 +39,7 @@ pub(super) trait Database: Backend {
     fn beat(&self, process: i64) -> Answer<'_, Vec<Pulse>>;
 
     /// Takes a process and its workers off the list, unless it has sent another heartbeat, and
-    /// puts its claims back. A claim is charged if it was the only one. Returns their number.
+    /// puts its claims back. Returns their number.
     fn reap(&self, dead: Pulse) -> Answer<'_, u64>;
 
     /// The process's claims, each with its function.
@@ -61,6 +63,12 @@ pub(super) fn failed(store: &str, trouble: Trouble, cause: impl Into<BoxError>) 
     Error::storage(trouble, format!("{store} failed: {cause}; {advice}"), cause)
 }
 
+/// Gives a dead process's claims back. One is charged if it was the only one.
+pub(super) fn lapsed(claims: &[(String, Lease)]) -> Vec<Arc<Settlement>> {
+    let release = Release { charged: claims.len() == 1, lapsed: true };
+    claims.iter().map(|(_, lease)| lease.settle(Outcome::Release(release)).into()).collect()
+}
+
 pub(super) fn process_of(token: i64) -> i64 {
     token >> Lease::COUNTER_BITS
 }
@@ -76,34 +84,39 @@ pub(super) fn refuser(worker: i64) -> String {
     format!(" {worker} ")
 }
 
-pub(super) fn refusers(column: Option<&str>) -> Vec<i64> {
-    column.unwrap_or_default().split_whitespace().filter_map(|id| id.parse().ok()).collect()
+/// `lane, token, enqueued_at, due_at, lapses, refused_by`
+pub(super) type Columns = (i16, Option<i64>, i64, i64, Option<i32>, Option<String>);
+
+/// A charged token has its bits inverted, so that it belongs to no process.
+impl From<Columns> for RowState {
+    fn from((number, token, enqueued_at, due_at, lapses, refusers): Columns) -> Self {
+        let hold = match token {
+            None => Hold::Free,
+            Some(token @ 0..) => Hold::Held(token),
+            Some(token) => Hold::Charged(!token),
+        };
+        let refusers = refusers.as_deref().unwrap_or_default().split_whitespace();
+        let refused_by = refusers.filter_map(|id| id.parse().ok()).collect();
+        let lapses = lapses.unwrap_or(0).unsigned_abs();
+        Self { lane: lane(number), hold, enqueued_at, due_at, lapses, refused_by }
+    }
+}
+
+impl From<RowState> for Columns {
+    fn from(row: RowState) -> Self {
+        let token = match row.hold {
+            Hold::Free => None,
+            Hold::Held(token) => Some(token),
+            Hold::Charged(token) => Some(!token),
+        };
+        let lapses = (row.lapses > 0).then_some(row.lapses.cast_signed());
+        let refusers = row.refused_by.into_iter().map(refuser).reduce(|all, next| all + &next);
+        (row.lane as i16, token, row.enqueued_at, row.due_at, lapses, refusers)
+    }
 }
 
 pub(super) fn lane(number: i16) -> Lane {
     Lane::ALL.into_iter().find(|lane| *lane as i16 == number).unwrap_or(Lane::FailureRecord)
-}
-
-/// The time since the earliest of `times`. `None` if there is none, or if it is in the future.
-pub(super) fn age(times: impl IntoIterator<Item = Option<i64>>, now: i64) -> Option<Duration> {
-    times.into_iter().flatten().min().filter(|time| *time <= now).map(|time| span(now - time))
-}
-
-pub(super) fn micros(duration: Duration) -> i64 {
-    signed(duration.as_micros())
-}
-
-/// A negative span, from a clock that was set back or a row that is overdue, counts as none.
-pub(super) fn span(micros: i64) -> Duration {
-    Duration::from_micros(unsigned(micros))
-}
-
-pub(super) fn unsigned(count: i64) -> u64 {
-    count.try_into().unwrap_or(0)
-}
-
-pub(super) fn signed(count: impl TryInto<i64>) -> i64 {
-    count.try_into().unwrap_or(i64::MAX)
 }
 
 #[cfg(test)]
@@ -118,7 +131,10 @@ mod tests {
 
     #[test]
     fn columns_read_as_they_were_written() {
-        assert_eq!(refusers(Some(&(refuser(12) + &refuser(2)))), [12, 2]);
+        let columns: Columns = (2, Some(!8), 3, 4, Some(5), Some(refuser(12) + &refuser(2)));
+        let state = RowState::from(columns.clone());
+        assert_eq!((state.hold, &state.refused_by[..]), (Hold::Charged(8), &[12, 2][..]));
+        assert_eq!(Columns::from(state), columns);
         assert!(!refuser(12).contains(&refuser(2)));
         assert_eq!([0, 1, 2].map(lane), Lane::ALL);
     }

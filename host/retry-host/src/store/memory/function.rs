@@ -1,31 +1,31 @@
 //! One function's rows in the memory store.
 
 use crate::store::exchange::{
-    Claim, Exchange, Grant, LEFT_TO_OTHERS, Lane, Lease, Order, Outcome, Reply, Request,
-    Settlement, up_to_bytes,
+    Exchange, Grant, LEFT_TO_OTHERS, Lane, Lease, Order, Reply, Request, Settlement, up_to_bytes,
 };
 use crate::store::list::{List, Listed, Page, Tally};
+use crate::store::numbers::{age, micros, span};
+use crate::store::row::{Hold, RowState, by_precedence};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Bound::{Excluded, Included};
 use std::time::Duration;
-use tokio::time::Instant;
 
 #[derive(Default)]
 pub(super) struct Function {
     pub last_id: i64,
     rows: BTreeMap<i64, Row>,
     /// For each lane, the rows that no worker holds, in the order that they fall due.
-    due: [BTreeSet<(Instant, i64)>; 3],
+    due: [BTreeSet<(i64, i64)>; 3],
     /// For each lane, the rows that workers hold, oldest first.
-    held: [BTreeSet<(Instant, i64)>; 3],
+    held: [BTreeSet<(i64, i64)>; 3],
     /// The waiting events whose place in `due` does not tell their age, oldest first.
-    put_back: BTreeSet<(Instant, i64)>,
+    put_back: BTreeSet<(i64, i64)>,
     /// The ids of the events that have keys.
     keys: HashMap<Box<[u8]>, i64>,
     pub is_paused: bool,
     pub workers: BTreeSet<i64>,
     /// Each letter, with the time at which its event became a dead letter.
-    dead_letters: BTreeMap<i64, (Listed, Instant)>,
+    dead_letters: BTreeMap<i64, (Listed, i64)>,
     pub dead_letter_ids: HashMap<String, i64>,
     pub timer_status: Option<String>,
     /// The worker that has the timer's lock.
@@ -33,22 +33,16 @@ pub(super) struct Function {
 }
 
 struct Row {
-    lane: Lane,
+    state: RowState,
     request_id: Box<str>,
     payload: Box<[u8]>,
     progress: Box<str>,
-    enqueued_at: Instant,
-    due_at: Instant,
-    /// Positive while a worker holds the row.
-    token: Option<i64>,
-    lapses: u32,
-    refused_by: Box<[i64]>,
     key: Option<Box<[u8]>>,
 }
 
 impl Row {
     fn is_held(&self) -> bool {
-        self.token.is_some_and(i64::is_positive)
+        matches!(self.state.hold, Hold::Held(_))
     }
 
     fn listed(&self, id: i64) -> Listed {
@@ -57,7 +51,7 @@ impl Row {
             request_id: self.request_id.to_string(),
             payload: self.payload.to_vec(),
             notes: self.progress.to_string(),
-            lane: self.lane,
+            lane: self.state.lane,
             kept_for: None,
         }
     }
@@ -65,11 +59,11 @@ impl Row {
 
 impl Function {
     fn put(&mut self, id: i64, mut row: Row) {
-        self.due[row.lane as usize].insert((row.due_at, id));
-        if row.lane != Lane::Event {
+        self.due[row.state.lane as usize].insert((row.state.due_at, id));
+        if row.state.lane != Lane::Event {
             row.key = None;
-        } else if row.due_at != row.enqueued_at {
-            self.put_back.insert((row.enqueued_at, id));
+        } else if row.state.due_at != row.state.enqueued_at {
+            self.put_back.insert((row.state.enqueued_at, id));
         }
         self.keys.extend(row.key.clone().map(|key| (key, id)));
         self.rows.insert(id, row);
@@ -78,10 +72,10 @@ impl Function {
     fn take(&mut self, id: i64) -> Option<Row> {
         let row = self.rows.remove(&id)?;
         if row.is_held() {
-            self.held[row.lane as usize].remove(&(row.enqueued_at, id));
+            self.held[row.state.lane as usize].remove(&(row.state.enqueued_at, id));
         } else {
-            self.due[row.lane as usize].remove(&(row.due_at, id));
-            self.put_back.remove(&(row.enqueued_at, id));
+            self.due[row.state.lane as usize].remove(&(row.state.due_at, id));
+            self.put_back.remove(&(row.state.enqueued_at, id));
         }
         if let Some(key) = &row.key {
             self.keys.remove(key);
@@ -89,25 +83,20 @@ impl Function {
         Some(row)
     }
 
-    fn enqueue(&mut self, request_id: &str, payload: &[u8], key: Option<&[u8]>, due_at: Instant) {
+    fn enqueue(&mut self, request_id: &str, payload: &[u8], key: Option<&[u8]>, due_at: i64) {
         self.last_id += 1;
         let row = Row {
-            lane: Lane::Event,
+            state: RowState::new(due_at),
             request_id: request_id.into(),
             payload: payload.into(),
             progress: Box::default(),
-            enqueued_at: due_at,
-            due_at,
-            token: None,
-            lapses: 0,
-            refused_by: Box::default(),
             key: key.map(Box::from),
         };
         self.put(self.last_id, row);
     }
 
-    pub(super) fn exchange(&mut self, exchange: &Exchange, now: Instant) -> Reply {
-        for settlement in &exchange.settlements {
+    pub(super) fn exchange(&mut self, exchange: &Exchange, now: i64) -> Reply {
+        for settlement in by_precedence(&exchange.settlements) {
             self.settle(settlement, now);
         }
         let live_keys = exchange.keys().filter_map(|key| {
@@ -116,7 +105,7 @@ impl Function {
         });
         let admissions = exchange.admit(self.rows.len() as u64, live_keys.collect());
         for (arrival, event) in exchange.admitted(&admissions) {
-            let due_at = now + arrival.delay;
+            let due_at = now + micros(arrival.delay);
             self.enqueue(&event.request_id, &event.payload, arrival.key.as_deref(), due_at);
         }
         let mut grants = Vec::new();
@@ -127,9 +116,9 @@ impl Function {
         Reply { admissions, backlog: self.rows.len() as u64, grants }
     }
 
-    fn settle(&mut self, settlement: &Settlement, now: Instant) {
-        let Settlement { lease, dead_letter, outcome } = settlement;
-        let matches = self.rows.get(&lease.id).is_some_and(|row| settlement.applies_to(row.token));
+    fn settle(&mut self, settlement: &Settlement, now: i64) {
+        let Settlement { lease, dead_letter, .. } = settlement;
+        let matches = self.rows.get(&lease.id).is_some_and(|row| row.state.accepts(settlement));
         let Some(mut row) = matches.then(|| self.take(lease.id)).flatten() else { return };
         if let Some(details) = dead_letter.clone() {
             self.last_id += 1;
@@ -137,37 +126,23 @@ impl Function {
             self.dead_letter_ids.insert(letter.request_id.clone(), letter.id);
             self.dead_letters.insert(letter.id, (letter, now));
         }
-        row.token = None;
-        match outcome {
-            Outcome::Remove => return,
-            Outcome::Next(next) => {
-                (row.lane, row.due_at, row.lapses) = (next.lane, now + next.delay, next.lapses);
-                (row.progress, row.refused_by) = (next.progress.as_str().into(), Box::default());
-                row.payload = next.payload.as_deref().map_or(row.payload, Box::from);
-            }
-            Outcome::Release(release) => {
-                row.token = release.charged.then_some(!lease.token);
-                row.lapses += u32::from(release.lapsed);
-                row.due_at = row.enqueued_at;
-            }
-            Outcome::Unreadable { worker } => {
-                let others = row.refused_by.iter().filter(|other| *other != worker);
-                (row.refused_by, row.due_at) = (others.chain([worker]).copied().collect(), now);
-            }
-        }
-        self.put(lease.id, row);
+        let Some(state) = row.state.after(settlement, now) else { return };
+        let (progress, payload) = settlement.content();
+        row.progress = progress.map_or(row.progress, Box::from);
+        row.payload = payload.map_or(row.payload, Box::from);
+        self.put(lease.id, Row { state, ..row });
     }
 
-    fn grant(&mut self, order: &Order, request: &Request, now: Instant) -> Grant {
+    fn grant(&mut self, order: &Order, request: &Request, now: i64) -> Grant {
         if self.is_paused && request.lane == Lane::Event {
             return Grant { claims: Vec::new(), next_due: None };
         }
         let (mut claims, mut taken, mut bytes) = (Vec::new(), Vec::new(), 0);
-        let mut next_due: Option<Instant> = None;
+        let mut next_due: Option<i64> = None;
         for &(due_at, id) in &self.due[request.lane as usize] {
             let Some(row) = self.rows.get_mut(&id) else { continue };
-            let is_refused = row.refused_by.contains(&order.worker);
-            let free_at = if is_refused { due_at + LEFT_TO_OTHERS } else { due_at };
+            let is_refused = row.state.refused_by.contains(&order.worker);
+            let free_at = if is_refused { due_at + micros(LEFT_TO_OTHERS) } else { due_at };
             let is_met = claims.len() >= request.rows || bytes >= request.bytes;
             if is_met || free_at > now {
                 next_due = Some(next_due.map_or(free_at, |next| next.min(free_at)));
@@ -176,19 +151,13 @@ impl Function {
                 }
                 continue;
             }
-            let claim = Claim {
-                lease: Lease { id, token: order.token },
-                request_id: row.request_id.to_string(),
-                payload: row.payload.to_vec(),
-                progress: row.progress.to_string(),
-                age: now - row.enqueued_at,
-                charged: row.token.replace(order.token).is_some(),
-                lapses: row.lapses,
-                refused_by: row.refused_by.to_vec(),
-            };
+            let content =
+                (row.request_id.to_string(), row.payload.to_vec(), row.progress.to_string());
+            let claim = row.state.claim(Lease { id, token: order.token }, content, now);
+            row.state.hold = Hold::Held(order.token);
             bytes += claim.bytes();
             claims.push(claim);
-            taken.push((due_at, row.enqueued_at, id));
+            taken.push((due_at, row.state.enqueued_at, id));
         }
         for (due_at, enqueued_at, id) in taken {
             self.due[request.lane as usize].remove(&(due_at, id));
@@ -198,7 +167,7 @@ impl Function {
         let is_met = request.is_met_by(&claims);
         Grant {
             claims,
-            next_due: next_due.map(|at| if is_met { Duration::ZERO } else { at - now }),
+            next_due: next_due.map(|at| if is_met { Duration::ZERO } else { span(at - now) }),
         }
     }
 
@@ -207,37 +176,38 @@ impl Function {
         [0, 1, 2].map(|lane| (self.due[lane].len() + self.held[lane].len()) as u64)
     }
 
-    pub(super) fn tally(&self, now: Instant) -> Tally {
+    pub(super) fn tally(&self, now: i64) -> Tally {
         let ([_, successes, failures], events) = (self.count(), Lane::Event as usize);
         let firsts = [self.held[events].first(), self.due[events].first(), self.put_back.first()];
-        let oldest = firsts.into_iter().flatten().map(|(_, id)| self.rows[id].enqueued_at).min();
+        let oldest =
+            firsts.into_iter().flatten().map(|(_, id)| self.rows[id].state.enqueued_at).min();
         Tally {
             rows: self.rows.len() as u64,
             running: self.held[events].len() as u64,
             records: successes + failures,
             dead_letters: self.dead_letters.len() as u64,
-            oldest_age: oldest.and_then(|oldest| now.checked_duration_since(oldest)),
+            oldest_age: age([oldest], now),
             is_paused: self.is_paused,
         }
     }
 
-    pub(super) fn page(&self, page: Page, now: Instant) -> Vec<Listed> {
+    pub(super) fn page(&self, page: Page, now: i64) -> Vec<Listed> {
         let ids = (Excluded(page.after), Included(page.last.max(page.after)));
         let rows: &mut dyn Iterator<Item = Listed> = match page.list {
             List::DeadLetters => &mut self.dead_letters.range(ids).map(|(_, (letter, since))| {
-                Listed { kept_for: Some(now - *since), ..letter.clone() }
+                Listed { kept_for: Some(span(now - *since)), ..letter.clone() }
             }),
             List::Records => &mut self
                 .rows
                 .range(ids)
-                .filter(|(_, row)| row.lane != Lane::Event)
+                .filter(|(_, row)| row.state.lane != Lane::Event)
                 .map(|(id, row)| row.listed(*id)),
         };
         up_to_bytes(page.bytes, rows.take(page.rows as usize), |row| row.payload.len()).collect()
     }
 
     /// `None` if the row is gone, or is to be redriven while it has a claim's token.
-    pub(super) fn clear(&mut self, list: List, id: i64, redrive: bool, now: Instant) -> Option<()> {
+    pub(super) fn clear(&mut self, list: List, id: i64, redrive: bool, now: i64) -> Option<()> {
         if list == List::DeadLetters {
             let (letter, _) = self.dead_letters.remove(&id)?;
             self.dead_letter_ids.remove(&letter.request_id);
@@ -245,9 +215,10 @@ impl Function {
                 self.enqueue(&letter.request_id, &letter.payload, None, now);
             }
         } else if redrive {
-            self.rows.get(&id).filter(|record| record.token.is_none())?;
+            self.rows.get(&id).filter(|record| record.state.hold == Hold::Free)?;
             let record = self.take(id)?;
-            self.put(id, Row { due_at: now, progress: Box::default(), ..record });
+            let state = RowState { due_at: now, ..record.state };
+            self.put(id, Row { state, progress: Box::default(), ..record });
         } else {
             self.take(id)?;
         }
@@ -255,7 +226,8 @@ impl Function {
     }
 
     pub(super) fn take_waiting(&mut self, take: &mut dyn FnMut(&[u8]) -> bool) {
-        let waiting = self.rows.iter().filter(|(_, row)| row.lane == Lane::Event && !row.is_held());
+        let waiting =
+            self.rows.iter().filter(|(_, row)| row.state.lane == Lane::Event && !row.is_held());
         let taken: Vec<i64> =
             waiting.filter(|(_, row)| take(&row.payload)).map(|(id, _)| *id).collect();
         for id in taken {

@@ -6,15 +6,23 @@ mod function;
 use super::backend::{Answer, Backend, TimerLock};
 use super::exchange::{Exchange, Reply};
 use super::list::{List, ListChange, Listed, Page, Tally};
+use super::numbers::signed;
 use crate::lock::locked;
 use function::Function;
 use std::collections::HashMap;
 use std::future::ready;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, LazyLock, Mutex};
 use tokio::time::Instant;
 
 #[derive(Default)]
 pub(super) struct Memory(Mutex<HashMap<Arc<str>, Function>>);
+
+/// Microseconds on tokio's clock. One that was paused may be behind the origin.
+fn now() -> i64 {
+    static ORIGIN: LazyLock<Instant> = LazyLock::new(Instant::now);
+    let (origin, now) = (*ORIGIN, Instant::now());
+    (signed((now - origin).as_nanos()) - signed((origin - now).as_nanos())).div_euclid(1000)
+}
 
 impl Memory {
     fn with<T>(&self, name: Arc<str>, work: impl FnOnce(&mut Function) -> T) -> T {
@@ -36,9 +44,7 @@ impl Backend for Memory {
     }
 
     fn exchange(&self, exchange: Arc<Exchange>) -> Answer<'_, Reply> {
-        self.answer(Arc::clone(&exchange.function), |function| {
-            function.exchange(&exchange, Instant::now())
-        })
+        self.answer(Arc::clone(&exchange.function), |function| function.exchange(&exchange, now()))
     }
 
     fn count(&self, function: Arc<str>, most: [u64; 3]) -> Answer<'_, [u64; 3]> {
@@ -72,7 +78,7 @@ impl Backend for Memory {
     }
 
     fn tally(&self, function: Arc<str>) -> Answer<'_, Tally> {
-        self.answer(function, |function| function.tally(Instant::now()))
+        self.answer(function, |function| function.tally(now()))
     }
 
     fn set_paused(&self, function: Arc<str>, is_paused: bool) -> Answer<'_, ()> {
@@ -84,13 +90,14 @@ impl Backend for Memory {
     }
 
     fn page(&self, function: Arc<str>, page: Page) -> Answer<'_, Vec<Listed>> {
-        self.answer(function, |function| function.page(page, Instant::now()))
+        self.answer(function, |function| function.page(page, now()))
     }
 
     fn clear(&self, function: Arc<str>, change: ListChange) -> Answer<'_, u64> {
-        let (ListChange { list, rows, redrive }, now) = (change, Instant::now());
+        let ListChange { list, rows, redrive } = change;
         self.answer(function, |function| {
-            rows.iter().filter_map(|(id, _)| function.clear(list, *id, redrive, now)).count() as u64
+            rows.iter().filter_map(|(id, _)| function.clear(list, *id, redrive, now())).count()
+                as u64
         })
     }
 

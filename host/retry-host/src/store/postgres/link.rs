@@ -50,12 +50,20 @@ impl Link {
         Ok(within(self.limit, work).await?.rows_affected())
     }
 
+    pub(super) async fn read<T>(
+        &mut self,
+        query: Query<'_>,
+        read: impl Fn(&PgRow) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        let work = query.persistent(self.is_direct).fetch_all(&mut self.connection);
+        within(self.limit, work).await?.iter().map(read).collect()
+    }
+
     pub(super) async fn rows<T: for<'r> FromRow<'r, PgRow>>(
         &mut self,
         query: Query<'_>,
     ) -> Result<Vec<T>> {
-        let work = query.persistent(self.is_direct).fetch_all(&mut self.connection);
-        within(self.limit, work).await?.into_iter().map(|row| T::from_row(&row)).collect()
+        self.read(query, |row| T::from_row(row)).await
     }
 
     pub(super) async fn row<T: for<'r> FromRow<'r, PgRow>>(

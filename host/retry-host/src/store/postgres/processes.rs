@@ -1,7 +1,8 @@
 //! The lists of processes and workers in a PostgreSQL database.
 
 use super::link::Link;
-use crate::store::database::{POLL, Pulse, QUIET, micros, process_of, tokens_of};
+use super::settle::settle;
+use crate::store::database::{POLL, Pulse, QUIET, lapsed, micros, process_of, tokens_of};
 use crate::store::exchange::{Lane, Lease, Order};
 use sqlx::{Result, query};
 
@@ -54,14 +55,10 @@ pub(super) async fn reap(db: &mut Link, Pulse { process, seen_at }: Pulse) -> Re
     if db.execute(unlist.bind(process).bind(seen_at)).await? == 0 {
         return Ok(0);
     }
-    let put_back = query(
-        "WITH workers AS (DELETE FROM retry_workers WHERE process = $1)
-         UPDATE retry_queue SET lapses = coalesce(lapses, 0) + 1, due_at = least(enqueued_at, $4),
-             token = CASE WHEN (SELECT count(*) FROM retry_queue WHERE token BETWEEN $2 AND $3) = 1 THEN ~token END
-         WHERE token BETWEEN $2 AND $3",
-    );
-    let (first, last) = tokens_of(process).into_inner();
-    db.execute(put_back.bind(process).bind(first).bind(last).bind(seen_at)).await
+    db.execute(query("DELETE FROM retry_workers WHERE process = $1").bind(process)).await?;
+    let claims = claims_of(db, process).await?;
+    settle(db, &lapsed(&claims), seen_at).await?;
+    Ok(claims.len() as u64)
 }
 
 pub(super) async fn claims_of(db: &mut Link, process: i64) -> Result<Vec<(String, Lease)>> {

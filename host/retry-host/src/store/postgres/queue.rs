@@ -5,12 +5,13 @@ use super::link::Link;
 use super::settle::settle;
 use super::{arrivals, processes};
 use crate::store::database::{
-    HORIZON, INBOX_ROWS, micros, refuser, refusers, signed, span, unsigned,
+    Columns, HORIZON, INBOX_ROWS, micros, refuser, signed, span, unsigned,
 };
 use crate::store::exchange::{
     Claim, Exchange, Grant, LEFT_TO_OTHERS, Lane, Lease, Order, Reply, Request,
 };
-use sqlx::{Result, query};
+use crate::store::row::RowState;
+use sqlx::{FromRow, Result, Row, query};
 use std::time::Duration;
 use tokio::time::Instant;
 
@@ -118,11 +119,10 @@ async fn claim(
     heads: &mut Heads,
     now: i64,
 ) -> Result<Vec<Claim>> {
-    type Row = (i64, i64, String, Vec<u8>, String, i64, bool, Option<i32>, Option<String>);
     let (first_due, first_id) = heads.lanes[request.lane as usize];
     let claim = query(
         "WITH due AS MATERIALIZED (
-             SELECT ctid AS place, due_at, token IS NOT NULL AS charged, octet_length(payload) + octet_length(progress) AS bytes
+             SELECT ctid AS place, due_at, token, octet_length(payload) + octet_length(progress) AS bytes
              FROM retry_queue q WHERE function = $1 AND lane = $2 AND (due_at, id) >= ($3, $4) AND due_at >= $3 AND due_at <= $5
                  AND (token IS NULL OR (SELECT true FROM retry_processes WHERE id = q.token >> 24) IS NULL)
                  AND (refused_by IS NULL OR due_at <= $6 OR strpos(refused_by, $7) = 0)
@@ -131,7 +131,7 @@ async fn claim(
          UPDATE retry_queue q SET token = $10, due_at = $11
          FROM (SELECT *, sum(bytes) OVER (ROWS UNBOUNDED PRECEDING) - bytes AS ahead FROM due) AS due
          WHERE q.ctid = place AND ahead < $9
-         RETURNING due.due_at, id, request_id, payload, progress, enqueued_at, charged, lapses, refused_by",
+         RETURNING lane, due.token, enqueued_at, due.due_at, lapses, refused_by, id, request_id, payload, progress",
     )
     .bind(function)
     .bind(request.lane as i16)
@@ -144,23 +144,16 @@ async fn claim(
     .bind(signed(request.bytes))
     .bind(order.token)
     .bind(now + micros(request.lease));
-    let mut rows: Vec<Row> = db.rows(claim).await?;
-    rows.sort_unstable();
-    let last = rows.last().map(|row| (row.0, row.1));
-    let claims = rows.into_iter().map(|row| {
-        let (_, id, request_id, payload, progress, enqueued_at, charged, lapses, refused_by) = row;
-        Claim {
-            lease: Lease { id, token: order.token },
-            request_id,
-            payload,
-            progress,
-            age: span(now - enqueued_at),
-            charged,
-            lapses: lapses.unwrap_or(0).unsigned_abs(),
-            refused_by: refusers(refused_by.as_deref()),
-        }
+    let rows = db.read(claim, |row| {
+        let state = RowState::from(Columns::from_row(row)?);
+        let lease = Lease { id: row.try_get(6)?, token: order.token };
+        let content = (row.try_get(7)?, row.try_get(8)?, row.try_get(9)?);
+        Ok(((state.due_at, lease.id), state.claim(lease, content, now)))
     });
-    let claims: Vec<Claim> = claims.collect();
+    let mut rows = rows.await?;
+    rows.sort_unstable_by_key(|(place, _)| *place);
+    let last = rows.last().map(|(place, _)| *place);
+    let claims: Vec<Claim> = rows.into_iter().map(|(_, claim)| claim).collect();
     heads.set(request.lane as usize, last.filter(|_| request.is_met_by(&claims)), now);
     Ok(claims)
 }

@@ -1,6 +1,7 @@
 //! The lists of processes and workers in a SQLite database.
 
-use crate::store::database::{POLL, Pulse, QUIET, micros, process_of, tokens_of};
+use super::settle::settle;
+use crate::store::database::{POLL, Pulse, QUIET, lapsed, micros, process_of, tokens_of};
 use crate::store::exchange::{Lane, Lease, Order};
 use rusqlite::{Connection, Result, params};
 
@@ -48,13 +49,9 @@ pub(super) fn reap(db: &Connection, Pulse { process, seen_at }: Pulse, now: i64)
         return Ok(0);
     }
     db.execute("DELETE FROM retry_workers WHERE process = ?1", [process])?;
-    let (claims, tokens) = (claims_of(db, process)?.len(), tokens_of(process));
-    db.execute(
-        "UPDATE retry_queue SET token = iif(?3, ~token, NULL), lapses = coalesce(lapses, 0) + 1, due_at = min(enqueued_at, ?4)
-         WHERE token BETWEEN ?1 AND ?2",
-        params![tokens.start(), tokens.end(), claims == 1, now],
-    )?;
-    Ok(claims as u64)
+    let claims = claims_of(db, process)?;
+    settle(db, &lapsed(&claims), now)?;
+    Ok(claims.len() as u64)
 }
 
 pub(super) fn claims_of(db: &Connection, process: i64) -> Result<Vec<(String, Lease)>> {

@@ -7,11 +7,10 @@ use super::arrivals::{empty_inbox, enqueue_all, live_keys};
 use super::processes;
 use super::settle::settle;
 use crate::store::database::{
-    HORIZON, INBOX_ROWS, micros, refuser, refusers, signed, span, unsigned,
+    Columns, HORIZON, INBOX_ROWS, micros, refuser, signed, span, unsigned,
 };
-use crate::store::exchange::{
-    Claim, Exchange, Grant, LEFT_TO_OTHERS, Lane, Lease, Order, Reply, Request,
-};
+use crate::store::exchange::{Exchange, Grant, LEFT_TO_OTHERS, Lane, Lease, Order, Reply, Request};
+use crate::store::row::RowState;
 use rusqlite::{Connection, OptionalExtension, Result, Row, params};
 use std::time::Duration;
 
@@ -73,7 +72,7 @@ fn grant(
 ) -> Result<Grant> {
     let lane = request.lane as i64;
     let mut due = db.prepare_cached(
-        "SELECT id, request_id, payload, progress, enqueued_at, token IS NOT NULL, lapses, refused_by
+        "SELECT lane, token, enqueued_at, due_at, lapses, refused_by, id, request_id, payload, progress
          FROM retry_queue q WHERE function = ?1 AND lane = ?2 AND due_at <= ?3
              AND (token IS NULL OR NOT EXISTS (SELECT 1 FROM retry_processes WHERE id = q.token >> 24))
              AND (refused_by IS NULL OR due_at <= ?4 OR NOT instr(refused_by, ?5))
@@ -86,16 +85,9 @@ fn grant(
         && claimed_bytes < request.bytes
         && let Some(row) = rows.next()?
     {
-        let claim = Claim {
-            lease: Lease { id: row.get(0)?, token: order.token },
-            request_id: row.get(1)?,
-            payload: bytes(row, 2)?,
-            progress: row.get(3)?,
-            age: span(now - row.get::<_, i64>(4)?),
-            charged: row.get(5)?,
-            lapses: row.get(6).unwrap_or(0),
-            refused_by: refusers(row.get_ref(7)?.as_str().ok()),
-        };
+        let lease = Lease { id: row.get(6)?, token: order.token };
+        let content = (row.get(7)?, bytes(row, 8)?, row.get(9)?);
+        let claim = RowState::from(Columns::try_from(row)?).claim(lease, content, now);
         claimed_bytes += claim.bytes();
         claims.push(claim);
     }

@@ -1,67 +1,58 @@
 //! Applies settlements in SQLite.
 
-use crate::store::database::{micros, refuser, signed};
-use crate::store::exchange::{Lease, Outcome, Settlement};
-use rusqlite::{Connection, Result, params};
+use crate::store::database::{Columns, signed};
+use crate::store::exchange::{Outcome, Settlement};
+use crate::store::row::{RowState, by_precedence};
+use rusqlite::{Connection, OptionalExtension, Result, params};
 use std::sync::Arc;
 
-/// Returns the number of rows removed.
+/// Returns the number of rows removed. Most settlements only remove a row that is still held, and
+/// neighbours among those go in one statement.
 pub(super) fn settle(db: &Connection, settlements: &[Arc<Settlement>], now: i64) -> Result<i64> {
-    let mut finished = Vec::new();
-    for settlement in settlements {
-        let Settlement { lease, dead_letter, outcome } = &**settlement;
-        if let Some(details) = dead_letter {
-            db.prepare_cached(
-                "INSERT INTO retry_dead_letters (function, request_id, details, payload)
-                 SELECT function, request_id, ?3, payload FROM retry_queue WHERE id = ?1 AND max(token, ~token) = ?2",
-            )?
-            .execute(params![lease.id, lease.token, details])?;
-        }
-        apply(db, *lease, outcome, now, &mut finished)?;
+    let (mut plain, others): (Vec<_>, Vec<_>) = by_precedence(settlements)
+        .partition(|one| matches!(one.outcome, Outcome::Remove) && one.dead_letter.is_none());
+    plain.sort_unstable_by_key(|one| one.lease);
+    let (mut removed, mut missed) = (0, Vec::new());
+    let mut remove =
+        db.prepare_cached("DELETE FROM retry_queue WHERE id BETWEEN ?1 AND ?2 AND +token = ?3")?;
+    for run in plain.chunk_by(|one, next| {
+        one.lease.token == next.lease.token && one.lease.id + 1 == next.lease.id
+    }) {
+        let count =
+            remove.execute([run[0].lease.id, run[run.len() - 1].lease.id, run[0].lease.token])?;
+        missed.extend(run.iter().filter(|_| count < run.len()));
+        removed += count;
     }
-    finished.sort_unstable();
-    let mut removed = 0;
-    let mut remove = db.prepare_cached(
-        "DELETE FROM retry_queue WHERE id BETWEEN ?1 AND ?2 AND (+token = ?3 OR +token = ~?3)",
-    )?;
-    for run in finished.chunk_by(|one, next| one.token == next.token && one.id + 1 == next.id) {
-        removed += remove.execute([run[0].id, run[run.len() - 1].id, run[0].token])?;
+    for settlement in missed.into_iter().chain(others) {
+        removed += apply(db, settlement, now)?;
     }
     Ok(signed(removed))
 }
 
-/// A row that is to be removed is added to `finished`, so that neighbours go in one statement.
-fn apply(
-    db: &Connection,
-    lease @ Lease { id, token }: Lease,
-    outcome: &Outcome,
-    now: i64,
-    finished: &mut Vec<Lease>,
-) -> Result<usize> {
-    match outcome {
-        Outcome::Remove => {
-            finished.push(lease);
-            Ok(0)
-        }
-        Outcome::Next(next) => db
-            .prepare_cached(
-                "UPDATE retry_queue SET token = NULL, lane = ?3, due_at = ?4, progress = ?5,
-                     payload = coalesce(?6, payload), lapses = nullif(?7, 0), refused_by = NULL
-                 WHERE id = ?1 AND max(token, ~token) = ?2",
-            )?
-            .execute(params![id, token, next.lane as i64, now + micros(next.delay), next.progress, next.payload, next.lapses]),
-        Outcome::Release(release) => db
-            .prepare_cached(
-                "UPDATE retry_queue SET token = iif(?3, ~?2, NULL), lapses = nullif(coalesce(lapses, 0) + ?4, 0),
-                     due_at = min(enqueued_at, ?5)
-                 WHERE id = ?1 AND token = ?2",
-            )?
-            .execute(params![id, token, release.charged, release.lapsed, now]),
-        Outcome::Unreadable { worker } => db
-            .prepare_cached(
-                "UPDATE retry_queue SET token = NULL, due_at = ?3, refused_by = replace(coalesce(refused_by, ''), ?4, '') || ?4
-                 WHERE id = ?1 AND max(token, ~token) = ?2",
-            )?
-            .execute(params![id, token, now, refuser(*worker)]),
+fn apply(db: &Connection, settlement: &Settlement, now: i64) -> Result<usize> {
+    let id = settlement.lease.id;
+    let state = db
+        .prepare_cached("SELECT lane, token, enqueued_at, due_at, lapses, refused_by FROM retry_queue WHERE id = ?1")?
+        .query_row([id], |row| Columns::try_from(row).map(RowState::from))
+        .optional()?;
+    let Some(state) = state.filter(|state| state.accepts(settlement)) else { return Ok(0) };
+    if let Some(details) = &settlement.dead_letter {
+        db.prepare_cached(
+            "INSERT INTO retry_dead_letters (function, request_id, details, payload)
+             SELECT function, request_id, ?2, payload FROM retry_queue WHERE id = ?1",
+        )?
+        .execute(params![id, details])?;
     }
+    let Some((lane, token, _, due_at, lapses, refused_by)) =
+        state.after(settlement, now).map(Columns::from)
+    else {
+        return db.prepare_cached("DELETE FROM retry_queue WHERE id = ?1")?.execute([id]);
+    };
+    let (progress, payload) = settlement.content();
+    db.prepare_cached(
+        "UPDATE retry_queue SET lane = ?2, token = ?3, due_at = ?4, lapses = ?5, refused_by = ?6,
+             progress = coalesce(?7, progress), payload = coalesce(?8, payload) WHERE id = ?1",
+    )?
+    .execute(params![id, lane, token, due_at, lapses, refused_by, progress, payload])?;
+    Ok(0)
 }
