@@ -168,6 +168,15 @@ fn trouble(error: &sqlx::Error) -> Trouble {
     }
 }
 
+/// Methods that each run one function in a transaction.
+macro_rules! transactions {
+    ($db:ident; $($name:ident($($input:ident: $kind:ty),*) -> $output:ty = $work:expr;)*) => {$(
+        fn $name(&self, $($input: $kind),*) -> Answer<'_, $output> {
+            self.run(move |$db| Box::pin(async move { $work.await }))
+        }
+    )*};
+}
+
 impl Backend for Postgres {
     fn name(&self) -> &str {
         &self.name
@@ -188,18 +197,6 @@ impl Backend for Postgres {
         })
     }
 
-    fn count(&self, function: Arc<str>, most: [u64; 3]) -> Answer<'_, [u64; 3]> {
-        self.run(move |db| Box::pin(async move { queue::count(db, &function, most).await }))
-    }
-
-    fn workers(&self, function: Arc<str>) -> Answer<'_, Vec<i64>> {
-        self.run(|db| Box::pin(async move { processes::workers(db, &function).await }))
-    }
-
-    fn leave(&self, process: i64, worker: i64) -> Answer<'_, ()> {
-        self.run(move |db| Box::pin(processes::leave(db, process, worker)))
-    }
-
     fn announce(&self, function: &Arc<str>) {
         self.signals.announce(function);
     }
@@ -208,34 +205,17 @@ impl Backend for Postgres {
         Some(self.inbox_insert)
     }
 
-    fn functions(&self) -> Answer<'_, Vec<String>> {
-        self.run(|db| Box::pin(overview::functions(db)))
-    }
-
-    fn tally(&self, function: Arc<str>) -> Answer<'_, Tally> {
-        self.run(|db| Box::pin(async move { overview::tally(db, &function).await }))
-    }
-
-    fn set_paused(&self, function: Arc<str>, is_paused: bool) -> Answer<'_, ()> {
-        self.run(move |db| {
-            Box::pin(async move { overview::set_paused(db, &function, is_paused).await })
-        })
-    }
-
-    fn last_id(&self, _: Arc<str>, list: List) -> Answer<'_, i64> {
-        self.run(move |db| Box::pin(lists::last_id(db, list)))
-    }
-
-    fn page(&self, function: Arc<str>, page: Page) -> Answer<'_, Vec<Listed>> {
-        self.run(move |db| Box::pin(async move { lists::page(db, &function, page).await }))
-    }
-
-    fn clear(&self, function: Arc<str>, change: ListChange) -> Answer<'_, u64> {
-        self.run(|db| Box::pin(async move { lists::clear(db, &function, &change).await }))
-    }
-
-    fn find_letter(&self, function: Arc<str>, request_id: String) -> Answer<'_, Option<i64>> {
-        self.run(|db| Box::pin(async move { lists::find_letter(db, &function, &request_id).await }))
+    transactions! { db;
+        count(function: Arc<str>, most: [u64; 3]) -> [u64; 3] = queue::count(db, &function, most);
+        workers(function: Arc<str>) -> Vec<i64> = processes::workers(db, &function);
+        leave(process: i64, worker: i64) -> () = processes::leave(db, process, worker);
+        functions() -> Vec<String> = overview::functions(db);
+        tally(function: Arc<str>) -> Tally = overview::tally(db, &function);
+        set_paused(function: Arc<str>, is_paused: bool) -> () = overview::set_paused(db, &function, is_paused);
+        last_id(_function: Arc<str>, list: List) -> i64 = lists::last_id(db, list);
+        page(function: Arc<str>, page: Page) -> Vec<Listed> = lists::page(db, &function, page);
+        clear(function: Arc<str>, change: ListChange) -> u64 = lists::clear(db, &function, &change);
+        find_letter(function: Arc<str>, id: String) -> Option<i64> = lists::find_letter(db, &function, &id);
     }
 
     fn timer_status(&self, timer: &str) -> Answer<'_, Option<String>> {
@@ -264,16 +244,10 @@ impl Database for Postgres {
         self.run_on(&self.heartbeats, move |db| Box::pin(processes::beat(db, process)))
     }
 
-    fn reap(&self, dead: Pulse) -> Answer<'_, u64> {
-        self.run(move |db| Box::pin(processes::reap(db, dead)))
-    }
-
-    fn claims_of(&self, process: i64) -> Answer<'_, Vec<(String, Lease)>> {
-        self.run(move |db| Box::pin(processes::claims_of(db, process)))
-    }
-
-    fn poll(&self, lanes: Vec<(i64, Lane)>) -> Answer<'_, Vec<i64>> {
-        self.run(|db| Box::pin(processes::poll(db, lanes)))
+    transactions! { db;
+        reap(dead: Pulse) -> u64 = processes::reap(db, dead);
+        claims_of(process: i64) -> Vec<(String, Lease)> = processes::claims_of(db, process);
+        poll(lanes: Vec<(i64, Lane)>) -> Vec<i64> = processes::poll(db, lanes);
     }
 
     /// A listener gets no notifications through a pooler, so there only the poll wakes the workers.

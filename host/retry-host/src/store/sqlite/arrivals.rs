@@ -5,18 +5,6 @@ use crate::store::exchange::{Arrival, EXCHANGE_BYTES, Exchange, LiveKeys, NewEve
 use rusqlite::{Connection, OptionalExtension, Result, params};
 use std::sync::LazyLock;
 
-pub(super) fn enqueue(
-    db: &Connection,
-    function: &str,
-    request_id: &str,
-    payload: &[u8],
-    key: Option<&[u8]>,
-    due_at: i64,
-) -> Result<usize> {
-    db.prepare_cached("INSERT INTO retry_queue (function, request_id, payload, key, enqueued_at, due_at) VALUES (?1, ?2, ?3, ?4, ?5, ?5)")?
-        .execute(params![function, request_id, payload, key, due_at])
-}
-
 /// Several rows in a statement share the cost of opening the table's indexes.
 pub(super) fn enqueue_all(
     db: &Connection,
@@ -50,7 +38,8 @@ pub(super) fn enqueue_all(
     }
     for (arrival, event) in rest {
         let due_at = now + micros(arrival.delay);
-        enqueue(db, function, &event.request_id, &event.payload, arrival.key.as_deref(), due_at)?;
+        db.prepare_cached("INSERT INTO retry_queue (function, request_id, payload, key, enqueued_at, due_at) VALUES (?1, ?2, ?3, ?4, ?5, ?5)")?
+            .execute(params![function, event.request_id, event.payload, arrival.key, due_at])?;
     }
     Ok(())
 }

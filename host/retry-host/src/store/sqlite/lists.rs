@@ -1,6 +1,5 @@
 //! The dead letters and undelivered records in a SQLite database.
 
-use super::arrivals::enqueue;
 use super::queue::{add_to_backlog, bytes};
 use crate::store::database::{lane, signed};
 use crate::store::list::{List, ListChange, Listed, Page};
@@ -50,7 +49,7 @@ pub(super) fn clear(db: &Connection, function: &str, change: &ListChange, now: i
     let mut cleared = 0;
     for (id, request_id) in rows {
         cleared += match (list, redrive) {
-            (List::DeadLetters, _) => take_letter(db, function, *id, redrive, now)?,
+            (List::DeadLetters, _) => take_letter(db, *id, redrive, now)?,
             (List::Records, true) => db
                 .prepare_cached("UPDATE retry_queue SET due_at = ?3, progress = '' WHERE id = ?1 AND request_id = ?2 AND lane > 0 AND token IS NULL")?
                 .execute(params![id, request_id, now])?,
@@ -64,14 +63,11 @@ pub(super) fn clear(db: &Connection, function: &str, change: &ListChange, now: i
 }
 
 /// Returns the number of letters taken.
-fn take_letter(db: &Connection, function: &str, id: i64, redrive: bool, now: i64) -> Result<usize> {
-    let letter: Option<(String, Vec<u8>)> = db
-        .prepare_cached("SELECT request_id, payload FROM retry_dead_letters WHERE id = ?1 AND ?2")?
-        .query_row(params![id, redrive], |row| Ok((row.get(0)?, bytes(row, 1)?)))
-        .optional()?;
-    if let Some((request_id, payload)) = letter {
-        enqueue(db, function, &request_id, &payload, None, now)?;
-    }
+fn take_letter(db: &Connection, id: i64, redrive: bool, now: i64) -> Result<usize> {
+    db.prepare_cached(
+        "INSERT INTO retry_queue (function, request_id, payload, enqueued_at, due_at)
+         SELECT function, request_id, CAST(payload AS BLOB), ?3, ?3 FROM retry_dead_letters WHERE id = ?1 AND ?2",
+    )?.execute(params![id, redrive, now])?;
     db.prepare_cached("DELETE FROM retry_dead_letters WHERE id = ?1")?.execute([id])
 }
 

@@ -131,57 +131,36 @@ fn trouble(error: &rusqlite::Error) -> Trouble {
     }
 }
 
+/// Methods that each run one function in a transaction.
+macro_rules! transactions {
+    ($db:ident, $now:ident; $($purpose:ident $name:ident($($input:ident: $kind:ty),*) -> $output:ty = $work:expr;)*) => {$(
+        fn $name(&self, $($input: $kind),*) -> Answer<'_, $output> {
+            self.0.run(Purpose::$purpose, move |$db, #[allow(unused_variables)] $now| $work)
+        }
+    )*};
+}
+
 impl<Way: Transactions> Backend for Sqlite<Way> {
     fn name(&self) -> &str {
         self.0.name()
-    }
-
-    fn exchange(&self, exchange: Arc<Exchange>) -> Answer<'_, Reply> {
-        self.0.run(Purpose::Write, move |db, now| queue::exchange(db, &exchange, now))
-    }
-
-    fn count(&self, function: Arc<str>, most: [u64; 3]) -> Answer<'_, [u64; 3]> {
-        self.0.run(Purpose::Read, move |db, _| queue::count(db, &function, most))
-    }
-
-    fn workers(&self, function: Arc<str>) -> Answer<'_, Vec<i64>> {
-        self.0.run(Purpose::Read, move |db, _| processes::workers(db, &function))
-    }
-
-    fn leave(&self, process: i64, worker: i64) -> Answer<'_, ()> {
-        self.0.run(Purpose::Write, move |db, _| processes::leave(db, process, worker))
     }
 
     fn inbox_insert(&self) -> Option<&'static str> {
         Some("INSERT INTO retry_inbox (function, request_id, payload) VALUES ($1, $2, $3)")
     }
 
-    fn functions(&self) -> Answer<'_, Vec<String>> {
-        self.0.run(Purpose::Read, |db, _| overview::functions(db))
-    }
-
-    fn tally(&self, function: Arc<str>) -> Answer<'_, Tally> {
-        self.0.run(Purpose::Read, move |db, now| overview::tally(db, &function, now))
-    }
-
-    fn set_paused(&self, function: Arc<str>, is_paused: bool) -> Answer<'_, ()> {
-        self.0.run(Purpose::Write, move |db, _| overview::set_paused(db, &function, is_paused))
-    }
-
-    fn last_id(&self, _: Arc<str>, list: List) -> Answer<'_, i64> {
-        self.0.run(Purpose::Read, move |db, _| lists::last_id(db, list))
-    }
-
-    fn page(&self, function: Arc<str>, page: Page) -> Answer<'_, Vec<Listed>> {
-        self.0.run(Purpose::Read, move |db, _| lists::page(db, &function, page))
-    }
-
-    fn clear(&self, function: Arc<str>, change: ListChange) -> Answer<'_, u64> {
-        self.0.run(Purpose::Write, move |db, now| lists::clear(db, &function, &change, now))
-    }
-
-    fn find_letter(&self, function: Arc<str>, request_id: String) -> Answer<'_, Option<i64>> {
-        self.0.run(Purpose::Read, move |db, _| lists::find_letter(db, &function, &request_id))
+    transactions! { db, now;
+        Write exchange(exchange: Arc<Exchange>) -> Reply = queue::exchange(db, &exchange, now);
+        Read count(function: Arc<str>, most: [u64; 3]) -> [u64; 3] = queue::count(db, &function, most);
+        Read workers(function: Arc<str>) -> Vec<i64> = processes::workers(db, &function);
+        Write leave(process: i64, worker: i64) -> () = processes::leave(db, process, worker);
+        Read functions() -> Vec<String> = overview::functions(db);
+        Read tally(function: Arc<str>) -> Tally = overview::tally(db, &function, now);
+        Write set_paused(function: Arc<str>, is_paused: bool) -> () = overview::set_paused(db, &function, is_paused);
+        Read last_id(_function: Arc<str>, list: List) -> i64 = lists::last_id(db, list);
+        Read page(function: Arc<str>, page: Page) -> Vec<Listed> = lists::page(db, &function, page);
+        Write clear(function: Arc<str>, change: ListChange) -> u64 = lists::clear(db, &function, &change, now);
+        Read find_letter(function: Arc<str>, id: String) -> Option<i64> = lists::find_letter(db, &function, &id);
     }
 
     fn timer_status(&self, timer: &str) -> Answer<'_, Option<String>> {
@@ -205,19 +184,10 @@ impl<Way: Transactions> Backend for Sqlite<Way> {
 }
 
 impl<Way: Transactions> Database for Sqlite<Way> {
-    fn beat(&self, process: i64) -> Answer<'_, Vec<Pulse>> {
-        self.0.run(Purpose::Heartbeat, move |db, now| processes::beat(db, process, now))
-    }
-
-    fn reap(&self, dead: Pulse) -> Answer<'_, u64> {
-        self.0.run(Purpose::Write, move |db, now| processes::reap(db, dead, now))
-    }
-
-    fn claims_of(&self, process: i64) -> Answer<'_, Vec<(String, Lease)>> {
-        self.0.run(Purpose::Read, move |db, _| processes::claims_of(db, process))
-    }
-
-    fn poll(&self, lanes: Vec<(i64, Lane)>) -> Answer<'_, Vec<i64>> {
-        self.0.run(Purpose::Read, move |db, now| processes::poll(db, &lanes, now))
+    transactions! { db, now;
+        Heartbeat beat(process: i64) -> Vec<Pulse> = processes::beat(db, process, now);
+        Write reap(dead: Pulse) -> u64 = processes::reap(db, dead, now);
+        Read claims_of(process: i64) -> Vec<(String, Lease)> = processes::claims_of(db, process);
+        Read poll(lanes: Vec<(i64, Lane)>) -> Vec<i64> = processes::poll(db, &lanes, now);
     }
 }
