@@ -91,7 +91,7 @@ async fn a_kill_during_a_migration_loses_nothing() {
         delay = delay * 3 / 2;
         assert!(delay < DEADLINE, "the migration never ends");
     }
-    assert_eq!(database.number("SELECT count(*) FROM retry_migrations").await, 2);
+    assert_eq!(database.number("SELECT count(*) FROM retry_migrations").await, 3);
     assert_eq!(
         database.number("SELECT count(*) FROM retry_queue WHERE function <> 'faults'").await,
         200_004

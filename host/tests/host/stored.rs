@@ -89,13 +89,13 @@ async fn postgres_after_migration_2() {
 
 async fn several_processes_migrate_at_once(database: &Database) {
     futures_util::future::join_all((0..6).map(|_| database.store())).await;
-    assert_eq!(database.number("SELECT count(*) FROM retry_migrations").await, 2);
+    assert_eq!(database.number("SELECT count(*) FROM retry_migrations").await, 3);
     assert_eq!(database.number("SELECT version FROM retry_schema").await, 1);
 }
 
 async fn a_later_migration_is_no_obstacle(database: &Database) {
     let later =
-        "INSERT INTO retry_migrations VALUES (3); ALTER TABLE retry_queue ADD COLUMN later text";
+        "INSERT INTO retry_migrations VALUES (4); ALTER TABLE retry_queue ADD COLUMN later text";
     database.execute(later).await;
     a_result_is_kept_until_the_store_is_back(database).await;
 }

@@ -21,7 +21,7 @@ pub(in crate::store) struct Schema {
 }
 
 impl Schema {
-    pub(in crate::store) const MIGRATIONS: usize = 2;
+    pub(in crate::store) const MIGRATIONS: usize = 3;
     pub(in crate::store) const NONE: Self = Self { version: SCHEMA_VERSION, applied: 0 };
 
     pub(in crate::store) fn is_outdated(self) -> bool {

@@ -8,8 +8,11 @@ use sqlx::postgres::{PgConnectOptions, PgSslMode};
 use sqlx::{AssertSqlSafe, Result, query};
 use std::time::Duration;
 
-const MIGRATIONS: [&str; Schema::MIGRATIONS] =
-    [include_str!("migrations/1_queue.sql"), include_str!("migrations/2_workers.sql")];
+const MIGRATIONS: [&str; Schema::MIGRATIONS] = [
+    include_str!("migrations/1_queue.sql"),
+    include_str!("migrations/2_workers.sql"),
+    include_str!("migrations/3_operations.sql"),
+];
 
 /// For building an index on a long queue, or waiting for another process to.
 const MIGRATION_LIMIT: Duration = Duration::from_secs(600);

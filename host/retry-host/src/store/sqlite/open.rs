@@ -7,8 +7,11 @@ use rusqlite::{Connection, ErrorCode, OpenFlags, Result, TransactionBehavior};
 use std::path::Path;
 use std::time::Duration;
 
-const MIGRATIONS: [&str; Schema::MIGRATIONS] =
-    [include_str!("migrations/1_queue.sql"), include_str!("migrations/2_workers.sql")];
+const MIGRATIONS: [&str; Schema::MIGRATIONS] = [
+    include_str!("migrations/1_queue.sql"),
+    include_str!("migrations/2_workers.sql"),
+    include_str!("migrations/3_operations.sql"),
+];
 
 // Processes that switch a new file to WAL together get "busy" at once, whatever the busy handler.
 #[fixed_delay_retry(-1, "20ms", max_elapsed = "10s", level = "debug", retry_if = |error| error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy))]
