@@ -8,13 +8,9 @@
 )]
 
 pub mod azurite;
-#[path = "../../../tests/testkit/events.rs"]
-pub mod events;
 #[cfg(doctest)]
 mod manual;
 pub mod moto;
-#[path = "../../../tests/testkit/proxy.rs"]
-pub mod proxy;
 pub mod rabbit;
 
 use retry_host::QueueSource;

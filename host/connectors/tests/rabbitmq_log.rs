@@ -1,8 +1,8 @@
 //! lapin logs from threads of its own, so this test needs the process's subscriber.
 
+use brokerkit::Broker;
+use brokerkit::rabbit::Quorum;
 use retry_host::{InvocationContext, QueueTrigger};
-use testkit::Broker;
-use testkit::rabbit::Quorum;
 
 #[tokio::test]
 async fn a_first_start_logs_no_error_and_no_password_at_any_level() {

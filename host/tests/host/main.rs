@@ -11,7 +11,6 @@ mod isolation;
 mod kafka;
 mod leases;
 mod limits;
-mod log;
 mod payloads;
 mod place;
 #[cfg(feature = "postgres")]
@@ -29,3 +28,5 @@ mod telemetry;
 mod timer;
 mod timer_trouble;
 mod transactions;
+
+use testlog as log;

@@ -6,6 +6,10 @@
 mod timed;
 
 use aws_sdk_sqs::types::DeleteMessageBatchRequestEntry;
+use brokerkit::azurite::{self, Azurite};
+use brokerkit::moto::Moto;
+use brokerkit::rabbit::{Classic, Quorum, Rabbit};
+use brokerkit::{Broker, fresh_name};
 use futures_util::StreamExt;
 use lapin::options::{BasicAckOptions, BasicConsumeOptions, BasicQosOptions};
 use lapin::types::FieldTable;
@@ -13,10 +17,6 @@ use retry_host::{BoxError, InvocationContext, QueueSource, QueueTrigger};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
-use testkit::azurite::{self, Azurite};
-use testkit::moto::Moto;
-use testkit::rabbit::{Classic, Quorum, Rabbit};
-use testkit::{Broker, fresh_name};
 use tokio::sync::Notify;
 
 const HIDDEN: Duration = Duration::from_secs(600);

@@ -1,12 +1,13 @@
 //! What is particular to Queue Storage.
 
-use crate::log::{Log, logging};
 use crate::starting::{declining, refusal, taking};
 use azure_core::credentials::{AccessToken, TokenCredential, TokenRequestOptions};
 use azure_core::time::OffsetDateTime;
 use azure_storage_queue::QueueClient;
 use azure_storage_queue::models::QueueClientSendMessageOptions;
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+use brokerkit::azurite::{self, Azurite, account_sas, connection_string, queue_sas};
+use brokerkit::{Broker, address_in, eventually, fresh_name};
 use retry_azure::{MessageEncoding, StorageQueue};
 use retry_host::{InvocationContext, QueueTrigger};
 use retry_runtime::ErrorClass::{Permanent, Transient};
@@ -14,10 +15,9 @@ use retry_runtime::RetryPolicy;
 use serde_json::{Value, json};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
-use testkit::azurite::{self, Azurite, account_sas, connection_string, queue_sas};
 use testkit::events::Events;
 use testkit::proxy::Proxy;
-use testkit::{Broker, address_in, eventually, fresh_name};
+use testlog::{Log, logging};
 
 const DAY: Duration = Duration::from_hours(24);
 

@@ -1,7 +1,7 @@
 //! What every source must do. Real brokers keep real time, so a wait is checked only for not ending early.
 
-use crate::log::{Log, logging};
 use crate::starting::refusal;
+use brokerkit::{Broker, VISIBILITY, eventually, fresh_name};
 use retry_host::{BoxError, InvocationContext, QueueTrigger};
 use retry_runtime::{ClassifyExt, ErrorClass, RetryPolicy};
 use serde_json::Value;
@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 use testkit::proxy::Proxy;
-use testkit::{Broker, VISIBILITY, eventually, fresh_name};
+use testlog::{Log, logging};
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::sync::watch;
 use tokio::time::sleep;
@@ -39,17 +39,17 @@ macro_rules! suite {
     ($broker:ty: $($test:ident),*) => {$(
         #[tokio::test(flavor = "multi_thread")]
         async fn $test() {
-            super::$test(<$broker as testkit::Broker>::create().await).await;
+            super::$test(<$broker as brokerkit::Broker>::create().await).await;
         }
     )*};
 }
 
 suite! {
     memory: crate::memory::Memory, Death::OfRuntime;
-    azurite: testkit::azurite::Azurite, Death::Counted;
-    moto: testkit::moto::Moto, Death::Counted;
-    quorum: testkit::rabbit::Quorum, Death::Counted;
-    classic: testkit::rabbit::Classic, Death::Uncounted;
+    azurite: brokerkit::azurite::Azurite, Death::Counted;
+    moto: brokerkit::moto::Moto, Death::Counted;
+    quorum: brokerkit::rabbit::Quorum, Death::Counted;
+    classic: brokerkit::rabbit::Classic, Death::Uncounted;
 }
 
 const SECOND: Duration = Duration::from_secs(1);

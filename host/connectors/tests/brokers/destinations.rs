@@ -1,6 +1,7 @@
 //! SQS and SNS as an invoker's destinations.
 
 use aws_sdk_sqs::types::Message;
+use brokerkit::{fresh_name, moto};
 use retry_aws::{SnsDestination, SqsDestination};
 use retry_host::{Destination, InvocationContext, Invoker};
 use retry_runtime::ClassifyExt;
@@ -8,7 +9,6 @@ use serde_json::{Value, json};
 use std::collections::BTreeMap;
 use std::time::Duration;
 use testkit::events::Events;
-use testkit::{fresh_name, moto};
 
 /// Fails each event with the text under its key `error`. Returns the request ids.
 async fn fail(destination: impl Destination, events: Vec<Value>) -> Vec<String> {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 async fn check(example: &str, server: &str) {
-    testkit::address_in(server);
+    brokerkit::address_in(server);
     let program =
         std::env::current_exe().unwrap().ancestors().nth(2).unwrap().join("examples").join(example);
     let output = tokio::process::Command::new(program).kill_on_drop(true).output();

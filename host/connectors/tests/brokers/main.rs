@@ -4,8 +4,6 @@ mod azure;
 mod conformance;
 mod destinations;
 mod examples;
-#[path = "../../../tests/host/log.rs"]
-mod log;
 mod memory;
 mod rabbitmq;
 mod sqs;

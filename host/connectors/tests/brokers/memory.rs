@@ -1,11 +1,11 @@
 //! The memory source, behind a socket that a proxy can cut as it cuts a server's.
 
+use brokerkit::{Broker, VISIBILITY};
 use retry_host::{BoxError, InvocationRecord, MemoryQueue, QueueMessage, QueueRules, QueueSource};
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
-use testkit::{Broker, VISIBILITY};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 

@@ -1,7 +1,8 @@
 //! What is particular to RabbitMQ.
 
-use crate::log::{Log, logging};
 use crate::starting::{declining, refusal, taking};
+use brokerkit::rabbit::{self, Classic, Quorum};
+use brokerkit::{Broker, address_in, eventually, fresh_name, setting};
 use lapin::options::{BasicPublishOptions, QueueDeclareOptions, QueueDeleteOptions};
 use lapin::types::{AMQPValue, FieldArray, FieldTable};
 use lapin::{BasicProperties, Connection, ConnectionProperties};
@@ -13,8 +14,7 @@ use serde_json::Value;
 use std::collections::BTreeSet;
 use std::time::Duration;
 use testkit::events::Events;
-use testkit::rabbit::{self, Classic, Quorum};
-use testkit::{Broker, address_in, eventually, fresh_name, setting};
+use testlog::{Log, logging};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 fn text(text: &str) -> AMQPValue {

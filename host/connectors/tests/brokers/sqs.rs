@@ -1,9 +1,10 @@
 //! What is particular to SQS as a source.
 
-use crate::log::{Log, logging};
 use crate::starting::{declining, refusal};
 use aws_sdk_sqs::types::MessageAttributeValue;
 use axum::http::{HeaderMap, StatusCode};
+use brokerkit::moto::{self, Moto, SESSION_TOKEN};
+use brokerkit::{Broker, fresh_name};
 use retry_aws::SqsQueue;
 use retry_host::{InvocationContext, QueueSource, QueueTrigger};
 use retry_runtime::ErrorClass::{Permanent, Transient};
@@ -11,8 +12,7 @@ use retry_runtime::RetryPolicy;
 use serde_json::{Value, json};
 use std::time::Duration;
 use testkit::events::Events;
-use testkit::moto::{self, Moto, SESSION_TOKEN};
-use testkit::{Broker, fresh_name};
+use testlog::{Log, logging};
 
 /// A client of a server that gives each operation this answer. It is for what moto never says.
 async fn scripted(

@@ -1,9 +1,9 @@
 //! Triggers that several files of tests start.
 
-use crate::log::{Log, logging};
 use retry_host::{BoxError, InvocationContext, QueueSource, QueueTrigger};
 use retry_runtime::{Classify, ClassifyExt, ErrorClass};
 use serde_json::Value;
+use testlog::{Log, logging};
 
 /// Fails every message for good. The log gets the records.
 pub async fn declining(source: impl QueueSource) -> (QueueTrigger, Log<Value>) {

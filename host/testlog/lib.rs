@@ -1,5 +1,13 @@
 //! A list that handlers and destinations append to, and tests wait on.
 
+#![allow(
+    clippy::missing_panics_doc,
+    clippy::must_use_candidate,
+    clippy::new_without_default,
+    missing_docs,
+    reason = "it is for tests"
+)]
+
 use retry_host::{BoxError, Destination, InvocationRecord};
 use serde_json::Value;
 use std::time::Duration;
@@ -50,6 +58,7 @@ impl Destination for Log<Value> {
 }
 
 /// A handler that is given a clone of `$log` and runs `$body`.
+#[macro_export]
 macro_rules! logging {
     ($log:ident, |$($parameter:tt: $kind:ty),*| $body:expr) => {{
         let $log = $log.clone();
@@ -59,5 +68,3 @@ macro_rules! logging {
         }
     }};
 }
-
-pub(crate) use logging;
