@@ -51,6 +51,7 @@ mod invoker;
 mod json;
 mod json_lines;
 mod lock;
+mod progress;
 mod queue;
 mod record;
 mod report;

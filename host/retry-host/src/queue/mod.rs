@@ -6,7 +6,6 @@ mod failures;
 pub(crate) mod intake;
 mod options;
 mod payload;
-pub(crate) mod progress;
 mod statement;
 mod stats;
 mod undelivered;

@@ -1,6 +1,6 @@
 //! A record that waits for its destination.
 
-use super::progress::Progress;
+use crate::progress::Progress;
 use crate::store::{Lane, Listed};
 use std::fmt;
 
