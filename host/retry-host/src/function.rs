@@ -73,13 +73,15 @@ impl Function {
         &self,
         call: impl Future<Output = Result<T, Fault>>,
     ) -> Result<T, Fault> {
-        let limit = self.timeout;
-        let mut call = std::pin::pin!(guarded(call));
-        let Some(limit) = limit else { return call.await };
-        tokio::time::timeout(limit, &mut call).await.unwrap_or_else(|_| {
-            let message = format!("Task timed out after {:.2} seconds", limit.as_secs_f64());
-            Err(Fault::new(ErrorClass::Transient, "Sandbox.Timedout", message))
+        // The guard is outermost, because a call that times out may panic as it is dropped.
+        guarded(async {
+            let Some(limit) = self.timeout else { return call.await };
+            tokio::time::timeout(limit, call).await.unwrap_or_else(|_| {
+                let message = format!("Task timed out after {:.2} seconds", limit.as_secs_f64());
+                Err(Fault::new(ErrorClass::Transient, "Sandbox.Timedout", message))
+            })
         })
+        .await
     }
 
     /// Makes one attempt at an event. The outer error means that the event cannot be read.

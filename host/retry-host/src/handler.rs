@@ -3,7 +3,7 @@
 use crate::fault::Fault;
 use crate::{BoxError, BoxFuture, InvocationContext};
 use retry_runtime::ErrorClass;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 use std::sync::Arc;
 
@@ -62,6 +62,11 @@ impl<T: 'static, E: Into<BoxError> + 'static> TypedHandler<T, E> {
             }))
         })
     }
+}
+
+/// Reads an event's JSON. Senders on Windows often begin it with a byte order mark.
+pub(crate) fn read<'a, T: Deserialize<'a>>(event: &'a [u8]) -> serde_json::Result<T> {
+    serde_json::from_slice(event.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(event))
 }
 
 /// Writes the result as JSON. A result that cannot be written, or is too large, is a permanent

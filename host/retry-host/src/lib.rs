@@ -61,6 +61,7 @@ mod stop;
 mod store;
 mod stream;
 mod timer;
+mod verdict;
 
 pub use broker::{
     MemoryQueue, QueueMessage, QueueRules, QueueSource, QueueTrigger, QueueTriggerBuilder,

@@ -1,4 +1,4 @@
-//! What the queue remembers about a row between attempts.
+//! What is remembered about an event between attempts.
 
 use crate::fault::{ErrorPayload, Fault};
 use crate::runtime_private::Counts;
@@ -33,9 +33,5 @@ impl Progress {
     pub(crate) fn note(&mut self, fault: Fault) {
         self.last_was_throttle = fault.is_throttle();
         self.last_error = Some(fault.payload);
-    }
-
-    pub(crate) fn last_message(&self) -> Option<&str> {
-        self.last_error.as_ref().map(|error| &*error.error_message)
     }
 }

@@ -13,6 +13,14 @@ use tokio::time::sleep;
 
 type Builder = InvokerBuilder<String, BoxError>;
 
+struct PanicsWhenDropped;
+
+impl Drop for PanicsWhenDropped {
+    fn drop(&mut self) {
+        std::panic::resume_unwind(Box::new("boom"));
+    }
+}
+
 /// Each letter of the event says what one attempt does. The last one repeats.
 async fn timeline(
     script: &str,
@@ -25,6 +33,10 @@ async fn timeline(
             b't' => Err("busy").throttled()?,
             b'x' => Err("bad event").permanent()?,
             b'h' => pending().await,
+            b'd' => {
+                let _held = PanicsWhenDropped;
+                pending().await
+            }
             b'p' => std::panic::resume_unwind(Box::new("boom")),
             _ => "done",
         }
@@ -57,6 +69,7 @@ async fn errors_panics_and_timeouts_are_retried_after_60_and_120_seconds() {
         ("e", [0, 60, 180], "Error"),
         ("p", [0, 60, 180], "Runtime.Panic"),
         ("h", [0, 63, 186], "Sandbox.Timedout"),
+        ("d", [0, 63, 186], "Runtime.Panic"),
     ] {
         let (ages, record, letters) = timeline(script, |builder| builder.timeout(secs(3))).await;
         assert_eq!(

@@ -180,7 +180,7 @@ async fn damaged_rows_become_dead_letters_with_their_bytes() {
         .await
         .unwrap();
     invoker.drained().await.unwrap();
-    assert_eq!(failures.all()[0]["requestPayload"], "\u{fffd}{");
+    assert_eq!(failures.all()[0]["requestPayload"], serde_json::json!({"base64": "/3s="}));
     database.execute("UPDATE retry_dead_letters SET details = ''").await;
     assert_eq!(invoker.dead_letters(None, 1).await.unwrap()[0].payload(), b"\xff{");
 }

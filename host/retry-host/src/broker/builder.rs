@@ -1,10 +1,10 @@
 //! A queue trigger's settings.
 
-use super::delivery::{self, Consumer, SETTLING};
+use super::delivery::{Consumer, SETTLING};
 use super::{QueueSource, QueueTrigger, receive};
 use crate::destination::AnyDestination;
 use crate::function::Function;
-use crate::handler::TypedHandler;
+use crate::handler::{self, TypedHandler};
 use crate::stop::{Running, Stop};
 use crate::{BoxError, Destination, Error, InvocationContext, report};
 use retry_runtime::{ErrorClass, RetryPolicy};
@@ -67,7 +67,7 @@ impl QueueTrigger {
             function: Function::of_events(name.into()),
             source,
             handler: TypedHandler::new(handler),
-            read: |body| delivery::read(body),
+            read: |body| handler::read(body),
             policy: None,
             concurrency: None,
             on_success: None,

@@ -6,16 +6,12 @@ use crate::destination::AnyDestination;
 use crate::fault::Fault;
 use crate::function::Function;
 use crate::handler::{Ending, EventHandler};
-use crate::record::{RequestContext, Response};
+use crate::progress::Progress;
 use crate::report::{self, Subject};
-use crate::runtime_private::Counts;
-use crate::step::EventRetries;
 use crate::stop::Stop;
-use crate::{Condition, InvocationContext, InvocationRecord};
-use base64::prelude::{BASE64_STANDARD, Engine};
+use crate::verdict::{Attempt, Event, Verdict};
+use crate::{Condition, InvocationContext};
 use retry_runtime::ErrorClass;
-use serde::Deserialize;
-use serde_json::value::{RawValue, to_raw_value};
 use std::sync::Arc;
 use std::time::Duration;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
@@ -38,13 +34,6 @@ pub(super) struct Consumer<S> {
     pub stop: Stop,
 }
 
-enum Verdict {
-    /// With a record, if there is a destination for it.
-    Complete(Option<InvocationRecord>),
-    Retry(Duration),
-    Poison(InvocationRecord),
-}
-
 impl<S: QueueSource> Consumer<S> {
     pub(super) async fn deliver(
         self: &Arc<Self>,
@@ -55,118 +44,76 @@ impl<S: QueueSource> Consumer<S> {
         if message.delivery_count == 1 {
             report::received(name, 1);
         }
-        let mut held = Held::new(name, &self.source, message, self.rules.visibility_timeout);
-        let verdict = self.judge(&mut held).await;
-        let settling = self.settling.try_acquire();
-        let _slot = settling.is_err().then_some(slot);
-        self.stop.within_grace(CALL_LIMIT, self.carry_out(&mut held, verdict)).await;
-    }
-
-    async fn judge(self: &Arc<Self>, held: &mut Held<'_, S>) -> Verdict {
-        let (name, policy, started) = (&self.function.name, &self.rules.policy, Instant::now());
-        let (id, age) = (held.message.id.clone(), held.message.age);
-        let earlier = held.message.delivery_count - 1;
-        let counts = Counts { retries: earlier, throttles: 0 };
-        let retries = EventRetries { function: name, request_id: &id, policy, counts };
-
-        if policy.max_retry_count().is_some_and(|most| earlier > most) {
-            let cause = "no delivery is left, and the last one ended without a result: its worker was lost, was shut down or could not reach the broker";
-            let fault = Fault::new(ErrorClass::Transient, "Runtime.ExitError", cause);
-            return self.refuse(&held.message, Condition::RetriesExhausted, Some(&fault));
-        } else if self.rules.concurrency == 0 {
-            return self.refuse(&held.message, Condition::ZeroReservedConcurrency, None);
-        } else if retries.is_too_old(age) {
-            return self.refuse(&held.message, Condition::EventAgeExceeded, None);
-        }
-
-        let Some(ending) = self.attempt(held).await else { return Verdict::Retry(Duration::ZERO) };
-        let message = &held.message;
-        let record = |condition, response| self.record(message, earlier + 1, condition, response);
-        let fault = match ending {
-            Ok(result) => {
-                retries.succeeded();
-                let result = result.map(Response::Result);
-                return Verdict::Complete(result.map(|result| record(Condition::Success, result)));
-            }
-            Err(fault) => fault,
-        };
-        report::attempt_failed(name, fault.is_throttle());
+        let (id, body) = (message.id.clone(), Arc::clone(&message.body));
+        let earlier = message.delivery_count - 1;
         // A message that comes back just before the broker deletes it might never be received.
         let margin = |lifetime: Duration| (lifetime / 10).min(Duration::from_secs(300));
         let age_limit = message.time_to_live.map(|time| time.saturating_sub(margin(time)));
-        let age = age.saturating_add(started.elapsed());
-        match retries.delivery_failed(age, age_limit, self.rules.longest_wait, &fault) {
-            Ok(wait) => Verdict::Retry(wait),
-            Err(condition) => Verdict::Poison(
-                record(condition, Response::Error(&fault.payload)).throttled(fault.is_throttle()),
-            ),
-        }
+        let mut event = Event {
+            function: name,
+            policy: &self.rules.policy,
+            request_id: &id,
+            payload: &body,
+            age: message.age,
+            progress: Progress { retries: earlier, invocations: earlier, ..Progress::default() },
+            broker_limits: Some((age_limit, self.rules.longest_wait)),
+        };
+        let mut held = Held::new(name, &self.source, message, self.rules.visibility_timeout);
+        let attempt = self.attempt(&mut event, &mut held).await;
+        let verdict = attempt.map_or(Verdict::Retry(Duration::ZERO), |ended| event.judge(ended));
+        let settling = self.settling.try_acquire();
+        let _slot = settling.is_err().then_some(slot);
+        self.stop.within_grace(CALL_LIMIT, self.carry_out(&event, &mut held, verdict)).await;
     }
 
     /// `None` if the grace period cut the attempt off.
-    async fn attempt(self: &Arc<Self>, held: &mut Held<'_, S>) -> Option<Ending> {
-        let message = &held.message;
-        if let Some(cause) = &message.decoding_error {
+    async fn attempt(
+        self: &Arc<Self>,
+        event: &mut Event<'_>,
+        held: &mut Held<'_, S>,
+    ) -> Option<Attempt> {
+        if event.policy.max_retry_count().is_some_and(|most| event.progress.retries > most) {
+            let cause = "no delivery is left, and the last one ended without a result: its worker was lost, was shut down or could not reach the broker";
+            event.progress.note(Fault::new(ErrorClass::Transient, "Runtime.ExitError", cause));
+            return Some(Attempt::Refused(Condition::RetriesExhausted));
+        }
+        let started = Instant::now();
+        Some(match event.admit(self.rules.concurrency) {
+            Ok(context) => Attempt::Made(self.invoke(held, context).await?, started.elapsed()),
+            Err(condition) => Attempt::Refused(condition),
+        })
+    }
+
+    async fn invoke(
+        self: &Arc<Self>,
+        held: &mut Held<'_, S>,
+        context: InvocationContext,
+    ) -> Option<Ending> {
+        if let Some(cause) = &held.message.decoding_error {
             return Some(Err(Fault::unreadable(cause)));
         }
-        let context = InvocationContext {
-            request_id: message.id.clone(),
-            retry_count: message.delivery_count - 1,
-            event_age: message.age,
-        };
-        let (consumer, body) = (Arc::clone(self), Arc::clone(&message.body));
+        let (consumer, body) = (Arc::clone(self), Arc::clone(&held.message.body));
         let attempt = async move {
             let call = consumer.function.invoke(&consumer.handler, &body, context);
             let ending = consumer.stop.within_grace(Duration::ZERO, call).await?;
             Some(ending.unwrap_or_else(|cause| Err(Fault::unreadable(cause))))
         };
         // In a task of its own, a handler that blocks its thread does not hold the renewals up.
-        held.during(tokio::spawn(attempt)).await.unwrap_or_else(|panic| {
-            Some(Err(Fault::new(ErrorClass::Transient, "Runtime.Panic", panic)))
-        })
-    }
-
-    /// Gives up on a message without running it.
-    fn refuse(
-        &self,
-        message: &QueueMessage<S::Receipt>,
-        condition: Condition,
-        fault: Option<&Fault>,
-    ) -> Verdict {
-        let error = fault.map(|fault| &fault.payload);
-        let cause = error.map_or(condition.why_it_never_ran(), |error| &error.error_message);
-        report::gave_up(&self.function.name, Subject::event(&message.id), 1, condition, cause);
-        let response = error.map_or(Response::NeverRan, Response::Error);
-        Verdict::Poison(self.record(message, message.delivery_count - 1, condition, response))
-    }
-
-    fn record(
-        &self,
-        message: &QueueMessage<S::Receipt>,
-        invocations: u32,
-        condition: Condition,
-        response: Response<'_>,
-    ) -> InvocationRecord {
-        let request = RequestContext {
-            request_id: message.id.clone(),
-            function_arn: self.function.name.to_string(),
-            condition,
-            approximate_invoke_count: invocations,
-        };
-        InvocationRecord::new(request, as_json(&message.body), response)
+        held.during(tokio::spawn(attempt)).await.ok()?
     }
 
     /// The message is removed last, so a crash before that repeats a copy or a record but loses none.
-    async fn carry_out(&self, held: &mut Held<'_, S>, verdict: Verdict) {
+    async fn carry_out(&self, event: &Event<'_>, held: &mut Held<'_, S>, verdict: Verdict) {
         let (record, destination, is_safe) = match verdict {
-            Verdict::Complete(record) => (record, &self.on_success, true),
+            Verdict::Succeeded(record) => (record, &self.on_success, true),
             // Another consumer may have the message by now, and then it decides.
             _ if held.is_lost() => return,
             Verdict::Retry(wait) => {
                 held.settle(Call::Retry(wait)).await;
                 return;
             }
-            Verdict::Poison(record) => {
+            Verdict::GaveUp(condition) => {
+                let record = event.failure_record(condition);
                 let is_safe = held.settle(Call::Poison(&record)).await;
                 // If the poison queue did not take the copy, the record is left for the next
                 // delivery to send. It is sent now only if there will be no next delivery.
@@ -184,20 +131,4 @@ impl<S: QueueSource> Consumer<S> {
         }
         held.settle(last).await;
     }
-}
-
-/// Reads a message's JSON. Senders on Windows often begin it with a byte order mark.
-pub(super) fn read<'a, T: Deserialize<'a>>(body: &'a [u8]) -> serde_json::Result<T> {
-    serde_json::from_slice(body.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(body))
-}
-
-/// A message as a record's payload, which has to be JSON.
-fn as_json(body: &[u8]) -> Box<RawValue> {
-    read(body).unwrap_or_else(|_| {
-        let wrapped = match str::from_utf8(body) {
-            Ok(text) => serde_json::json!({ "text": text }),
-            Err(_) => serde_json::json!({ "base64": BASE64_STANDARD.encode(body) }),
-        };
-        to_raw_value(&wrapped).unwrap_or_default()
-    })
 }

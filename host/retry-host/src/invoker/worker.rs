@@ -7,15 +7,13 @@ use crate::function::Function;
 use crate::handler::EventHandler;
 use crate::progress::Progress;
 use crate::queue::dead_letter::Details;
-use crate::record::{RequestContext, Response};
 use crate::report::{self, Subject};
-use crate::runtime_private::{Counts, caught};
-use crate::step::EventRetries;
+use crate::runtime_private::caught;
 use crate::stop::Stop;
 use crate::store::{Claim, Lane, Next, Outcome, Release, Settlement};
-use crate::{Condition, InvocationContext, InvocationRecord, Store, backoff, json};
+use crate::verdict::{Attempt, Event, Verdict};
+use crate::{Condition, InvocationRecord, Store, backoff, json};
 use retry_runtime::{ErrorClass, RetryPolicy};
-use serde_json::value::{RawValue, to_raw_value};
 use std::future::poll_fn;
 use std::pin::pin;
 use std::sync::Arc;
@@ -69,7 +67,7 @@ impl Worker {
         });
         let (settlement, load) = match self.stop.within_grace(Duration::ZERO, watched).await {
             Some(Ok(finished)) => finished,
-            // A panic outside the handler, as when one of its values is dropped.
+            // A panic in neither the handler nor the destination, as in a log's subscriber.
             Some(Err(_)) => {
                 let lost = Outcome::Release(Release { charged: true, lapsed: false });
                 (claim.lease.settle(lost), Load::Unknown)
@@ -83,72 +81,63 @@ impl Worker {
     }
 
     async fn attempt(&self, claim: &Claim) -> (Settlement, Load) {
-        let (mut progress, started) = (Progress::read(&claim.progress), Instant::now());
-        let retries = EventRetries {
+        let mut event = Event {
             function: &self.function.name,
-            request_id: &claim.request_id,
             policy: &self.policy,
-            counts: progress.counts(),
+            request_id: &claim.request_id,
+            payload: &claim.payload,
+            age: claim.age,
+            progress: Progress::read(&claim.progress),
+            broker_limits: None,
         };
-        let result = if claim.charged {
-            let message = "the worker was lost, or did not report within the timeout";
-            Err(Fault::new(ErrorClass::Transient, "Runtime.ExitError", message))
-        } else if self.concurrency == 0 {
-            return (
-                self.refuse(claim, &progress, Condition::ZeroReservedConcurrency),
-                Load::Unknown,
-            );
-        } else if retries.is_too_old(claim.age) {
-            return (self.refuse(claim, &progress, Condition::EventAgeExceeded), Load::Unknown);
-        } else {
-            let context = InvocationContext {
-                request_id: claim.request_id.clone(),
-                retry_count: progress.retries,
-                event_age: claim.age,
-            };
-            match self.function.invoke(&self.handler, &claim.payload, context).await {
-                Ok(result) => result,
-                Err(error) if self.may_suit_another(claim).await => {
-                    report::left_to_others(
-                        &self.function.name,
-                        &claim.request_id,
-                        &error.to_string(),
-                    );
-                    return (
-                        claim.lease.settle(Outcome::Unreadable { worker: self.id }),
-                        Load::Unknown,
-                    );
-                }
-                Err(error) => Err(Fault::unreadable(error)),
+        let Some(attempt) = self.invoke(claim, &event).await else {
+            return (claim.lease.settle(Outcome::Unreadable { worker: self.id }), Load::Unknown);
+        };
+        let is_refused = matches!(attempt, Attempt::Refused(_));
+        let was_throttled = event.progress.last_was_throttle;
+        let (settlement, wait) = match event.judge(attempt) {
+            Verdict::Succeeded(record) => {
+                let next = |record| record_row(Lane::SuccessRecord, &record, false);
+                return (claim.lease.settle(record.map_or(Outcome::Remove, next)), Load::Coping);
             }
-        };
-        progress.invocations = progress.invocations.saturating_add(1);
-
-        let fault = match result {
-            Ok(result) => {
-                retries.succeeded();
-                return (self.succeed(claim, &progress, result), Load::Coping);
+            Verdict::Retry(wait) => {
+                (claim.put_back(Lane::Event, wait, event.progress.write()), wait)
             }
-            Err(fault) => fault,
+            Verdict::GaveUp(condition) => (self.give_up(claim, &event, condition), Duration::MAX),
         };
-        report::attempt_failed(&self.function.name, fault.is_throttle());
-        let age = claim.age + started.elapsed();
-        let decision = retries.failed(age, fault.class, &fault.payload.error_message);
-        let delay = decision.map_or(Duration::MAX, |(delay, _)| delay);
-        let load = match (fault.is_throttle(), progress.last_was_throttle) {
-            (false, _) => Load::Coping,
-            (true, false) => Load::Throttled(delay),
-            (true, true) => Load::Unknown,
-        };
-        progress.note(fault);
-        let settlement = match decision {
-            Ok((delay, counts)) => {
-                Counts { retries: progress.retries, throttles: progress.throttles } = counts;
-                claim.put_back(Lane::Event, delay, progress.write())
-            }
-            Err(condition) => self.give_up(claim, &progress, condition),
+        let load = match (is_refused, event.progress.last_was_throttle, was_throttled) {
+            (false, false, _) => Load::Coping,
+            (false, true, false) => Load::Throttled(wait),
+            _ => Load::Unknown,
         };
         (settlement, load)
+    }
+
+    /// `None` if this worker cannot read the event, and leaves it to the others.
+    async fn invoke(&self, claim: &Claim, event: &Event<'_>) -> Option<Attempt> {
+        let started = Instant::now();
+        let ending = match event.admit(self.concurrency) {
+            _ if claim.charged => {
+                let message = "the worker was lost, or did not report within the timeout";
+                Err(Fault::new(ErrorClass::Transient, "Runtime.ExitError", message))
+            }
+            Err(condition) => return Some(Attempt::Refused(condition)),
+            Ok(context) => {
+                match self.function.invoke(&self.handler, event.payload, context).await {
+                    Ok(ending) => ending,
+                    Err(error) if self.may_suit_another(claim).await => {
+                        report::left_to_others(
+                            event.function,
+                            event.request_id,
+                            &error.to_string(),
+                        );
+                        return None;
+                    }
+                    Err(error) => Err(Fault::unreadable(error)),
+                }
+            }
+        };
+        Some(Attempt::Made(ending, started.elapsed()))
     }
 
     /// Whether the function has a worker that has not yet failed to read the event. During a deploy
@@ -160,83 +149,23 @@ impl Worker {
         workers.map_or(true, |workers| workers.iter().any(is_untried))
     }
 
-    fn succeed(
-        &self,
-        claim: &Claim,
-        progress: &Progress,
-        result: Option<Box<RawValue>>,
-    ) -> Settlement {
-        claim.lease.settle(result.map_or(Outcome::Remove, |result| {
-            self.record(claim, progress, Condition::Success, Response::Result(result))
-        }))
-    }
-
-    /// Gives up on an event without running it.
-    fn refuse(&self, claim: &Claim, progress: &Progress, condition: Condition) -> Settlement {
-        report::gave_up(
-            &self.function.name,
-            Subject::event(&claim.request_id),
-            1,
-            condition,
-            message(progress, condition),
-        );
-        self.give_up(claim, progress, condition)
-    }
-
-    fn give_up(&self, claim: &Claim, progress: &Progress, condition: Condition) -> Settlement {
+    fn give_up(&self, claim: &Claim, event: &Event<'_>, condition: Condition) -> Settlement {
+        let Progress { ref last_error, last_was_throttle, .. } = event.progress;
         let details = Details {
             condition,
-            error_code: if progress.last_error.is_none() || progress.last_was_throttle {
-                429
-            } else {
-                200
-            },
-            error_message: truncated(message(progress, condition), 1024).to_owned(),
+            error_code: if last_error.is_none() || last_was_throttle { 429 } else { 200 },
+            error_message: truncated(event.cause(condition), 1024).to_owned(),
             failed_at_ms: UNIX_EPOCH
                 .elapsed()
                 .map_or(0, |since| since.as_millis().try_into().unwrap_or(0)),
         };
-        let response = progress.last_error.as_ref().map_or(Response::NeverRan, Response::Error);
         let outcome = match self.function.on_failure {
-            Some(_) => self.record(claim, progress, condition, response),
+            Some(_) => {
+                record_row(Lane::FailureRecord, &event.failure_record(condition), last_was_throttle)
+            }
             None => Outcome::Remove,
         };
         Settlement { dead_letter: Some(json::ascii(&details)), ..claim.lease.settle(outcome) }
-    }
-
-    /// Turns the event's row into its record's, so that no crash can come between the two.
-    fn record(
-        &self,
-        claim: &Claim,
-        progress: &Progress,
-        condition: Condition,
-        response: Response<'_>,
-    ) -> Outcome {
-        let request = RequestContext {
-            request_id: claim.request_id.clone(),
-            function_arn: self.function.name.to_string(),
-            condition,
-            approximate_invoke_count: progress.invocations,
-        };
-        // Damaged bytes go in as a string. The dead letter has them exactly.
-        let event = serde_json::from_slice(&claim.payload)
-            .or_else(|_| to_raw_value(&String::from_utf8_lossy(&claim.payload)));
-        let record = InvocationRecord::new(request, event.unwrap_or_default(), response);
-        Outcome::Next(Next {
-            lane: if condition == Condition::Success {
-                Lane::SuccessRecord
-            } else {
-                Lane::FailureRecord
-            },
-            delay: Duration::ZERO,
-            progress: if condition != Condition::Success && progress.last_was_throttle {
-                Progress { last_was_throttle: true, ..Progress::default() }.write()
-            } else {
-                String::new()
-            },
-            payload: Some(serde_json::to_vec(&record).unwrap_or_default()),
-            lapses: 0,
-        })
     }
 
     async fn deliver(&self, destination: &AnyDestination, lane: Lane, claim: &Claim) -> Settlement {
@@ -268,6 +197,14 @@ impl Worker {
     }
 }
 
-fn message(progress: &Progress, condition: Condition) -> &str {
-    progress.last_message().unwrap_or(condition.why_it_never_ran())
+/// Turns the event's row into its record's, so that no crash can come between the two.
+fn record_row(lane: Lane, record: &InvocationRecord, last_was_throttle: bool) -> Outcome {
+    let progress = Progress { last_was_throttle, ..Progress::default() };
+    Outcome::Next(Next {
+        lane,
+        delay: Duration::ZERO,
+        progress: if last_was_throttle { progress.write() } else { String::new() },
+        payload: Some(serde_json::to_vec(record).unwrap_or_default()),
+        lapses: 0,
+    })
 }
