@@ -1,46 +1,56 @@
 //! Shutdown with a grace period, for the invoker, the timer, and the queue and stream triggers.
 
 use crate::Error;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep};
+use tokio_util::sync::{CancellationToken, DropGuard};
 
 pub(crate) const DEFAULT_GRACE: Duration = Duration::from_secs(10);
 
 /// A request to stop, shared by its clones.
 #[derive(Clone, Debug)]
 pub(crate) struct Stop {
-    requested_at: watch::Sender<Option<Instant>>,
+    token: CancellationToken,
+    /// When the request was first noticed. The grace period runs from then.
+    noticed_at: Arc<OnceLock<Instant>>,
     grace: Duration,
 }
 
 impl Stop {
     pub(crate) fn new(grace: Duration) -> Self {
-        Self { requested_at: watch::Sender::new(None), grace }
+        Self { token: CancellationToken::new(), noticed_at: Arc::default(), grace }
+    }
+
+    /// A stop that follows this one, and can also be requested by itself.
+    pub(crate) fn child(&self) -> Self {
+        Self { token: self.token.child_token(), ..Self::new(self.grace) }
     }
 
     pub(crate) fn request(&self) {
-        self.requested_at.send_modify(|at| _ = at.get_or_insert_with(Instant::now));
+        self.token.cancel();
     }
 
     pub(crate) fn is_requested(&self) -> bool {
-        self.requested_at.borrow().is_some()
+        self.token.is_cancelled()
     }
 
     pub(crate) fn is_past_grace(&self) -> bool {
-        self.requested_at.borrow().is_some_and(|at| at.elapsed() >= self.grace)
+        self.is_requested() && self.noticed_at.get_or_init(Instant::now).elapsed() >= self.grace
     }
 
-    pub(crate) async fn requested(&self) {
-        // This cannot fail while `self` holds a sender.
-        let _ = self.requested_at.subscribe().wait_for(Option::is_some).await;
+    /// Waits for the request, and returns how much of the grace period has passed.
+    pub(crate) async fn requested(&self) -> Duration {
+        self.token.cancelled().await;
+        self.noticed_at.get_or_init(Instant::now).elapsed()
     }
 
     /// The output of `work`, or `None` if a stop is requested first.
     pub(crate) async fn unless_requested<T>(&self, work: impl Future<Output = T>) -> Option<T> {
         tokio::select! {
             biased;
-            () = self.requested() => None,
+            _ = self.requested() => None,
             output = work => Some(output),
         }
     }
@@ -52,8 +62,7 @@ impl Stop {
         work: impl Future<Output = T>,
     ) -> Option<T> {
         let over = async {
-            self.requested().await;
-            let used = self.requested_at.borrow().map_or(Duration::ZERO, |at| at.elapsed());
+            let used = self.requested().await;
             sleep(self.grace.saturating_add(extra).saturating_sub(used)).await;
         };
         tokio::select! {
@@ -67,7 +76,7 @@ impl Stop {
 /// A background task. Dropping this asks it to stop.
 #[derive(Debug)]
 pub(crate) struct Running {
-    stop: Stop,
+    stop: DropGuard,
     result: watch::Receiver<Option<Result<(), Error>>>,
 }
 
@@ -78,7 +87,7 @@ impl Running {
     ) -> Self {
         let (sender, result) = watch::channel(None);
         tokio::spawn(async move { sender.send_replace(Some(task.await)) });
-        Self { stop, result }
+        Self { stop: stop.token.drop_guard(), result }
     }
 
     pub(crate) async fn ended(&self) -> Result<(), Error> {
@@ -88,13 +97,7 @@ impl Running {
     }
 
     pub(crate) async fn shutdown(&self) -> Result<(), Error> {
-        self.stop.request();
+        self.stop.token().cancel();
         self.ended().await
-    }
-}
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        self.stop.request();
     }
 }

@@ -13,9 +13,10 @@ use retry_runtime::ErrorClass;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
-use tokio::sync::{Mutex, OwnedSemaphorePermit, mpsc, watch};
+use tokio::sync::{Mutex, OwnedSemaphorePermit, watch};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, timeout, timeout_at};
+use tokio_util::task::TaskTracker;
 
 const MOST_RECEIVES: usize = 32;
 /// How long a receive waits for further free slots, so that it can ask for a full batch.
@@ -29,6 +30,7 @@ struct Receivers<S> {
     turn: Mutex<()>,
     /// Whether the last receive got all that it asked for. Otherwise one receiver is enough.
     is_busy: watch::Sender<bool>,
+    deliveries: TaskTracker,
 }
 
 /// Runs the trigger until it has stopped and holds no message.
@@ -40,27 +42,22 @@ pub(super) async fn run<S: QueueSource>(consumer: Arc<Consumer<S>>) -> Result<()
         batch,
         turn: Mutex::new(()),
         is_busy: watch::Sender::new(false),
+        deliveries: TaskTracker::new(),
     });
-    // Each delivery holds a sender, so the channel closes when the last one ends.
-    let (in_hand, mut all_settled) = mpsc::channel(1);
     let mut tasks = JoinSet::new();
     for index in 0..(slots / batch).min(MOST_RECEIVES) {
-        tasks.spawn(Arc::clone(&receivers).receive(index == 0, in_hand.clone()));
+        tasks.spawn(Arc::clone(&receivers).receive(index == 0));
     }
-    drop(in_hand);
     let result = tasks.join_all().await.into_iter().collect();
     let _ = timeout(CALL_LIMIT, caught(consumer.source.stop_receiving())).await;
-    all_settled.recv().await;
+    receivers.deliveries.close();
+    receivers.deliveries.wait().await;
     let _ = timeout(CALL_LIMIT, caught(consumer.source.close())).await;
     result
 }
 
 impl<S: QueueSource> Receivers<S> {
-    async fn receive(
-        self: Arc<Self>,
-        is_first: bool,
-        in_hand: mpsc::Sender<()>,
-    ) -> Result<(), Error> {
+    async fn receive(self: Arc<Self>, is_first: bool) -> Result<(), Error> {
         let Consumer { function, source, rules, stop, .. } = &*self.consumer;
         let mut failures = Failures::default();
         while let Some(Some(slots)) = stop.unless_requested(self.free_slots(is_first)).await {
@@ -79,7 +76,7 @@ impl<S: QueueSource> Receivers<S> {
                 Ok(Ok(messages)) => {
                     failures = Failures::default();
                     self.is_busy.send_replace(messages.len() >= limit);
-                    self.start(messages, slots, &in_hand).await;
+                    self.start(messages, slots).await;
                     continue;
                 }
                 Ok(Err(error)) => Fault::from_error(error),
@@ -102,7 +99,6 @@ impl<S: QueueSource> Receivers<S> {
         &self,
         messages: Vec<QueueMessage<S::Receipt>>,
         mut slots: OwnedSemaphorePermit,
-        in_hand: &mpsc::Sender<()>,
     ) -> Option<()> {
         for message in messages {
             let slot = match slots.split(1) {
@@ -110,11 +106,8 @@ impl<S: QueueSource> Receivers<S> {
                 // The source returned more than it was asked for.
                 None => Arc::clone(&self.consumer.slots).acquire_owned().await.ok()?,
             };
-            let (consumer, in_hand) = (Arc::clone(&self.consumer), in_hand.clone());
-            tokio::spawn(async move {
-                consumer.deliver(message, slot).await;
-                drop(in_hand);
-            });
+            let consumer = Arc::clone(&self.consumer);
+            self.deliveries.spawn(async move { consumer.deliver(message, slot).await });
         }
         Some(())
     }

@@ -116,7 +116,7 @@ impl Dispatcher {
             () = self.attempts.receive() => {}
             () = self.intake.arrived.notified(), if !has_turn => {}
             _ = self.changes.changed() => {}
-            () = self.stop.requested(), if !stopping => {}
+            _ = self.stop.requested(), if !stopping => {}
             () = async { sleep_until(alarm.unwrap_or_else(Instant::now)).await }, if alarm.is_some() => {}
         }
     }

@@ -109,9 +109,9 @@ impl<T: serde::Serialize + Send + Sync + 'static> Consumer<T> {
 
     /// Consumes a partition until it ends, is lost, or the trigger stops.
     async fn own(&self, partition: impl StreamPartition<Event = T>) -> Option<()> {
-        let (stop, lost) = (Stop::new(self.function.grace_period), partition.lost());
+        let (stop, lost) = (self.stop.child(), partition.lost());
         let watch = async {
-            self.stop.unless_requested(lost).await;
+            lost.await;
             stop.request();
             std::future::pending().await
         };
@@ -163,9 +163,6 @@ impl<T: serde::Serialize + Send + Sync + 'static> Consumer<T> {
             else {
                 continue;
             };
-            if self.stop.is_requested() {
-                return None;
-            }
             let (start, end) = (batch.part.start, batch.part.end);
             if self.bisects && end - start > 1 {
                 let middle = start.midpoint(end);

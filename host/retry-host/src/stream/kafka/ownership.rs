@@ -2,13 +2,13 @@
 
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 use std::sync::{Arc, mpsc};
-use tokio::sync::watch;
+use tokio_util::sync::{CancellationToken, DropGuard};
 
 const NOTHING: i64 = -1;
 
 pub(super) struct Ownership {
     /// Dropped to say that the partition is lost.
-    held: Option<watch::Sender<()>>,
+    held: Option<DropGuard>,
     /// Disconnects when the reader has let go.
     released: mpsc::Receiver<()>,
     done: Arc<AtomicI64>,
@@ -16,18 +16,18 @@ pub(super) struct Ownership {
 }
 
 pub(super) struct Hold {
-    pub held: watch::Receiver<()>,
+    pub lost: CancellationToken,
     done: Arc<AtomicI64>,
     _released: mpsc::Sender<()>,
 }
 
 impl Ownership {
     pub(super) fn new() -> (Self, Hold) {
-        let ((holder, held), (guard, released)) = (watch::channel(()), mpsc::channel());
+        let (lost, (guard, released)) = (CancellationToken::new(), mpsc::channel());
+        let held = Some(lost.clone().drop_guard());
         let done = Arc::new(AtomicI64::new(NOTHING));
-        let ownership =
-            Self { held: Some(holder), released, done: Arc::clone(&done), committed: None };
-        (ownership, Hold { held, done, _released: guard })
+        let ownership = Self { held, released, done: Arc::clone(&done), committed: None };
+        (ownership, Hold { lost, done, _released: guard })
     }
 
     /// The offset that the reader has left for the group to commit.
@@ -69,7 +69,7 @@ mod tests {
     fn the_group_waits_for_the_last_offset_of_a_reader_that_is_told_to_end() {
         let (mut ownership, hold) = Ownership::new();
         ownership.end();
-        assert!(hold.held.has_changed().is_err());
+        assert!(hold.lost.is_cancelled());
         std::thread::spawn(move || {
             std::thread::sleep(std::time::Duration::from_millis(20));
             hold.leave_to_commit(7);

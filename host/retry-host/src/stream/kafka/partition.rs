@@ -151,7 +151,6 @@ impl StreamPartition for KafkaPartition {
     }
 
     fn lost(&self) -> BoxFuture<()> {
-        let mut held = self.assignment.hold.held.clone();
-        Box::pin(async move { _ = held.changed().await })
+        Box::pin(self.assignment.hold.lost.clone().cancelled_owned())
     }
 }
