@@ -70,3 +70,23 @@ fn display_tells_everything() {
         "RetryPolicy(Lambda's delays, 2 retries, within 06:00:00)"
     );
 }
+
+#[test]
+fn one_interval_moves_the_other_along_and_no_value_panics() {
+    let between = |least, most| RetryPolicy::exponential_backoff(2, least, most);
+    let policy = between(secs(4), secs(60));
+    assert_eq!(policy.with_minimum_interval(secs(9)), between(secs(9), secs(60)));
+    assert_eq!(policy.with_maximum_interval(secs(9)), between(secs(4), secs(9)));
+    assert_eq!(policy.with_minimum_interval(Duration::MAX), between(YEAR, YEAR));
+    assert_eq!(policy.with_maximum_interval(Duration::MAX), between(secs(4), YEAR));
+    assert_eq!(policy.with_maximum_interval(secs(1)), between(secs(1), secs(1)));
+
+    let tuned = |policy: RetryPolicy| policy.with_multiplier(3.0).with_jitter(Jitter::Full);
+    assert_eq!(tuned(policy).with_maximum_interval(secs(9)), tuned(between(secs(4), secs(9))));
+    let schedule = RetryPolicy::schedule(&[secs(30), secs(2)]);
+    assert_eq!(schedule.with_minimum_interval(secs(1)), between(secs(1), secs(30)));
+    assert_eq!(schedule.with_maximum_interval(secs(9)), between(secs(2), secs(9)));
+
+    let count = |retries| policy.with_max_retries(retries).max_retry_count();
+    assert_eq!([0, 7, usize::MAX].map(count), [0, 7, u32::MAX].map(Some));
+}

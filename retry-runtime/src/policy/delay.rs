@@ -46,10 +46,24 @@ impl RetryPolicy {
 
 impl Curve {
     pub(crate) fn longest(&self) -> Duration {
+        self.range().1
+    }
+
+    /// The shortest wait and the longest.
+    pub(super) const fn range(&self) -> (Duration, Duration) {
         match self {
-            Self::Fixed(longest) | Self::Exponential { maximum: longest, .. } => *longest,
-            Self::Schedule(schedule) => schedule.delays().max().unwrap_or_default(),
-            Self::Lambda => LAMBDA_LATER,
+            Self::Fixed(delay) => (*delay, *delay),
+            Self::Exponential { minimum, maximum, .. } => (*minimum, *maximum),
+            Self::Schedule(schedule) => {
+                let (mut range, mut index) = ((Duration::MAX, Duration::ZERO), 0);
+                while index < schedule.length {
+                    let delay = Duration::from_nanos(schedule.nanos[index]);
+                    range = (shorter(range.0, delay), longer(range.1, delay));
+                    index += 1;
+                }
+                range
+            }
+            Self::Lambda => (LAMBDA_FIRST, LAMBDA_LATER),
         }
     }
 
@@ -104,4 +118,14 @@ fn geometric(minimum: u64, multiplier: f64, retry: u32) -> u64 {
 
 fn nanos(interval: Duration) -> u64 {
     u64::try_from(interval.as_nanos()).unwrap_or(u64::MAX)
+}
+
+/// `min`, which is not `const`.
+pub(super) const fn shorter(one: Duration, other: Duration) -> Duration {
+    one.saturating_sub(one.saturating_sub(other))
+}
+
+/// `max`, which is not `const`.
+pub(super) const fn longer(one: Duration, other: Duration) -> Duration {
+    one.saturating_add(other.saturating_sub(one))
 }

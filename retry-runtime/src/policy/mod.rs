@@ -2,6 +2,7 @@
 
 pub(crate) mod delay;
 pub(crate) mod interval;
+mod setters;
 #[cfg(feature = "serde")]
 pub(crate) mod settings;
 pub(crate) mod validate;
