@@ -21,15 +21,18 @@ use syn::{
     PathArguments, Result, Token, Type, parse_quote,
 };
 
-const RULES: [&str; 6] =
-    ["transient", "throttled", "permanent", "transparent", "with", "retry_after"];
+const RULES: [&str; 7] =
+    ["transient", "throttled", "permanent", "transparent", "with", "by", "retry_after"];
 
 #[derive(Clone)]
 enum Rule {
     /// The name of an `ErrorClass` variant.
     Class(&'static str),
     Transparent,
+    /// A function of one field.
     With(Box<Expr>),
+    /// A function of the whole value.
+    By(Box<Expr>),
     RetryAfter,
 }
 
@@ -120,6 +123,8 @@ fn stated(attributes: &[Attribute], mut path: Option<&mut Option<Path>>) -> Resu
                 ("with", _) => {
                     return Err(meta.error("name a function, as in `with = classify::io`"));
                 }
+                ("by", _) if meta.input.peek(Token![=]) => Rule::By(meta.value()?.parse()?),
+                ("by", _) => return Err(meta.error("name a function, as in `by = Self::class`")),
                 (other, _) => {
                     return Err(meta.error(format!(
                         "unknown rule `{other}`; {}",
@@ -183,11 +188,24 @@ impl Case<'_> {
             let class = Ident::new(class, Span::mixed_site());
             return Ok(code!(#path { .. } => #classes::#class,));
         }
+        if let Rule::By(function) = rule {
+            if named_field.is_some() {
+                let message = "`by` reads the whole value; for a field, write `with`";
+                return Err(Error::new(word.span(), message));
+            }
+            let class = self.runtime.call(&function, &function.to_token_stream(), "__whole");
+            return Ok(code!(ref __whole @ #path { .. } => #class,));
+        }
         let only_field = fields.iter().zip(fields.members()).next().filter(|_| fields.len() == 1);
         let Some((field, member)) = named_field.or(only_field) else {
             let message = format!(
-                "`{word}` reads one field, but `{name}` has {}; put the rule on a field",
-                fields.len()
+                "`{word}` reads one field, but `{name}` has {}; put the rule on a field{}",
+                fields.len(),
+                if word == "with" {
+                    ", or write `by` for a function of the whole value"
+                } else {
+                    ""
+                }
             );
             return Err(Error::new(word.span(), message));
         };

@@ -200,6 +200,7 @@ pub use retry_macros::no_retry;
 ///
 /// A rule on an enum is the default for its variants; without one, every variant needs a rule.
 /// `transparent`, `with` and `retry_after` read the only field, or the field that they stand on.
+/// `by = function` gives the whole value to a function, as in `#[classify(by = Self::class)]`.
 /// `#[classify(crate = path)]` on the type names a renamed dependency.
 ///
 /// An enum's default `transient` yields to a class inside a variant: a mark, or a field or source

@@ -139,3 +139,32 @@ fn a_pointer_from_a_macro_is_looked_through() {
     wrapper!(Box<DbError>);
     assert_eq!(Wrapper(Box::new(DbError)).classify(), Permanent);
 }
+
+#[test]
+fn one_function_classifies_a_whole_type_also_inside_anyhow() {
+    #[derive(Debug, Classify, thiserror::Error)]
+    #[classify(by = Self::class)]
+    #[error("{status}")]
+    struct Refused {
+        status: u16,
+        retry_after: Option<String>,
+    }
+    impl Refused {
+        fn class(&self) -> retry_runtime::ErrorClass {
+            classify::http(self.status, self.retry_after.as_deref())
+        }
+    }
+    #[derive(Classify)]
+    #[classify(by = |error| if matches!(error, Self::Pair(0, _)) { Permanent } else { Transient })]
+    enum Mixed {
+        Unit,
+        Pair(u8, #[expect(dead_code)] u8),
+        #[classify(throttled)]
+        Busy,
+    }
+
+    let error = anyhow::Error::from(Refused { status: 503, retry_after: Some("5".into()) });
+    assert_eq!(classify::marked(&error), RetryAfter(secs(5)));
+    let classes = [Mixed::Unit, Mixed::Pair(0, 1), Mixed::Busy].map(|error| error.classify());
+    assert_eq!(classes, [Transient, Permanent, Throttled]);
+}

@@ -46,6 +46,17 @@ union Union {
 #[classify(retryable)]
 struct OtherWord;
 
+#[derive(Classify)]
+#[classify(by)]
+struct NoWholeFunction;
+
+#[derive(Classify)]
+struct WholeOnAField(#[classify(by = class)] u8);
+
+#[derive(Classify)]
+#[classify(with = class)]
+struct FieldOnAWhole(u8, u8);
+
 fn still_implemented() {
     let _ = Misspelt.classify();
 }
