@@ -45,7 +45,9 @@
 //! | `metrics` | counters and a delay histogram, through `metrics` 0.25 |
 //! | `serde` | `Serialize` and `Deserialize` for [`RetryPolicy`], as Azure's `retry` block |
 //! | `json` | `RetryPolicy::from_json`, `from_file` and `from_lambda_json` |
-//! | `reqwest-0-12`, `reqwest-0-13` | `HttpError`, `ResponseExt::check_status` and a classifier, for that version of reqwest |
+//! | `reqwest-0-12`, `reqwest-0-13` | `HttpError`, `ResponseExt::check_status`, `Download` and a classifier, for that version of reqwest |
+//! | `tonic-0-14` | `classify::tonic`, and a `Status` from [`TimedOut`] and [`CircuitOpen`] |
+//! | `stream` | `resuming`, which opens a stream again after a failure |
 //! | `tower` | `TowerPolicy`, a `tower::retry::Policy` |
 //! | `test-util` | `testing::skip_waits`, for tests over real sockets |
 //!
@@ -77,6 +79,11 @@ pub use call::event::{RetryEvent, StopEvent};
 pub use call::reason::StopReason;
 pub use class::mark::{ClassifyExt, Marked};
 pub use class::{Classify, ErrorClass};
+#[cfg(all(
+    any(feature = "reqwest-0-12", feature = "reqwest-0-13"),
+    not(target_arch = "wasm32")
+))]
+pub use http::download::Download;
 #[cfg(any(feature = "reqwest-0-12", feature = "reqwest-0-13"))]
 pub use http::{error::HttpError, response::ResponseExt};
 pub use policy::interval::{IntervalError, parse_interval};

@@ -6,10 +6,10 @@ use crate::setup::setups;
 use retry_runtime::ErrorClass::{Permanent, Transient};
 use retry_runtime::{Classify, HttpError, ResponseExt};
 
-const TEXT: &str = "hello, hello, hello";
+pub const TEXT: &str = "hello, hello, hello";
 
 /// `TEXT` in each encoding, as one stored block between the format's header and trailer.
-fn encodings() -> [(&'static str, Vec<u8>); 4] {
+pub fn encodings() -> [(&'static str, Vec<u8>); 4] {
     let around = |header: &[u8], trailer: &[u8]| [header, TEXT.as_bytes(), trailer].concat();
     [
         (

@@ -8,6 +8,7 @@ mod certificates;
 mod client;
 #[cfg(feature = "protocols")]
 mod compression;
+mod download;
 mod errors;
 #[cfg(feature = "protocols")]
 mod handshakes;

@@ -36,7 +36,7 @@ struct Inner {
 }
 
 impl HttpError {
-    fn new(
+    pub(super) fn new(
         class: ErrorClass,
         status: Option<StatusCode>,
         error: impl Error + Send + Sync + 'static,
@@ -61,6 +61,11 @@ impl HttpError {
     pub(super) fn with_body(mut self, body: &[u8]) -> Self {
         self.0.body = Some(String::from_utf8_lossy(body).into_owned());
         self
+    }
+
+    /// The error that this was made from, if it is a `T`.
+    pub(super) fn made_from<T: Error + 'static>(&self) -> Option<&T> {
+        self.0.carrier.error.downcast_ref()
     }
 
     /// The response's status, if that is what failed.
@@ -138,7 +143,7 @@ impl HttpError {
     #[cfg(feature = "reqwest-0-13")]
     #[must_use]
     pub fn reqwest(&self) -> Option<&reqwest::Error> {
-        self.0.carrier.error.downcast_ref()
+        self.made_from()
     }
 
     /// The error from reqwest 0.12, if this was made from one. Needs the feature `reqwest-0-12`.
@@ -151,7 +156,7 @@ impl HttpError {
     #[cfg(feature = "reqwest-0-12")]
     #[must_use]
     pub fn reqwest_0_12(&self) -> Option<&reqwest_0_12::Error> {
-        self.0.carrier.error.downcast_ref()
+        self.made_from()
     }
 }
 

@@ -7,6 +7,8 @@ mod hint;
 mod quota;
 pub(crate) mod status;
 
+#[cfg(all(any(feature = "reqwest-0-12", feature = "reqwest-0-13"), not(target_arch = "wasm32")))]
+pub(crate) mod download;
 #[cfg(any(feature = "reqwest-0-12", feature = "reqwest-0-13"))]
 pub(crate) mod error;
 #[cfg(any(feature = "reqwest-0-12", feature = "reqwest-0-13"))]

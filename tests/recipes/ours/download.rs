@@ -1,15 +1,16 @@
-use reqwest::{Client, StatusCode};
-use retry_runtime::{HttpError, ResponseExt, exponential_backoff_retry};
+use retry_runtime::{Download, Retries, RetryPolicy};
+use std::{io::Write, time::Duration};
 
-#[exponential_backoff_retry(3, "1s", "30s", progress = file.len())]
-pub async fn download(client: &Client, url: &str, file: &mut Vec<u8>) -> Result<(), HttpError> {
-    let request = client.get(url).header("range", format!("bytes={}-", file.len()));
-    let mut response = request.send().await?.check_status()?;
-    if response.status() != StatusCode::PARTIAL_CONTENT {
-        file.clear(); // The server is sending it all again.
-    }
-    while let Some(chunk) = response.chunk().await? {
-        file.extend_from_slice(&chunk);
+pub async fn download(
+    client: &reqwest::Client,
+    url: &str,
+    file: &mut impl Write,
+) -> anyhow::Result<()> {
+    let policy =
+        RetryPolicy::exponential_backoff(3, Duration::from_secs(1), Duration::from_secs(30));
+    let mut body = Download::new(client.get(url), Retries::new(policy));
+    while let Some(chunk) = body.chunk().await? {
+        file.write_all(&chunk)?;
     }
     Ok(())
 }

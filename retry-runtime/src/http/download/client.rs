@@ -1,0 +1,82 @@
+//! A request and a response of either version of reqwest.
+
+use super::fault::Fault;
+use super::head::Head;
+use crate::http::error::HttpError;
+use crate::http::response::ResponseExt;
+use hyper::body::Bytes;
+use hyper::header::{ACCEPT_ENCODING, HeaderValue, IF_RANGE, RANGE};
+use hyper::{HeaderMap, Version};
+use std::pin::Pin;
+
+pub(super) type Sending = Pin<Box<dyn Future<Output = Result<Response, HttpError>> + Send>>;
+
+/// Sends the request once more, with these headers added.
+pub(super) type Sender = Box<dyn Fn(HeaderMap) -> Result<Sending, HttpError> + Send>;
+
+#[diagnostic::on_unimplemented(
+    message = "a download needs reqwest's `RequestBuilder`, not `{Self}`",
+    note = "pass `client.get(url)`, and turn on the feature `reqwest-0-13` or `reqwest-0-12` for your version of reqwest"
+)]
+pub trait Request {
+    fn into_sender(self) -> Result<Sender, HttpError>;
+}
+
+macro_rules! versions {
+    ($($feature:literal $variant:ident $reqwest:ident,)*) => {
+        pub enum Response {
+            $(#[cfg(feature = $feature)] $variant($reqwest::Response),)*
+        }
+
+        impl Response {
+            pub(super) fn head(&self) -> Head<'_> {
+                match self {$(
+                    #[cfg(feature = $feature)]
+                    Self::$variant(response) => Head {
+                        status: response.status(),
+                        headers: response.headers(),
+                        is_http_1: response.version() < Version::HTTP_2,
+                    },
+                )*}
+            }
+
+            pub(super) async fn chunk(&mut self) -> Result<Option<Bytes>, HttpError> {
+                match self {$(
+                    #[cfg(feature = $feature)]
+                    Self::$variant(response) => Ok(response.chunk().await?),
+                )*}
+            }
+        }
+
+        $(
+            #[cfg(feature = $feature)]
+            impl Request for $reqwest::RequestBuilder {
+                fn into_sender(self) -> Result<Sender, HttpError> {
+                    let (client, request) = self.build_split();
+                    let mut request = request?;
+                    prepare(request.headers_mut())?;
+                    Ok(Box::new(move |headers| {
+                        let mut request = request.try_clone().ok_or(Fault::StreamedBody)?;
+                        request.headers_mut().extend(headers);
+                        let sending = client.execute(request);
+                        Ok(Box::pin(async { Ok(Response::$variant(sending.await?.check_status()?)) }))
+                    }))
+                }
+            }
+        )*
+    };
+}
+
+versions! {
+    "reqwest-0-12" V0_12 reqwest_0_12,
+    "reqwest-0-13" V0_13 reqwest,
+}
+
+fn prepare(headers: &mut HeaderMap) -> Result<(), Fault> {
+    if headers.contains_key(RANGE) || headers.contains_key(IF_RANGE) {
+        return Err(Fault::OwnRange);
+    }
+    // A compressed body cannot be resumed.
+    headers.entry(ACCEPT_ENCODING).or_insert(HeaderValue::from_static("identity"));
+    Ok(())
+}

@@ -1,0 +1,223 @@
+//! A response's body that goes on where it broke off. This file sends, waits and reads, and
+//! `progress` decides.
+
+mod client;
+mod fault;
+pub(crate) mod head;
+mod progress;
+
+use super::error::HttpError;
+use crate::class::chain::links;
+use crate::{CircuitOpen, Retries, Wait};
+use client::{Request, Response, Sender, Sending};
+use fault::Fault;
+use head::Head;
+use hyper::StatusCode;
+use hyper::body::Bytes;
+use progress::{Next, Part, Progress};
+use std::error::Error;
+use std::ops::ControlFlow;
+use std::pin::Pin;
+use std::{fmt, mem};
+
+/// A download that resumes: it gives each byte of one version of a file once and in order, or an
+/// error. Needs the feature `reqwest-0-13` or `reqwest-0-12`, and is not available on wasm.
+///
+/// After a failure it asks for the rest with `Range` and `If-Range`. If the server ignores ranges,
+/// names no version or compresses, it reads the file from the start again, checks that this begins
+/// with the bytes so far, and gives the rest. Each new byte starts the count of retries afresh. It
+/// holds one chunk in memory.
+///
+/// ```
+/// # #[cfg(not(feature = "reqwest-0-13"))] use reqwest_0_12 as reqwest;
+/// use retry_runtime::{Download, Retries, RetryPolicy};
+/// use std::{io::Write, time::Duration};
+///
+/// async fn save(client: &reqwest::Client, url: &str, mut file: impl Write) -> anyhow::Result<()> {
+///     let retries = Retries::new(RetryPolicy::fixed_delay(4, Duration::from_secs(1)));
+///     let mut body = Download::new(client.get(url), retries);
+///     while let Some(chunk) = body.chunk().await? {
+///         file.write_all(&chunk)?;
+///     }
+///     Ok(())
+/// }
+/// ```
+///
+/// A connection that goes silent fails by the client's `read_timeout`, so set one.
+#[must_use = "a download sends nothing until you call `chunk`"]
+pub struct Download {
+    /// `None` if the request is at fault.
+    sender: Option<Sender>,
+    retries: Retries,
+    progress: Progress,
+    state: State,
+    /// Whether the current answer has brought a new byte.
+    has_gained: bool,
+}
+
+/// Each future is kept here, so that a `chunk` that is dropped loses nothing.
+enum State {
+    Ready,
+    Waiting(Pin<Box<<Wait as IntoFuture>::IntoFuture>>),
+    Sending(Sending),
+    Reading(Box<(Response, Part)>),
+    Done,
+    Failed(HttpError),
+}
+
+impl Download {
+    /// Downloads what `request` asks for, which is a `reqwest::RequestBuilder` without a `Range`.
+    pub fn new(request: impl Request, retries: Retries) -> Self {
+        let (sender, state) = match request.into_sender() {
+            Ok(sender) => (Some(sender), State::Ready),
+            Err(error) => (None, State::Failed(error)),
+        };
+        Self { sender, retries, progress: Progress::default(), state, has_gained: false }
+    }
+
+    /// Leaves out the first `offset` bytes. If you hold those from an earlier download, give that
+    /// one's [`version`](Self::version), and the rest is of the same version or an error. With
+    /// `None` it is the rest of whatever file the server has now.
+    ///
+    /// ```
+    /// # #[cfg(not(feature = "reqwest-0-13"))] use reqwest_0_12 as reqwest;
+    /// # use retry_runtime::{Download, Retries, RetryPolicy};
+    /// # let (client, url) = (reqwest::Client::new(), "http://127.0.0.1/");
+    /// # let retries = Retries::new(RetryPolicy::lambda());
+    /// let rest = Download::new(client.get(url), retries).starting_at(4096, Some("\"v7\""));
+    /// assert_eq!((rest.offset(), rest.version()), (4096, Some("\"v7\"")));
+    /// ```
+    pub fn starting_at(mut self, offset: u64, version: Option<&str>) -> Self {
+        self.progress = Progress::new(offset, version);
+        if self.sender.is_some() {
+            let is_valid = version.is_none_or(head::is_version);
+            self.state =
+                if is_valid { State::Ready } else { State::Failed(Fault::BadVersion.into()) };
+        }
+        self
+    }
+
+    /// The place in the file of the next byte.
+    #[must_use]
+    pub fn offset(&self) -> u64 {
+        self.progress.offset
+    }
+
+    /// The length of the whole file, once the server has told it.
+    #[must_use]
+    pub fn total(&self) -> Option<u64> {
+        self.progress.total
+    }
+
+    /// The file's strong `ETag` or its `Last-Modified`, from the first chunk on. If there is none,
+    /// a later download cannot tell whether the file is still the same.
+    #[must_use]
+    pub fn version(&self) -> Option<&str> {
+        self.progress.version.as_deref()
+    }
+
+    /// The next bytes, or `None` when the file is complete. It is safe to cancel.
+    ///
+    /// # Errors
+    ///
+    /// The retries have ended, the [file has changed](HttpError::is_file_changed), or the rest
+    /// cannot be joined to the bytes so far. Every later call fails too.
+    pub async fn chunk(&mut self) -> Result<Option<Bytes>, HttpError> {
+        loop {
+            let stepped = match &mut self.state {
+                State::Ready => self.send(),
+                State::Waiting(wait) => {
+                    wait.await;
+                    Ok(State::Ready)
+                }
+                State::Sending(sending) => {
+                    let answer = sending.await;
+                    self.open(answer)
+                }
+                State::Reading(reading) => match reading.0.chunk().await {
+                    Ok(Some(chunk)) => match self.progress.take(&mut reading.1, &chunk) {
+                        Ok(new) if new.is_empty() => continue,
+                        Ok(new) => return Ok(Some(self.gained(new))),
+                        Err(fault) => Err(fault.into()),
+                    },
+                    Ok(None) => {
+                        self.progress.close(&reading.1).map(State::after).map_err(Into::into)
+                    }
+                    // A part of a compressed body does not decompress, but the whole may.
+                    Err(error) if is_undecodable(&error) && self.progress.distrust(&reading.1) => {
+                        Ok(State::Ready)
+                    }
+                    Err(error) => Err(error),
+                },
+                State::Done => return Ok(None),
+                State::Failed(error) => return Err(mem::replace(error, Fault::Over.into())),
+            };
+            self.state = stepped.unwrap_or_else(|error| match self.retries.failed_with(&error) {
+                Ok(wait) => State::Waiting(Box::pin(wait.into_future())),
+                Err(_) => State::Failed(error),
+            });
+            if matches!(self.state, State::Done) && !self.has_gained {
+                self.retries.succeeded();
+            }
+        }
+    }
+
+    fn send(&mut self) -> Result<State, HttpError> {
+        if self.retries.begin().is_err() {
+            return Ok(State::Failed(CircuitOpen.into()));
+        }
+        self.has_gained = false;
+        let sender = self.sender.as_ref().ok_or(Fault::Over)?;
+        sender(self.progress.headers()).map(State::Sending)
+    }
+
+    fn open(&mut self, answer: Result<Response, HttpError>) -> Result<State, HttpError> {
+        match answer {
+            Ok(response) => Ok(match self.progress.open(&response.head())? {
+                ControlFlow::Continue(part) => State::Reading(Box::new((response, part))),
+                ControlFlow::Break(next) => State::after(next),
+            }),
+            Err(error) => match (error.status(), error.headers()) {
+                (Some(status @ StatusCode::RANGE_NOT_SATISFIABLE), Some(headers))
+                    if self.progress.asks_for_range() =>
+                {
+                    let head = Head { status, headers, is_http_1: true };
+                    Ok(State::after(self.progress.unsatisfiable(&head)))
+                }
+                _ => Err(error),
+            },
+        }
+    }
+
+    fn gained(&mut self, new: Bytes) -> Bytes {
+        if !mem::replace(&mut self.has_gained, true) {
+            self.retries.succeeded();
+        }
+        new
+    }
+}
+
+/// Whether a body failed though its connection is well.
+fn is_undecodable(error: &HttpError) -> bool {
+    !error.is_timeout() && !links(Some(error)).any(<dyn Error>::is::<hyper::Error>)
+}
+
+impl State {
+    fn after(next: Next) -> Self {
+        match next {
+            Next::Ask => Self::Ready,
+            Next::Done => Self::Done,
+        }
+    }
+}
+
+// The request is left out: its URL and headers may hold secrets.
+impl fmt::Debug for Download {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Download")
+            .field("offset", &self.offset())
+            .field("total", &self.total())
+            .field("retries", &self.retries)
+            .finish_non_exhaustive()
+    }
+}
