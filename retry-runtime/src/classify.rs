@@ -1,6 +1,7 @@
 //! Classes for common errors, as plain functions.
 //!
-//! Give one to the `classify` option, to `#[classify(with = ..)]` or to
+//! [Register](crate::register_classify) one for its type, or give it to the `classify` option, to
+//! `#[classify(with = ..)]` or to
 //! [`.classified_by(..)`](crate::ClassifyExt::classified_by).
 //!
 //! ```
@@ -51,7 +52,8 @@ pub fn io(error: &io::Error) -> ErrorClass {
         | ErrorKind::CrossesDevices
         | ErrorKind::TooManyLinks
         | ErrorKind::ArgumentListTooLong => ErrorClass::Permanent,
-        _ => typed_class(Some(error)).unwrap_or(ErrorClass::Transient),
+        // The error itself is passed over, for this function may be registered as its class.
+        _ => typed_class(links(Some(error)).nth(1)).unwrap_or(ErrorClass::Transient),
     })
 }
 
@@ -113,6 +115,28 @@ pub fn grpc(code: i32) -> ErrorClass {
     }
 }
 
+/// The class of a status from tonic 0.14. Needs the feature `tonic-0-14`.
+///
+/// The code goes by [`grpc`], but for what the code alone does not tell:
+///
+/// - A connection that is lost during the call is transient, and so is the option `timeout`.
+/// - A message that is too large and a refused certificate are permanent.
+/// - `grpc-retry-pushback-ms` gives the wait of a status that is retried. If it is negative, the
+///   status is permanent.
+///
+/// ```
+/// use retry_runtime::{ErrorClass, classify, register_classify};
+///
+/// register_classify!(tonic::Status => classify::tonic);
+///
+/// assert_eq!(classify::tonic(&tonic::Status::not_found("no order 7")), ErrorClass::Permanent);
+/// ```
+#[cfg(feature = "tonic-0-14")]
+#[must_use]
+pub fn tonic(status: &tonic::Status) -> ErrorClass {
+    crate::grpc::class(status, grpc(status.code().into()))
+}
+
 /// PostgreSQL's serialization failures, deadlocks, lost connections, shortages, lock conflicts,
 /// shutdowns and I/O faults are transient. Every other SQLSTATE is permanent, including `08007`:
 /// there the commit may have happened.
@@ -167,9 +191,6 @@ pub fn reqwest(error: &reqwest::Error) -> ErrorClass {
 /// The class of an error from reqwest 0.12, by the rules of `classify::reqwest`. Needs the feature
 /// `reqwest-0-12`.
 ///
-/// The two versions' errors are different types. In a program on 0.12,
-/// `classify::inside(classify::reqwest)` compiles but never matches.
-///
 /// ```
 /// # use reqwest_0_12 as reqwest;
 /// use retry_runtime::{classify, exponential_backoff_retry};
@@ -194,6 +215,10 @@ pub fn reqwest_0_12(error: &reqwest_0_12::Error) -> ErrorClass {
 ///
 /// The outermost link of the source chain that is a mark or a `T` decides. With neither, the
 /// outermost [`Classify`](trait@crate::Classify) type does, or else the error is transient.
+///
+/// This is for one function's own rule. To give a type one class everywhere,
+/// [register](crate::register_classify) it: that also checks that `T` is the type that you mean, and
+/// not another version of it.
 ///
 /// ```
 /// use anyhow::Context;

@@ -58,9 +58,13 @@ mod budget;
 mod call;
 mod class;
 pub mod classify;
+#[cfg(feature = "tonic-0-14")]
+mod grpc;
 mod http;
 mod policy;
 mod report;
+#[cfg(feature = "stream")]
+mod resuming;
 mod retries;
 #[cfg(feature = "test-util")]
 pub mod testing;
@@ -92,6 +96,8 @@ pub use policy::settings::ConfigError;
 pub use policy::validate::PolicyError;
 pub use policy::{Jitter, RetryPolicy};
 pub use report::level::LogLevel;
+#[cfg(feature = "stream")]
+pub use resuming::resuming;
 pub use retries::Retries;
 #[cfg(feature = "tower")]
 pub use tower::TowerPolicy;

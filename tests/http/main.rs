@@ -1,7 +1,7 @@
 //! `HttpError` and the reqwest classifiers, against servers on loopback.
 //!
 //! Each test runs on both versions of reqwest. By default that is over plain HTTP/1.1, and the
-//! feature `protocols` adds HTTP/2, TLS and compression.
+//! feature `protocols` adds HTTP/2, TLS, compression and gRPC.
 
 #[cfg(feature = "protocols")]
 mod certificates;
@@ -10,6 +10,8 @@ mod client;
 mod compression;
 mod download;
 mod errors;
+#[cfg(feature = "protocols")]
+mod grpc;
 #[cfg(feature = "protocols")]
 mod handshakes;
 mod retries;

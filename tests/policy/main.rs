@@ -9,4 +9,6 @@ mod intervals;
 mod marks;
 mod policies;
 mod random;
+mod registered;
+mod resuming;
 mod serde;

@@ -1,4 +1,4 @@
-//! The list of the program's `Classify` types.
+//! The list of the program's types that have a class.
 //!
 //! A `dyn Error` can only be asked whether it is one given type. So each type adds a function that
 //! tests for it to a list before `main` starts, and a failed attempt goes through the list.
@@ -10,6 +10,7 @@ use std::any::TypeId;
 use std::cell::Cell;
 use std::error::Error;
 use std::sync::Arc;
+use std::time::Duration;
 
 type Finder = fn(&(dyn Error + 'static)) -> Option<ErrorClass>;
 
@@ -29,6 +30,14 @@ impl Registered {
         Self::new::<T>(downcast::<T>)
     }
 
+    /// What `classify` makes of `link`, if that is a `T` or points to one.
+    pub fn apply<T: Error + 'static>(
+        link: &(dyn Error + 'static),
+        classify: impl FnOnce(&T) -> ErrorClass,
+    ) -> Option<ErrorClass> {
+        link.downcast_ref::<T>().or_else(|| pointee(link)).map(classify)
+    }
+
     pub fn has<T: 'static>() -> bool {
         inventory::iter::<Self>().any(|known| (known.id)() == TypeId::of::<T>())
     }
@@ -38,7 +47,7 @@ impl Registered {
 pub(crate) fn downcast<T: Classify + Error + 'static>(
     link: &(dyn Error + 'static),
 ) -> Option<ErrorClass> {
-    link.downcast_ref::<T>().or_else(|| pointee(link)).map(T::classify)
+    Registered::apply(link, T::classify)
 }
 
 /// The `T` that `link` points to, if it is a `Box` or an `Arc` of one.
@@ -50,7 +59,17 @@ pub(super) fn pointee<'a, T: Error + 'static>(link: &'a (dyn Error + 'static)) -
 /// The class of `link`, if its type is on the list.
 pub fn class_of_type(link: &(dyn Error + 'static)) -> Option<ErrorClass> {
     let _search = Search::enter()?;
-    inventory::iter::<Registered>().find_map(|known| (known.find)(link))
+    inventory::iter::<Registered>().filter_map(|known| (known.find)(link)).max_by_key(caution)
+}
+
+/// The list is in the order of linking, which must not choose between two entries for one type.
+fn caution(class: &ErrorClass) -> (u8, Duration) {
+    match *class {
+        ErrorClass::Transient => (0, Duration::ZERO),
+        ErrorClass::Throttled => (1, Duration::ZERO),
+        ErrorClass::RetryAfter(wait) => (2, wait),
+        ErrorClass::Permanent => (3, Duration::ZERO),
+    }
 }
 
 /// A search of the list that is under way. A type may ask for the class of its source, and that
@@ -78,33 +97,71 @@ impl Drop for Search {
     }
 }
 
-/// Makes an error type's [`Classify`](trait@Classify) visible through anyhow, eyre and boxes, and to
-/// `retry-host`.
+/// Gives an error type a class wherever it is the error or one of its sources: in anyhow, eyre and
+/// boxes too, and in `retry-host`. Write it once, anywhere in the program.
 ///
-/// [Deriving](macro@crate::Classify) does this by itself for a type without generics. Use this macro
-/// for an impl that you wrote, and for each form of a generic type, as in `ApiError<Body>`.
+/// `Type => function` is for another crate's error, which it leaves as it is.
+///
+/// ```
+/// use retry_runtime::{classify, fixed_delay_retry, register_classify};
+///
+/// register_classify!(std::io::Error => classify::io);
+///
+/// #[fixed_delay_retry(4, "00:00:10")]
+/// fn load(path: &str) -> anyhow::Result<String> {
+///     Ok(std::fs::read_to_string(path)?)
+/// }
+///
+/// assert!(load("no such file").is_err()); // at once
+/// ```
+///
+/// It holds for the whole program, so leave it to the binary. If a type is registered twice, the
+/// more cautious class counts: `Permanent`, then the longer `RetryAfter`, then `Throttled`.
+///
+/// A type alone registers its own [`Classify`](trait@Classify). [Deriving](macro@crate::Classify)
+/// does that for a type without generics, which leaves an impl that you wrote, and each form of a
+/// generic type.
 ///
 /// ```
 /// use retry_runtime::{Classify, ErrorClass, classify, register_classify};
 ///
-/// #[derive(Debug)]
-/// struct Status(u16);
-/// # impl std::fmt::Display for Status { fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result { self.0.fmt(f) } }
-/// impl std::error::Error for Status {}
+/// #[derive(Debug, Classify)]
+/// #[classify(permanent)]
+/// struct Refused<Body>(Body);
+/// # impl<B> std::fmt::Display for Refused<B> { fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result { f.write_str("refused") } }
+/// impl std::error::Error for Refused<u16> {}
 ///
-/// impl Classify for Status {
-///     fn classify(&self) -> ErrorClass {
-///         classify::http(self.0, None)
-///     }
-/// }
+/// register_classify!(Refused<u16>);
 ///
-/// register_classify!(Status);
-///
-/// assert_eq!(classify::marked(&anyhow::Error::from(Status(404))), ErrorClass::Permanent);
+/// assert_eq!(classify::marked(&anyhow::Error::from(Refused(404))), ErrorClass::Permanent);
 /// ```
 #[macro_export]
 macro_rules! register_classify {
-    ($($error:ty),+ $(,)?) => {$(
+    (@one $error:ty) => {
         $crate::__private::submit!($crate::__private::Registered::of::<$error>());
+    };
+    (@one $error:ty => $classify:expr) => {
+        $crate::__private::submit!($crate::__private::Registered::new::<$error>(|link| {
+            $crate::__private::Registered::apply::<$error>(link, $classify)
+        }));
+        // The inherent constant exists only for a type with a `Classify`, and then hides the trait's.
+        #[allow(dead_code)]
+        const _: () = {
+            struct Registering<T>(T);
+            impl<T: $crate::Classify> Registering<T> {
+                const HAS_A_CLASS: bool = true;
+            }
+            trait Unclassified {
+                const HAS_A_CLASS: bool = false;
+            }
+            impl<T> Unclassified for Registering<T> {}
+            ::core::assert!(
+                !Registering::<$error>::HAS_A_CLASS,
+                "this type has a `Classify` of its own; remove `=> ..`, or give the function to the option `classify`"
+            );
+        };
+    };
+    ($($error:ty $(=> $classify:expr)?),+ $(,)?) => {$(
+        $crate::register_classify!(@one $error $(=> $classify)?);
     )+};
 }

@@ -13,5 +13,5 @@ pub(crate) mod download;
 pub(crate) mod error;
 #[cfg(any(feature = "reqwest-0-12", feature = "reqwest-0-13"))]
 pub(crate) mod response;
-#[cfg(any(feature = "reqwest-0-12", feature = "reqwest-0-13"))]
+#[cfg(any(feature = "reqwest-0-12", feature = "reqwest-0-13", feature = "tonic-0-14"))]
 pub(crate) mod transport;

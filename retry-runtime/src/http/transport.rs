@@ -2,7 +2,6 @@
 
 use crate::class::ErrorClass;
 use crate::class::chain::Link;
-use std::io;
 
 /// The class of a request that got no response.
 pub(crate) fn class_of_sending<'a>(mut chain: impl Iterator<Item = Link<'a>>) -> ErrorClass {
@@ -11,6 +10,7 @@ pub(crate) fn class_of_sending<'a>(mut chain: impl Iterator<Item = Link<'a>>) ->
 
 /// The class of any other failure. reqwest reports a decode error both for a body that breaks off
 /// and for a complete one that is malformed, so only the causes tell the two apart.
+#[cfg(any(feature = "reqwest-0-12", feature = "reqwest-0-13"))]
 pub(crate) fn class_of_reading<'a>(mut chain: impl Iterator<Item = Link<'a>>) -> ErrorClass {
     if chain.any(is_cut_off) { ErrorClass::Transient } else { ErrorClass::Permanent }
 }
@@ -27,7 +27,9 @@ fn is_refused_certificate(link: Link<'_>) -> bool {
 
 /// The connection broke, or a decompressor ran out of input. A body without a length ends when
 /// the connection does, so there only the decompressor notices.
+#[cfg(any(feature = "reqwest-0-12", feature = "reqwest-0-13"))]
 fn is_cut_off(link: Link<'_>) -> bool {
+    use std::io;
     const DEFLATE: &str = "unexpected BufError";
     match link.downcast_ref::<io::Error>() {
         Some(error) => error.kind() == io::ErrorKind::UnexpectedEof || error.to_string() == DEFLATE,

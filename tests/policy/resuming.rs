@@ -1,0 +1,92 @@
+use futures_util::stream::{self, FusedStream, StreamExt};
+use retry_runtime::{CircuitBreaker, ClassifyExt, Retries, RetryPolicy, resuming};
+use std::error::Error;
+use std::io;
+use std::sync::{Arc, Mutex};
+use testkit::time::{secs, timed};
+use tokio::time::timeout;
+
+type Openings = Arc<Mutex<Vec<u32>>>;
+
+/// Each opening takes one entry of `script`: `None` fails, and `Some(n)` gives n rows and then
+/// fails. After the script the stream opens and is empty.
+fn rows(
+    retries: Retries,
+    script: &[Option<u32>],
+) -> (impl FusedStream<Item = io::Result<u32>> + Unpin + Send + use<>, Openings) {
+    let (mut script, openings) = (Vec::from(script).into_iter(), Openings::default());
+    let seen = openings.clone();
+    let open = move |after: u32| {
+        seen.lock().unwrap().push(after);
+        let entry = script.next();
+        async move {
+            let count = entry.unwrap_or(Some(0)).ok_or(io::Error::other("refused"))?;
+            let end = entry.map(|_| Err(io::Error::other("lost")));
+            Ok(stream::iter((after + 1..=after + count).map(Ok).chain(end)))
+        }
+    };
+    (resuming(retries, 10, open, |after: &mut u32, row: &u32| *after = *row), openings)
+}
+
+fn twice() -> Retries {
+    Retries::new(RetryPolicy::schedule(&[secs(1), secs(10)]))
+}
+
+async fn texts<E: ToString>(rows: impl FusedStream<Item = Result<u32, E>>) -> String {
+    let text =
+        |row: Result<u32, E>| row.map_or_else(|error| error.to_string(), |row| row.to_string());
+    rows.map(text).collect::<Vec<_>>().await.join(" ")
+}
+
+#[tokio::test(start_paused = true)]
+async fn each_item_starts_the_count_afresh() {
+    let (rows, openings) = rows(twice(), &[None, Some(0), Some(2), None, Some(1)]);
+    let done = tokio::spawn(timed(texts(rows))).await.unwrap();
+    assert_eq!(done, ("11 12 13".into(), secs(1 + 10 + 1 + 10 + 1)));
+    assert_eq!(*openings.lock().unwrap(), [10, 10, 10, 12, 12, 13]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_opening_without_an_item_does_not_and_the_last_error_ends_the_stream() {
+    let (mut rows, _) = rows(twice(), &[Some(1), Some(0), Some(0), Some(1)]);
+    assert!(!rows.is_terminated());
+    assert_eq!(texts(&mut rows).await, "11 lost");
+    assert!(rows.is_terminated() && rows.next().await.is_none());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_class_counts_in_every_kind_of_error() {
+    macro_rules! check {
+        ($($kind:ty),*) => {$(
+            let mut errors = vec![Err("gone").permanent(), Err("busy").retry_after(secs(30))];
+            let open = |()| {
+                let row: Result<u32, $kind> = errors.pop().unwrap().map_err(Into::into);
+                async { Ok(stream::iter([row])) }
+            };
+            let rows = resuming(twice(), (), open, |(), _| {});
+            assert_eq!(timed(texts(rows)).await, ("gone".into(), secs(30)));
+        )*};
+    }
+    check!(io::Error, anyhow::Error, eyre::Report, Box<dyn Error>, Box<dyn Error + Send + Sync>);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_dropped_poll_does_not_shorten_the_wait() {
+    let (mut rows, openings) = rows(twice(), &[None, None, Some(1)]);
+    assert!(timeout(secs(5), rows.next()).await.is_err());
+    let (row, waited) = timed(rows.next()).await;
+    assert_eq!((row.unwrap().unwrap(), waited, openings.lock().unwrap().len()), (11, secs(6), 3));
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_open_breaker_holds_the_first_opening_and_ends_a_retry() {
+    let breaker = Arc::new(CircuitBreaker::new());
+    let (mut rows, openings) = rows(twice().with_breaker(breaker.clone()), &[Some(1)]);
+    breaker.hold_open();
+    assert!(timeout(secs(60), rows.next()).await.is_err() && openings.lock().unwrap().is_empty());
+    breaker.reset();
+    assert_eq!(rows.next().await.unwrap().unwrap(), 11);
+    assert!(timeout(secs(1) / 2, rows.next()).await.is_err());
+    breaker.hold_open();
+    assert_eq!((&*texts(rows).await, openings.lock().unwrap().len()), ("lost", 1));
+}
