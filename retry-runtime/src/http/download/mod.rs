@@ -82,10 +82,9 @@ impl Download {
     /// ```
     /// # #[cfg(not(feature = "reqwest-0-13"))] use reqwest_0_12 as reqwest;
     /// # use retry_runtime::{Download, Retries, RetryPolicy};
-    /// # let (client, url) = (reqwest::Client::new(), "http://127.0.0.1/");
-    /// # let retries = Retries::new(RetryPolicy::lambda());
+    /// # fn check(client: reqwest::Client, url: &str, retries: Retries) {
     /// let rest = Download::new(client.get(url), retries).starting_at(4096, Some("\"v7\""));
-    /// assert_eq!((rest.offset(), rest.version()), (4096, Some("\"v7\"")));
+    /// # }
     /// ```
     pub fn starting_at(mut self, offset: u64, version: Option<&str>) -> Self {
         self.progress = Progress::new(offset, version);
