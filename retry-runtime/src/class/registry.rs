@@ -102,7 +102,7 @@ impl Drop for Search {
 ///
 /// `Type => function` is for another crate's error, which it leaves as it is.
 ///
-/// ```
+/// ```standalone_crate
 /// use retry_runtime::{classify, fixed_delay_retry, register_classify};
 ///
 /// register_classify!(std::io::Error => classify::io);
