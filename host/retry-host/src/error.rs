@@ -78,6 +78,8 @@ pub enum ErrorKind {
     OlderSchema,
     /// The database is missing or has no tables, and was opened as it is.
     NoSchema,
+    /// A dead letter was not redriven, because an event with its key waits or runs.
+    KeyInUse,
 }
 
 impl Error {

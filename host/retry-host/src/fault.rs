@@ -13,6 +13,8 @@ use std::fmt::Display;
 /// Keeps an error with a whole response in its text from swelling the queue.
 const LONGEST_MESSAGE: usize = 32 * 1024;
 
+pub(crate) const UNREADABLE: &str = "Runtime.UnmarshalError";
+
 /// Lambda's error payload. It is stored, so its keys are fixed.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -59,7 +61,7 @@ impl Fault {
     }
 
     pub(crate) fn unreadable(cause: impl Display) -> Self {
-        Self::new(ErrorClass::Permanent, "Runtime.UnmarshalError", cause)
+        Self::new(ErrorClass::Permanent, UNREADABLE, cause)
     }
 
     pub(crate) fn is_throttle(&self) -> bool {

@@ -19,7 +19,7 @@ pub(crate) type EventHandler =
 
 /// The flag says whether the result's JSON is needed.
 type Call<T, E> =
-    Box<dyn Fn(T, InvocationContext, bool) -> BoxFuture<Result<Ending, E>> + Send + Sync>;
+    Arc<dyn Fn(T, InvocationContext, bool) -> BoxFuture<Result<Ending, E>> + Send + Sync>;
 type Classifier<E> = Arc<dyn Fn(&E) -> ErrorClass + Send + Sync>;
 
 /// A handler that still has its types. A builder holds it in this form, because `classify` needs
@@ -37,7 +37,7 @@ impl<T: 'static, E: Into<BoxError> + 'static> TypedHandler<T, E> {
         F: Future<Output = Result<R, E>> + Send + 'static,
         R: Serialize,
     {
-        let call: Call<T, E> = Box::new(move |event, context, encodes| {
+        let call: Call<T, E> = Arc::new(move |event, context, encodes| {
             let call = handler(event, context);
             Box::pin(async move {
                 call.await.map(|result| encodes.then(|| encode(&result)).transpose())
@@ -47,13 +47,14 @@ impl<T: 'static, E: Into<BoxError> + 'static> TypedHandler<T, E> {
     }
 
     pub(crate) fn erased(
-        self,
+        &self,
         read: fn(&[u8]) -> serde_json::Result<T>,
         encodes: bool,
     ) -> EventHandler {
+        let (handler, classifier) = (Arc::clone(&self.call), self.classifier.clone());
         Box::new(move |payload, context| {
-            let call = (self.call)(read(payload)?, context, encodes);
-            let classifier = self.classifier.clone();
+            let call = handler(read(payload)?, context, encodes);
+            let classifier = classifier.clone();
             Ok(Box::pin(async move {
                 call.await.map_err(|error| {
                     let class = classifier.map(|classify| classify(&error));

@@ -71,7 +71,9 @@ pub use destination::Destination;
 pub use error::{BoxError, Error, ErrorKind, loggable};
 pub use invoker::{Invoker, InvokerBuilder};
 pub use json_lines::JsonLines;
-pub use queue::{DeadLetter, InvokeOptions, Queue, QueueStats, Statement, UndeliveredRecord};
+pub use queue::{
+    DeadLetter, InvokeOptions, LastAttempt, Queue, QueueStats, Statement, UndeliveredRecord,
+};
 pub use record::{Condition, InvocationRecord};
 pub use store::Store;
 pub use stream::{

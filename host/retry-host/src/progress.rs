@@ -30,6 +30,10 @@ impl Progress {
         Counts { retries: self.retries, throttles: self.throttles }
     }
 
+    pub(crate) fn ended_with(&self, error_type: &str) -> bool {
+        self.last_error.as_ref().is_some_and(|error| error.error_type == error_type)
+    }
+
     pub(crate) fn note(&mut self, fault: Fault) {
         self.last_was_throttle = fault.is_throttle();
         self.last_error = Some(fault.payload);

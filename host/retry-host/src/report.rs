@@ -226,6 +226,10 @@ pub(crate) fn running_alone(function: &str, request_id: &str, lapses: u32) {
     event!(warn, function, request_id, lapses, "running alone");
 }
 
+pub(crate) fn success_too_late(function: &str, request_id: &str) {
+    event!(warn, function, request_id, "a success came too late to count");
+}
+
 pub(crate) fn left_to_others(function: &str, request_id: &str, error: &str) {
     event!(debug, function, request_id, error = scrubbed(error), "left to another worker");
 }

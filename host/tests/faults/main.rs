@@ -39,7 +39,8 @@ async fn an_event_that_kills_its_process_takes_no_other_with_it(database: Databa
     let mut crashes = 0;
     while run(CURRENT, &database, "finish").await.code() == Some(9) {
         crashes += 1;
-        assert!(crashes <= 5, "the event loops");
+        // Two among all, one among half, one among an eighth, and its three attempts alone.
+        assert!(crashes <= 7, "the event loops");
     }
     assert_eq!(audit(&database).await, (vec![], vec![u32::MAX]));
     assert!(

@@ -1,6 +1,7 @@
 //! `retry-host`: the invoker, the timer, and the queue and stream triggers.
 
 mod classes;
+mod clock;
 mod conformance;
 mod crashes;
 mod destinations;
@@ -9,6 +10,7 @@ mod intake;
 mod isolation;
 #[cfg(feature = "kafka")]
 mod kafka;
+mod late;
 mod leases;
 mod limits;
 mod payloads;
@@ -18,6 +20,7 @@ mod postgres;
 mod printing;
 mod queue;
 mod queue_trigger;
+mod replicas;
 mod rules;
 mod schedules;
 mod shutdown;

@@ -3,10 +3,12 @@
 use crate::log::{Log, logging};
 use crate::place::{Place, on_every_store};
 use futures_util::future::join_all;
-use retry_host::{BoxError, ErrorKind, InvocationContext, InvokeOptions, Invoker, Queue, Store};
+use retry_host::{
+    BoxError, DeadLetter, ErrorKind, InvocationContext, InvokeOptions, Invoker, Queue, Store,
+};
 use retry_runtime::RetryPolicy;
-use std::time::Duration;
-use testkit::time::secs;
+use std::time::{Duration, SystemTime};
+use testkit::time::{secs, timed};
 use tokio::time::{Instant, sleep};
 
 /// Waiting, running, undelivered, and dead letters.
@@ -97,9 +99,58 @@ async fn a_key_is_live_while_its_event_waits_or_runs(place: Place) {
     let queue: Queue<()> = place.store().await.queue("f");
     until_counts(&queue, [0, 0, 1, 1]).await;
     let second = queue.invoke_with((), key("k")).await.unwrap();
-    assert!(second != first && queue.redrive(&first).await.unwrap());
-    assert_eq!(queue.invoke_with((), key("k")).await.unwrap(), second);
-    until_counts(&queue, [0, 2, 1, 0]).await;
+    let error = queue.redrive(&first).await.unwrap_err();
+    assert!(error.kind() == ErrorKind::KeyInUse && error.to_string().contains(&second), "{error}");
+    assert!(second != first && queue.invoke_with((), key("k")).await.unwrap() == second);
+    until_counts(&queue, [0, 1, 1, 1]).await;
+}
+
+async fn a_redriven_event_has_its_key_and_a_letter_whose_key_is_live_stays(place: Place) {
+    let fail = async |(): (), _: InvocationContext| Err::<(), BoxError>("no".into());
+    let (worker, before) = (place.start(Invoker::builder("f", fail)).await, SystemTime::now());
+    let mut ids = Vec::new();
+    for options in [key("é"), key("é"), InvokeOptions::new(), key("other")] {
+        ids.push(worker.invoke_with((), options).await.unwrap());
+        worker.drained().await.unwrap();
+    }
+    let letters = worker.dead_letters(None, 10).await.unwrap();
+    assert_eq!(
+        letters.iter().map(DeadLetter::key).collect::<Vec<_>>(),
+        [Some("é"), Some("é"), None, Some("other")]
+    );
+    // It arrived two waits of 30 ms before it failed.
+    let arrived = letters[0].arrived_at().unwrap();
+    assert!(
+        before - secs(1) < arrived && arrived + Duration::from_millis(50) < letters[0].failed_at()
+    );
+
+    worker.pause().await.unwrap();
+    worker.invoke_with((), key("other")).await.unwrap();
+    assert_eq!(worker.redrive_all().await.unwrap(), 2);
+    let letters = worker.dead_letters(None, 10).await.unwrap();
+    assert_eq!(letters.iter().map(DeadLetter::request_id).collect::<Vec<_>>(), [&ids[1], &ids[3]]);
+    assert_eq!(worker.invoke_with((), key("é")).await.unwrap(), ids[0]);
+    assert_eq!(worker.stats().await.unwrap().waiting(), 3);
+}
+
+async fn pauses_do_not_count_toward_the_age(place: Place) {
+    let (ages, queue) = (Log::new(), place.store().await.queue::<()>("f"));
+    let (start, mut paused) = (Instant::now(), Duration::ZERO);
+    for _ in 0..3 {
+        queue.invoke(()).await.unwrap();
+        queue.pause().await.unwrap();
+        paused += timed(sleep(Duration::from_millis(300))).await.1;
+        queue.resume().await.unwrap();
+        sleep(Duration::from_millis(50)).await;
+    }
+    let handler =
+        logging!(ages, |(): (), context: InvocationContext| ages.push(context.event_age()));
+    let _worker = place.start(Invoker::builder("f", handler)).await;
+    let oldest = ages.reaches(3).await.into_iter().max().unwrap();
+    assert!(
+        oldest >= Duration::from_millis(150) && oldest + paused <= start.elapsed(),
+        "{oldest:?}"
+    );
 }
 
 async fn a_delayed_event_waits_and_has_no_age_yet(place: Place) {
@@ -168,24 +219,29 @@ on_every_store!(
     a_list_is_added_whole_or_not_at_all,
     producers_that_race_on_a_key_add_one_event,
     a_key_is_live_while_its_event_waits_or_runs,
+    a_redriven_event_has_its_key_and_a_letter_whose_key_is_live_stays,
+    pauses_do_not_count_toward_the_age,
     a_delayed_event_waits_and_has_no_age_yet,
     the_oldest_age_follows_an_event,
     a_pause_holds_every_worker_of_one_function
 );
 
 #[tokio::test(start_paused = true)]
-async fn age_starts_when_a_delay_ends_and_runs_on_during_a_pause() {
-    let ages = Log::new();
+async fn age_starts_when_a_delay_ends_and_stands_still_during_a_pause() {
+    let (ages, store) = (Log::new(), Store::memory());
+    let queue = store.queue("f");
+    queue.invoke_with((), InvokeOptions::new().delay(secs(86_400))).await.unwrap();
+    sleep(secs(86_460)).await;
+    queue.pause().await.unwrap();
+    queue.invoke_all([(); 999]).await.unwrap();
     let handler =
         logging!(ages, |(): (), context: InvocationContext| ages.push(context.event_age()));
-    let invoker = Invoker::builder("f", handler).start().await.unwrap();
-    invoker.pause().await.unwrap();
-    invoker.invoke_with((), InvokeOptions::new().delay(secs(86_400))).await.unwrap();
-    sleep(secs(86_460)).await;
-    assert_eq!(invoker.stats().await.unwrap().oldest_age(), Some(secs(60)));
+    let invoker = Invoker::builder("f", handler).store(store).start().await.unwrap();
+    sleep(secs(7 * 3600)).await;
+    assert_eq!(invoker.stats().await.unwrap().oldest_age(), Some(secs(7 * 3600 + 60)));
     invoker.resume().await.unwrap();
     invoker.drained().await.unwrap();
-    assert_eq!(ages.all(), [secs(60)]);
+    assert_eq!(ages.all(), [vec![secs(60)], vec![secs(0); 999]].concat());
 }
 
 #[tokio::test]

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use tokio::sync::mpsc;
 use tokio::time::Instant;
 
-/// The slots for each destination, and for dead-lettering when the concurrency is 0.
+/// The slots for each destination.
 const SIDE_SLOTS: usize = 16;
 
 pub(super) struct Attempts {
@@ -34,9 +34,9 @@ struct Finished {
 impl Attempts {
     pub(super) fn new(worker: Worker, lanes: &[Lane]) -> Self {
         let lanes = lanes.iter().map(|&lane| {
-            let (slots, limit) = match (lane, worker.concurrency) {
-                (Lane::Event, 1..) => {
-                    (worker.concurrency, worker.function.timeout.unwrap_or_default())
+            let (slots, limit) = match lane {
+                Lane::Event => {
+                    (worker.settings.concurrency, worker.function.timeout.unwrap_or_default())
                 }
                 _ => (SIDE_SLOTS, destination::PATIENCE),
             };
@@ -107,7 +107,7 @@ impl Attempts {
             let (claim, since) = slots.waiting.pop_front()?;
             let permit = local.ledger(|ledger, time| {
                 let is_suspect = ledger.is_suspect(claim.lease);
-                if !is_open || (patience_ends <= now && !is_suspect) {
+                if !is_open || ((patience_ends <= now || slots.is_share_taken()) && !is_suspect) {
                     return Some(Permit::Release);
                 }
                 let is_next = slots.has_free_slot() && !ledger.is_behind(worker.id);
@@ -145,7 +145,7 @@ impl Attempts {
             report::running_alone(&self.worker.function.name, &claim.request_id, claim.lapses);
         }
         let slots = &mut self.lanes[index];
-        (slots.running, slots.is_wary) = (slots.running + 1, is_alone);
+        slots.note_started(&claim, is_alone);
         let (worker, sender) = (Arc::clone(&self.worker), self.sender.clone());
         let (lane, limit, started) = (slots.lane, slots.limit, Instant::now());
         tokio::spawn(async move {

@@ -2,6 +2,7 @@
 
 use super::dispatch::Dispatcher;
 use super::drain::Drain;
+use super::refusal::refuser;
 use super::worker::Worker;
 use super::{Invoker, Queue, Shared, chores};
 use crate::destination::AnyDestination;
@@ -9,7 +10,7 @@ use crate::function::Function;
 use crate::handler::TypedHandler;
 use crate::queue::intake::Intake;
 use crate::stop::{Running, Stop};
-use crate::store::{Lane, Limits};
+use crate::store::{Destinations, Lane, Limits, WorkerSettings};
 use crate::{BoxError, Destination, Error, InvocationContext, Store};
 use retry_runtime::{ErrorClass, RetryPolicy};
 use serde::Serialize;
@@ -91,7 +92,8 @@ impl<T: Serialize + DeserializeOwned + 'static, E: Into<BoxError> + 'static> Inv
     }
 
     /// The most attempts that run at a time in this invoker; 16 by default. As on Lambda, 0 does
-    /// not pause: it sends every event to the dead letters and the failure destination.
+    /// not pause: each event that is added through this invoker goes to the dead letters and the
+    /// failure destination. Other events are left to other workers.
     pub fn concurrency(self, concurrency: usize) -> Self {
         Self { concurrency, ..self }
     }
@@ -164,17 +166,24 @@ impl<T: Serialize + DeserializeOwned + 'static, E: Into<BoxError> + 'static> Inv
             )));
         }
         let stop = Stop::new(function.grace_period);
-        let served = [true, on_success.is_some(), function.on_failure.is_some()];
+        let destinations = Destinations {
+            on_success: on_success.is_some(),
+            on_failure: function.on_failure.is_some(),
+        };
+        let served = [concurrency > 0, destinations.on_success, destinations.on_failure];
         let lanes = Lane::ALL.into_iter().filter(|lane| served[*lane as usize]).collect();
         let member = store.local.join(Arc::clone(&function.name), lanes);
-        let intake = Arc::new(Intake::new(Arc::clone(&function.name), store.clone()));
+        let refuser = (concurrency == 0)
+            .then(|| refuser(Arc::clone(&function.name), destinations.on_failure));
+        let intake = Arc::new(Intake::new(Arc::clone(&function.name), store.clone(), refuser));
         let worker = Worker {
             id: member.id,
             function,
             store,
-            handler: self.handler.erased(|json| serde_json::from_slice(json), on_success.is_some()),
+            handlers: [false, true]
+                .map(|encodes| self.handler.erased(|json| serde_json::from_slice(json), encodes)),
             policy,
-            concurrency,
+            settings: WorkerSettings { concurrency, destinations },
             on_success,
             stop: stop.clone(),
         };

@@ -139,7 +139,12 @@ impl Dispatcher {
         let (worker, local) = (self.member.id, &self.store.local);
         let order = requests.clone().map(|requests| {
             self.member.note_asking();
-            Order { worker, token: local.ledger(|ledger, now| ledger.open(worker, now)), requests }
+            Order {
+                worker,
+                token: local.ledger(|ledger, now| ledger.open(worker, now)),
+                requests,
+                settings: self.attempts.worker.settings,
+            }
         });
         let requests = requests.unwrap_or_default();
         // What this turn writes may fall due in a lane that it does not ask about.

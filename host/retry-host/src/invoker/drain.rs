@@ -46,10 +46,10 @@ impl Drain {
         self.next_check.get_or_insert(time);
     }
 
-    /// `left` has the function's rows in each lane. Only those in `served` lanes are waited for.
+    /// `left` has the function's rows in each lane. Records are waited for only in `served` lanes.
     pub(super) fn checked(&mut self, function: &str, left: [u64; 3], served: &[Lane]) {
         let left = Lane::ALL.into_iter().filter(|lane| left[*lane as usize] > 0);
-        if left.clone().any(|lane| served.contains(&lane)) {
+        if left.clone().any(|lane| lane == Lane::Event || served.contains(&lane)) {
             return;
         }
         for lane in left {

@@ -7,6 +7,7 @@ mod dispatch;
 mod drain;
 mod pace;
 mod queue_calls;
+mod refusal;
 mod slots;
 mod worker;
 
@@ -16,6 +17,7 @@ use crate::Error;
 use crate::queue::Queue;
 use crate::queue::intake::Intake;
 use crate::stop::Running;
+use crate::store::unwritten;
 use drain::DrainRequest;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -95,7 +97,8 @@ impl<T: Serialize + DeserializeOwned> Invoker<T> {
     /// [grace period](InvokerBuilder::grace_period). An attempt that is cut off does not count.
     ///
     /// A database keeps the rest for the next start, and the list is empty. The memory store hands
-    /// the unprocessed events back, oldest first; its dead letters can still be listed.
+    /// the unprocessed events, oldest first, to the last of the queue's invokers to shut down. Its
+    /// dead letters can still be listed.
     ///
     /// ```
     /// # async fn run(invoker: retry_host::Invoker<u32>) -> Result<(), retry_host::Error> {
@@ -113,6 +116,10 @@ impl<T: Serialize + DeserializeOwned> Invoker<T> {
             serde_json::from_slice(payload).map(|event| events.push(event)).is_ok()
         };
         let Intake { function, store, .. } = self.queue.intake();
+        if !store.is_shared() {
+            // An invoker that went with its runtime may still be on the list of workers.
+            unwritten::sweep(&*store.backend, &store.local).await;
+        }
         store.backend.take_volatile(function, &mut take);
         Ok(events)
     }

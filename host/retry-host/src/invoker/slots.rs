@@ -28,7 +28,9 @@ pub(super) struct Slots {
     pub due: Option<Instant>,
     /// Whether the last attempt had to run alone. The rows next to it in the queue probably must
     /// too, so they are claimed one by one.
-    pub is_wary: bool,
+    is_wary: bool,
+    /// The most attempts that may run, while events that have been through crashes are started.
+    share: usize,
     bytes: usize,
     /// How many claims may wait. Each quick attempt adds one, so it doubles with every exchange.
     ahead: usize,
@@ -48,6 +50,7 @@ impl Slots {
             waiting: VecDeque::new(),
             due: Some(Instant::now()),
             is_wary: false,
+            share: usize::MAX,
             bytes: 0,
             ahead: 0,
             claims_ahead,
@@ -63,9 +66,25 @@ impl Slots {
         self.running < self.window.size() && self.window.closed_until().is_none()
     }
 
+    /// Whether a claim that waits should go back, so that a further crash does not count against it.
+    pub(super) fn is_share_taken(&self) -> bool {
+        self.running >= self.share
+    }
+
+    /// Events that have been through two crashes get half of the slots, and after three an eighth.
+    /// So kills from outside cost little, and a guilty event soon has few neighbours left.
+    pub(super) fn note_started(&mut self, claim: &Claim, is_alone: bool) {
+        (self.running, self.is_wary) = (self.running + 1, is_alone);
+        self.share = match claim.lapses {
+            2 => self.window.size().div_ceil(2),
+            3 => self.window.size().div_ceil(8),
+            _ => usize::MAX,
+        };
+    }
+
     pub(super) fn request(&self) -> Option<Request> {
         let ahead = if self.window.is_strained() { 0 } else { self.ahead };
-        let room = (self.window.size().saturating_add(ahead))
+        let room = (self.window.size().saturating_add(ahead).min(self.share))
             .saturating_sub(self.running + self.waiting.len());
         let request = Request {
             lane: self.lane,

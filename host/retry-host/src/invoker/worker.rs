@@ -2,33 +2,38 @@
 
 use super::pace::Load;
 use crate::destination::AnyDestination;
-use crate::fault::{Fault, truncated};
+use crate::fault::{Fault, UNREADABLE};
 use crate::function::Function;
 use crate::handler::EventHandler;
 use crate::progress::Progress;
-use crate::queue::dead_letter::Details;
+use crate::queue::dead_letter::letter;
 use crate::report::{self, Subject};
 use crate::runtime_private::caught;
 use crate::stop::Stop;
-use crate::store::{Claim, Lane, Next, Outcome, Release, Settlement};
+use crate::store::{
+    Claim, Destinations, Lane, Next, Outcome, Release, Settlement, Success, WorkerSettings,
+};
 use crate::verdict::{Attempt, Event, Verdict};
-use crate::{Condition, InvocationRecord, Store, backoff, json};
+use crate::{Condition, InvocationRecord, LastAttempt, Store, backoff};
 use retry_runtime::{ErrorClass, RetryPolicy};
 use std::future::poll_fn;
 use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::time::{Duration, UNIX_EPOCH};
+use std::time::Duration;
 use tokio::time::Instant;
+
+const LOST: &str = "Runtime.ExitError";
 
 pub(super) struct Worker {
     /// This worker's id in the store's list of workers.
     pub id: i64,
     pub function: Function,
     pub store: Store,
-    pub handler: EventHandler,
+    /// The second also gives the result's JSON, for a record.
+    pub handlers: [EventHandler; 2],
     pub policy: RetryPolicy,
-    pub concurrency: usize,
+    pub settings: WorkerSettings,
     pub on_success: Option<AnyDestination>,
     pub stop: Stop,
 }
@@ -65,7 +70,7 @@ impl Worker {
             polled.store(false, Relaxed);
             poll
         });
-        let (settlement, load) = match self.stop.within_grace(Duration::ZERO, watched).await {
+        let (mut settlement, load) = match self.stop.within_grace(Duration::ZERO, watched).await {
             Some(Ok(finished)) => finished,
             // A panic in neither the handler nor the destination, as in a log's subscriber.
             Some(Err(_)) => {
@@ -75,8 +80,14 @@ impl Worker {
             // What shutdown cuts off goes back uncounted: the event is not to blame.
             None => (claim.release(), Load::Unknown),
         };
-        let settlement = Arc::new(settlement);
-        local.ledger(|ledger, now| ledger.finish(&settlement, now));
+        let settlement = local.ledger(|ledger, now| {
+            if let Some(success) = &mut settlement.success {
+                success.is_overdue = ledger.is_overdue(claim.lease, now);
+            }
+            let settlement = Arc::new(settlement);
+            ledger.finish(&settlement, now);
+            settlement
+        });
         Some((settlement, load))
     }
 
@@ -94,16 +105,25 @@ impl Worker {
             return (claim.lease.settle(Outcome::Unreadable { worker: self.id }), Load::Unknown);
         };
         let is_refused = matches!(attempt, Attempt::Refused(_));
-        let was_throttled = event.progress.last_was_throttle;
+        let (was_throttled, earlier) =
+            (event.progress.last_was_throttle, earlier_attempt(claim, &event.progress));
         let (settlement, wait) = match event.judge(attempt) {
             Verdict::Succeeded(record) => {
                 let next = |record| record_row(Lane::SuccessRecord, &record, false);
-                return (claim.lease.settle(record.map_or(Outcome::Remove, next)), Load::Coping);
+                let success =
+                    Some(Success { request_id: claim.request_id.clone(), is_overdue: false });
+                let settlement = claim.lease.settle(record.map_or(Outcome::Remove, next));
+                return (Settlement { success, ..settlement }, Load::Coping);
             }
             Verdict::Retry(wait) => {
                 (claim.put_back(Lane::Event, wait, event.progress.write()), wait)
             }
-            Verdict::GaveUp(condition) => (self.give_up(claim, &event, condition), Duration::MAX),
+            Verdict::GaveUp(condition) => {
+                let has_run =
+                    !(is_refused || claim.charged || event.progress.ended_with(UNREADABLE));
+                let last = if has_run { LastAttempt::Failed } else { earlier };
+                (self.give_up(claim, &event, condition, last), Duration::MAX)
+            }
         };
         let load = match (is_refused, event.progress.last_was_throttle, was_throttled) {
             (false, false, _) => Load::Coping,
@@ -116,14 +136,15 @@ impl Worker {
     /// `None` if this worker cannot read the event, and leaves it to the others.
     async fn invoke(&self, claim: &Claim, event: &Event<'_>) -> Option<Attempt> {
         let started = Instant::now();
-        let ending = match event.admit(self.concurrency) {
+        let ending = match event.admit(self.settings.concurrency) {
             _ if claim.charged => {
                 let message = "the worker was lost, or did not report within the timeout";
-                Err(Fault::new(ErrorClass::Transient, "Runtime.ExitError", message))
+                Err(Fault::new(ErrorClass::Transient, LOST, message))
             }
             Err(condition) => return Some(Attempt::Refused(condition)),
             Ok(context) => {
-                match self.function.invoke(&self.handler, event.payload, context).await {
+                let handler = &self.handlers[usize::from(self.destinations(claim).on_success)];
+                match self.function.invoke(handler, event.payload, context).await {
                     Ok(ending) => ending,
                     Err(error) if self.may_suit_another(claim).await => {
                         report::left_to_others(
@@ -145,27 +166,33 @@ impl Worker {
     /// one.
     async fn may_suit_another(&self, claim: &Claim) -> bool {
         let is_untried = |worker: &i64| *worker != self.id && !claim.refused_by.contains(worker);
-        let workers = self.store.backend.workers(Arc::clone(&self.function.name)).await;
+        let workers = self.store.backend.readers(Arc::clone(&self.function.name)).await;
         workers.map_or(true, |workers| workers.iter().any(is_untried))
     }
 
-    fn give_up(&self, claim: &Claim, event: &Event<'_>, condition: Condition) -> Settlement {
-        let Progress { ref last_error, last_was_throttle, .. } = event.progress;
-        let details = Details {
-            condition,
-            error_code: if last_error.is_none() || last_was_throttle { 429 } else { 200 },
-            error_message: truncated(event.cause(condition), 1024).to_owned(),
-            failed_at_ms: UNIX_EPOCH
-                .elapsed()
-                .map_or(0, |since| since.as_millis().try_into().unwrap_or(0)),
+    /// A record is also made for another worker's destination, and that worker delivers it.
+    fn destinations(&self, claim: &Claim) -> Destinations {
+        self.settings.destinations.or(claim.destinations)
+    }
+
+    fn give_up(
+        &self,
+        claim: &Claim,
+        event: &Event<'_>,
+        condition: Condition,
+        last: LastAttempt,
+    ) -> Settlement {
+        let outcome = if self.destinations(claim).on_failure {
+            record_row(
+                Lane::FailureRecord,
+                &event.failure_record(condition),
+                event.progress.last_was_throttle,
+            )
+        } else {
+            Outcome::Remove
         };
-        let outcome = match self.function.on_failure {
-            Some(_) => {
-                record_row(Lane::FailureRecord, &event.failure_record(condition), last_was_throttle)
-            }
-            None => Outcome::Remove,
-        };
-        Settlement { dead_letter: Some(json::ascii(&details)), ..claim.lease.settle(outcome) }
+        let dead_letter = Some(letter(&event.progress, condition, last));
+        Settlement { dead_letter, ..claim.lease.settle(outcome) }
     }
 
     async fn deliver(&self, destination: &AnyDestination, lane: Lane, claim: &Claim) -> Settlement {
@@ -194,6 +221,17 @@ impl Worker {
         }
         progress.retries = progress.retries.saturating_add(1);
         claim.put_back(lane, backoff::after(progress.retries), progress.write())
+    }
+}
+
+/// How the attempt before this claim ended.
+fn earlier_attempt(claim: &Claim, progress: &Progress) -> LastAttempt {
+    if claim.charged || claim.lapses > 0 || progress.ended_with(LOST) {
+        LastAttempt::Unknown
+    } else if progress.invocations > 0 {
+        LastAttempt::Failed
+    } else {
+        LastAttempt::NeverRan
     }
 }
 

@@ -1,7 +1,9 @@
 //! An event that failed for good.
 
-use crate::Condition;
-use crate::store::Listed;
+use crate::fault::truncated;
+use crate::progress::Progress;
+use crate::store::{History, Letter, Listed};
+use crate::{Condition, json};
 use serde::{Deserialize, Serialize};
 use std::fmt;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
@@ -10,11 +12,65 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 /// change.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(crate) struct Details {
-    pub condition: Condition,
-    pub error_code: u16,
-    pub error_message: String,
-    pub failed_at_ms: u64,
+struct Details {
+    condition: Condition,
+    error_code: u16,
+    error_message: String,
+    failed_at_ms: u64,
+}
+
+/// What is stored of a dead letter's attempts, as JSON whose keys must not change.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct AttemptSummary {
+    count: u32,
+    last: LastAttempt,
+    error_type: Option<String>,
+}
+
+/// What to store for an event that was given up.
+pub(crate) fn letter(progress: &Progress, condition: Condition, last: LastAttempt) -> Letter {
+    let error = progress.last_error.as_ref();
+    let message = error.map_or(condition.why_it_never_ran(), |error| &error.error_message);
+    let details = Details {
+        condition,
+        error_code: if error.is_none() || progress.last_was_throttle { 429 } else { 200 },
+        error_message: truncated(message, 1024).to_owned(),
+        failed_at_ms: UNIX_EPOCH
+            .elapsed()
+            .map_or(0, |since| since.as_millis().try_into().unwrap_or(0)),
+    };
+    let error_type = error.map(|error| error.error_type.clone());
+    let attempts = AttemptSummary { count: progress.invocations, last, error_type };
+    Letter { details: json::ascii(&details), attempts: json::ascii(&attempts) }
+}
+
+/// What is known of a [`DeadLetter`]'s last attempt.
+///
+/// ```
+/// fn may_have_succeeded(letter: &retry_host::DeadLetter) -> bool {
+///     letter.last_attempt().is_none_or(|last| last == retry_host::LastAttempt::Unknown)
+/// }
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum LastAttempt {
+    /// The handler returned an error, panicked, or was cut off by its timeout.
+    Failed,
+    /// The handler was never called, or was only interrupted by a shutdown.
+    NeverRan,
+    /// Its worker was lost, so the handler may have succeeded.
+    Unknown,
+}
+
+impl fmt::Display for LastAttempt {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Failed => "failed",
+            Self::NeverRan => "never ran",
+            Self::Unknown => "unknown",
+        })
+    }
 }
 
 /// An event that failed for good, kept in the store until it is redriven or deleted.
@@ -30,19 +86,33 @@ pub struct DeadLetter {
     request_id: String,
     payload: Vec<u8>,
     details: Details,
+    key: Option<String>,
+    arrived_at: Option<SystemTime>,
+    attempts: Option<AttemptSummary>,
 }
 
 impl DeadLetter {
     /// Details that cannot be read are replaced by a message that says so. An error here would hide
     /// this event and the letters after it.
-    pub(crate) fn read(Listed { id, request_id, payload, notes, .. }: Listed) -> Self {
+    pub(crate) fn read(Listed { id, request_id, payload, notes, history, .. }: Listed) -> Self {
         let details = serde_json::from_str(&notes).unwrap_or_else(|error| Details {
             condition: Condition::RetriesExhausted,
             error_code: 500,
             error_message: format!("the stored details cannot be read: {error}"),
             failed_at_ms: 0,
         });
-        Self { position: id.unsigned_abs(), request_id, payload, details }
+        let History { key, arrived_at, attempts } = history;
+        let key = key.map(|key| String::from_utf8_lossy(&key).into_owned());
+        let attempts = attempts.and_then(|json| serde_json::from_str(&json).ok());
+        Self {
+            position: id.unsigned_abs(),
+            request_id,
+            payload,
+            details,
+            key,
+            arrived_at,
+            attempts,
+        }
     }
 
     /// The time since the event failed, by this machine's clock. `None` if the details are damaged.
@@ -135,6 +205,67 @@ impl DeadLetter {
     pub fn failed_at(&self) -> SystemTime {
         UNIX_EPOCH + Duration::from_millis(self.details.failed_at_ms)
     }
+
+    /// Whether the last attempt failed, never ran or has an unknown outcome. A letter that was made
+    /// before release 0.2.0 has `None` here and in the four methods that follow.
+    ///
+    /// ```
+    /// # fn read(letter: retry_host::DeadLetter) {
+    /// let may_have_succeeded = letter.last_attempt() == Some(retry_host::LastAttempt::Unknown);
+    /// # }
+    /// ```
+    #[must_use]
+    pub fn last_attempt(&self) -> Option<LastAttempt> {
+        self.attempts.as_ref().map(|attempts| attempts.last)
+    }
+
+    /// The attempts that were counted: the record's `approximateInvokeCount`.
+    ///
+    /// ```
+    /// # fn read(letter: retry_host::DeadLetter) {
+    /// let was_retried = letter.attempts().is_some_and(|attempts| attempts > 1);
+    /// # }
+    /// ```
+    #[must_use]
+    pub fn attempts(&self) -> Option<u32> {
+        self.attempts.as_ref().map(|attempts| attempts.count)
+    }
+
+    /// The `errorType` of the last error, if there was one.
+    ///
+    /// ```
+    /// # fn read(letter: retry_host::DeadLetter) {
+    /// let timed_out = letter.error_type() == Some("Sandbox.Timedout");
+    /// # }
+    /// ```
+    #[must_use]
+    pub fn error_type(&self) -> Option<&str> {
+        self.attempts.as_ref()?.error_type.as_deref()
+    }
+
+    /// The event's [key](crate::InvokeOptions::key), if it had one.
+    ///
+    /// ```
+    /// # fn read(letter: retry_host::DeadLetter) {
+    /// let is_order_7 = letter.key() == Some("order-7");
+    /// # }
+    /// ```
+    #[must_use]
+    pub fn key(&self) -> Option<&str> {
+        self.key.as_deref()
+    }
+
+    /// When the event was added or last redriven. For one with a delay, it is when that ended.
+    ///
+    /// ```
+    /// # fn read(letter: retry_host::DeadLetter) {
+    /// let tried_for = letter.arrived_at().map(|time| letter.failed_at().duration_since(time));
+    /// # }
+    /// ```
+    #[must_use]
+    pub fn arrived_at(&self) -> Option<SystemTime> {
+        self.arrived_at
+    }
 }
 
 impl fmt::Debug for DeadLetter {
@@ -143,6 +274,7 @@ impl fmt::Debug for DeadLetter {
             .field("request_id", &self.request_id)
             .field("payload", &String::from_utf8_lossy(&self.payload))
             .field("condition", &self.condition())
+            .field("last_attempt", &self.last_attempt())
             .field("error_message", &self.error_message())
             .finish_non_exhaustive()
     }

@@ -4,7 +4,7 @@ use super::bulk::{clear, clear_where};
 use super::intake::Intake;
 use super::{Queue, UndeliveredRecord};
 use crate::store::{List, ListChange, Listed, Page};
-use crate::{DeadLetter, Error};
+use crate::{DeadLetter, Error, ErrorKind};
 use std::ops::ControlFlow::Continue;
 use std::sync::Arc;
 use uuid::Uuid;
@@ -35,8 +35,8 @@ impl<T> Queue<T> {
         Ok(page.into_iter().map(DeadLetter::read).collect())
     }
 
-    /// Queues a dead letter again, even in a full queue. It keeps its request id, its counts and
-    /// age start from zero, and it has no key. False if there is no such letter.
+    /// Queues a dead letter again, even in a full queue. It keeps its request id and its key, and
+    /// its counts and age start from zero. False if there is no such letter.
     ///
     /// ```
     /// # async fn run(queue: retry_host::Queue<u32>, request_id: &str) -> Result<(), retry_host::Error> {
@@ -46,13 +46,14 @@ impl<T> Queue<T> {
     ///
     /// # Errors
     ///
-    /// The store failed.
+    /// The store failed. Or an event with the letter's key waits or runs: then the letter stays, and
+    /// the error, of the kind [`KeyInUse`](ErrorKind::KeyInUse), names that event.
     pub async fn redrive(&self, request_id: &str) -> Result<bool, Error> {
         self.clear_letter(request_id, true).await
     }
 
     /// [Redrives](Self::redrive) the dead letters that are there now, and returns their number. An
-    /// event that fails again meanwhile is not redriven twice.
+    /// event that fails again meanwhile is not redriven twice. A letter whose key is in use stays.
     ///
     /// ```
     /// # async fn run(queue: retry_host::Queue<u32>) -> Result<(), retry_host::Error> {
@@ -202,8 +203,24 @@ impl<T> Queue<T> {
         let Ok(request_id) = Uuid::try_parse(request_id).map(|id| id.to_string()) else {
             return Ok(false);
         };
-        let id = store.backend.find_letter(Arc::clone(function), request_id.clone()).await?;
-        let rows = id.map(|id| (id, request_id)).into_iter().collect();
-        Ok(clear(intake, ListChange { list: List::DeadLetters, rows, redrive }).await? > 0)
+        let find = || store.backend.find_letter(Arc::clone(function), request_id.clone());
+        // The event that keeps a letter back may end before it can be named. Then the key is free.
+        for _ in 0..3 {
+            let Some(id) = find().await? else { break };
+            let rows = vec![(id, request_id.clone())];
+            if clear(intake, ListChange { list: List::DeadLetters, rows, redrive }).await? > 0 {
+                return Ok(true);
+            } else if !redrive {
+                break;
+            } else if let Some(live) = store.backend.key_holder(Arc::clone(function), id).await? {
+                return Err(Error::new(
+                    ErrorKind::KeyInUse,
+                    format_args!(
+                        "the dead letter {request_id} stays, because the event {live} has its key; redrive it once that event has ended, or delete it"
+                    ),
+                ));
+            }
+        }
+        Ok(false)
     }
 }

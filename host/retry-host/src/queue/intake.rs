@@ -2,8 +2,11 @@
 //! the next one.
 
 use crate::lock::locked;
-use crate::store::{Admission, Arrival, EXCHANGE_BYTES, Exchange, Lane, Limits, Written, write};
-use crate::{Error, ErrorKind, Store, report};
+use crate::report::{self, Subject};
+use crate::store::{
+    Admission, Arrival, EXCHANGE_BYTES, Exchange, Lane, Limits, NewEvent, Refusal, Written, write,
+};
+use crate::{Condition, Error, ErrorKind, Store};
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -20,12 +23,16 @@ const COUNT_LASTS: Duration = Duration::from_micros(5);
 /// A duplicate is answered with the first event's request id.
 type Caller = oneshot::Sender<Result<Option<String>, Error>>;
 
+/// Makes dead letters of new events, for an invoker whose concurrency is 0.
+pub(crate) type Refuser = Box<dyn Fn(&[NewEvent]) -> Refusal + Send + Sync>;
+
 pub(crate) struct Intake {
     pub function: Arc<str>,
     pub store: Store,
     state: Mutex<State>,
     /// Whether a dispatcher writes the arrivals. Otherwise a task is started while there are any.
     has_worker: bool,
+    refuser: Option<Refuser>,
     pub arrived: Notify,
     pub exchanged: Notify,
 }
@@ -47,17 +54,29 @@ struct State {
 }
 
 impl Intake {
-    pub(crate) fn new(function: Arc<str>, store: Store) -> Self {
-        Self { has_worker: true, ..Self::without_worker(function, store) }
+    pub(crate) fn new(function: Arc<str>, store: Store, refuser: Option<Refuser>) -> Self {
+        Self { has_worker: true, refuser, ..Self::without_worker(function, store) }
     }
 
     pub(crate) fn without_worker(function: Arc<str>, store: Store) -> Self {
         let (arrived, exchanged) = (Notify::new(), Notify::new());
-        Self { function, store, state: Mutex::default(), has_worker: false, arrived, exchanged }
+        Self {
+            function,
+            store,
+            state: Mutex::default(),
+            has_worker: false,
+            refuser: None,
+            arrived,
+            exchanged,
+        }
     }
 
     /// Returns once the events are stored, or with the request id of the event that has their key.
-    pub(crate) async fn add(self: &Arc<Self>, arrival: Arrival) -> Result<Option<String>, Error> {
+    pub(crate) async fn add(
+        self: &Arc<Self>,
+        mut arrival: Arrival,
+    ) -> Result<Option<String>, Error> {
+        arrival.refusal = self.refuser.as_ref().map(|refuse| refuse(&arrival.events));
         let used = {
             let state = locked(&self.state);
             arrival.limits.used(state.backlog, state.records.iter().sum())
@@ -117,7 +136,7 @@ impl Intake {
         for ((arrival, caller), admission) in arrivals.iter().zip(callers).zip(admissions) {
             let _ = caller.send(admission.and_then(|admission| match admission {
                 Admission::Stored => {
-                    report::received(&self.function, arrival.events.len());
+                    self.report_stored(arrival);
                     Ok(None)
                 }
                 Admission::Duplicate(first) => Ok(Some(first)),
@@ -125,6 +144,23 @@ impl Intake {
             }));
         }
         written
+    }
+
+    fn report_stored(&self, Arrival { events, refusal, .. }: &Arrival) {
+        report::received(&self.function, events.len());
+        if refusal.is_some() {
+            let condition = Condition::ZeroReservedConcurrency;
+            for event in events {
+                let subject = Subject::event(&event.request_id);
+                report::gave_up(
+                    &self.function,
+                    subject,
+                    1,
+                    condition,
+                    condition.why_it_never_ran(),
+                );
+            }
+        }
     }
 
     fn next_group(&self) -> (Vec<Arc<Arrival>>, Vec<Caller>) {

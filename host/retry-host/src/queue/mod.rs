@@ -10,7 +10,7 @@ mod statement;
 mod stats;
 mod undelivered;
 
-pub use dead_letter::DeadLetter;
+pub use dead_letter::{DeadLetter, LastAttempt};
 pub use options::InvokeOptions;
 pub use statement::Statement;
 pub use stats::QueueStats;
@@ -113,7 +113,8 @@ impl<T> Queue<T> {
     }
 
     /// Stops all workers from claiming events, until [`resume`](Self::resume). They finish those
-    /// that they have, and still deliver records. Events can still be added, and go on ageing.
+    /// that they have, and still deliver records. Events can still be added. The pause does not
+    /// count toward their age.
     ///
     /// ```
     /// # async fn run(queue: retry_host::Queue<u32>) -> Result<(), retry_host::Error> {
@@ -186,7 +187,8 @@ impl<T: Serialize + DeserializeOwned> Queue<T> {
         let (delay, key) = options.checked()?;
         let event = new_event(event)?;
         let request_id = event.request_id.clone();
-        let arrival = Arrival { events: vec![event], limits: self.limits, delay, key };
+        let arrival =
+            Arrival { events: vec![event], limits: self.limits, delay, key, refusal: None };
         Ok(self.intake.add(arrival).await?.unwrap_or(request_id))
     }
 
@@ -220,7 +222,13 @@ impl<T: Serialize + DeserializeOwned> Queue<T> {
         let request_ids = events.iter().map(|event| event.request_id.clone()).collect();
         if !events.is_empty() {
             self.intake
-                .add(Arrival { events, limits: self.limits, delay: Duration::ZERO, key: None })
+                .add(Arrival {
+                    events,
+                    limits: self.limits,
+                    delay: Duration::ZERO,
+                    key: None,
+                    refusal: None,
+                })
                 .await?;
         }
         Ok(request_ids)

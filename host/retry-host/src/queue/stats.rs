@@ -59,6 +59,7 @@ impl QueueStats {
     }
 
     /// The age of the oldest event that waits or runs. A delayed event has none until it falls due.
+    /// This one includes pauses, so that it shows a queue that was never resumed.
     #[must_use]
     pub fn oldest_age(&self) -> Option<Duration> {
         self.oldest_age

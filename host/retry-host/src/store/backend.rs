@@ -26,10 +26,10 @@ pub(crate) trait Backend: Send + Sync {
     /// The function's rows in each lane, with its inbox among the events. Counting stops at `most`.
     fn count(&self, function: Arc<str>, most: [u64; 3]) -> Answer<'_, [u64; 3]>;
 
-    /// The function's workers that have neither left nor been declared dead.
-    fn workers(&self, function: Arc<str>) -> Answer<'_, Vec<i64>>;
+    /// The function's workers that run events, and have neither left nor been declared dead.
+    fn readers(&self, function: Arc<str>) -> Answer<'_, Vec<i64>>;
 
-    /// Takes a worker off the list that `workers` reads, and frees its timer lock. Its process is
+    /// Takes a worker off the list of workers, and frees its timer lock. Its process is
     /// removed too, if it has no other worker, lock or claim.
     fn leave(&self, process: i64, worker: i64) -> Answer<'_, ()>;
 
@@ -52,11 +52,14 @@ pub(crate) trait Backend: Send + Sync {
 
     fn page(&self, function: Arc<str>, page: Page) -> Answer<'_, Vec<Listed>>;
 
-    /// Returns the number of rows that were cleared.
+    /// Returns the number of rows that were cleared. A dead letter whose key is live is not redriven.
     fn clear(&self, function: Arc<str>, change: ListChange) -> Answer<'_, u64>;
 
     /// The id of the dead letter with this request id.
     fn find_letter(&self, function: Arc<str>, request_id: String) -> Answer<'_, Option<i64>>;
+
+    /// The request id of the event that waits or runs with this dead letter's key.
+    fn key_holder(&self, function: Arc<str>, letter: i64) -> Answer<'_, Option<String>>;
 
     fn timer_status(&self, timer: &str) -> Answer<'_, Option<String>>;
 
@@ -68,6 +71,7 @@ pub(crate) trait Backend: Send + Sync {
     /// Also writes the status, if the worker still has the lock.
     fn unlock_timer(&self, timer: Arc<str>, worker: i64, status: Option<String>) -> Answer<'_, ()>;
 
-    /// Takes out the waiting events that would be lost with the process, if `take` accepts them.
+    /// Takes out the waiting events that would be lost with the process, if `take` accepts them
+    /// and the function has no worker left.
     fn take_volatile(&self, _function: &str, _take: &mut dyn FnMut(&[u8]) -> bool) {}
 }

@@ -42,6 +42,10 @@ impl Lane {
     }
 }
 
+/// Records are made for a worker's destinations for this long after it has gone, so that none is
+/// left out while it restarts.
+pub(super) const REMEMBERED: Duration = Duration::from_mins(10);
+
 /// The contents of one transaction. A store applies them in the order of the fields, so a result
 /// that is a little late still wins over the lapse of its lease, and a new event can be claimed at
 /// once.
@@ -83,7 +87,9 @@ impl Exchange {
                 return Admission::Full;
             }
             backlog += added;
-            if let (Some(key), [event]) = (&arrival.key, &arrival.events[..]) {
+            if let (Some(key), [event], None) =
+                (&arrival.key, &arrival.events[..], &arrival.refusal)
+            {
                 live_keys.insert(key.clone(), event.request_id.clone());
             }
             Admission::Stored
@@ -91,13 +97,44 @@ impl Exchange {
         admissions.collect()
     }
 
-    /// The events to insert.
-    pub(super) fn admitted(&self, admissions: &[Admission]) -> Vec<(&Arrival, &NewEvent)> {
+    fn stored(&self, admissions: &[Admission]) -> impl Iterator<Item = &Arrival> {
         let arrivals = self.arrivals.iter().zip(admissions);
-        let stored = arrivals.filter(|(_, admission)| **admission == Admission::Stored);
-        stored
-            .flat_map(|(arrival, _)| arrival.events.iter().map(|event| (&**arrival, event)))
+        arrivals.filter(|(_, admission)| **admission == Admission::Stored).map(|(one, _)| &**one)
+    }
+
+    /// The events to insert in the queue.
+    pub(super) fn admitted(&self, admissions: &[Admission]) -> Vec<(&Arrival, &NewEvent)> {
+        let queued = self.stored(admissions).filter(|arrival| arrival.refusal.is_none());
+        queued
+            .flat_map(|arrival| arrival.events.iter().map(move |event| (arrival, event)))
             .collect()
+    }
+
+    /// The events to insert as dead letters, and the records of those that need one.
+    pub(super) fn refused(
+        &self,
+        admissions: &[Admission],
+        destinations: Destinations,
+    ) -> (Vec<NewLetter<'_>>, Vec<NewRecord<'_>>) {
+        let (mut letters, mut records) = (Vec::new(), Vec::new());
+        for Arrival { events, key, refusal, .. } in self.stored(admissions) {
+            let Some(Refusal { letter, records: payloads, has_destination }) = refusal else {
+                continue;
+            };
+            letters.extend(events.iter().map(|event| NewLetter {
+                event,
+                key: key.as_deref(),
+                letter,
+            }));
+            if *has_destination || destinations.on_failure {
+                records.extend(events.iter().zip(payloads).map(|(event, payload)| NewRecord {
+                    lane: Lane::FailureRecord,
+                    request_id: &event.request_id,
+                    payload,
+                }));
+            }
+        }
+        (letters, records)
     }
 }
 
@@ -112,6 +149,22 @@ pub(crate) struct Arrival {
     pub delay: Duration,
     /// Only a single event can have one.
     pub key: Option<Vec<u8>>,
+    /// Makes them dead letters at once.
+    pub refusal: Option<Refusal>,
+}
+
+pub(crate) struct Refusal {
+    pub letter: Letter,
+    /// One for each event.
+    pub records: Vec<Vec<u8>>,
+    /// If not, the records are stored only for another worker's destination.
+    pub has_destination: bool,
+}
+
+pub(super) struct NewLetter<'a> {
+    pub event: &'a NewEvent,
+    pub key: Option<&'a [u8]>,
+    pub letter: &'a Letter,
 }
 
 pub(crate) struct NewEvent {
@@ -161,21 +214,45 @@ impl Lease {
     pub(crate) const COUNTER_BITS: u32 = 24;
 
     pub(crate) fn settle(self, outcome: Outcome) -> Settlement {
-        Settlement { lease: self, dead_letter: None, outcome }
+        Settlement { lease: self, dead_letter: None, success: None, outcome }
     }
 }
 
-/// Ends a lease. It has no effect once the row has been claimed again, so it is safe to send twice.
+/// Ends a lease. It has no effect once another attempt has begun, and is safe to send twice.
 pub(crate) struct Settlement {
     pub lease: Lease,
-    /// Copies the row's payload to a dead letter with these details.
-    pub dead_letter: Option<String>,
+    /// Copies the row's event to a dead letter.
+    pub dead_letter: Option<Letter>,
+    pub success: Option<Success>,
     pub outcome: Outcome,
+}
+
+/// What a dead letter has beside its event, each as JSON.
+#[derive(Clone, Default)]
+pub(crate) struct Letter {
+    pub details: String,
+    pub attempts: String,
+}
+
+/// Marks an event's success. That counts even after its claim has lapsed, until another attempt
+/// begins, and takes back a dead letter that the lapse has caused.
+pub(crate) struct Success {
+    pub request_id: String,
+    /// Whether the worker knows that it is late. Any other that changes nothing was sent twice.
+    pub is_overdue: bool,
 }
 
 impl Settlement {
     pub(super) fn is_result(&self) -> bool {
         !matches!(self.outcome, Outcome::Release(_))
+    }
+
+    /// Whether there is nothing to it but to delete the row, as long as its claim holds that.
+    #[cfg(any(feature = "sqlite", feature = "postgres-own-tls"))]
+    pub(super) fn only_removes(&self) -> bool {
+        matches!(self.outcome, Outcome::Remove)
+            && self.dead_letter.is_none()
+            && self.success.as_ref().is_none_or(|success| !success.is_overdue)
     }
 
     /// The row's new progress and payload. `None` keeps what it has.
@@ -187,6 +264,29 @@ impl Settlement {
     pub(crate) fn bytes(&self) -> usize {
         let Outcome::Next(next) = &self.outcome else { return 0 };
         next.progress.len() + next.payload.as_ref().map_or(0, Vec::len)
+    }
+}
+
+/// A record for an event that has no row to turn into one.
+pub(super) struct NewRecord<'a> {
+    pub lane: Lane,
+    pub request_id: &'a str,
+    pub payload: &'a [u8],
+}
+
+/// The destinations that a worker has, or that any worker of a function has had lately.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Destinations {
+    pub on_success: bool,
+    pub on_failure: bool,
+}
+
+impl Destinations {
+    pub(crate) fn or(self, other: Self) -> Self {
+        Self {
+            on_success: self.on_success || other.on_success,
+            on_failure: self.on_failure || other.on_failure,
+        }
     }
 }
 
@@ -225,6 +325,14 @@ pub(crate) struct Order {
     /// The token of these leases.
     pub token: i64,
     pub requests: Vec<Request>,
+    pub settings: WorkerSettings,
+}
+
+/// What the store's list says of a worker.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct WorkerSettings {
+    pub concurrency: usize,
+    pub destinations: Destinations,
 }
 
 /// Asks for the rows of a lane that have been due longest.
@@ -253,6 +361,8 @@ pub(crate) struct Reply {
     pub backlog: u64,
     /// One for each request.
     pub grants: Vec<Grant>,
+    /// The request ids of the overdue successes that no longer counted.
+    pub too_late: Vec<String>,
 }
 
 pub(crate) struct Grant {
@@ -268,6 +378,7 @@ pub(crate) struct Claim {
     pub payload: Vec<u8>,
     /// The invoker's notes, as JSON. Empty for a new row.
     pub progress: String,
+    /// Without the time for which the queue was paused.
     pub age: Duration,
     /// Whether an earlier attempt was lost, and is to be counted.
     pub charged: bool,
@@ -275,6 +386,7 @@ pub(crate) struct Claim {
     pub lapses: u32,
     /// The workers that could not read the event.
     pub refused_by: Vec<i64>,
+    pub destinations: Destinations,
 }
 
 impl Claim {
@@ -311,6 +423,7 @@ mod tests {
                 charged: false,
                 lapses: 0,
                 refused_by: Vec::new(),
+                destinations: Destinations::default(),
             }
         }
     }

@@ -1,7 +1,7 @@
 //! What an operator asks of a store: a queue's numbers, and its dead letters and records.
 
 use super::exchange::Lane;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 /// One of a function's two lists.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,6 +34,16 @@ pub(crate) struct Listed {
     pub lane: Lane,
     /// How long a dead letter has been one, if the store has a clock of its own for that.
     pub kept_for: Option<Duration>,
+    pub history: History,
+}
+
+/// What a dead letter remembers of its event. One of an earlier release has none of it.
+#[derive(Clone, Default)]
+pub(crate) struct History {
+    pub key: Option<Vec<u8>>,
+    pub arrived_at: Option<SystemTime>,
+    /// JSON.
+    pub attempts: Option<String>,
 }
 
 /// Takes rows off a list. Those that have gone since they were listed are passed over.

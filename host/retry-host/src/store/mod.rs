@@ -21,7 +21,7 @@ mod write;
 
 pub(crate) use exchange::*;
 pub(crate) use ledger::{OVERRUN, Permit, START_WITHIN};
-pub(crate) use list::{List, ListChange, Listed, Page, Tally};
+pub(crate) use list::{History, List, ListChange, Listed, Page, Tally};
 pub(crate) use local::{LocalWorkers, Member};
 pub(crate) use write::{Written, write};
 

@@ -1,8 +1,8 @@
 //! What every backend does with one exchange. The PostgreSQL tests need `DATABASE_URL`.
 
 use super::{
-    Admission, Arrival, Claim, Exchange, Grant, Lane, Lease, Limits, List, NewEvent, Next, Order,
-    Outcome, Page, Release, Reply, Request, Settlement, Store,
+    Admission, Arrival, Claim, Exchange, Grant, Lane, Lease, Letter, Limits, List, NewEvent, Next,
+    Order, Outcome, Page, Release, Reply, Request, Settlement, Store, Success, WorkerSettings,
 };
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
@@ -23,7 +23,13 @@ fn arrival(events: usize, delay: Duration, capacity: u64) -> Arc<Arrival> {
     let event =
         |number: usize| NewEvent { request_id: number.to_string(), payload: vec![b'1'; 10] };
     let limits = Limits { capacity, record_capacity: None };
-    Arc::new(Arrival { events: (0..events).map(event).collect(), limits, delay, key: None })
+    Arc::new(Arrival {
+        events: (0..events).map(event).collect(),
+        limits,
+        delay,
+        key: None,
+        refusal: None,
+    })
 }
 
 impl Rig {
@@ -55,7 +61,12 @@ impl Rig {
         for _ in 0..100 {
             let token = self.id(self.exchanges.fetch_add(1, Relaxed));
             let requests = vec![Request { lane: Lane::Event, rows, bytes, lease: HOUR }];
-            let order = Some(Order { worker: self.id(worker), token, requests });
+            let order = Some(Order {
+                worker: self.id(worker),
+                token,
+                requests,
+                settings: WorkerSettings::default(),
+            });
             let exchange = Exchange { order, ..Exchange::new(&self.function) };
             let grant =
                 self.store.backend.exchange(exchange.into()).await.unwrap().grants.remove(0);
@@ -96,7 +107,12 @@ async fn many_removals_beside_a_claim_leave_the_backlog_right(rig: Rig) {
     rig.add(301, Duration::ZERO).await;
     let claims = rig.ask(1, 300, usize::MAX).await.claims;
     let removals = claims.iter().map(|claim| Arc::new(claim.lease.settle(Outcome::Remove)));
-    let order = Some(Order { worker: rig.id(1), token: rig.id(0), requests: Vec::new() });
+    let order = Some(Order {
+        worker: rig.id(1),
+        token: rig.id(0),
+        requests: Vec::new(),
+        settings: WorkerSettings::default(),
+    });
     let exchange =
         Exchange { settlements: removals.collect(), order, ..Exchange::new(&rig.function) };
     rig.store.backend.exchange(exchange.into()).await.unwrap();
@@ -124,6 +140,90 @@ async fn a_row_keeps_its_lapses_and_a_late_result_wins_over_its_charge(rig: Rig)
     assert_eq!((claim.lapses, claim.charged), (4, true));
     rig.settle(&claim, lapse()).await;
     assert_eq!(rig.write(vec![claim.lease.settle(Outcome::Remove)], Vec::new()).await.backlog, 0);
+}
+
+fn success(claim: &Claim, outcome: Outcome) -> Settlement {
+    let success = Success { request_id: claim.request_id.clone(), is_overdue: true };
+    Settlement { success: Some(success), ..claim.lease.settle(outcome) }
+}
+
+fn record(lane: Lane) -> Outcome {
+    let (delay, progress, payload) = (Duration::ZERO, String::new(), Some(b"{}".to_vec()));
+    Outcome::Next(Next { lane, delay, progress, payload, lapses: 0 })
+}
+
+async fn of_two_settlements_of_one_claim_the_result_wins_in_either_order(rig: Rig) {
+    rig.add(4, Duration::ZERO).await;
+    let [a, b, c, d] = &rig.claims(1).await[..] else { panic!("four events are due") };
+    let remove = |claim: &Claim| claim.lease.settle(Outcome::Remove);
+    let letter = |claim| Settlement { dead_letter: Some(Letter::default()), ..remove(claim) };
+    let twice = vec![
+        a.release(),
+        remove(a),
+        letter(b),
+        b.release(),
+        letter(c),
+        letter(c),
+        letter(d),
+        success(d, Outcome::Remove),
+    ];
+    assert_eq!(rig.write(twice, Vec::new()).await.backlog, 0);
+    let tally = rig.store.backend.tally(Arc::clone(&rig.function)).await.unwrap();
+    assert_eq!((tally.rows, tally.dead_letters), (0, 2));
+}
+
+/// What the worker that counts the lost attempt has done by then: nothing, a retry, a dead letter,
+/// and one with a record.
+async fn a_late_success_undoes_what_its_lapse_has_caused(rig: Rig) {
+    let (backend, function) = (&rig.store.backend, || Arc::clone(&rig.function));
+    let mut records = 0;
+    for (step, has_record) in (0..4).flat_map(|step| [(step, false), (step, true)]) {
+        rig.add(1, Duration::ZERO).await;
+        let late = rig.claims(1).await.remove(0);
+        rig.settle(&late, Outcome::Release(Release { charged: true, lapsed: true })).await;
+        let charged = rig.claims(2).await.remove(0);
+        let letter = |outcome| Settlement {
+            dead_letter: Some(Letter::default()),
+            ..charged.lease.settle(outcome)
+        };
+        let meanwhile = match step {
+            0 => vec![],
+            1 => vec![charged.put_back(Lane::Event, HOUR, "{}".to_owned())],
+            2 => vec![letter(Outcome::Remove)],
+            _ => vec![letter(record(Lane::FailureRecord))],
+        };
+        rig.write(meanwhile, Vec::new()).await;
+        let result = || {
+            success(&late, if has_record { record(Lane::SuccessRecord) } else { Outcome::Remove })
+        };
+        assert!(rig.write(vec![result()], Vec::new()).await.too_late.is_empty());
+        // It may be sent twice, and the other worker's result comes to nothing.
+        let reply = rig.write(vec![result(), letter(Outcome::Remove)], Vec::new()).await;
+        records += u64::from(has_record);
+        assert_eq!(backend.count(function(), [9; 3]).await.unwrap(), [0, records, 0], "{step}");
+        assert_eq!(
+            (reply.backlog, backend.tally(function()).await.unwrap().dead_letters),
+            (records, 0)
+        );
+    }
+}
+
+async fn a_late_success_does_not_count_once_another_attempt_has_begun(rig: Rig) {
+    rig.add(1, Duration::ZERO).await;
+    let late = rig.claims(1).await.remove(0);
+    rig.settle(&late, Outcome::Release(Release { charged: false, lapsed: true })).await;
+    let next = rig.claims(2).await.remove(0);
+    let reply = rig.write(vec![success(&late, Outcome::Remove)], Vec::new()).await;
+    assert_eq!((reply.backlog, reply.too_late), (1, vec![late.request_id.clone()]));
+
+    let letter =
+        Settlement { dead_letter: Some(Letter::default()), ..next.lease.settle(Outcome::Remove) };
+    rig.write(vec![letter], Vec::new()).await;
+    assert_eq!(
+        rig.write(vec![success(&late, Outcome::Remove)], Vec::new()).await.too_late.len(),
+        1
+    );
+    assert_eq!(rig.store.backend.tally(Arc::clone(&rig.function)).await.unwrap().dead_letters, 1);
 }
 
 async fn a_row_that_a_worker_cannot_read_goes_to_the_others(rig: Rig) {
@@ -169,7 +269,7 @@ async fn a_pause_keeps_events_back_and_names_its_function(rig: Rig) {
 async fn a_page_ends_at_its_bytes(rig: Rig) {
     rig.add(4, Duration::ZERO).await;
     let letter = |claim: Claim| Settlement {
-        dead_letter: Some("{}".to_owned()),
+        dead_letter: Some(Letter::default()),
         ..claim.lease.settle(Outcome::Remove)
     };
     rig.write(rig.claims(1).await.into_iter().map(letter).collect(), Vec::new()).await;
@@ -200,6 +300,7 @@ async fn the_memory_store_hands_over_only_events_that_wait() {
     rig.add(3, Duration::ZERO).await;
     let claims = rig.ask(1, 2, PLENTY).await.claims;
     rig.write(vec![claims[0].put_back(Lane::SuccessRecord, HOUR, String::new())], Vec::new()).await;
+    rig.store.backend.leave(rig.store.local.process, rig.id(1)).await.unwrap();
     rig.store.backend.take_volatile(&rig.function, &mut |_| {
         taken += 1;
         true
@@ -252,5 +353,8 @@ on_every_backend!(
     a_row_that_no_other_worker_takes_comes_back_to_the_one_that_refused_it,
     a_pause_keeps_events_back_and_names_its_function,
     a_page_ends_at_its_bytes,
+    of_two_settlements_of_one_claim_the_result_wins_in_either_order,
+    a_late_success_undoes_what_its_lapse_has_caused,
+    a_late_success_does_not_count_once_another_attempt_has_begun,
     a_timers_lock_and_its_status_belong_to_one_worker_until_it_leaves
 );

@@ -38,6 +38,9 @@ pub(crate) async fn write(
         match answer {
             Ok(mut reply) => {
                 conclude(local, &part, &mut reply.grants);
+                for request_id in &reply.too_late {
+                    report::success_too_late(&part.function, request_id);
+                }
                 spread_news(backend, local, &part, &reply.admissions, &reply.grants);
                 written.admissions.extend(reply.admissions.into_iter().map(Ok));
                 (written.grants, written.backlog) = (reply.grants, Some(reply.backlog));
@@ -143,6 +146,7 @@ mod tests {
             limits: Limits { capacity: 100, record_capacity: Some(5) },
             delay: Duration::ZERO,
             key: None,
+            refusal: None,
         });
         let whole =
             Exchange { arrivals: vec![arrival; 2], records: 5, ..Exchange::new(&"f".into()) };

@@ -12,12 +12,12 @@ pub(super) use schema::{Opening, Schema};
 
 use super::backend::{Answer, Backend};
 use super::row::{Hold, RowState};
-use super::{Lane, Lease, Outcome, Release, Settlement};
+use super::{History, Lane, Lease, Outcome, Release, Settlement};
 use crate::error::Trouble;
 use crate::{BoxError, Error};
 use std::ops::RangeInclusive;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
 
 /// How often a process asks whether any of its idle workers has something to claim.
 pub(super) const POLL: Duration = Duration::from_millis(100);
@@ -27,6 +27,14 @@ pub(super) const HORIZON: Duration = Duration::from_millis(250);
 
 /// The most events that one exchange moves from the inbox to the queue.
 pub(super) const INBOX_ROWS: usize = 2048;
+
+/// SQL for a row that no worker holds, and that has no delay and no retry's wait to sit out.
+macro_rules! waits_for_nothing {
+    () => {
+        "coalesce(token, -1) < 0 AND CASE progress WHEN '' THEN lane > 0 OR is_prompt ELSE due_at <= enqueued_at END"
+    };
+}
+pub(super) use waits_for_nothing;
 
 /// After this long without a heartbeat a process's claims count as waiting, even if no other
 /// process is there to put them back.
@@ -49,6 +57,13 @@ pub(super) trait Database: Backend {
     /// within [`POLL`], and those that are missing from the store's list.
     fn poll(&self, lanes: Vec<(i64, Lane)>) -> Answer<'_, Vec<i64>>;
 
+    /// Notes that the process's workers still live, and forgets those that have long gone.
+    fn renew(&self, process: i64) -> Answer<'_, ()>;
+
+    /// Makes some of the functions' rows due that lie ahead only because the clock has been set
+    /// back. Returns their number.
+    fn catch_up(&self, functions: Vec<Arc<str>>) -> Answer<'_, u64>;
+
     /// From now on, calls `wake` with each function that another process announces.
     fn listen(&self, _wake: Arc<dyn Fn(&str) + Send + Sync>) {}
 }
@@ -69,6 +84,14 @@ pub(super) fn lapsed(claims: &[(String, Lease)]) -> Vec<Arc<Settlement>> {
     claims.iter().map(|(_, lease)| lease.settle(Outcome::Release(release)).into()).collect()
 }
 
+pub(super) fn history(
+    key: Option<Vec<u8>>,
+    enqueued_at: Option<i64>,
+    attempts: Option<String>,
+) -> History {
+    History { key, arrived_at: enqueued_at.map(|time| UNIX_EPOCH + span(time)), attempts }
+}
+
 pub(super) fn process_of(token: i64) -> i64 {
     token >> Lease::COUNTER_BITS
 }
@@ -84,12 +107,12 @@ pub(super) fn refuser(worker: i64) -> String {
     format!(" {worker} ")
 }
 
-/// `lane, token, enqueued_at, due_at, lapses, refused_by`
-pub(super) type Columns = (i16, Option<i64>, i64, i64, Option<i32>, Option<String>);
+/// `lane, token, enqueued_at, due_at, lapses, refused_by, lapsed_token`
+pub(super) type Columns = (i16, Option<i64>, i64, i64, Option<i32>, Option<String>, Option<i64>);
 
 /// A charged token has its bits inverted, so that it belongs to no process.
 impl From<Columns> for RowState {
-    fn from((number, token, enqueued_at, due_at, lapses, refusers): Columns) -> Self {
+    fn from((number, token, enqueued_at, due_at, lapses, refusers, lapsed_token): Columns) -> Self {
         let hold = match token {
             None => Hold::Free,
             Some(token @ 0..) => Hold::Held(token),
@@ -98,7 +121,7 @@ impl From<Columns> for RowState {
         let refusers = refusers.as_deref().unwrap_or_default().split_whitespace();
         let refused_by = refusers.filter_map(|id| id.parse().ok()).collect();
         let lapses = lapses.unwrap_or(0).unsigned_abs();
-        Self { lane: lane(number), hold, enqueued_at, due_at, lapses, refused_by }
+        Self { lane: lane(number), hold, enqueued_at, due_at, lapses, refused_by, lapsed_token }
     }
 }
 
@@ -111,7 +134,7 @@ impl From<RowState> for Columns {
         };
         let lapses = (row.lapses > 0).then_some(row.lapses.cast_signed());
         let refusers = row.refused_by.into_iter().map(refuser).reduce(|all, next| all + &next);
-        (row.lane as i16, token, row.enqueued_at, row.due_at, lapses, refusers)
+        (row.lane as i16, token, row.enqueued_at, row.due_at, lapses, refusers, row.lapsed_token)
     }
 }
 
@@ -131,7 +154,8 @@ mod tests {
 
     #[test]
     fn columns_read_as_they_were_written() {
-        let columns: Columns = (2, Some(!8), 3, 4, Some(5), Some(refuser(12) + &refuser(2)));
+        let columns: Columns =
+            (2, Some(!8), 3, 4, Some(5), Some(refuser(12) + &refuser(2)), Some(8));
         let state = RowState::from(columns.clone());
         assert_eq!((state.hold, &state.refused_by[..]), (Hold::Charged(8), &[12, 2][..]));
         assert_eq!(Columns::from(state), columns);

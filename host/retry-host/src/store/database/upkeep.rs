@@ -1,6 +1,6 @@
 //! What a process does for all its workers on one database, where no handler can hold it up: it
-//! sends heartbeats, puts back the claims of dead processes, sweeps its own overdue claims, and
-//! polls for new rows.
+//! sends heartbeats, puts back the claims of dead processes, sweeps its own overdue claims, polls
+//! for new rows, and looks out for a clock that has been set back.
 
 use super::heartbeats::{INTERVAL, Watch};
 use super::{Database, POLL};
@@ -12,6 +12,8 @@ use std::time::Duration;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, sleep_until};
 
+const RENEWAL: Duration = Duration::from_secs(30);
+const CATCH_UP: Duration = Duration::from_secs(1);
 const SWEEP: Duration = Duration::from_millis(250);
 const LONGEST_POLL_PAUSE: Duration = Duration::from_secs(5);
 
@@ -54,7 +56,14 @@ pub(in crate::store) async fn run(database: Arc<dyn Database>, local: Arc<LocalW
             sleep_until(started + INTERVAL).await;
         }
     };
-    tokio::join!(beat, reap, sweep(&*database, &local), poll(&*database, &local));
+    tokio::join!(
+        beat,
+        reap,
+        sweep(&*database, &local),
+        poll(&*database, &local),
+        renew(&*database, &local),
+        catch_up(&*database, &local)
+    );
 }
 
 fn report_failure(local: &LocalWorkers, action: &'static str, error: &crate::Error) {
@@ -91,5 +100,29 @@ async fn poll(database: &dyn Database, local: &LocalWorkers) {
         local.wake_workers(&database.poll(lanes).await.unwrap_or(idle));
         // A slow poll must not take more than a fifth of a connection's time.
         sleep((started.elapsed() * 4).clamp(POLL, LONGEST_POLL_PAUSE)).await;
+    }
+}
+
+async fn renew(database: &dyn Database, local: &LocalWorkers) {
+    loop {
+        local.at_work().await;
+        if let Err(error) = database.renew(local.process).await {
+            report_failure(local, "heartbeat", &error);
+        }
+        sleep(RENEWAL).await;
+    }
+}
+
+/// The search reads every delayed row, so it takes at most a hundredth of a connection's time. If
+/// it fails, so does the heartbeat, which reports that.
+async fn catch_up(database: &dyn Database, local: &LocalWorkers) {
+    loop {
+        local.at_work().await;
+        let (functions, started) = (local.functions(), Instant::now());
+        match database.catch_up(functions.iter().cloned().collect()).await {
+            Ok(0) => sleep((started.elapsed() * 100).clamp(CATCH_UP, 60 * CATCH_UP)).await,
+            Ok(_) => functions.iter().for_each(|function| local.wake(function, None)),
+            Err(_) => sleep(CATCH_UP).await,
+        }
     }
 }

@@ -175,6 +175,11 @@ impl Ledger {
         true
     }
 
+    /// Whether a running attempt has outlasted its claim.
+    pub(crate) fn is_overdue(&self, lease: Lease, now: Instant) -> bool {
+        !matches!(self.claims.get(&lease), Some(Entry { state: State::Running { until, .. }, .. }) if now < *until)
+    }
+
     /// The claim is kept until this result is written.
     pub(crate) fn finish(&mut self, result: &Arc<Settlement>, now: Instant) {
         self.hold(Arc::clone(result), now + WRITE_WITHIN, 0);

@@ -1,15 +1,15 @@
 //! Finds the event that crashes its process. A lease lapses when it ends without a result, and a
 //! process that was killed from outside looks the same as one that an event crashed. So a lapse is
 //! charged, which means counted as a failed attempt, only to a claim that was its process's only
-//! work. A claim that has lapsed twice is a suspect: the process finishes all its other work, and
-//! then runs that claim alone.
+//! work. With each lapse a claim has fewer beside it, as its worker's slots see to. After four it is
+//! a suspect: the process finishes all its other work, and then runs that claim alone.
 
 use super::{Entry, Ledger, START_WITHIN, State, doubled};
 use crate::store::exchange::{Claim, Lease};
 use std::time::{Duration, Instant};
 
 /// A claim with this many lapses may be what kills its process, so it runs alone.
-const SUSPECT: u32 = 2;
+const SUSPECT: u32 = 4;
 /// How long a suspect waits for the process's other work to end, and then how long it keeps new
 /// work out. It doubles with each further lapse, so that an event which takes long to crash its
 /// process is still found.

@@ -168,10 +168,10 @@ fn only_accounts_that_still_matter_outlast_a_departure() {
 #[test]
 fn a_suspect_waits_for_the_other_work_and_then_keeps_new_work_out() {
     let mut ledger = Ledger::new(5);
-    let neighbour = Claim { lapses: 1, ..ledger.claim(WORKER, 1, 0) };
+    let neighbour = Claim { lapses: 3, ..ledger.claim(WORKER, 1, 0) };
     assert_eq!((ledger.permit(&neighbour, at(0)), ledger.has_suspect()), (Permit::Start, false));
     ledger.run(&neighbour, false, 0);
-    let suspect = ledger.new_suspect(2);
+    let suspect = ledger.new_suspect(4);
     assert_eq!(ledger.permit(&suspect, at(0)), Permit::Wait(at(30_000)));
     assert_eq!([&suspect, &neighbour].map(|claim| ledger.is_suspect(claim.lease)), [true, false]);
     assert_eq!(ledger.permit(&neighbour, at(0)), Permit::Release);
@@ -191,7 +191,7 @@ fn a_suspect_waits_for_the_other_work_and_then_keeps_new_work_out() {
 
 #[test]
 fn a_suspects_wait_has_an_end_that_doubles_with_each_lapse() {
-    for (lapses, limit) in [(2, 30_000), (4, 120_000)] {
+    for (lapses, limit) in [(4, 30_000), (6, 120_000)] {
         let mut ledger = Ledger::new(5);
         let suspect = ledger.new_suspect(lapses);
         ledger.open(OTHER, at(0));
@@ -205,7 +205,7 @@ fn a_suspects_wait_has_an_end_that_doubles_with_each_lapse() {
 fn a_refused_result_holds_up_no_suspect_and_a_refused_suspect_no_other_work() {
     let mut ledger = Ledger::new(5);
     let neighbour = ledger.claim(WORKER, 1, 0);
-    let (result, suspect) = (ledger.end(&neighbour, 0), ledger.new_suspect(2));
+    let (result, suspect) = (ledger.end(&neighbour, 0), ledger.new_suspect(4));
     assert_eq!(ledger.permit(&suspect, at(0)), Permit::Wait(at(30_000)));
     ledger.refused(&result, at(0));
     assert!(ledger.has_suspect());

@@ -1,11 +1,14 @@
 //! One function's rows in the memory store.
 
+use super::letters::Letters;
+use super::workers::Workers;
 use crate::store::exchange::{
-    Exchange, Grant, LEFT_TO_OTHERS, Lane, Lease, Order, Reply, Request, Settlement, up_to_bytes,
+    Exchange, Grant, LEFT_TO_OTHERS, Lane, Lease, NewLetter, NewRecord, Order, Reply, Request,
+    Settlement, up_to_bytes,
 };
-use crate::store::list::{List, Listed, Page, Tally};
+use crate::store::list::{History, List, Listed, Page, Tally};
 use crate::store::numbers::{age, micros, span};
-use crate::store::row::{Hold, RowState, by_precedence};
+use crate::store::row::{Hold, RowState, Settled, Situation, by_precedence};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Bound::{Excluded, Included};
 use std::time::Duration;
@@ -23,10 +26,11 @@ pub(super) struct Function {
     /// The ids of the events that have keys.
     keys: HashMap<Box<[u8]>, i64>,
     pub is_paused: bool,
-    pub workers: BTreeSet<i64>,
-    /// Each letter, with the time at which its event became a dead letter.
-    dead_letters: BTreeMap<i64, (Listed, i64)>,
-    pub dead_letter_ids: HashMap<String, i64>,
+    /// When the present pause began.
+    paused_at: i64,
+    pauses: Vec<(i64, i64)>,
+    pub workers: Workers,
+    pub letters: Letters,
     pub timer_status: Option<String>,
     /// The worker that has the timer's lock.
     pub timer_lock: Option<i64>,
@@ -53,6 +57,7 @@ impl Row {
             notes: self.progress.to_string(),
             lane: self.state.lane,
             kept_for: None,
+            history: History::default(),
         }
     }
 }
@@ -83,10 +88,10 @@ impl Function {
         Some(row)
     }
 
-    fn enqueue(&mut self, request_id: &str, payload: &[u8], key: Option<&[u8]>, due_at: i64) {
+    fn enqueue(&mut self, request_id: &str, payload: &[u8], key: Option<&[u8]>, state: RowState) {
         self.last_id += 1;
         let row = Row {
-            state: RowState::new(due_at),
+            state,
             request_id: request_id.into(),
             payload: payload.into(),
             progress: Box::default(),
@@ -96,8 +101,9 @@ impl Function {
     }
 
     pub(super) fn exchange(&mut self, exchange: &Exchange, now: i64) -> Reply {
+        let mut settled = Settled::default();
         for settlement in by_precedence(&exchange.settlements) {
-            self.settle(settlement, now);
+            self.settle(settlement, &mut settled, now);
         }
         let live_keys = exchange.keys().filter_map(|key| {
             let first = self.rows.get(self.keys.get(key)?)?;
@@ -105,26 +111,44 @@ impl Function {
         });
         let admissions = exchange.admit(self.rows.len() as u64, live_keys.collect());
         for (arrival, event) in exchange.admitted(&admissions) {
-            let due_at = now + micros(arrival.delay);
-            self.enqueue(&event.request_id, &event.payload, arrival.key.as_deref(), due_at);
+            let state = RowState::new(now + micros(arrival.delay));
+            self.enqueue(&event.request_id, &event.payload, arrival.key.as_deref(), state);
+        }
+        let destinations = self.workers.destinations(now);
+        let (letters, records) = exchange.refused(&admissions, destinations);
+        for NewLetter { event, key, letter } in letters {
+            self.last_id += 1;
+            let event = (&*event.request_id, &*event.payload, key);
+            self.letters.add(self.last_id, event, &RowState::new(now), letter, now);
+        }
+        for NewRecord { lane, request_id, payload } in records.into_iter().chain(settled.records) {
+            self.enqueue(request_id, payload, None, RowState { lane, ..RowState::new(now) });
         }
         let mut grants = Vec::new();
         if let Some(order) = &exchange.order {
-            self.workers.insert(order.worker);
-            grants.extend(order.requests.iter().map(|request| self.grant(order, request, now)));
+            self.workers.living.insert(order.worker, order.settings);
+            let situation = Situation { now, pauses: self.pauses.clone(), destinations };
+            grants.extend(
+                order.requests.iter().map(|request| self.grant(order, request, &situation)),
+            );
         }
-        Reply { admissions, backlog: self.rows.len() as u64, grants }
+        Reply { admissions, backlog: self.rows.len() as u64, grants, too_late: settled.too_late }
     }
 
-    fn settle(&mut self, settlement: &Settlement, now: i64) {
-        let Settlement { lease, dead_letter, .. } = settlement;
-        let matches = self.rows.get(&lease.id).is_some_and(|row| row.state.accepts(settlement));
-        let Some(mut row) = matches.then(|| self.take(lease.id)).flatten() else { return };
-        if let Some(details) = dead_letter.clone() {
+    fn settle<'a>(&mut self, settlement: &'a Settlement, settled: &mut Settled<'a>, now: i64) {
+        let Settlement { lease, dead_letter, success, .. } = settlement;
+        let found = self.rows.get(&lease.id).filter(|row| row.state.accepts(settlement));
+        if let Some(success) = success
+            && !found.is_some_and(|row| row.state.is_held_by(*lease))
+        {
+            let had_letter = self.letters.take_back(&success.request_id, lease.token);
+            settled.note_late(settlement, found.is_some(), had_letter);
+        }
+        let Some(mut row) = found.is_some().then(|| self.take(lease.id)).flatten() else { return };
+        if let Some(letter) = dead_letter {
             self.last_id += 1;
-            let letter = Listed { notes: details, ..row.listed(self.last_id) };
-            self.dead_letter_ids.insert(letter.request_id.clone(), letter.id);
-            self.dead_letters.insert(letter.id, (letter, now));
+            let event = (&*row.request_id, &*row.payload, row.key.as_deref());
+            self.letters.add(self.last_id, event, &row.state, letter, now);
         }
         let Some(state) = row.state.after(settlement, now) else { return };
         let (progress, payload) = settlement.content();
@@ -133,7 +157,8 @@ impl Function {
         self.put(lease.id, Row { state, ..row });
     }
 
-    fn grant(&mut self, order: &Order, request: &Request, now: i64) -> Grant {
+    fn grant(&mut self, order: &Order, request: &Request, situation: &Situation) -> Grant {
+        let now = situation.now;
         if self.is_paused && request.lane == Lane::Event {
             return Grant { claims: Vec::new(), next_due: None };
         }
@@ -153,8 +178,8 @@ impl Function {
             }
             let content =
                 (row.request_id.to_string(), row.payload.to_vec(), row.progress.to_string());
-            let claim = row.state.claim(Lease { id, token: order.token }, content, now);
-            row.state.hold = Hold::Held(order.token);
+            let claim = row.state.claim(Lease { id, token: order.token }, content, situation);
+            row.state.hold(order.token);
             bytes += claim.bytes();
             claims.push(claim);
             taken.push((due_at, row.state.enqueued_at, id));
@@ -185,7 +210,7 @@ impl Function {
             rows: self.rows.len() as u64,
             running: self.held[events].len() as u64,
             records: successes + failures,
-            dead_letters: self.dead_letters.len() as u64,
+            dead_letters: self.letters.len() as u64,
             oldest_age: age([oldest], now),
             is_paused: self.is_paused,
         }
@@ -194,9 +219,7 @@ impl Function {
     pub(super) fn page(&self, page: Page, now: i64) -> Vec<Listed> {
         let ids = (Excluded(page.after), Included(page.last.max(page.after)));
         let rows: &mut dyn Iterator<Item = Listed> = match page.list {
-            List::DeadLetters => &mut self.dead_letters.range(ids).map(|(_, (letter, since))| {
-                Listed { kept_for: Some(span(now - *since)), ..letter.clone() }
-            }),
+            List::DeadLetters => &mut self.letters.listed(ids, now),
             List::Records => &mut self
                 .rows
                 .range(ids)
@@ -206,13 +229,15 @@ impl Function {
         up_to_bytes(page.bytes, rows.take(page.rows as usize), |row| row.payload.len()).collect()
     }
 
-    /// `None` if the row is gone, or is to be redriven while it has a claim's token.
+    /// `None` if the row is gone, or is to be redriven while it has a claim's token or a live key.
     pub(super) fn clear(&mut self, list: List, id: i64, redrive: bool, now: i64) -> Option<()> {
         if list == List::DeadLetters {
-            let (letter, _) = self.dead_letters.remove(&id)?;
-            self.dead_letter_ids.remove(&letter.request_id);
+            if redrive && self.key_holder(id).is_some() {
+                return None;
+            }
+            let Listed { request_id, payload, history, .. } = self.letters.remove(id)?;
             if redrive {
-                self.enqueue(&letter.request_id, &letter.payload, None, now);
+                self.enqueue(&request_id, &payload, history.key.as_deref(), RowState::new(now));
             }
         } else if redrive {
             self.rows.get(&id).filter(|record| record.state.hold == Hold::Free)?;
@@ -225,7 +250,27 @@ impl Function {
         Some(())
     }
 
+    pub(super) fn key_holder(&self, letter: i64) -> Option<String> {
+        let holder = self.keys.get(self.letters.key(letter)?)?;
+        Some(self.rows.get(holder)?.request_id.to_string())
+    }
+
+    pub(super) fn set_paused(&mut self, is_paused: bool, now: i64) {
+        match (std::mem::replace(&mut self.is_paused, is_paused), is_paused) {
+            (false, true) => self.paused_at = now,
+            (true, false) => {
+                let oldest = now - micros(self.tally(now).oldest_age.unwrap_or_default());
+                self.pauses.retain(|(_, ended)| *ended >= oldest);
+                self.pauses.push((self.paused_at, now));
+            }
+            _ => {}
+        }
+    }
+
     pub(super) fn take_waiting(&mut self, take: &mut dyn FnMut(&[u8]) -> bool) {
+        if !self.workers.living.is_empty() {
+            return;
+        }
         let waiting =
             self.rows.iter().filter(|(_, row)| row.state.lane == Lane::Event && !row.is_held());
         let taken: Vec<i64> =

@@ -2,6 +2,8 @@
 //! until it is settled.
 
 mod function;
+mod letters;
+mod workers;
 
 use super::backend::{Answer, Backend, TimerLock};
 use super::exchange::{Exchange, Reply};
@@ -53,13 +55,13 @@ impl Backend for Memory {
         })
     }
 
-    fn workers(&self, function: Arc<str>) -> Answer<'_, Vec<i64>> {
-        self.answer(function, |function| function.workers.iter().copied().collect())
+    fn readers(&self, function: Arc<str>) -> Answer<'_, Vec<i64>> {
+        self.answer(function, |function| function.workers.readers())
     }
 
     fn leave(&self, _: i64, worker: i64) -> Answer<'_, ()> {
         for function in locked(&self.0).values_mut() {
-            function.workers.remove(&worker);
+            function.workers.leave(worker, now());
             function.timer_lock.take_if(|holder| *holder == worker);
         }
         Box::pin(ready(Ok(())))
@@ -72,7 +74,7 @@ impl Backend for Memory {
     fn functions(&self) -> Answer<'_, Vec<String>> {
         let functions = locked(&self.0);
         let queues = functions.iter().filter(|(_, function)| {
-            function.last_id > 0 || function.is_paused || !function.workers.is_empty()
+            function.last_id > 0 || function.is_paused || !function.workers.living.is_empty()
         });
         Box::pin(ready(Ok(queues.map(|(name, _)| name.to_string()).collect())))
     }
@@ -82,7 +84,7 @@ impl Backend for Memory {
     }
 
     fn set_paused(&self, function: Arc<str>, is_paused: bool) -> Answer<'_, ()> {
-        self.answer(function, |function| function.is_paused = is_paused)
+        self.answer(function, |function| function.set_paused(is_paused, now()))
     }
 
     fn last_id(&self, function: Arc<str>, _: List) -> Answer<'_, i64> {
@@ -102,7 +104,11 @@ impl Backend for Memory {
     }
 
     fn find_letter(&self, function: Arc<str>, request_id: String) -> Answer<'_, Option<i64>> {
-        self.answer(function, |function| function.dead_letter_ids.get(&request_id).copied())
+        self.answer(function, |function| function.letters.find(&request_id))
+    }
+
+    fn key_holder(&self, function: Arc<str>, letter: i64) -> Answer<'_, Option<String>> {
+        self.answer(function, |function| function.key_holder(letter))
     }
 
     fn timer_status(&self, timer: &str) -> Answer<'_, Option<String>> {

@@ -3,7 +3,9 @@
 use super::link::Link;
 use crate::lock::locked;
 use crate::store::database::{INBOX_ROWS, micros, signed};
-use crate::store::exchange::{Arrival, EXCHANGE_BYTES, Exchange, LiveKeys, NewEvent, up_to_bytes};
+use crate::store::exchange::{
+    Arrival, EXCHANGE_BYTES, LiveKeys, NewEvent, NewLetter, NewRecord, up_to_bytes,
+};
 use sqlx::{Result, query};
 use std::collections::BTreeSet;
 use std::sync::Mutex;
@@ -11,21 +13,20 @@ use std::sync::Mutex;
 /// The most events in one statement.
 const INSERT_ROWS: usize = 20_000;
 
-/// Finds the exchange's keys that are in use. It takes a lock, so that until this transaction ends
+/// Finds those of the keys that are in use. It takes a lock, so that until this transaction ends
 /// no other can add an event with a key to this function.
-pub(super) async fn live_keys(db: &mut Link, exchange: &Exchange) -> Result<LiveKeys> {
-    let keys: Vec<&[u8]> = exchange.keys().collect();
+pub(super) async fn live_keys(db: &mut Link, function: &str, keys: Vec<&[u8]>) -> Result<LiveKeys> {
     if keys.is_empty() {
         return Ok(LiveKeys::new());
     }
     let lock =
         query("SELECT FROM pg_advisory_xact_lock(hashtext('retry_queue_key'), hashtext($1))");
-    db.execute(lock.bind(&*exchange.function)).await?;
+    db.execute(lock.bind(function)).await?;
     // `IS TRUE` keeps the planner off the index of all the function's rows.
     let find = query(
         "SELECT key, request_id FROM retry_queue WHERE key = ANY ($2) AND (function = $1) IS TRUE AND (lane = 0) IS TRUE",
     );
-    Ok(db.rows(find.bind(&*exchange.function).bind(keys)).await?.into_iter().collect())
+    Ok(db.rows(find.bind(function).bind(keys)).await?.into_iter().collect())
 }
 
 pub(super) async fn enqueue(
@@ -34,10 +35,9 @@ pub(super) async fn enqueue(
     mut events: &[(&Arrival, &NewEvent)],
     now: i64,
 ) -> Result<()> {
-    while !events.is_empty() {
-        let next = events.iter().take(INSERT_ROWS);
-        let fitting = up_to_bytes(EXCHANGE_BYTES, next, |(_, event)| event.payload.len());
-        let (due_ats, keys, ids, payloads): (Vec<i64>, Vec<_>, Vec<&str>, Vec<&[u8]>) = fitting
+    while let Some(group) = next_group(&mut events, |(_, event)| event.payload.len()) {
+        let (due_ats, keys, ids, payloads): (Vec<i64>, Vec<_>, Vec<&str>, Vec<&[u8]>) = group
+            .iter()
             .map(|(arrival, event)| {
                 (
                     now + micros(arrival.delay),
@@ -47,12 +47,65 @@ pub(super) async fn enqueue(
                 )
             })
             .collect();
-        events = &events[ids.len()..];
+
         let insert = query(
-            "INSERT INTO retry_queue (function, enqueued_at, due_at, key, request_id, payload)
-             SELECT $1, due_at, * FROM unnest($2::bigint[], $3::bytea[], $4::text[], $5::bytea[]) AS new (due_at)",
+            "INSERT INTO retry_queue (function, is_prompt, enqueued_at, due_at, key, request_id, payload)
+             SELECT $1, due_at = $6, due_at, * FROM unnest($2::bigint[], $3::bytea[], $4::text[], $5::bytea[]) AS new (due_at)",
         );
-        db.execute(insert.bind(function).bind(due_ats).bind(keys).bind(ids).bind(payloads)).await?;
+        db.execute(
+            insert.bind(function).bind(due_ats).bind(keys).bind(ids).bind(payloads).bind(now),
+        )
+        .await?;
+    }
+    Ok(())
+}
+
+/// Takes the rows for one statement off the front.
+fn next_group<'a, T>(rows: &mut &'a [T], size: impl Fn(&T) -> usize) -> Option<&'a [T]> {
+    let count = up_to_bytes(EXCHANGE_BYTES, rows.iter().take(INSERT_ROWS), |row| size(row)).count();
+    rows.split_off(..count).filter(|group| !group.is_empty())
+}
+
+pub(super) async fn add_letters(
+    db: &mut Link,
+    function: &str,
+    mut letters: &[NewLetter<'_>],
+    now: i64,
+) -> Result<()> {
+    while let Some(group) = next_group(&mut letters, |letter| letter.event.payload.len()) {
+        let columns = group.iter().map(|NewLetter { event, key, letter }| {
+            (&*event.request_id, &*event.payload, *key, &*letter.details, &*letter.attempts)
+        });
+        let (ids, payloads, keys, details, attempts): (Vec<_>, Vec<_>, Vec<_>, Vec<_>, Vec<_>) =
+            columns.collect();
+        // The backlog's row says that the function has had an event.
+        let insert = query(
+            "WITH known AS (INSERT INTO retry_backlogs VALUES ($1, 0) ON CONFLICT DO NOTHING)
+             INSERT INTO retry_dead_letters (function, enqueued_at, request_id, payload, key, details, attempts)
+             SELECT $1, $2, * FROM unnest($3::text[], $4::bytea[], $5::bytea[], $6::text[], $7::text[])",
+        );
+        let insert = insert.bind(function).bind(now).bind(ids).bind(payloads).bind(keys);
+        db.execute(insert.bind(details).bind(attempts)).await?;
+    }
+    Ok(())
+}
+
+pub(super) async fn add_records(
+    db: &mut Link,
+    function: &str,
+    mut records: &[NewRecord<'_>],
+    now: i64,
+) -> Result<()> {
+    while let Some(group) = next_group(&mut records, |record| record.payload.len()) {
+        let (lanes, ids, payloads): (Vec<i16>, Vec<&str>, Vec<&[u8]>) = group
+            .iter()
+            .map(|record| (record.lane as i16, record.request_id, record.payload))
+            .collect();
+        let insert = query(
+            "INSERT INTO retry_queue (function, enqueued_at, due_at, lane, request_id, payload)
+             SELECT $1, $2, $2, * FROM unnest($3::smallint[], $4::text[], $5::bytea[])",
+        );
+        db.execute(insert.bind(function).bind(now).bind(lanes).bind(ids).bind(payloads)).await?;
     }
     Ok(())
 }
@@ -70,8 +123,8 @@ pub(super) async fn empty_inbox(db: &mut Link, function: &str, now: i64) -> Resu
                  WHERE ahead < $4
              )) RETURNING *
          )
-         INSERT INTO retry_queue (function, due_at, enqueued_at, request_id, payload)
-         SELECT $1, $2, least(enqueued_at, $2), request_id, convert_to(payload, 'UTF8') FROM moved ORDER BY id",
+         INSERT INTO retry_queue (function, due_at, enqueued_at, request_id, payload, is_prompt)
+         SELECT $1, $2, least(enqueued_at, $2), request_id, convert_to(payload, 'UTF8'), true FROM moved ORDER BY id",
     );
     let empty =
         empty.bind(function).bind(now).bind(signed(INBOX_ROWS)).bind(signed(EXCHANGE_BYTES));

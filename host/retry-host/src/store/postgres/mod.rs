@@ -2,11 +2,13 @@
 //! blocks cannot leave a transaction open.
 
 mod arrivals;
+mod clock;
 mod heads;
 mod link;
 mod lists;
 mod open;
 mod overview;
+mod pauses;
 mod pool;
 mod processes;
 mod queue;
@@ -125,8 +127,9 @@ impl Postgres {
             Box::pin(async move { Ok((removals.apply(db, &mut behind).await?, behind)) })
         });
         let (made, removed) = tokio::join!(self.make(rest.into(), heads, false), remove);
-        let ((mut reply, mut heads), (removed, behind)) = (made?, removed?);
+        let ((mut reply, mut heads), ((removed, too_late), behind)) = (made?, removed?);
         heads.include(behind);
+        reply.too_late.extend(too_late);
         reply.backlog = reply.backlog.saturating_sub(unsigned(removed));
         for grant in &mut reply.grants {
             // The claim did not see the rows behind the heads, so the worker should ask again at
@@ -207,15 +210,16 @@ impl Backend for Postgres {
 
     transactions! { db;
         count(function: Arc<str>, most: [u64; 3]) -> [u64; 3] = queue::count(db, &function, most);
-        workers(function: Arc<str>) -> Vec<i64> = processes::workers(db, &function);
+        readers(function: Arc<str>) -> Vec<i64> = processes::readers(db, &function);
         leave(process: i64, worker: i64) -> () = processes::leave(db, process, worker);
         functions() -> Vec<String> = overview::functions(db);
         tally(function: Arc<str>) -> Tally = overview::tally(db, &function);
-        set_paused(function: Arc<str>, is_paused: bool) -> () = overview::set_paused(db, &function, is_paused);
+        set_paused(function: Arc<str>, is_paused: bool) -> () = pauses::set(db, &function, is_paused);
         last_id(_function: Arc<str>, list: List) -> i64 = lists::last_id(db, list);
         page(function: Arc<str>, page: Page) -> Vec<Listed> = lists::page(db, &function, page);
         clear(function: Arc<str>, change: ListChange) -> u64 = lists::clear(db, &function, &change);
         find_letter(function: Arc<str>, id: String) -> Option<i64> = lists::find_letter(db, &function, &id);
+        key_holder(function: Arc<str>, letter: i64) -> Option<String> = lists::key_holder(db, &function, letter);
     }
 
     fn timer_status(&self, timer: &str) -> Answer<'_, Option<String>> {
@@ -248,6 +252,8 @@ impl Database for Postgres {
         reap(dead: Pulse) -> u64 = processes::reap(db, dead);
         claims_of(process: i64) -> Vec<(String, Lease)> = processes::claims_of(db, process);
         poll(lanes: Vec<(i64, Lane)>) -> Vec<i64> = processes::poll(db, lanes);
+        renew(process: i64) -> () = processes::renew(db, process);
+        catch_up(functions: Vec<Arc<str>>) -> u64 = clock::catch_up(db, &functions);
     }
 
     /// A listener gets no notifications through a pooler, so there only the poll wakes the workers.

@@ -1,4 +1,4 @@
-//! The queues in a PostgreSQL database as a whole: their names, numbers and pauses.
+//! The queues in a PostgreSQL database as a whole: their names and numbers.
 
 use super::link::Link;
 use crate::store::database::{SILENCE, age, micros, unsigned};
@@ -14,7 +14,8 @@ pub(super) async fn functions(db: &mut Link) -> Result<Vec<String>> {
 }
 
 /// The oldest event is one that is held, the first in the queue, one that has been put back, or one
-/// in the inbox. `IS TRUE` keeps the planner off the index of all the function's rows.
+/// in the inbox. After the clock has been set back, one without a delay has an age of zero.
+/// `IS TRUE` keeps the planner off the index of all the function's rows.
 pub(super) async fn tally(db: &mut Link, function: &str) -> Result<Tally> {
     let tally = query(
         "WITH clock AS MATERIALIZED (SELECT (extract(epoch FROM clock_timestamp()) * 1e6)::bigint AS now)
@@ -23,9 +24,9 @@ pub(super) async fn tally(db: &mut Link, function: &str) -> Result<Tally> {
              (SELECT count(*) FROM retry_dead_letters WHERE function = $1),
              EXISTS (SELECT FROM retry_pauses WHERE function = $1),
              least(
-                 held.oldest, inbox.oldest,
-                 (SELECT enqueued_at FROM retry_queue WHERE function = $1 AND lane = 0 ORDER BY due_at LIMIT 1),
-                 (SELECT enqueued_at FROM retry_queue
+                 CASE WHEN coalesce(held.oldest, inbox.oldest) IS NOT NULL THEN least(held.oldest, inbox.oldest, now) END,
+                 (SELECT least(enqueued_at, CASE WHEN is_prompt THEN now END) FROM retry_queue WHERE function = $1 AND lane = 0 ORDER BY due_at LIMIT 1),
+                 (SELECT least(enqueued_at, now) FROM retry_queue
                      WHERE function = $1 AND (lane = 0) IS TRUE AND token IS NULL AND due_at <> enqueued_at ORDER BY enqueued_at LIMIT 1)
              )
          FROM clock, (SELECT count(*) AS events, min(enqueued_at) AS oldest FROM retry_inbox WHERE function = $1) AS inbox, LATERAL (
@@ -44,13 +45,4 @@ pub(super) async fn tally(db: &mut Link, function: &str) -> Result<Tally> {
         oldest_age: age([oldest], now),
         is_paused,
     })
-}
-
-pub(super) async fn set_paused(db: &mut Link, function: &str, is_paused: bool) -> Result<()> {
-    let change = query(if is_paused {
-        "INSERT INTO retry_pauses VALUES ($1) ON CONFLICT DO NOTHING"
-    } else {
-        "DELETE FROM retry_pauses WHERE function = $1"
-    });
-    db.execute(change.bind(function)).await.map(drop)
 }

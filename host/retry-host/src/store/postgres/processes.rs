@@ -2,22 +2,28 @@
 
 use super::link::Link;
 use super::settle::settle;
-use crate::store::database::{POLL, Pulse, QUIET, lapsed, micros, process_of, tokens_of};
-use crate::store::exchange::{Lane, Lease, Order};
+use crate::store::database::{POLL, Pulse, QUIET, lapsed, micros, process_of, signed, tokens_of};
+use crate::store::exchange::{Lane, Lease, Order, REMEMBERED, WorkerSettings};
 use sqlx::{Result, query};
 
 pub(super) async fn enlist(db: &mut Link, function: &str, order: &Order, now: i64) -> Result<()> {
     let enlist = query(
-        "WITH process AS (INSERT INTO retry_processes VALUES ($2, $4) ON CONFLICT (id) DO UPDATE SET seen_at = $4)
+        "WITH process AS (INSERT INTO retry_processes VALUES ($2, $4) ON CONFLICT (id) DO UPDATE SET seen_at = $4), settings AS (
+             INSERT INTO retry_worker_settings (worker, function, seen_at, concurrency, on_success, on_failure)
+             VALUES ($1, $3, $4, $5, $6, $7) ON CONFLICT (worker) DO UPDATE SET seen_at = $4
+         )
          INSERT INTO retry_workers VALUES ($1, $2, $3) ON CONFLICT DO NOTHING",
     );
     let enlist = enlist.bind(order.worker).bind(process_of(order.token)).bind(function).bind(now);
-    db.execute(enlist).await.map(drop)
+    let WorkerSettings { concurrency, destinations } = order.settings;
+    let enlist = enlist.bind(signed(concurrency)).bind(destinations.on_success);
+    db.execute(enlist.bind(destinations.on_failure)).await.map(drop)
 }
 
-pub(super) async fn workers(db: &mut Link, function: &str) -> Result<Vec<i64>> {
+pub(super) async fn readers(db: &mut Link, function: &str) -> Result<Vec<i64>> {
     let list = query(
-        "SELECT id FROM retry_workers w WHERE function = $1 AND (SELECT true FROM retry_processes WHERE id = w.process)",
+        "SELECT id FROM retry_workers w WHERE function = $1 AND (SELECT true FROM retry_processes WHERE id = w.process)
+             AND (SELECT concurrency = 0 FROM retry_worker_settings WHERE worker = w.id) IS NOT TRUE",
     );
     db.column(list.bind(function)).await
 }
@@ -48,6 +54,18 @@ pub(super) async fn beat(db: &mut Link, process: i64) -> Result<Vec<Pulse>> {
     );
     let quiet: Vec<(i64, i64)> = db.rows(beat.bind(process).bind(micros(QUIET))).await?;
     Ok(quiet.into_iter().map(|(process, seen_at)| Pulse { process, seen_at }).collect())
+}
+
+pub(super) async fn renew(db: &mut Link, process: i64) -> Result<()> {
+    let renew = query(
+        "WITH clock AS (SELECT (extract(epoch FROM now()) * 1e6)::bigint AS now), renewed AS (
+             UPDATE retry_worker_settings SET seen_at = (SELECT now FROM clock)
+             WHERE worker = ANY (ARRAY(SELECT id FROM retry_workers WHERE process = $1))
+         )
+         DELETE FROM retry_worker_settings
+         WHERE seen_at < (SELECT now FROM clock) - $2 AND (SELECT true FROM retry_workers WHERE id = worker) IS NULL",
+    );
+    db.execute(renew.bind(process).bind(micros(REMEMBERED))).await.map(drop)
 }
 
 pub(super) async fn reap(db: &mut Link, Pulse { process, seen_at }: Pulse) -> Result<u64> {

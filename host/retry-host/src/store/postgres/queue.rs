@@ -8,9 +8,10 @@ use crate::store::database::{
     Columns, HORIZON, INBOX_ROWS, micros, refuser, signed, span, unsigned,
 };
 use crate::store::exchange::{
-    Claim, Exchange, Grant, LEFT_TO_OTHERS, Lane, Lease, Order, Reply, Request,
+    Claim, Destinations, Exchange, Grant, LEFT_TO_OTHERS, Lane, Lease, Order, REMEMBERED, Reply,
+    Request,
 };
-use crate::store::row::RowState;
+use crate::store::row::{RowState, Settled, Situation};
 use sqlx::{FromRow, Result, Row, query};
 use std::time::Duration;
 use tokio::time::Instant;
@@ -24,16 +25,24 @@ pub(super) async fn exchange(
     let (function, order) = (&*exchange.function, exchange.order.as_ref());
     let is_search_due = order.is_some() && heads.search_in().is_zero();
     let searches = may_search && is_search_due;
-    let Outlook { now, backlog, is_listed, is_paused, has_inbox } =
+    let Outlook { situation, backlog, is_listed, is_paused, has_inbox } =
         outlook(db, exchange, heads, searches, is_search_due).await?;
+    let now = situation.now;
     if let Some(order) = order.filter(|_| !is_listed) {
         processes::enlist(db, function, order, now).await?;
     }
-    let removed = settle(db, &exchange.settlements, now).await?;
-    let admissions =
-        exchange.admit(unsigned(backlog - removed), arrivals::live_keys(db, exchange).await?);
+    let Settled { removed, records: late_records, too_late } =
+        settle(db, &exchange.settlements, now).await?;
+    let admissions = exchange.admit(
+        unsigned(backlog - removed),
+        arrivals::live_keys(db, function, exchange.keys().collect()).await?,
+    );
     let events = exchange.admitted(&admissions);
     arrivals::enqueue(db, function, &events, now).await?;
+    let (letters, mut records) = exchange.refused(&admissions, situation.destinations);
+    records.extend(late_records);
+    arrivals::add_letters(db, function, &letters, now).await?;
+    arrivals::add_records(db, function, &records, now).await?;
     let moved = if has_inbox { arrivals::empty_inbox(db, function, now).await? } else { 0 };
 
     let mut grants = Vec::new();
@@ -44,7 +53,7 @@ pub(super) async fn exchange(
         for request in &order.requests {
             let claims = match request.lane {
                 Lane::Event if is_paused => Vec::new(),
-                _ => claim(db, function, order, request, heads, now).await?,
+                _ => claim(db, function, order, request, heads, &situation).await?,
             };
             let next_due = if request.is_met_by(&claims) {
                 Some(Duration::ZERO)
@@ -54,7 +63,7 @@ pub(super) async fn exchange(
             grants.push(Grant { claims, next_due });
         }
     }
-    let change = signed(events.len()) + moved - removed;
+    let change = signed(events.len() + records.len()) + moved - removed;
     let unmet = order.iter().flat_map(|order| &order.requests).zip(&mut grants);
     let unmet: Vec<_> = unmet.filter(|(_, grant)| grant.next_due != Some(Duration::ZERO)).collect();
     let lanes = unmet.iter().map(|(request, _)| request.lane as i16).collect();
@@ -63,11 +72,11 @@ pub(super) async fn exchange(
     {
         grant.next_due = grant.next_due.into_iter().chain(due_at.map(|at| span(at - now))).min();
     }
-    Ok(Reply { admissions, backlog: unsigned(backlog + change), grants })
+    Ok(Reply { admissions, backlog: unsigned(backlog + change), grants, too_late })
 }
 
 struct Outlook {
-    now: i64,
+    situation: Situation,
     backlog: i64,
     is_listed: bool,
     is_paused: bool,
@@ -83,6 +92,7 @@ async fn outlook(
     searches: bool,
     checks_inbox: bool,
 ) -> Result<Outlook> {
+    type Row = (i64, i64, bool, bool, bool, Vec<Option<i64>>, Vec<i64>, bool, bool);
     let look = query(
         "WITH clock AS MATERIALIZED (SELECT (extract(epoch FROM clock_timestamp()) * 1e6)::bigint AS now)
          SELECT now, coalesce((SELECT backlog FROM retry_backlogs WHERE function = $1), 0),
@@ -94,21 +104,30 @@ async fn outlook(
                      (SELECT ARRAY[due_at, id] FROM retry_queue q WHERE function = $1 AND q.lane = l.lane AND due_at <= now ORDER BY due_at, id LIMIT 1),
                      '{NULL,NULL}'
                  )) FROM generate_series(0, 2) AS l (lane) WHERE $3
-             )
-         FROM clock",
+             ),
+             ARRAY(SELECT unnest(ARRAY[began_at, ended_at]) FROM retry_pause_spans WHERE function = $1 AND ended_at IS NOT NULL),
+             on_success IS TRUE, on_failure IS TRUE
+         FROM clock, LATERAL (
+             SELECT bool_or(on_success) AS on_success, bool_or(on_failure) AS on_failure FROM retry_worker_settings
+             WHERE function = $1 AND (seen_at > now - $5 OR (SELECT true FROM retry_workers WHERE id = worker))
+         ) AS destinations",
     );
     let look =
         look.bind(&*exchange.function).bind(exchange.order.as_ref().map(|order| order.worker));
     let started = Instant::now();
-    let (now, backlog, is_listed, is_paused, has_inbox, firsts): (_, _, _, _, _, Vec<Option<i64>>) =
-        db.row(look.bind(searches).bind(checks_inbox)).await?;
+    let row: Row = db.row(look.bind(searches).bind(checks_inbox).bind(micros(REMEMBERED))).await?;
+    let (now, backlog, is_listed, is_paused, has_inbox, firsts, pauses, on_success, on_failure) =
+        row;
     if searches {
         heads.searched(started.elapsed());
     }
     for (lane, first) in firsts.chunks_exact(2).enumerate() {
         heads.set(lane, first[0].zip(first[1]), now);
     }
-    Ok(Outlook { now, backlog, is_listed, is_paused, has_inbox })
+    let pauses = pauses.chunks_exact(2).map(|pause| (pause[0], pause[1])).collect();
+    let situation =
+        Situation { now, pauses, destinations: Destinations { on_success, on_failure } };
+    Ok(Outlook { situation, backlog, is_listed, is_paused, has_inbox })
 }
 
 async fn claim(
@@ -117,8 +136,9 @@ async fn claim(
     order: &Order,
     request: &Request,
     heads: &mut Heads,
-    now: i64,
+    situation: &Situation,
 ) -> Result<Vec<Claim>> {
+    let now = situation.now;
     let (first_due, first_id) = heads.lanes[request.lane as usize];
     let claim = query(
         "WITH due AS MATERIALIZED (
@@ -128,10 +148,10 @@ async fn claim(
                  AND (refused_by IS NULL OR due_at <= $6 OR strpos(refused_by, $7) = 0)
              ORDER BY due_at, id LIMIT $8 FOR NO KEY UPDATE SKIP LOCKED
          )
-         UPDATE retry_queue q SET token = $10, due_at = $11
+         UPDATE retry_queue q SET token = $10, due_at = $11, lapsed_token = CASE WHEN q.token IS NOT NULL OR lane > 0 THEN lapsed_token END
          FROM (SELECT *, sum(bytes) OVER (ROWS UNBOUNDED PRECEDING) - bytes AS ahead FROM due) AS due
          WHERE q.ctid = place AND ahead < $9
-         RETURNING lane, due.token, enqueued_at, due.due_at, lapses, refused_by, id, request_id, payload, progress",
+         RETURNING lane, due.token, enqueued_at, due.due_at, lapses, refused_by, lapsed_token, id, request_id, payload, progress",
     )
     .bind(function)
     .bind(request.lane as i16)
@@ -146,9 +166,9 @@ async fn claim(
     .bind(now + micros(request.lease));
     let rows = db.read(claim, |row| {
         let state = RowState::from(Columns::from_row(row)?);
-        let lease = Lease { id: row.try_get(6)?, token: order.token };
-        let content = (row.try_get(7)?, row.try_get(8)?, row.try_get(9)?);
-        Ok(((state.due_at, lease.id), state.claim(lease, content, now)))
+        let lease = Lease { id: row.try_get(7)?, token: order.token };
+        let content = (row.try_get(8)?, row.try_get(9)?, row.try_get(10)?);
+        Ok(((state.due_at, lease.id), state.claim(lease, content, situation)))
     });
     let mut rows = rows.await?;
     rows.sort_unstable_by_key(|(place, _)| *place);

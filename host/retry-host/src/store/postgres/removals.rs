@@ -7,6 +7,7 @@ use super::link::Link;
 use super::queue::finish;
 use super::settle::settle;
 use crate::store::exchange::{Exchange, Outcome, Settlement};
+use crate::store::row::Settled;
 use sqlx::Result;
 use std::sync::Arc;
 
@@ -40,20 +41,24 @@ impl Removals {
         Some((Self { function, settlements }, rest))
     }
 
-    /// Returns the number of rows removed. This connection finishes sooner, so it also searches
-    /// behind the heads, which the claim on the other connection leaves out.
-    pub(super) async fn apply(self, db: &mut Link, heads: &mut Heads) -> Result<i64> {
-        let removed = settle(db, &self.settlements, 0).await?;
+    /// Returns the number of rows removed, and the successes that came too late. This connection
+    /// finishes sooner, so it also searches behind the heads, which the other leaves out.
+    pub(super) async fn apply(
+        self,
+        db: &mut Link,
+        heads: &mut Heads,
+    ) -> Result<(i64, Vec<String>)> {
+        let Settled { removed, too_late, .. } = settle(db, &self.settlements, 0).await?;
         heads.look_behind(db, &self.function).await?;
         finish(db, &self.function, -removed, Vec::new(), 0).await?;
-        Ok(removed)
+        Ok((removed, too_late))
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::store::exchange::{Arrival, Claim, Lane, Limits, Order};
+    use crate::store::exchange::{Arrival, Claim, Lane, Limits, Order, WorkerSettings};
     use std::time::Duration;
 
     /// An exchange that claims, and has one retry among so many removals.
@@ -62,7 +67,12 @@ mod tests {
         let removal = Arc::new(claim.lease.settle(Outcome::Remove));
         let mut settlements = vec![removal; removals];
         settlements.push(Arc::new(claim.put_back(Lane::Event, Duration::ZERO, String::new())));
-        let order = Some(Order { worker: 1, token: 1, requests: Vec::new() });
+        let order = Some(Order {
+            worker: 1,
+            token: 1,
+            requests: Vec::new(),
+            settings: WorkerSettings::default(),
+        });
         Exchange { settlements, order, ..Exchange::new(&"f".into()) }
     }
 
@@ -77,7 +87,13 @@ mod tests {
     fn an_exchange_stays_whole_if_it_adds_or_releases_rows_or_claims_none() {
         let [mut adding, mut releasing, mut ending] = [FEWEST; 3].map(exchange);
         let (limits, delay) = (Limits::DEFAULT, Duration::ZERO);
-        adding.arrivals.push(Arc::new(Arrival { events: Vec::new(), limits, delay, key: None }));
+        adding.arrivals.push(Arc::new(Arrival {
+            events: Vec::new(),
+            limits,
+            delay,
+            key: None,
+            refusal: None,
+        }));
         releasing.settlements.push(Arc::new(Claim::of_size(0).release()));
         ending.order = None;
         assert!([adding, releasing, ending].iter().all(|whole| Removals::split(whole).is_none()));

@@ -1,7 +1,9 @@
 //! Puts new events into a SQLite queue, from an exchange or from the inbox.
 
 use crate::store::database::{INBOX_ROWS, micros, signed};
-use crate::store::exchange::{Arrival, EXCHANGE_BYTES, Exchange, LiveKeys, NewEvent};
+use crate::store::exchange::{
+    Arrival, EXCHANGE_BYTES, Exchange, LiveKeys, NewEvent, NewLetter, NewRecord,
+};
 use rusqlite::{Connection, OptionalExtension, Result, params};
 use std::sync::LazyLock;
 
@@ -15,19 +17,25 @@ pub(super) fn enqueue_all(
     const ROWS: usize = 8;
     static INSERT: LazyLock<String> = LazyLock::new(|| {
         let row = |first| {
-            format!("(?1, ?{}, ?{}, ?{}, ?{first}, ?{first})", first + 1, first + 2, first + 3)
+            format!(
+                "(?1, ?{}, ?{}, ?{}, ?{first}, ?{first}, ?{first} = ?2)",
+                first + 1,
+                first + 2,
+                first + 3
+            )
         };
-        let rows = (0..ROWS).map(|number| row(2 + 4 * number)).collect::<Vec<String>>().join(",");
+        let rows = (0..ROWS).map(|number| row(3 + 4 * number)).collect::<Vec<String>>().join(",");
         format!(
-            "INSERT OR FAIL INTO retry_queue (function, request_id, payload, key, enqueued_at, due_at) VALUES {rows}"
+            "INSERT OR FAIL INTO retry_queue (function, request_id, payload, key, enqueued_at, due_at, is_prompt) VALUES {rows}"
         )
     });
     let (groups, rest) = events.as_chunks::<ROWS>();
     if !groups.is_empty() {
         let mut insert = db.prepare_cached(&INSERT)?;
         insert.raw_bind_parameter(1, function)?;
+        insert.raw_bind_parameter(2, now)?;
         for group in groups {
-            for (first, (arrival, event)) in (2..).step_by(4).zip(group) {
+            for (first, (arrival, event)) in (3..).step_by(4).zip(group) {
                 insert.raw_bind_parameter(first, now + micros(arrival.delay))?;
                 insert.raw_bind_parameter(first + 1, &event.request_id)?;
                 insert.raw_bind_parameter(first + 2, &event.payload)?;
@@ -38,8 +46,38 @@ pub(super) fn enqueue_all(
     }
     for (arrival, event) in rest {
         let due_at = now + micros(arrival.delay);
-        db.prepare_cached("INSERT INTO retry_queue (function, request_id, payload, key, enqueued_at, due_at) VALUES (?1, ?2, ?3, ?4, ?5, ?5)")?
-            .execute(params![function, event.request_id, event.payload, arrival.key, due_at])?;
+        db.prepare_cached("INSERT INTO retry_queue (function, request_id, payload, key, enqueued_at, due_at, is_prompt) VALUES (?1, ?2, ?3, ?4, ?5, ?5, ?5 = ?6)")?
+            .execute(params![function, event.request_id, event.payload, arrival.key, due_at, now])?;
+    }
+    Ok(())
+}
+
+pub(super) fn add_letters(
+    db: &Connection,
+    function: &str,
+    letters: &[NewLetter<'_>],
+    now: i64,
+) -> Result<()> {
+    for NewLetter { event, key, letter } in letters {
+        db.prepare_cached("INSERT INTO retry_dead_letters (function, request_id, payload, key, enqueued_at, details, attempts) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)")?
+            .execute(params![function, event.request_id, event.payload, key, now, letter.details, letter.attempts])?;
+    }
+    if !letters.is_empty() {
+        // The function has had an event.
+        db.execute("INSERT OR IGNORE INTO retry_backlogs VALUES (?1, 0)", [function])?;
+    }
+    Ok(())
+}
+
+pub(super) fn add_records(
+    db: &Connection,
+    function: &str,
+    records: &[NewRecord<'_>],
+    now: i64,
+) -> Result<()> {
+    for NewRecord { lane, request_id, payload } in records {
+        db.prepare_cached("INSERT INTO retry_queue (function, lane, request_id, payload, enqueued_at, due_at) VALUES (?1, ?2, ?3, ?4, ?5, ?5)")?
+            .execute(params![function, *lane as i64, request_id, payload, now])?;
     }
     Ok(())
 }
@@ -71,8 +109,8 @@ pub(super) fn empty_inbox(db: &Connection, function: &str, now: i64) -> Result<u
     drop(rows);
     let Some(last) = last else { return Ok(0) };
     db.prepare_cached(
-        "INSERT INTO retry_queue (function, due_at, enqueued_at, request_id, payload)
-         SELECT function, ?3, min(enqueued_at, ?3), request_id, CAST(payload AS BLOB)
+        "INSERT INTO retry_queue (function, due_at, enqueued_at, request_id, payload, is_prompt)
+         SELECT function, ?3, min(enqueued_at, ?3), request_id, CAST(payload AS BLOB), true
          FROM retry_inbox WHERE function = ?1 AND id <= ?2 ORDER BY id",
     )?
     .execute(params![function, last, now])?;

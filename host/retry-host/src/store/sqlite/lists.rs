@@ -1,7 +1,7 @@
 //! The dead letters and undelivered records in a SQLite database.
 
 use super::queue::{add_to_backlog, bytes};
-use crate::store::database::{lane, signed};
+use crate::store::database::{history, lane, signed};
 use crate::store::list::{List, ListChange, Listed, Page};
 use rusqlite::{Connection, OptionalExtension, Result, params};
 
@@ -16,11 +16,11 @@ pub(super) fn last_id(db: &Connection, list: List) -> Result<i64> {
 pub(super) fn page(db: &Connection, function: &str, page: Page) -> Result<Vec<Listed>> {
     let mut list = db.prepare_cached(match page.list {
         List::DeadLetters => {
-            "SELECT id, request_id, payload, details, 0 FROM retry_dead_letters
+            "SELECT id, request_id, payload, details, 0, key, enqueued_at, attempts FROM retry_dead_letters
              WHERE function = ?1 AND id > ?2 AND id <= ?3 ORDER BY id LIMIT ?4"
         }
         List::Records => {
-            "SELECT id, request_id, payload, progress, lane FROM retry_queue NOT INDEXED
+            "SELECT id, request_id, payload, progress, lane, NULL, NULL, NULL FROM retry_queue NOT INDEXED
              WHERE function = ?1 AND lane > 0 AND id > ?2 AND id <= ?3 ORDER BY id LIMIT ?4"
         }
     })?;
@@ -39,6 +39,7 @@ pub(super) fn page(db: &Connection, function: &str, page: Page) -> Result<Vec<Li
             notes,
             lane: lane(row.get(4)?),
             kept_for: None,
+            history: history(row.get(5)?, row.get(6)?, row.get(7)?),
         });
     }
     Ok(listed)
@@ -64,10 +65,12 @@ pub(super) fn clear(db: &Connection, function: &str, change: &ListChange, now: i
 
 /// Returns the number of letters taken.
 fn take_letter(db: &Connection, id: i64, redrive: bool, now: i64) -> Result<usize> {
-    db.prepare_cached(
-        "INSERT INTO retry_queue (function, request_id, payload, enqueued_at, due_at)
-         SELECT function, request_id, CAST(payload AS BLOB), ?3, ?3 FROM retry_dead_letters WHERE id = ?1 AND ?2",
-    )?.execute(params![id, redrive, now])?;
+    let queue = "INSERT INTO retry_queue (function, request_id, payload, key, enqueued_at, due_at, is_prompt)
+        SELECT function, request_id, CAST(payload AS BLOB), key, ?2, ?2, true FROM retry_dead_letters WHERE id = ?1
+        ON CONFLICT DO NOTHING";
+    if redrive && db.prepare_cached(queue)?.execute([id, now])? == 0 {
+        return Ok(0);
+    }
     db.prepare_cached("DELETE FROM retry_dead_letters WHERE id = ?1")?.execute([id])
 }
 
@@ -80,4 +83,13 @@ pub(super) fn find_letter(
     db.prepare_cached("SELECT id FROM retry_dead_letters WHERE +function = ?1 AND request_id = ?2")?
         .query_row([function, request_id], |row| row.get(0))
         .optional()
+}
+
+pub(super) fn key_holder(db: &Connection, function: &str, letter: i64) -> Result<Option<String>> {
+    db.prepare_cached(
+        "SELECT request_id FROM retry_queue INDEXED BY retry_queue_key
+         WHERE function = ?1 AND lane = 0 AND key = (SELECT key FROM retry_dead_letters WHERE id = ?2)",
+    )?
+    .query_row(params![function, letter], |row| row.get(0))
+    .optional()
 }

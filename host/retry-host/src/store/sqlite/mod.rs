@@ -1,9 +1,11 @@
 //! The store in a SQLite file.
 
 mod arrivals;
+mod clock;
 mod lists;
 pub(super) mod open;
 mod overview;
+mod pauses;
 mod processes;
 mod queue;
 mod session;
@@ -152,15 +154,16 @@ impl<Way: Transactions> Backend for Sqlite<Way> {
     transactions! { db, now;
         Write exchange(exchange: Arc<Exchange>) -> Reply = queue::exchange(db, &exchange, now);
         Read count(function: Arc<str>, most: [u64; 3]) -> [u64; 3] = queue::count(db, &function, most);
-        Read workers(function: Arc<str>) -> Vec<i64> = processes::workers(db, &function);
+        Read readers(function: Arc<str>) -> Vec<i64> = processes::readers(db, &function);
         Write leave(process: i64, worker: i64) -> () = processes::leave(db, process, worker);
         Read functions() -> Vec<String> = overview::functions(db);
         Read tally(function: Arc<str>) -> Tally = overview::tally(db, &function, now);
-        Write set_paused(function: Arc<str>, is_paused: bool) -> () = overview::set_paused(db, &function, is_paused);
+        Write set_paused(function: Arc<str>, is_paused: bool) -> () = pauses::set(db, &function, is_paused, now);
         Read last_id(_function: Arc<str>, list: List) -> i64 = lists::last_id(db, list);
         Read page(function: Arc<str>, page: Page) -> Vec<Listed> = lists::page(db, &function, page);
         Write clear(function: Arc<str>, change: ListChange) -> u64 = lists::clear(db, &function, &change, now);
         Read find_letter(function: Arc<str>, id: String) -> Option<i64> = lists::find_letter(db, &function, &id);
+        Read key_holder(function: Arc<str>, letter: i64) -> Option<String> = lists::key_holder(db, &function, letter);
     }
 
     fn timer_status(&self, timer: &str) -> Answer<'_, Option<String>> {
@@ -189,5 +192,18 @@ impl<Way: Transactions> Database for Sqlite<Way> {
         Write reap(dead: Pulse) -> u64 = processes::reap(db, dead, now);
         Read claims_of(process: i64) -> Vec<(String, Lease)> = processes::claims_of(db, process);
         Read poll(lanes: Vec<(i64, Lane)>) -> Vec<i64> = processes::poll(db, &lanes, now);
+        Write renew(process: i64) -> () = processes::renew(db, process, now);
+    }
+
+    /// The search takes no write lock.
+    fn catch_up(&self, functions: Vec<Arc<str>>) -> Answer<'_, u64> {
+        Box::pin(async move {
+            let found =
+                self.0.run(Purpose::Read, |db, now| clock::stranded(db, functions, now)).await?;
+            if found.is_empty() {
+                return Ok(0);
+            }
+            self.0.run(Purpose::Write, move |db, now| clock::catch_up(db, &found, now)).await
+        })
     }
 }

@@ -1,4 +1,4 @@
-//! The queues in a SQLite database as a whole: their names, numbers and pauses.
+//! The queues in a SQLite database as a whole: their names and numbers.
 
 use crate::store::database::{SILENCE, age, micros, unsigned};
 use crate::store::list::Tally;
@@ -14,16 +14,16 @@ pub(super) fn functions(db: &Connection) -> Result<Vec<String>> {
 }
 
 /// The oldest event is one that is held, the first in the queue, one that has been put back, or one
-/// in the inbox.
+/// in the inbox. After the clock has been set back, one without a delay has an age of zero.
 pub(super) fn tally(db: &Connection, function: &str, now: i64) -> Result<Tally> {
     let mut tally = db.prepare_cached(
         "SELECT coalesce((SELECT backlog FROM retry_backlogs WHERE function = ?1), 0) + inbox.events, held.running,
              (SELECT count(*) FROM retry_queue WHERE function = ?1 AND lane > 0),
              (SELECT count(*) FROM retry_dead_letters WHERE function = ?1),
              EXISTS (SELECT 1 FROM retry_pauses WHERE function = ?1),
-             held.oldest, inbox.oldest,
-             (SELECT enqueued_at FROM retry_queue WHERE function = ?1 AND lane = 0 ORDER BY due_at LIMIT 1),
-             (SELECT min(enqueued_at) FROM retry_queue INDEXED BY retry_queue_put_back
+             min(held.oldest, ?2), min(inbox.oldest, ?2),
+             (SELECT iif(is_prompt, min(enqueued_at, ?2), enqueued_at) FROM retry_queue WHERE function = ?1 AND lane = 0 ORDER BY due_at LIMIT 1),
+             (SELECT min(min(enqueued_at), ?2) FROM retry_queue INDEXED BY retry_queue_put_back
                  WHERE function = ?1 AND lane = 0 AND token IS NULL AND due_at <> enqueued_at)
          FROM (SELECT count(*) AS events, min(enqueued_at) AS oldest FROM retry_inbox WHERE function = ?1) AS inbox, (
              SELECT min(enqueued_at) AS oldest,
@@ -41,13 +41,4 @@ pub(super) fn tally(db: &Connection, function: &str, now: i64) -> Result<Tally> 
             oldest_age: age([row.get(5)?, row.get(6)?, row.get(7)?, row.get(8)?], now),
         })
     })
-}
-
-pub(super) fn set_paused(db: &Connection, function: &str, is_paused: bool) -> Result<()> {
-    let change = if is_paused {
-        "INSERT OR IGNORE INTO retry_pauses VALUES (?1)"
-    } else {
-        "DELETE FROM retry_pauses WHERE function = ?1"
-    };
-    db.execute(change, [function]).map(drop)
 }

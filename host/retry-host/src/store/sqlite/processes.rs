@@ -1,23 +1,55 @@
 //! The lists of processes and workers in a SQLite database.
 
 use super::settle::settle;
-use crate::store::database::{POLL, Pulse, QUIET, lapsed, micros, process_of, tokens_of};
-use crate::store::exchange::{Lane, Lease, Order};
+use crate::store::database::{POLL, Pulse, QUIET, lapsed, micros, process_of, signed, tokens_of};
+use crate::store::exchange::{Destinations, Lane, Lease, Order, REMEMBERED, WorkerSettings};
 use rusqlite::{Connection, Result, params};
 
 pub(super) fn enlist(db: &Connection, function: &str, order: &Order, now: i64) -> Result<()> {
     let process = process_of(order.token);
     db.prepare_cached("INSERT OR IGNORE INTO retry_processes VALUES (?1, ?2)")?
         .execute([process, now])?;
-    db.prepare_cached("INSERT OR IGNORE INTO retry_workers VALUES (?1, ?2, ?3)")?
-        .execute(params![order.worker, process, function])?;
+    let is_new = db
+        .prepare_cached("INSERT OR IGNORE INTO retry_workers VALUES (?1, ?2, ?3)")?
+        .execute(params![order.worker, process, function])?
+        > 0;
+    if is_new {
+        let WorkerSettings { concurrency, destinations } = order.settings;
+        db.execute(
+            "REPLACE INTO retry_worker_settings (worker, function, seen_at, concurrency, on_success, on_failure)
+             VALUES (?1, ?2, ?3, ?4, ?5, ?6)",
+            params![order.worker, function, now, signed(concurrency), destinations.on_success, destinations.on_failure],
+        )?;
+    }
     Ok(())
 }
 
-pub(super) fn workers(db: &Connection, function: &str) -> Result<Vec<i64>> {
-    db.prepare_cached("SELECT id FROM retry_workers WHERE function = ?1")?
+pub(super) fn readers(db: &Connection, function: &str) -> Result<Vec<i64>> {
+    db.prepare_cached(
+        "SELECT id FROM retry_workers WHERE function = ?1
+             AND NOT EXISTS (SELECT 1 FROM retry_worker_settings WHERE worker = id AND concurrency = 0)",
+    )?
         .query_map([function], |row| row.get(0))?
         .collect()
+}
+
+pub(super) fn destinations(db: &Connection, function: &str, now: i64) -> Result<Destinations> {
+    db.prepare_cached(
+        "SELECT max(on_success) IS 1, max(on_failure) IS 1 FROM retry_worker_settings
+         WHERE function = ?1 AND (seen_at > ?2 OR EXISTS (SELECT 1 FROM retry_workers WHERE id = worker))",
+    )?
+    .query_row(params![function, now - micros(REMEMBERED)], |row| Ok(Destinations { on_success: row.get(0)?, on_failure: row.get(1)? }))
+}
+
+pub(super) fn renew(db: &Connection, process: i64, now: i64) -> Result<()> {
+    db.execute(
+        "UPDATE retry_worker_settings SET seen_at = ?2 WHERE worker IN (SELECT id FROM retry_workers WHERE process = ?1)",
+        [process, now],
+    )?;
+    db.execute(
+        "DELETE FROM retry_worker_settings WHERE seen_at < ?1 AND worker NOT IN (SELECT id FROM retry_workers)",
+        [now - micros(REMEMBERED)],
+    ).map(drop)
 }
 
 pub(super) fn leave(db: &Connection, process: i64, worker: i64) -> Result<()> {

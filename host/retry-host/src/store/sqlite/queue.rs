@@ -3,24 +3,30 @@
 //! Rows with consecutive ids are changed by one statement. `OR FAIL` spares such a statement a
 //! journal of its own, which nothing needs: any error rolls the whole transaction back.
 
-use super::arrivals::{empty_inbox, enqueue_all, live_keys};
-use super::processes;
+use super::arrivals::{add_letters, add_records, empty_inbox, enqueue_all, live_keys};
 use super::settle::settle;
+use super::{pauses, processes};
 use crate::store::database::{
     Columns, HORIZON, INBOX_ROWS, micros, refuser, signed, span, unsigned,
 };
 use crate::store::exchange::{Exchange, Grant, LEFT_TO_OTHERS, Lane, Lease, Order, Reply, Request};
-use crate::store::row::RowState;
+use crate::store::row::{RowState, Settled, Situation};
 use rusqlite::{Connection, OptionalExtension, Result, Row, params};
 use std::time::Duration;
 
 pub(super) fn exchange(db: &Connection, exchange: &Exchange, now: i64) -> Result<Reply> {
     let function = &*exchange.function;
     let before = backlog(db, function)?;
-    let removed = settle(db, &exchange.settlements, now)?;
+    let Settled { removed, records: late_records, too_late } =
+        settle(db, &exchange.settlements, now)?;
     let admissions = exchange.admit(unsigned(before - removed), live_keys(db, exchange)?);
     let events = exchange.admitted(&admissions);
     enqueue_all(db, function, &events, now)?;
+    let destinations = processes::destinations(db, function, now)?;
+    let (letters, mut records) = exchange.refused(&admissions, destinations);
+    records.extend(late_records);
+    add_letters(db, function, &letters, now)?;
+    add_records(db, function, &records, now)?;
     let (mut grants, mut moved) = (Vec::new(), 0);
     if let Some(order) = &exchange.order {
         processes::enlist(db, function, order, now)?;
@@ -28,10 +34,11 @@ pub(super) fn exchange(db: &Connection, exchange: &Exchange, now: i64) -> Result
         let is_paused = db
             .prepare_cached("SELECT 1 FROM retry_pauses WHERE function = ?1")?
             .exists([function])?;
+        let situation = Situation { now, pauses: pauses::spans(db, function)?, destinations };
         for request in &order.requests {
             let mut grant = match request.lane {
                 Lane::Event if is_paused => Grant { claims: Vec::new(), next_due: None },
-                _ => grant(db, function, order, request, now)?,
+                _ => grant(db, function, order, request, &situation)?,
             };
             if request.lane == Lane::Event && moved == INBOX_ROWS {
                 grant.next_due = Some(Duration::ZERO);
@@ -39,9 +46,9 @@ pub(super) fn exchange(db: &Connection, exchange: &Exchange, now: i64) -> Result
             grants.push(grant);
         }
     }
-    let change = signed(events.len() + moved) - removed;
+    let change = signed(events.len() + records.len() + moved) - removed;
     add_to_backlog(db, function, change)?;
-    Ok(Reply { admissions, backlog: unsigned(before + change), grants })
+    Ok(Reply { admissions, backlog: unsigned(before + change), grants, too_late })
 }
 
 /// Reads a column that may be a blob or text, because a payload that was edited by hand is text.
@@ -68,11 +75,11 @@ fn grant(
     function: &str,
     order: &Order,
     request: &Request,
-    now: i64,
+    situation: &Situation,
 ) -> Result<Grant> {
-    let lane = request.lane as i64;
+    let (lane, now) = (request.lane as i64, situation.now);
     let mut due = db.prepare_cached(
-        "SELECT lane, token, enqueued_at, due_at, lapses, refused_by, id, request_id, payload, progress
+        "SELECT lane, token, enqueued_at, due_at, lapses, refused_by, lapsed_token, id, request_id, payload, progress
          FROM retry_queue q WHERE function = ?1 AND lane = ?2 AND due_at <= ?3
              AND (token IS NULL OR NOT EXISTS (SELECT 1 FROM retry_processes WHERE id = q.token >> 24))
              AND (refused_by IS NULL OR due_at <= ?4 OR NOT instr(refused_by, ?5))
@@ -85,15 +92,16 @@ fn grant(
         && claimed_bytes < request.bytes
         && let Some(row) = rows.next()?
     {
-        let lease = Lease { id: row.get(6)?, token: order.token };
-        let content = (row.get(7)?, bytes(row, 8)?, row.get(9)?);
-        let claim = RowState::from(Columns::try_from(row)?).claim(lease, content, now);
+        let lease = Lease { id: row.get(7)?, token: order.token };
+        let content = (row.get(8)?, bytes(row, 9)?, row.get(10)?);
+        let claim = RowState::from(Columns::try_from(row)?).claim(lease, content, situation);
         claimed_bytes += claim.bytes();
         claims.push(claim);
     }
     drop(rows);
     let mut lease = db.prepare_cached(
-        "UPDATE OR FAIL retry_queue SET token = ?3, due_at = ?4 WHERE id BETWEEN ?1 AND ?2",
+        "UPDATE OR FAIL retry_queue SET token = ?3, due_at = ?4, lapsed_token = iif(token IS NULL AND lane = 0, NULL, lapsed_token)
+         WHERE id BETWEEN ?1 AND ?2",
     )?;
     for run in claims.chunk_by(|one, next| one.lease.id + 1 == next.lease.id) {
         let (first, last) = (run[0].lease.id, run[run.len() - 1].lease.id);
