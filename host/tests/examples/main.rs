@@ -6,6 +6,13 @@ use testkit::example::{command, output};
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::Command;
 
+#[cfg(any(feature = "kafka", feature = "postgres"))]
+async fn prints(example: &str, lines: &[&str]) {
+    let output = output(&mut command(example)).await;
+    let matches = output.lines().zip(lines).all(|(line, start)| line.starts_with(start));
+    assert!(matches && output.lines().count() == lines.len(), "{output}");
+}
+
 /// Kills the example once it has printed a line with `last`, and returns all that it printed.
 async fn killed_after(command: &mut Command, last: &str) -> String {
     let mut child = command.spawn().unwrap();
@@ -50,7 +57,7 @@ async fn timer() {
 #[cfg(feature = "kafka")]
 #[tokio::test]
 async fn kafka() {
-    crate::prints(
+    prints(
         "kafka",
         &["shipped 3 after 0", "shipped 500 after 2", r#"dead letter: {"version":"1.0""#],
     )
@@ -60,7 +67,7 @@ async fn kafka() {
 #[cfg(feature = "postgres")]
 #[tokio::test]
 async fn postgres_conflict() {
-    crate::prints(
+    prints(
         "postgres_conflict",
         &["retrying after: error returned from database: could not serialize", "the balance is 15"],
     )
