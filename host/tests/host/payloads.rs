@@ -3,6 +3,7 @@
 use crate::log::{Log, logging};
 use retry_host::{ErrorKind, InvocationContext, Invoker};
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 use std::collections::BTreeMap;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -51,4 +52,20 @@ async fn only_what_can_come_back_is_accepted() {
     }
     invoker.drained().await.unwrap();
     assert_eq!(runs.all(), good);
+}
+
+#[tokio::test]
+async fn raw_json_has_the_same_limit_on_nesting() {
+    let queue = retry_host::Store::memory().queue::<Box<RawValue>>("f");
+    let nested = |depth| "[".repeat(depth) + &"]".repeat(depth);
+    let in_a_string = format!(r#"["\\", "\"{}"]"#, "[{".repeat(200));
+    let side_by_side = format!("[{}0]", "{},".repeat(200));
+    for good in [nested(127), in_a_string, side_by_side] {
+        queue.invoke(RawValue::from_string(good).unwrap()).await.unwrap();
+    }
+    for bad in [nested(128), nested(500_000), format!(r#"{{"]\\":{}}}"#, nested(127))] {
+        let error = queue.invoke(RawValue::from_string(bad).unwrap()).await.unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::InvalidPayload);
+        assert!(error.to_string().contains("levels of nesting"), "{error}");
+    }
 }

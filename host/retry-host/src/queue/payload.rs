@@ -6,6 +6,8 @@ use serde::ser::{self, Serialize};
 use std::fmt::Display;
 
 const LARGEST: usize = 1 << 20;
+/// `serde_json`'s limit, which it does not apply to a `RawValue` or to a field that is skipped.
+const DEEPEST: usize = 127;
 
 pub(super) fn encode<T: Serialize + DeserializeOwned>(event: &T) -> Result<Vec<u8>, Error> {
     let json = serde_json::to_vec(event).map_err(|error| invalid("written as", &error))?;
@@ -18,7 +20,26 @@ pub(super) fn encode<T: Serialize + DeserializeOwned>(event: &T) -> Result<Vec<u
     }
     event.serialize(FiniteNumbers).map_err(|error| invalid("written as", &error))?;
     serde_json::from_slice::<T>(&json).map_err(|error| invalid("read back from", &error))?;
+    if json.len() > 2 * DEEPEST && is_too_deep(&json) {
+        return Err(invalid("read back from", &"it has 128 or more levels of nesting"));
+    }
     Ok(json)
+}
+
+fn is_too_deep(json: &[u8]) -> bool {
+    let (mut bytes, mut depth, mut is_in_string) = (json.iter(), 0, false);
+    while depth <= DEEPEST
+        && let Some(byte) = bytes.next()
+    {
+        match (byte, is_in_string) {
+            (b'"', _) => is_in_string = !is_in_string,
+            (b'\\', true) => _ = bytes.next(),
+            (b'[' | b'{', false) => depth += 1,
+            (b']' | b'}', false) => depth -= 1,
+            _ => {}
+        }
+    }
+    depth > DEEPEST
 }
 
 fn invalid(step: &str, cause: &impl Display) -> Error {
