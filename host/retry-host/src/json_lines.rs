@@ -58,8 +58,14 @@ impl JsonLines {
 fn append(path: &Path, line: &[u8]) -> io::Result<()> {
     let mut file = File::options().create(true).read(true).append(true).open(path)?;
     file.lock()?;
-    // A crash may have left half a line, which must not swallow this record.
-    if file.metadata()?.len() > 0 {
+    if file.metadata()?.len() == 0 {
+        // The file may be new, and then its name lasts through a power cut only once its folder is synced.
+        #[cfg(unix)]
+        if let Some(folder) = path.canonicalize().unwrap_or_else(|_| path.to_owned()).parent() {
+            File::open(Path::new(".").join(folder))?.sync_all()?;
+        }
+    } else {
+        // A crash may have left half a line, which must not swallow this record.
         let mut last = [0];
         file.seek(SeekFrom::End(-1))?;
         file.read_exact(&mut last)?;
