@@ -237,13 +237,3 @@ pub(crate) fn left_to_others(function: &str, request_id: &str, error: &str) {
 pub(crate) fn records_without_destination(function: &str, destination: &str) {
     event!(warn, function, destination, "records wait for a destination that is not set");
 }
-
-#[cfg(feature = "sqlite")]
-pub(crate) fn unsafe_sqlite(store: &str, version: &str) {
-    event!(
-        warn,
-        store,
-        version,
-        "this SQLite has the WAL-reset bug, which can damage the database; use rusqlite 0.39 or later"
-    );
-}

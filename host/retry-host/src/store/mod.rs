@@ -88,6 +88,7 @@ impl Store {
     /// # Errors
     ///
     /// The path is empty, or the file cannot be opened, is no database, or was written by a newer release.
+    /// Or the program's SQLite has the WAL-reset bug, as that of rusqlite below 0.39 does.
     #[cfg(feature = "sqlite")]
     pub async fn sqlite(path: impl AsRef<std::path::Path>) -> Result<Self, Error> {
         Self::open_sqlite(path.as_ref().to_owned(), Opening::CreateOrMigrate).await

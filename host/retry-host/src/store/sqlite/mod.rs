@@ -16,8 +16,8 @@ use super::backend::{Answer, Backend, TimerLock};
 use super::database::{Database, Opening, Pulse, failed, micros};
 use super::exchange::{Exchange, Lane, Lease, Reply};
 use super::list::{List, ListChange, Listed, Page, Tally};
+use crate::Error;
 use crate::error::Trouble;
-use crate::{Error, report};
 use rusqlite::{Connection, ErrorCode, Result, TransactionBehavior};
 use session::Session;
 use std::path::PathBuf;
@@ -58,6 +58,7 @@ impl Sqlite {
                 "the path of the SQLite database is empty; name a file, or use `Store::memory()`",
             ));
         }
+        open::check_version(rusqlite::version_number(), rusqlite::version())?;
         let name = format!("the SQLite database {}", path.display());
         if opening == Opening::AsItIs {
             let path = path.clone();
@@ -79,9 +80,7 @@ impl Sqlite {
         });
         let (schema, sessions) = opened.await?;
         schema.check(&name)?;
-        if open::has_wal_reset_bug(rusqlite::version_number()) {
-            report::unsafe_sqlite(&name, rusqlite::version());
-        }
+
         Ok(Self(File { name, sessions }))
     }
 }

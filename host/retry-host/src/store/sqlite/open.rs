@@ -1,5 +1,6 @@
 //! Opens a SQLite file, and brings its tables up to date.
 
+use crate::Error;
 use crate::store::database::Schema;
 use retry_runtime::fixed_delay_retry;
 use rusqlite::config::DbConfig;
@@ -78,10 +79,15 @@ fn schema(db: &Connection) -> Result<Schema> {
     Ok(Schema { version, applied: last.into() })
 }
 
-/// Whether two connections that write at once can damage a database in WAL mode. SQLite mended
-/// that in 3.51.3, and in 3.44.6 and 3.50.7 for those series.
-pub(super) fn has_wal_reset_bug(version: i32) -> bool {
-    !matches!(version, 3_044_006..3_045_000 | 3_050_007..3_051_000 | 3_051_003..)
+/// Refuses a SQLite in which two connections that write at once can damage a database in WAL mode.
+/// That was mended in 3.51.3, and in 3.44.6 and 3.50.7 for those series.
+pub(super) fn check_version(number: i32, version: &str) -> Result<(), Error> {
+    if matches!(number, 3_044_006..3_045_000 | 3_050_007..3_051_000 | 3_051_003..) {
+        return Ok(());
+    }
+    Err(Error::setting(format_args!(
+        "SQLite {version} has the WAL-reset bug, which can damage the database; update rusqlite to 0.39 or later, or build with LIBSQLITE3_SYS_USE_PKG_CONFIG=1 against SQLite 3.51.3 or later"
+    )))
 }
 
 #[cfg(test)]
@@ -89,9 +95,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_versions_with_the_wal_reset_bug() {
+    fn the_versions_with_the_wal_reset_bug_are_refused() {
         let versions = [3_046_000, 3_050_006, 3_050_007, 3_051_002, 3_051_003, 3_053_000];
-        assert_eq!(versions.map(has_wal_reset_bug), [true, true, false, true, false, false]);
+        let is_refused = |number| check_version(number, "").is_err();
+        assert_eq!(versions.map(is_refused), [true, true, false, true, false, false]);
+        let message = check_version(3_046_000, "3.46.0").unwrap_err().to_string();
+        assert!(message.contains("SQLite 3.46.0") && message.contains("rusqlite to 0.39"));
     }
 
     #[test]
