@@ -241,3 +241,30 @@ async fn a_long_queue_keeps_its_order_and_a_late_row_does_not_wait_for_its_end()
     assert!(runs.into_iter().eq(0..=EVENTS), "each event runs once");
     assert_eq!(database.number("SELECT backlog FROM retry_backlogs").await, 0);
 }
+
+#[tokio::test]
+async fn no_secret_in_a_stores_url_is_repeated() {
+    let (database, events) = (Database::postgres().await, testkit::events::Events::collect(true));
+    let (url, address) = (&database.location, database.address());
+    for mistyped in [
+        format!("{url}&password=hunter2"),
+        format!("{url};password=hunter2"),
+        format!("{url}?sslmode=disable?password=hunter2"),
+        format!("{url}?user=postgres password=hunter2"),
+        format!("postgres://{address}&password=hunter2"),
+        format!("postgres://127.0.0.1:1/hunter2@{address}/postgres"),
+    ] {
+        let error = Store::postgres(&mistyped).await.unwrap_err();
+        assert_eq!(error.kind(), retry_host::ErrorKind::InvalidSetting, "{mistyped}");
+        assert!(!format!("{error:?}").contains("hunter2"), "{error:?}");
+    }
+    let error = Store::sqlite(as_user(&database, "postgres:hunter2")).await.unwrap_err();
+    assert!(!format!("{error:?}").contains("hunter2"), "{error:?}");
+
+    let unknown = format!("{url}?sslpassword=hunter2&pasword=hunter2&application_name=kept");
+    let _store = Store::postgres(unknown).await.unwrap();
+    let named = "SELECT count(*) FROM pg_stat_activity WHERE application_name = 'kept'";
+    assert!(database.number(named).await > 0);
+    let log = events.text();
+    assert!(log.contains("sslpassword") && !log.contains("hunter2"), "{log}");
+}

@@ -14,6 +14,7 @@ use super::backend::{Answer, Backend};
 use super::row::{Hold, RowState};
 use super::{History, Lane, Lease, Outcome, Release, Settlement};
 use crate::error::Trouble;
+use crate::runtime_private::scrubbed;
 use crate::{BoxError, Error};
 use std::ops::RangeInclusive;
 use std::sync::Arc;
@@ -75,7 +76,11 @@ pub(super) fn failed(store: &str, trouble: Trouble, cause: impl Into<BoxError>) 
         Trouble::Setup => "check its location, the credentials and this user's privileges",
     };
     let cause = cause.into();
-    Error::storage(trouble, format!("{store} failed: {cause}; {advice}"), cause)
+    Error::storage(
+        trouble,
+        format!("{store} failed: {}; {advice}", scrubbed(&cause.to_string())),
+        cause,
+    )
 }
 
 /// Gives a dead process's claims back. One is charged if it was the only one.

@@ -1,8 +1,8 @@
 //! Reads a PostgreSQL URL, makes the first connection, and brings the tables up to date.
 
 use super::link::{ANSWER_LIMIT, Link};
-use crate::Error;
 use crate::store::database::Schema;
+use crate::{Error, loggable};
 use retry_runtime::fixed_delay_retry;
 use sqlx::postgres::{PgConnectOptions, PgSslMode};
 use sqlx::{AssertSqlSafe, Result, query};
@@ -26,7 +26,8 @@ pub(super) fn options(url: &str) -> Result<PgConnectOptions, Error> {
     if !url.starts_with("postgres://") && !url.starts_with("postgresql://") {
         return Err(refuse(&"it has another scheme"));
     }
-    let options: PgConnectOptions = url.parse().map_err(|error| refuse(&error))?;
+    let url = without_stray_secrets(url).map_err(|cause| refuse(&cause))?;
+    let options: PgConnectOptions = url.parse().map_err(|error| refuse(&loggable(&error)))?;
     // In this mode alone sqlx asks rustls for the process's provider. If two are compiled in and
     // none has been chosen, rustls panics. One that has been chosen stays.
     #[cfg(feature = "postgres")]
@@ -36,6 +37,34 @@ pub(super) fn options(url: &str) -> Result<PgConnectOptions, Error> {
     }
     // PgBouncer refuses this setting, and no column holds a float.
     Ok(options.extra_float_digits(None))
+}
+
+/// A password in the wrong place would come back in messages, as a name. And sqlx logs the value of
+/// each parameter that it does not know, such as `sslpassword`, so those values are left out.
+fn without_stray_secrets(url: &str) -> Result<String, &'static str> {
+    const KNOWN: &str = "sslmode ssl-mode sslrootcert ssl-root-cert ssl-ca sslcert ssl-cert sslkey ssl-key \
+        statement-cache-capacity host hostaddr port dbname user password application_name";
+    let (address, query) = url.split_once('?').unwrap_or((url, ""));
+    let (_, rest) = address.split_once("://").unwrap_or_default();
+    let (authority, database) = rest.split_once('/').unwrap_or((rest, ""));
+    if database.contains('@') {
+        return Err("it has an @ after a /, and in a password a / must be written as %2F");
+    } else if database.contains('=')
+        || authority.rsplit('@').next().is_some_and(|host| host.contains('='))
+    {
+        return Err("its parameters do not begin with ?");
+    }
+    let mut kept = Vec::new();
+    for (name, value) in query.split('&').filter_map(|pair| pair.split_once('=')) {
+        if name != "password" && value.to_lowercase().contains("password=") {
+            return Err("its parameters are not separated by &");
+        } else if name.starts_with("options") || KNOWN.split(' ').any(|known| known == name) {
+            kept.push(format!("{name}={value}"));
+        } else if !name.contains('@') {
+            kept.push(name.to_owned());
+        }
+    }
+    Ok(format!("{address}?{}", kept.join("&")))
 }
 
 pub(super) fn code(error: &sqlx::Error) -> String {

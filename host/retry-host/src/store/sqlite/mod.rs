@@ -18,6 +18,7 @@ use super::exchange::{Exchange, Lane, Lease, Reply};
 use super::list::{List, ListChange, Listed, Page, Tally};
 use crate::Error;
 use crate::error::Trouble;
+use crate::runtime_private::scrubbed;
 use rusqlite::{Connection, ErrorCode, Result, TransactionBehavior};
 use session::Session;
 use std::path::PathBuf;
@@ -59,7 +60,13 @@ impl Sqlite {
             ));
         }
         open::check_version(rusqlite::version_number(), rusqlite::version())?;
-        let name = format!("the SQLite database {}", path.display());
+        // SQLite would repeat the path in its errors.
+        if path.to_string_lossy().split_once("://").is_some_and(|(scheme, _)| scheme != "file") {
+            return Err(Error::setting(
+                "the path of the SQLite database is a URL; name a file, or use `Store::postgres`",
+            ));
+        }
+        let name = format!("the SQLite database {}", scrubbed(&path.to_string_lossy()));
         if opening == Opening::AsItIs {
             let path = path.clone();
             opening_step(&name, move || open::inspect(&path)).await?.check(&name)?;
