@@ -16,6 +16,7 @@ pub struct Proxy {
     /// Its host and port.
     pub address: String,
     state: watch::Sender<State>,
+    target: watch::Sender<String>,
 }
 
 impl Proxy {
@@ -28,13 +29,18 @@ impl Proxy {
         let listener = TcpListener::bind("127.0.0.1:0").await?;
         let (address, state) =
             (listener.local_addr()?.to_string(), watch::Sender::new(State::Serving(0)));
-        let (target, states) = (target.to_owned(), state.clone());
+        let ((target, targets), states) = (watch::channel(target.to_owned()), state.clone());
         tokio::spawn(async move {
             while let Ok((client, _)) = listener.accept().await {
-                tokio::spawn(forward(client, target.clone(), states.subscribe()));
+                tokio::spawn(forward(client, targets.borrow().clone(), states.subscribe()));
             }
         });
-        Ok(Self { address, state })
+        Ok(Self { address, state, target })
+    }
+
+    /// Sends new connections to another host and port, as a changed name in the DNS would.
+    pub fn redirect(&self, target: &str) {
+        self.target.send_replace(target.to_owned());
     }
 
     /// Closes every connection, new ones too.

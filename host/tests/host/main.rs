@@ -5,6 +5,8 @@ mod clock;
 mod conformance;
 mod crashes;
 mod destinations;
+#[cfg(feature = "postgres")]
+mod failover;
 mod failures;
 mod intake;
 mod isolation;

@@ -6,6 +6,7 @@ use sqlx::{
 };
 use std::io;
 use std::time::Duration;
+use tokio::time::Instant;
 
 const CONNECT_LIMIT: Duration = Duration::from_secs(5);
 /// A connection to a server that vanished would otherwise hang for many minutes.
@@ -20,6 +21,7 @@ pub(super) struct Link {
     pub is_direct: bool,
     /// The time limit on each answer from the server.
     pub limit: Duration,
+    pub opened: Instant,
 }
 
 pub(super) async fn within<T>(limit: Duration, work: impl Future<Output = Result<T>>) -> Result<T> {
@@ -34,9 +36,10 @@ impl Link {
         // pooler does not start the server's process with that setting.
         const IS_DIRECT: &str =
             "SELECT source = 'client' FROM pg_settings WHERE name = 'DateStyle'";
+        let opened = Instant::now();
         let mut connection = within(CONNECT_LIMIT, options.connect()).await?;
         let is_direct = within(CONNECT_LIMIT, connection.fetch_one(IS_DIRECT)).await?.try_get(0)?;
-        Ok(Self { connection, is_direct, limit: ANSWER_LIMIT })
+        Ok(Self { connection, is_direct, limit: ANSWER_LIMIT, opened })
     }
 
     /// Runs statements that have no parameters.

@@ -85,9 +85,8 @@ impl Postgres {
         tables.schema.check(&name)?;
         let inbox_insert = arrivals::inbox_insert(&tables.namespace);
 
-        let heartbeats = Arc::new(Pool::new(options.clone(), 1, HEARTBEAT_LIMIT));
-        let (pool, is_direct) =
-            (Arc::new(Pool::new(options, CONNECTIONS, ANSWER_LIMIT)), link.is_direct);
+        let pool = Arc::new(Pool::new(options, CONNECTIONS, ANSWER_LIMIT));
+        let (heartbeats, is_direct) = (Arc::new(pool.sibling(1, HEARTBEAT_LIMIT)), link.is_direct);
         pool.put(link);
         let (runtime, signals) = (Handle::current(), Arc::new(Signals::new()));
         runtime.spawn(Arc::clone(&signals).send(Arc::clone(&pool)));
@@ -259,7 +258,7 @@ impl Database for Postgres {
     /// A listener gets no notifications through a pooler, so there only the poll wakes the workers.
     fn listen(&self, wake: Arc<dyn Fn(&str) + Send + Sync>) {
         if self.is_direct {
-            self.runtime.spawn(Arc::clone(&self.signals).listen(self.pool.options.clone(), wake));
+            self.runtime.spawn(Arc::clone(&self.signals).listen(Arc::clone(&self.pool), wake));
         }
     }
 }

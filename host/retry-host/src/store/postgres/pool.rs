@@ -1,13 +1,14 @@
 //! Connections for transactions. sqlx's own pool waits without a limit when one is given back.
 
 use super::link::{ANSWER_LIMIT, Link, within};
+use super::open::code;
 use crate::lock::locked;
 use sqlx::postgres::PgConnectOptions;
 use sqlx::{Error, Result};
 use std::pin::Pin;
 use std::sync::Mutex;
 use std::time::Duration;
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, watch};
 use tokio::time::Instant;
 
 /// A queue's size changes faster than its statistics. So these settings, and the way that each
@@ -24,6 +25,8 @@ const REVIVAL_LIMIT: Duration = Duration::from_secs(2);
 /// After this long without work a connection is closed.
 const IDLE_LIMIT: Duration = Duration::from_secs(600);
 
+const READ_ONLY: &str = "25006";
+
 pub(super) type Work<'a, T> = Pin<Box<dyn Future<Output = Result<T>> + Send + 'a>>;
 
 pub(super) struct Pool {
@@ -32,11 +35,23 @@ pub(super) struct Pool {
     permits: Semaphore,
     /// The most recently used comes last.
     idle: Mutex<Vec<(Link, Instant)>>,
+    /// When a server last refused to write. A store's pools share this. After a failover the
+    /// connections from before then may lead to the old server, which still answers.
+    pub last_read_only: watch::Sender<Option<Instant>>,
 }
 
 impl Pool {
     pub(super) fn new(options: PgConnectOptions, size: usize, answer_limit: Duration) -> Self {
-        Self { options, answer_limit, permits: Semaphore::new(size), idle: Mutex::default() }
+        let (permits, last_read_only) = (Semaphore::new(size), watch::Sender::new(None));
+        Self { options, answer_limit, permits, idle: Mutex::default(), last_read_only }
+    }
+
+    /// Another pool for the same store.
+    pub(super) fn sibling(&self, size: usize, answer_limit: Duration) -> Self {
+        Self {
+            last_read_only: self.last_read_only.clone(),
+            ..Self::new(self.options.clone(), size, answer_limit)
+        }
     }
 
     pub(super) fn put(&self, link: Link) {
@@ -53,6 +68,10 @@ impl Pool {
         let _permit = within(2 * ANSWER_LIMIT, permit).await?;
         let mut link = self.begin().await?;
         let result = work(&mut link).await;
+        if result.as_ref().is_err_and(|error| code(error) == READ_ONLY) {
+            self.last_read_only.send_replace(Some(Instant::now()));
+            return result;
+        }
         let ended = match &result {
             Ok(_) => link.script("COMMIT").await,
             Err(Error::Database(_)) => link.script("ROLLBACK").await,
@@ -66,7 +85,12 @@ impl Pool {
 
     /// Nothing has been written when `BEGIN` fails, so it is safe to go on with a new connection.
     async fn begin(&self) -> Result<Link> {
-        let idle = locked(&self.idle).pop();
+        let last_read_only = *self.last_read_only.borrow();
+        let idle = {
+            let mut idle = locked(&self.idle);
+            idle.retain(|(link, _)| last_read_only.is_none_or(|time| link.opened > time));
+            idle.pop()
+        };
         if let Some((mut link, _)) = idle {
             link.limit = self.answer_limit;
             if within(REVIVAL_LIMIT, link.script(BEGIN)).await.is_ok() {

@@ -57,13 +57,17 @@ impl Signals {
     /// runtime of its own, which is dropped with it.
     pub(super) async fn listen(
         self: Arc<Self>,
-        options: PgConnectOptions,
+        pool: Arc<Pool>,
         wake: Arc<dyn Fn(&str) + Send + Sync>,
     ) {
         loop {
             if let Ok(thread) = Background::start() {
-                let listener = Arc::clone(&self).hear(options.clone(), Arc::clone(&wake));
-                let _ = thread.runtime.spawn(listener).await;
+                let mut failover = pool.last_read_only.subscribe();
+                let listener = Arc::clone(&self).hear(pool.options.clone(), Arc::clone(&wake));
+                tokio::select! {
+                    _ = thread.runtime.spawn(listener) => {}
+                    _ = failover.changed() => {}
+                }
             }
             sleep(Duration::from_secs(1)).await;
         }
