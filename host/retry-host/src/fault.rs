@@ -1,7 +1,7 @@
 //! How a handler failed, in Lambda's terms.
 
 use crate::runtime_private::{
-    Registered, caught, chain_class, class_of_type, marked_class, with_causes,
+    Registered, caught, chain_class, class_of_type, marked_class, redacted, with_causes,
 };
 use crate::{BoxError, ErrorKind};
 use retry_runtime::ErrorClass;
@@ -26,12 +26,18 @@ pub(crate) struct ErrorPayload {
 pub(crate) struct Fault {
     pub class: ErrorClass,
     pub payload: ErrorPayload,
+    /// What the log gets, if the message may quote the event.
+    for_log: Option<String>,
 }
 
 impl Fault {
     pub(crate) fn new(class: ErrorClass, error_type: &str, message: impl Display) -> Self {
-        let error_message = truncated(&message.to_string(), LONGEST_MESSAGE).to_owned();
-        Self { class, payload: ErrorPayload { error_type: error_type.to_owned(), error_message } }
+        let error_message = truncated(&redacted(&message.to_string()), LONGEST_MESSAGE).to_owned();
+        Self {
+            class,
+            payload: ErrorPayload { error_type: error_type.to_owned(), error_message },
+            for_log: None,
+        }
     }
 
     /// The class is the one in the error's chain.
@@ -64,8 +70,38 @@ impl Fault {
         Self::new(ErrorClass::Permanent, UNREADABLE, cause)
     }
 
+    /// The message goes only where the event's bytes go too.
+    pub(crate) fn unreadable_json(error: &serde_json::Error) -> Self {
+        Self { for_log: Some(without_values(error)), ..Self::unreadable(error) }
+    }
+
+    pub(crate) fn for_log(&self) -> &str {
+        self.for_log.as_deref().unwrap_or(&self.payload.error_message)
+    }
+
     pub(crate) fn is_throttle(&self) -> bool {
         matches!(self.class, ErrorClass::Throttled | ErrorClass::RetryAfter(_))
+    }
+}
+
+/// Of serde's messages only those parts are kept that come from the type and not from the event.
+fn without_values(error: &serde_json::Error) -> String {
+    let message = error.to_string();
+    let begins = |starts: &[&str]| {
+        starts.iter().find(|start| message.starts_with(**start)).map(|start| (*start).to_owned())
+    };
+    if !error.is_data() || begins(&["missing field", "duplicate field", "invalid length"]).is_some()
+    {
+        return message;
+    }
+    let mismatch = begins(&["invalid type", "invalid value", "unknown variant", "unknown field"]);
+    match mismatch.zip(message.rsplit_once(", expected ")) {
+        Some((mismatch, (_, expected))) => format!("{mismatch}, expected {expected}"),
+        None => format!(
+            "the event does not fit its type at line {} column {}",
+            error.line(),
+            error.column()
+        ),
     }
 }
 

@@ -4,7 +4,7 @@ use std::error::Error;
 
 pub(crate) use retry_runtime::__private::{
     Counts, Plan, Registered, Reporter, Step, Text, caught, chain_class, class_of_type,
-    marked_class, scrubbed,
+    marked_class, redacted, scrubbed,
 };
 
 /// An error's message, followed by its causes.

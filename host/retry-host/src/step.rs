@@ -63,7 +63,7 @@ impl EventRetries<'_> {
             }
             retry.set_delay(asked.min(longest_wait));
         }
-        let error = Text::Plain(&fault.payload.error_message);
+        let error = Text::Plain(fault.for_log());
         let wait = step.take(&plan, proposal, error).map_err(condition)?;
         if asked > longest_wait {
             report::wait_cut(self.function, self.request_id, asked);

@@ -25,6 +25,7 @@ mod queue_trigger;
 mod replicas;
 mod rules;
 mod schedules;
+mod secrets;
 mod shutdown;
 mod sources;
 mod stored;

@@ -49,8 +49,8 @@ async fn the_invokers_events() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn causes_reach_the_log_scrubbed_and_the_dead_letter_whole() {
-    const WHOLE: &str = "uploading: http://host/v1?key=SECRET said\nno";
+async fn causes_reach_the_log_on_one_line_and_the_dead_letter_with_its_lines() {
+    const KEPT: &str = "uploading: http://host said\nno";
     let handler = async |(): (), _: InvocationContext| {
         let error = anyhow::anyhow!("http://host/v1?key=SECRET said\nno").context("uploading");
         Err::<(), _>(error).permanent()
@@ -63,8 +63,8 @@ async fn causes_reach_the_log_scrubbed_and_the_dead_letter_whole() {
         invoker.drained().await.unwrap();
     }
     assert_eq!(events.json()[0]["error"], r"uploading: http://host said\nno");
-    assert_eq!(keeping.dead_letters(None, 1).await.unwrap()[0].error_message(), WHOLE);
-    assert_eq!(records.all()[0]["responsePayload"]["errorMessage"], WHOLE);
+    assert_eq!(keeping.dead_letters(None, 1).await.unwrap()[0].error_message(), KEPT);
+    assert_eq!(records.all()[0]["responsePayload"]["errorMessage"], KEPT);
 }
 
 #[cfg(feature = "metrics")]

@@ -31,7 +31,7 @@ pub use crate::call::step::{Plan, Step};
 pub use crate::class::chain::{chain_class, marked_class, variant_class};
 pub use crate::class::registry::{Registered, class_of_type};
 pub use crate::report::Reporter;
-pub use crate::report::scrub::scrubbed;
+pub use crate::report::scrub::{redacted, scrubbed};
 pub use crate::report::site::{Place, Site};
 pub use crate::report::text::Text;
 pub use crate::wait::between::{cancellable, has_fired};

@@ -96,7 +96,7 @@ impl<S: QueueSource> Consumer<S> {
         let attempt = async move {
             let call = consumer.function.invoke(&consumer.handler, &body, context);
             let ending = consumer.stop.within_grace(Duration::ZERO, call).await?;
-            Some(ending.unwrap_or_else(|cause| Err(Fault::unreadable(cause))))
+            Some(ending.unwrap_or_else(|cause| Err(Fault::unreadable_json(&cause))))
         };
         // In a task of its own, a handler that blocks its thread does not hold the renewals up.
         held.during(tokio::spawn(attempt)).await.ok()?

@@ -150,11 +150,11 @@ impl Worker {
                         report::left_to_others(
                             event.function,
                             event.request_id,
-                            &error.to_string(),
+                            Fault::unreadable_json(&error).for_log(),
                         );
                         return None;
                     }
-                    Err(error) => Err(Fault::unreadable(error)),
+                    Err(error) => Err(Fault::unreadable_json(&error)),
                 }
             }
         };

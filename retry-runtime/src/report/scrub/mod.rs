@@ -2,10 +2,18 @@
 
 mod secrets;
 
-/// `text` without the values of passwords, keys and tokens, with each URL cut to its scheme, host
-/// and port, and with control characters escaped.
+/// The [`redacted`] text, with control characters escaped.
 #[must_use]
 pub fn scrubbed(text: &str) -> String {
+    let mut safe = String::with_capacity(text.len());
+    push_escaped(&mut safe, &redacted(text));
+    safe
+}
+
+/// `text` without the values of passwords, keys and tokens, and with each URL cut to its scheme,
+/// host and port.
+#[must_use]
+pub fn redacted(text: &str) -> String {
     // First, because a quoted value in a URL may go on past the space that ends the URL.
     let text = &*secrets::without_secrets(text);
     let mut safe = String::with_capacity(text.len());
@@ -15,13 +23,10 @@ pub fn scrubbed(text: &str) -> String {
         let ends_url = |character: char| character.is_whitespace() || "\"<>".contains(character);
         let url = after.split(ends_url).next().unwrap_or_default();
         let url = url.trim_end_matches([')', '}', '\'', '`', ',', '.', ':', ';']);
-        for part in [before, host_and_port(url)] {
-            push_escaped(&mut safe, part);
-        }
+        safe.extend([before, host_and_port(url)]);
         rest = &after[url.len()..];
     }
-    push_escaped(&mut safe, rest);
-    safe
+    safe + rest
 }
 
 /// Splits after the first `://`. JSON may write each slash as `\/`, and `Debug` doubles that backslash.
