@@ -5,7 +5,7 @@ use crate::arguments::Selection;
 use crate::text::shortened;
 use anyhow::{Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use retry_host::{Condition, DeadLetter, Error, QueueStats, UndeliveredRecord};
+use retry_host::{Condition, DeadLetter, Error, LastAttempt, QueueStats, UndeliveredRecord};
 use serde::Serialize;
 use serde_json::value::RawValue;
 
@@ -32,6 +32,11 @@ pub trait Entry: Sized {
     /// One for each heading, in full.
     fn cells(&self) -> Vec<String>;
     fn json(&self) -> impl Serialize;
+
+    /// What `show` prints after the cells, where it is known.
+    fn more(&self) -> Vec<(&str, Option<String>)> {
+        Vec::new()
+    }
 
     fn short_cells(&self) -> Vec<String> {
         self.cells().iter().map(|cell| shortened(cell, 48)).collect()
@@ -61,6 +66,11 @@ struct LetterJson<'a> {
     condition: Condition,
     error_code: u16,
     error_message: &'a str,
+    error_type: Option<&'a str>,
+    last_attempt: Option<LastAttempt>,
+    attempts: Option<u32>,
+    arrived_at: Option<String>,
+    key: Option<&'a str>,
     #[serde(flatten)]
     event: Stored<'a>,
 }
@@ -69,10 +79,15 @@ fn failed_at(letter: &DeadLetter) -> jiff::Timestamp {
     letter.failed_at().try_into().unwrap_or_default()
 }
 
+fn arrived_at(letter: &DeadLetter) -> Option<jiff::Timestamp> {
+    letter.arrived_at()?.try_into().ok()
+}
+
 impl Entry for DeadLetter {
     const NOUN: &str = "dead letter";
     const IS_EVENT: bool = true;
-    const HEADINGS: &[&str] = &["REQUEST ID", "FAILED AT", "CONDITION", "ERROR", "EVENT"];
+    const HEADINGS: &[&str] =
+        &["REQUEST ID", "FAILED AT", "CONDITION", "LAST ATTEMPT", "ERROR", "EVENT"];
 
     fn count(stats: &QueueStats) -> u64 {
         stats.dead_letters()
@@ -116,8 +131,18 @@ impl Entry for DeadLetter {
             self.request_id().to_owned(),
             format!("{:.0}", failed_at(self)),
             self.condition().to_string(),
+            self.last_attempt().map_or_else(|| "-".to_owned(), |last| last.to_string()),
             self.error_message().to_owned(),
             String::from_utf8_lossy(self.payload()).into_owned(),
+        ]
+    }
+
+    fn more(&self) -> Vec<(&str, Option<String>)> {
+        vec![
+            ("error type", self.error_type().map(str::to_owned)),
+            ("attempts", self.attempts().map(|count| count.to_string())),
+            ("arrived at", arrived_at(self).map(|time| format!("{time:.0}"))),
+            ("key", self.key().map(str::to_owned)),
         ]
     }
 
@@ -128,6 +153,11 @@ impl Entry for DeadLetter {
             condition: self.condition(),
             error_code: self.error_code(),
             error_message: self.error_message(),
+            error_type: self.error_type(),
+            last_attempt: self.last_attempt(),
+            attempts: self.attempts(),
+            arrived_at: arrived_at(self).map(|time| format!("{time:.3}")),
+            key: self.key(),
             event: Stored::of(self.payload()),
         }
     }

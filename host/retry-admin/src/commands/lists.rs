@@ -131,7 +131,8 @@ impl<E: Entry> List<E> {
         if output.is_json {
             return output.json(&entry.json());
         }
-        let mut fields = E::HEADINGS.iter().zip(entry.cells());
+        let more = entry.more().into_iter().filter_map(|(heading, cell)| Some((heading, cell?)));
+        let mut fields = E::HEADINGS.iter().copied().zip(entry.cells()).chain(more);
         fields.try_for_each(|(heading, cell)| {
             output.line(&format!("{}: {cell}", heading.to_lowercase()))
         })
@@ -149,18 +150,27 @@ impl<E: Entry> List<E> {
 
     async fn redrive(&self, output: &mut Output) -> Result<()> {
         let bar = progress("Redriving", self.total)?;
+        let mut chosen = 0;
         let redriven = E::redrive(&self.queue, |entry| {
             bar.inc(1);
-            self.selects(entry)
+            let is_chosen = self.selects(entry);
+            chosen += u64::from(is_chosen);
+            is_chosen
         });
         let redriven = redriven.await.map_err(|error| {
             anyhow!("{error}. Some may have been redriven; run this again for the rest")
         })?;
         drop(bar);
-        output.report(
-            &format!("Redrove {}.", counted(redriven, E::NOUN)),
-            &json!({ "redriven": redriven }),
-        )?;
+        let (mut text, mut json) =
+            (format!("Redrove {}.", counted(redriven, E::NOUN)), json!({ "redriven": redriven }));
+        if E::IS_EVENT && chosen > redriven {
+            let stayed = chosen - redriven;
+            text = format!(
+                "{text} {stayed} stayed, because an event with the same key waits or runs."
+            );
+            json["stayed"] = stayed.into();
+        }
+        output.report(&text, &json)?;
         if E::IS_EVENT && !output.is_json && self.queue.stats().await?.is_paused() {
             output.note("The queue is paused; its events run after `retry-admin resume`.")?;
         }

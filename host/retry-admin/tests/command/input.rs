@@ -6,8 +6,9 @@ use serde_json::{Value, json};
 
 /// Takes the events that wait out of the queue.
 async fn waiting(admin: &Admin) -> Vec<Value> {
-    let never = async |_: Value, _: InvocationContext| Ok::<(), BoxError>(());
-    let builder = Invoker::builder("f", never).store(admin.store().await).concurrency(0);
+    let fail = async |_: Value, _: InvocationContext| Err::<(), BoxError>("no".into());
+    let builder = Invoker::builder("f", fail).store(admin.store().await).concurrency(1);
+    let builder = builder.classify(|_| retry_runtime::ErrorClass::Permanent);
     let worker = builder.start().await.unwrap();
     worker.drained().await.unwrap();
     let exported = admin.json("dead-letters export f").await;

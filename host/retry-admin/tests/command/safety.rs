@@ -190,3 +190,20 @@ async fn an_export_has_every_record_that_was_there_at_its_start() {
     }
     assert!(last.starts_with(r#"{"requestId":"1600""#) && export.wait().await.unwrap().success());
 }
+
+#[tokio::test]
+async fn a_redrive_says_how_many_letters_stayed_for_their_keys() {
+    let admin = Admin::sqlite();
+    let never = async |(): (), _: retry_host::InvocationContext| Ok::<(), retry_host::BoxError>(());
+    let builder = retry_host::Invoker::builder("f", never).store(admin.store().await);
+    let closed = builder.concurrency(0).start().await.unwrap();
+    for _ in 0..3 {
+        closed.invoke_with((), retry_host::InvokeOptions::new().key("k")).await.unwrap();
+    }
+    assert_eq!(admin.json("dead-letters export f").await[0]["key"], "k");
+    assert!(admin.ok("dead-letters redrive f").await.contains("Redrove 1 dead letter. 2 stayed"));
+    assert_eq!(
+        admin.json("dead-letters redrive f").await,
+        [serde_json::json!({ "redriven": 0, "stayed": 2 })]
+    );
+}
