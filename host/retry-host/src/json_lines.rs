@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 /// # async fn resize(width: u32, _: InvocationContext) -> Result<(), BoxError> { Ok(()) }
 /// # async fn run() -> Result<(), BoxError> {
 /// let failures = JsonLines::open("failures.jsonl").await?;
-/// let invoker = Invoker::builder("resize", resize).on_failure(failures).start().await?;
+/// let builder = Invoker::builder("resize", resize).on_failure(failures);
 /// # Ok(()) }
 /// ```
 #[derive(Clone, Debug)]

@@ -12,7 +12,7 @@
 //! Delivery is at least once, so handlers must be idempotent.
 //!
 //! ```
-//! use retry_host::{BoxError, InvocationContext, Invoker};
+//! use retry_host::{BoxError, InvocationContext, Invoker, Store};
 //!
 //! async fn resize(width: u32, context: InvocationContext) -> Result<u32, BoxError> {
 //!     if context.retry_count() == 0 { Err("the disk is busy".into()) } else { Ok(width / 2) }
@@ -20,7 +20,7 @@
 //!
 //! # #[tokio::main(flavor = "current_thread", start_paused = true)]
 //! # async fn main() -> Result<(), BoxError> {
-//! let invoker = Invoker::builder("resize", resize).start().await?;
+//! let invoker = Invoker::builder("resize", resize).store(Store::memory()).start().await?;
 //! invoker.invoke(640).await?;
 //! invoker.drained().await?; // after Lambda's 60 s
 //! invoker.shutdown().await?;
@@ -69,7 +69,7 @@ pub use broker::{
 pub use context::InvocationContext;
 pub use destination::Destination;
 pub use error::{BoxError, Error, ErrorKind, loggable};
-pub use invoker::{Invoker, InvokerBuilder};
+pub use invoker::{Invoker, InvokerBuilder, NoStore};
 pub use json_lines::JsonLines;
 pub use queue::{
     DeadLetter, InvokeOptions, LastAttempt, Queue, QueueStats, Statement, UndeliveredRecord,

@@ -27,7 +27,11 @@ where
         counted.fetch_add(1, Relaxed);
         std::future::ready(Err::<(), _>(error()))
     };
-    let invoker = Invoker::builder("charge", handler).start().await.unwrap();
+    let invoker = Invoker::builder("charge", handler)
+        .store(retry_host::Store::memory())
+        .start()
+        .await
+        .unwrap();
     invoker.invoke(()).await.unwrap();
     invoker.drained().await.unwrap();
     runs.load(Relaxed)
@@ -55,7 +59,8 @@ async fn the_handlers_own_type_comes_before_a_mark_and_a_mark_before_other_types
 #[tokio::test(start_paused = true)]
 async fn an_event_is_not_given_up_because_the_next_invoker_has_shut_down() {
     let handler = async |(): (), _: InvocationContext| Ok::<_, BoxError>(());
-    let next = Invoker::builder("next", handler).start().await.unwrap();
+    let next =
+        Invoker::builder("next", handler).store(retry_host::Store::memory()).start().await.unwrap();
     next.shutdown().await.unwrap();
     let refusal = next.invoke(()).await.unwrap_err();
     let own = refusal.clone();

@@ -126,7 +126,9 @@ fn an_invoker_whose_runtime_has_gone_refuses_events() {
         let mut builder = tokio::runtime::Builder::new_current_thread();
         builder.enable_time().start_paused(true).build().unwrap()
     };
-    let invoker = runtime().block_on(Invoker::builder("f", nothing).start()).unwrap();
+    let invoker = runtime()
+        .block_on(Invoker::builder("f", nothing).store(retry_host::Store::memory()).start())
+        .unwrap();
     let added =
         runtime().block_on(async { tokio::time::timeout(secs(60), invoker.invoke(())).await });
     assert_eq!(added.expect("it hangs").unwrap_err().kind(), ErrorKind::ShutDown);

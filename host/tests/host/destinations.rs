@@ -19,7 +19,13 @@ async fn lambdas_records_in_a_json_lines_file() {
         if event.get().contains('7') { Err(MyError("failed\nhard".into())) } else { Ok(()) }
     };
     let builder = Invoker::builder("resize", handler).policy(RetryPolicy::fixed_delay(2, secs(0)));
-    let invoker = builder.on_success(file.clone()).on_failure(file).start().await.unwrap();
+    let invoker = builder
+        .on_success(file.clone())
+        .on_failure(file)
+        .store(retry_host::Store::memory())
+        .start()
+        .await
+        .unwrap();
     let mut ids = Vec::new();
     for event in ["{\r\n\"order\":7,\"a\":1e999}", "[]"] {
         ids.push(invoker.invoke(RawValue::from_string(event.into()).unwrap()).await.unwrap());
@@ -62,7 +68,12 @@ async fn a_destination_that_fails_panics_or_hangs_is_tried_again_without_rerunni
         _ => (),
     });
     let handler = logging!(runs, |(): (), _: InvocationContext| runs.push(()));
-    let invoker = Invoker::builder("f", handler).on_success(destination).start().await.unwrap();
+    let invoker = Invoker::builder("f", handler)
+        .on_success(destination)
+        .store(retry_host::Store::memory())
+        .start()
+        .await
+        .unwrap();
     invoker.invoke(()).await.unwrap();
     invoker.drained().await.unwrap();
     assert_eq!((runs.all().len(), tries.all().len()), (1, 4));
@@ -77,6 +88,7 @@ async fn long_messages_and_results_are_bounded() {
     let invoker = Invoker::builder("f", handler)
         .on_success(Log::<Value>::new())
         .on_failure(failures.clone())
+        .store(retry_host::Store::memory())
         .start()
         .await
         .unwrap();

@@ -151,7 +151,7 @@ on_every_database!(
 #[tokio::test(start_paused = true)]
 async fn retention_in_memory_follows_the_paused_clock() {
     let builder = Invoker::builder("f", fail).dead_letter_retention(secs(1000));
-    let invoker = builder.start().await.unwrap();
+    let invoker = builder.store(retry_host::Store::memory()).start().await.unwrap();
     invoker.invoke(0).await.unwrap();
     sleep(secs(550)).await;
     invoker.invoke(1).await.unwrap();
@@ -165,7 +165,12 @@ async fn retention_in_memory_follows_the_paused_clock() {
 
 #[tokio::test(start_paused = true)]
 async fn a_purge_ends_the_wait_for_a_destination_that_is_down() {
-    let invoker = Invoker::builder("f", fail).on_failure(down).start().await.unwrap();
+    let invoker = Invoker::builder("f", fail)
+        .on_failure(down)
+        .store(retry_host::Store::memory())
+        .start()
+        .await
+        .unwrap();
     invoker.invoke(0).await.unwrap();
     let operate = async {
         sleep(secs(1000)).await;

@@ -18,7 +18,12 @@ async fn throttles_slow_the_handler_until_it_copes_again() {
             Err("busy").throttled()?;
         }
     });
-    let invoker = Invoker::builder("f", handler).concurrency(16).start().await.unwrap();
+    let invoker = Invoker::builder("f", handler)
+        .concurrency(16)
+        .store(retry_host::Store::memory())
+        .start()
+        .await
+        .unwrap();
     join_all((0..3000).map(|number| invoker.invoke(number))).await;
     invoker.drained().await.unwrap();
 
@@ -37,7 +42,8 @@ async fn time_of_the_others(is_throttled: impl Fn(u32) -> bool) -> Duration {
         }
         ends.push(origin.elapsed());
     });
-    let invoker = Invoker::builder("f", handler).start().await.unwrap();
+    let invoker =
+        Invoker::builder("f", handler).store(retry_host::Store::memory()).start().await.unwrap();
     let events: Vec<bool> = (0..10_000).map(is_throttled).collect();
     join_all(events.iter().map(|event| invoker.invoke(*event))).await;
     let others = events.iter().filter(|is_throttled| !**is_throttled).count();
@@ -57,7 +63,12 @@ async fn one_throttled_tenant_does_not_slow_the_others() {
 async fn a_long_backlog_slows_the_producers() {
     let stuck =
         async |(): (), _: InvocationContext| std::future::pending::<Result<(), BoxError>>().await;
-    let invoker = Invoker::builder("f", stuck).capacity(10).start().await.unwrap();
+    let invoker = Invoker::builder("f", stuck)
+        .capacity(10)
+        .store(retry_host::Store::memory())
+        .start()
+        .await
+        .unwrap();
     let mut pauses = Vec::new();
     for _ in 0..11 {
         let (result, pause) = timed(invoker.invoke(())).await;

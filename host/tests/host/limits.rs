@@ -31,7 +31,7 @@ async fn a_result_of_exactly_6_mib_is_a_success() {
     let successes = Log::<Value>::new();
     let handler = async |(): (), _: InvocationContext| Ok::<_, BoxError>("x".repeat((6 << 20) - 2));
     let invoker = Invoker::builder("f", handler).on_success(successes.clone());
-    let invoker = invoker.start().await.unwrap();
+    let invoker = invoker.store(Store::memory()).start().await.unwrap();
     invoker.invoke(()).await.unwrap();
     invoker.drained().await.unwrap();
     assert_eq!(successes.all().len(), 1);
@@ -44,7 +44,12 @@ async fn a_timeout_of_months_is_kept_whole() {
         tokio::time::sleep(secs(20 * DAY)).await;
         Ok::<(), BoxError>(())
     };
-    let invoker = Invoker::builder("f", handler).timeout(secs(90 * DAY)).start().await.unwrap();
+    let invoker = Invoker::builder("f", handler)
+        .timeout(secs(90 * DAY))
+        .store(Store::memory())
+        .start()
+        .await
+        .unwrap();
     invoker.invoke(()).await.unwrap();
     invoker.drained().await.unwrap();
     assert!(invoker.dead_letters(None, 1).await.unwrap().is_empty());

@@ -33,7 +33,12 @@ fn nested(depth: usize) -> Shape {
 async fn only_what_can_come_back_is_accepted() {
     let runs = Log::new();
     let handler = logging!(runs, |shape: Shape, _: InvocationContext| runs.push(shape));
-    let invoker = Invoker::builder("f", handler).concurrency(1).start().await.unwrap();
+    let invoker = Invoker::builder("f", handler)
+        .concurrency(1)
+        .store(retry_host::Store::memory())
+        .start()
+        .await
+        .unwrap();
     let refused = async |shape: Shape, cause: &str| {
         let error = invoker.invoke(shape).await.unwrap_err();
         assert_eq!(error.kind(), ErrorKind::InvalidPayload);

@@ -1,7 +1,7 @@
 //! Runs one test on each kind of store.
 
 use hostkit::database::Database;
-use retry_host::{BoxError, Invoker, InvokerBuilder, Store};
+use retry_host::{BoxError, Invoker, InvokerBuilder, NoStore, Store};
 use retry_runtime::RetryPolicy;
 use std::time::Duration;
 
@@ -21,7 +21,7 @@ impl Place {
         }
     }
 
-    pub async fn start<T>(&self, builder: InvokerBuilder<T, BoxError>) -> Invoker<T>
+    pub async fn start<T>(&self, builder: InvokerBuilder<T, BoxError, NoStore>) -> Invoker<T>
     where
         T: serde::Serialize + serde::de::DeserializeOwned + 'static,
     {

@@ -11,7 +11,7 @@ use std::time::Duration;
 use testkit::time::{secs, timed};
 use tokio::time::sleep;
 
-type Builder = InvokerBuilder<String, BoxError>;
+type Builder = InvokerBuilder<String, BoxError, retry_host::NoStore>;
 
 struct PanicsWhenDropped;
 
@@ -43,7 +43,7 @@ async fn timeline(
     });
     let builder =
         Invoker::builder("resize", handler).on_success(records.clone()).on_failure(records.clone());
-    let invoker = settings(builder).start().await.unwrap();
+    let invoker = settings(builder).store(retry_host::Store::memory()).start().await.unwrap();
     invoker.invoke(script.to_owned()).await.unwrap();
     invoker.drained().await.unwrap();
     let [record] = &records.all()[..] else { panic!("{:?}", records.all()) };
@@ -114,7 +114,7 @@ async fn a_record_and_its_dead_letter_give_the_same_error_code() {
             }
         });
         let invoker = Invoker::builder("resize", handler).on_failure(destination);
-        let invoker = invoker.start().await.unwrap();
+        let invoker = invoker.store(retry_host::Store::memory()).start().await.unwrap();
         invoker.invoke(()).await.unwrap();
         invoker.drained().await.unwrap();
         assert_eq!(codes.all(), [Some(expected); 2]);
@@ -173,8 +173,12 @@ async fn an_event_can_age_out_without_running() {
         .concurrency(1)
         .timeout(Duration::MAX)
         .on_failure(failures.clone());
-    let invoker =
-        builder.policy(RetryPolicy::lambda().with_max_elapsed(secs(60))).start().await.unwrap();
+    let invoker = builder
+        .policy(RetryPolicy::lambda().with_max_elapsed(secs(60)))
+        .store(retry_host::Store::memory())
+        .start()
+        .await
+        .unwrap();
     tokio::try_join!(invoker.invoke(1), invoker.invoke(2)).unwrap();
     invoker.drained().await.unwrap();
     let [record] = &failures.all()[..] else { panic!() };
@@ -191,7 +195,12 @@ async fn concurrency_is_a_limit_and_a_waiting_event_holds_no_slot() {
         sleep(secs(10)).await;
         if fails && context.retry_count() == 0 { Err("once") } else { Ok(()) }
     };
-    let invoker = Invoker::builder("f", handler).concurrency(2).start().await.unwrap();
+    let invoker = Invoker::builder("f", handler)
+        .concurrency(2)
+        .store(retry_host::Store::memory())
+        .start()
+        .await
+        .unwrap();
     for fails in [true, true].into_iter().chain([false; 14]) {
         invoker.invoke(fails).await.unwrap();
     }
@@ -208,6 +217,7 @@ async fn shutdown_lets_attempts_finish_and_delivers_their_records() {
     let invoker = Invoker::builder("f", handler)
         .concurrency(2)
         .on_success(successes.clone())
+        .store(retry_host::Store::memory())
         .start()
         .await
         .unwrap();
@@ -225,7 +235,7 @@ async fn bad_events_and_settings_are_refused() {
     let builder = |name: &str| {
         Invoker::builder(name, async |_: Value, _: InvocationContext| Ok::<(), BoxError>(()))
     };
-    let invoker = builder("f").start().await.unwrap();
+    let invoker = builder("f").store(retry_host::Store::memory()).start().await.unwrap();
     invoker.invoke("x".repeat((1 << 20) - 2).into()).await.unwrap();
     let error = invoker.invoke("x".repeat((1 << 20) - 1).into()).await.unwrap_err();
     assert_eq!(
@@ -237,7 +247,8 @@ async fn bad_events_and_settings_are_refused() {
     let keyed = async |_: std::collections::BTreeMap<(u8, u8), u8>, _: InvocationContext| {
         Ok::<(), BoxError>(())
     };
-    let invoker = Invoker::builder("f", keyed).start().await.unwrap();
+    let invoker =
+        Invoker::builder("f", keyed).store(retry_host::Store::memory()).start().await.unwrap();
     assert_eq!(
         invoker.invoke([((1, 2), 3)].into()).await.unwrap_err().kind(),
         ErrorKind::InvalidPayload
@@ -249,7 +260,7 @@ async fn bad_events_and_settings_are_refused() {
         (builder("f").capacity(0), "`capacity`"),
         (builder("f").timeout(secs(0)), "`timeout`"),
     ] {
-        let error = builder.start().await.unwrap_err();
+        let error = builder.store(retry_host::Store::memory()).start().await.unwrap_err();
         assert!(
             error.kind() == ErrorKind::InvalidSetting && error.to_string().contains(named),
             "{error}"

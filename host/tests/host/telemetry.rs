@@ -20,8 +20,12 @@ async fn two_events() -> [String; 2] {
     let destination = logging!(tries, |_: InvocationRecord| if tries.push(()) == 1 {
         Err("down")?;
     });
-    let invoker =
-        Invoker::builder("resize", handler).on_failure(destination).start().await.unwrap();
+    let invoker = Invoker::builder("resize", handler)
+        .on_failure(destination)
+        .store(retry_host::Store::memory())
+        .start()
+        .await
+        .unwrap();
     let one = async || {
         let id = invoker.invoke(()).await.unwrap();
         invoker.drained().await.unwrap();
@@ -56,9 +60,13 @@ async fn causes_reach_the_log_on_one_line_and_the_dead_letter_with_its_lines() {
         Err::<(), _>(error).permanent()
     };
     let (events, records) = (Events::collect(true), Log::<serde_json::Value>::new());
-    let keeping = Invoker::builder("keeping", handler).start().await.unwrap();
+    let keeping = Invoker::builder("keeping", handler)
+        .store(retry_host::Store::memory())
+        .start()
+        .await
+        .unwrap();
     let sending = Invoker::builder("sending", handler).on_failure(records.clone());
-    for invoker in [&keeping, &sending.start().await.unwrap()] {
+    for invoker in [&keeping, &sending.store(retry_host::Store::memory()).start().await.unwrap()] {
         invoker.invoke(()).await.unwrap();
         invoker.drained().await.unwrap();
     }
@@ -101,7 +109,8 @@ async fn a_worker_keeps_the_gauges_up_to_date() {
     };
     let down = async |_| Err("down".into());
     let builder = Invoker::builder("f", handler).concurrency(2).timeout(secs(600));
-    let invoker = builder.on_success(down).start().await.unwrap();
+    let invoker =
+        builder.on_success(down).store(retry_host::Store::memory()).start().await.unwrap();
     invoker.invoke_all([0, 0, 0, 1, 1, 1, 1, 2, 2, 2, 2, 2, 2, 2]).await.unwrap();
     tokio::time::sleep(secs(1)).await;
     invoker.pause().await.unwrap();

@@ -15,7 +15,8 @@ async fn fail(destination: impl Destination, events: Vec<Value>) -> Vec<String> 
     let handler = async |event: Value, _: InvocationContext| {
         Err::<(), _>(event["error"].as_str().unwrap().to_owned()).permanent()
     };
-    let invoker = Invoker::builder("ship", handler).on_failure(destination).start().await.unwrap();
+    let builder = Invoker::builder("ship", handler).store(retry_host::Store::memory());
+    let invoker = builder.on_failure(destination).start().await.unwrap();
     let mut ids = Vec::new();
     for event in events {
         ids.push(invoker.invoke(event).await.unwrap());

@@ -19,7 +19,8 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-/// The settings of an [`Invoker`] whose handler takes a `T` and fails with an `E`.
+/// The settings of an [`Invoker`] whose handler takes a `T` and fails with an `E`. Its `S` is
+/// [`NoStore`] until it has been given a [store](Self::store).
 ///
 /// ```
 /// # use {retry_host::*, retry_runtime::RetryPolicy, std::time::Duration};
@@ -42,15 +43,42 @@ use std::time::Duration;
 /// # Ok(()) }
 /// ```
 #[must_use = "nothing runs until `start`"]
-pub struct InvokerBuilder<T, E> {
+pub struct InvokerBuilder<T, E, S = Store> {
     function: Function,
     handler: TypedHandler<T, E>,
-    store: Store,
+    store: S,
     policy: RetryPolicy,
     concurrency: usize,
     limits: Limits,
     retention: Option<Duration>,
     on_success: Option<AnyDestination>,
+}
+
+/// Marks an [`InvokerBuilder`] that cannot start yet, because it has not been told where to keep its
+/// events.
+///
+/// ```compile_fail,E0599
+/// # use retry_host::{BoxError, InvocationContext, Invoker};
+/// # async fn resize(width: u32, _: InvocationContext) -> Result<u32, BoxError> { Ok(width) }
+/// let starting = Invoker::builder("resize", resize).start();
+/// ```
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct NoStore;
+
+#[diagnostic::on_unimplemented(
+    message = "this invoker has no store",
+    label = "call `.store(..)` before this",
+    note = "`Store::sqlite` and `Store::postgres` keep events through a crash. With `Store::memory()` they end with the process"
+)]
+pub trait HasStore {
+    fn chosen_store(&self) -> Store;
+}
+
+impl<T, E> HasStore for InvokerBuilder<T, E> {
+    fn chosen_store(&self) -> Store {
+        self.store.clone()
+    }
 }
 
 impl<T: Serialize + DeserializeOwned + 'static> Invoker<T> {
@@ -60,7 +88,7 @@ impl<T: Serialize + DeserializeOwned + 'static> Invoker<T> {
     /// # use retry_host::{BoxError, InvocationContext, Invoker};
     /// let builder = Invoker::builder("double", async |n: u32, _: InvocationContext| Ok::<_, BoxError>(n * 2));
     /// ```
-    pub fn builder<H, F, R, E>(name: impl Into<String>, handler: H) -> InvokerBuilder<T, E>
+    pub fn builder<H, F, R, E>(name: impl Into<String>, handler: H) -> InvokerBuilder<T, E, NoStore>
     where
         H: Fn(T, InvocationContext) -> F + Send + Sync + 'static,
         F: Future<Output = Result<R, E>> + Send + 'static,
@@ -70,7 +98,7 @@ impl<T: Serialize + DeserializeOwned + 'static> Invoker<T> {
         InvokerBuilder {
             function: Function::of_events(name.into()),
             handler: TypedHandler::new(handler),
-            store: Store::memory(),
+            store: NoStore,
             policy: RetryPolicy::lambda(),
             concurrency: 16,
             limits: Limits::DEFAULT,
@@ -80,10 +108,24 @@ impl<T: Serialize + DeserializeOwned + 'static> Invoker<T> {
     }
 }
 
-impl<T: Serialize + DeserializeOwned + 'static, E: Into<BoxError> + 'static> InvokerBuilder<T, E> {
-    /// Where events are kept. The default is [`Store::memory`].
-    pub fn store(self, store: Store) -> Self {
-        Self { store, ..self }
+impl<T: Serialize + DeserializeOwned + 'static, E: Into<BoxError> + 'static, S>
+    InvokerBuilder<T, E, S>
+{
+    /// Where events are kept. There is no default, because those in [`Store::memory`] end with the
+    /// process.
+    pub fn store(self, store: Store) -> InvokerBuilder<T, E> {
+        let Self { function, handler, policy, concurrency, limits, retention, on_success, .. } =
+            self;
+        InvokerBuilder {
+            function,
+            handler,
+            store,
+            policy,
+            concurrency,
+            limits,
+            retention,
+            on_success,
+        }
     }
 
     /// The default is [`RetryPolicy::lambda`]. A policy's `max_elapsed` is the maximum event age.
@@ -146,7 +188,14 @@ impl<T: Serialize + DeserializeOwned + 'static, E: Into<BoxError> + 'static> Inv
         self.function.on_failure = Some(AnyDestination::new(destination));
         self
     }
+}
 
+// With the bound here and not on the method, a missing store is one error and not three.
+impl<T: Serialize + DeserializeOwned + 'static, E: Into<BoxError> + 'static, S>
+    InvokerBuilder<T, E, S>
+where
+    Self: HasStore,
+{
     /// Starts the workers, which also take up what an earlier run left in the store.
     ///
     /// # Errors
@@ -154,7 +203,9 @@ impl<T: Serialize + DeserializeOwned + 'static, E: Into<BoxError> + 'static> Inv
     /// The name is empty, too long or has a control character, or the timeout or a capacity is
     /// zero.
     pub async fn start(self) -> Result<Invoker<T>, Error> {
-        let Self { function, store, policy, concurrency, limits, on_success, .. } = self;
+        let store = self.chosen_store();
+        let Self { function, policy, concurrency, limits, on_success, .. } = self;
+
         function.check()?;
         let settings = [
             ("capacity", limits.capacity == 0),
@@ -205,7 +256,7 @@ impl<T: Serialize + DeserializeOwned + 'static, E: Into<BoxError> + 'static> Inv
     }
 }
 
-impl<T, E> fmt::Debug for InvokerBuilder<T, E> {
+impl<T, E, S> fmt::Debug for InvokerBuilder<T, E, S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("InvokerBuilder").field("name", &self.function.name).finish_non_exhaustive()
     }

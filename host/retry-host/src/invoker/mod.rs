@@ -11,7 +11,7 @@ mod refusal;
 mod slots;
 mod worker;
 
-pub use builder::InvokerBuilder;
+pub use builder::{InvokerBuilder, NoStore};
 
 use crate::Error;
 use crate::queue::Queue;
@@ -32,7 +32,7 @@ use tokio::sync::{mpsc, oneshot};
 /// dropping the last one begins a shutdown. It has the calls of a [`Queue`] too.
 ///
 /// ```
-/// use retry_host::{BoxError, InvocationContext, Invoker};
+/// use retry_host::{BoxError, InvocationContext, Invoker, Store};
 ///
 /// async fn resize(width: u32, _: InvocationContext) -> Result<(), BoxError> {
 ///     Err(format!("{width} is too wide").into())
@@ -40,7 +40,7 @@ use tokio::sync::{mpsc, oneshot};
 ///
 /// # #[tokio::main(flavor = "current_thread", start_paused = true)]
 /// # async fn main() -> Result<(), BoxError> {
-/// let invoker = Invoker::builder("resize", resize).start().await?;
+/// let invoker = Invoker::builder("resize", resize).store(Store::memory()).start().await?;
 /// invoker.invoke(9000).await?;
 /// invoker.drained().await?;
 /// assert_eq!(invoker.dead_letters(None, 10).await?[0].error_message(), "9000 is too wide");
