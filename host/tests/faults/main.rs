@@ -120,3 +120,30 @@ async fn postgres() {
     let (charged, wronged) = audit(&database).await;
     assert!(charged.len() <= 3 && wronged.is_empty(), "{charged:?} {wronged:?}");
 }
+
+async fn a_deploy_rolls_forward_and_back(previous: &str, database: Database) {
+    let mut workers: Vec<Child> = (0..2).map(|_| start(previous, &database, "produce")).collect();
+    for program in [CURRENT, CURRENT, previous, previous] {
+        progress(&database, 300).await;
+        workers.push(start(program, &database, "produce"));
+        progress(&database, 300).await;
+        kill(&mut workers.remove(0)).await;
+    }
+    assert_eq!(database.number("SELECT count(*) FROM retry_migrations").await, 3);
+    finish(previous, &database, workers).await;
+    // Each of the six was killed once, and may have had only one claim then.
+    let (charged, wronged) = audit(&database).await;
+    assert!(charged.len() <= 6 && wronged.is_empty(), "{charged:?} {wronged:?}");
+    let letters = dead_letters(&database).await;
+    let by_this_release = letters.iter().filter(|letter| letter.attempts().is_some()).count();
+    assert!((1..letters.len()).contains(&by_this_release), "one release did all the work");
+}
+
+#[tokio::test]
+#[ignore = "needs PREVIOUS_WORKER, from scripts/build-previous-worker"]
+async fn workers_of_the_previous_release_share_the_database() {
+    let previous = std::env::var("PREVIOUS_WORKER").expect("see scripts/build-previous-worker");
+    a_deploy_rolls_forward_and_back(&previous, Database::sqlite()).await;
+    #[cfg(feature = "postgres")]
+    a_deploy_rolls_forward_and_back(&previous, Database::postgres().await).await;
+}
