@@ -1,5 +1,7 @@
 -- The SQLite migration with this number explains these tables.
 ALTER TABLE retry_queue ADD COLUMN is_prompt boolean, ADD COLUMN lapsed_token bigint;
+ALTER TABLE retry_inbox ADD COLUMN key bytea, ADD COLUMN due_at bigint;
+CREATE INDEX retry_inbox_key ON retry_inbox (key, function, id) WHERE key IS NOT NULL;
 ALTER TABLE retry_dead_letters ADD COLUMN key bytea, ADD COLUMN enqueued_at bigint,
     ADD COLUMN lapsed_token bigint, ADD COLUMN attempts text;
 
@@ -9,7 +11,9 @@ CREATE TABLE retry_worker_settings (
     seen_at bigint NOT NULL,
     concurrency bigint NOT NULL,
     on_success boolean NOT NULL,
-    on_failure boolean NOT NULL
+    on_failure boolean NOT NULL,
+    timeout bigint,
+    policy text
 );
 CREATE INDEX retry_worker_settings_function ON retry_worker_settings (function);
 

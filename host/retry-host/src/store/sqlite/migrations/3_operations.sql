@@ -3,6 +3,12 @@ ALTER TABLE retry_queue ADD COLUMN is_prompt INTEGER;
 -- The token of a claim that lapsed, until another attempt begins. Its success still counts.
 ALTER TABLE retry_queue ADD COLUMN lapsed_token INTEGER;
 
+-- The event's key. If that is in use when the row is moved, the row is dropped.
+ALTER TABLE retry_inbox ADD COLUMN key BLOB;
+CREATE INDEX retry_inbox_key ON retry_inbox (function, key) WHERE key IS NOT NULL;
+-- The end of the event's delay. As in retry_queue, 0 puts an event ahead of all that are due.
+ALTER TABLE retry_inbox ADD COLUMN due_at INTEGER;
+
 -- What the event had in retry_queue.
 ALTER TABLE retry_dead_letters ADD COLUMN key BLOB;
 ALTER TABLE retry_dead_letters ADD COLUMN enqueued_at INTEGER;
@@ -18,7 +24,9 @@ CREATE TABLE retry_worker_settings (
     seen_at INTEGER NOT NULL,
     concurrency INTEGER NOT NULL,
     on_success INTEGER NOT NULL,
-    on_failure INTEGER NOT NULL
+    on_failure INTEGER NOT NULL,
+    timeout INTEGER,
+    policy TEXT
 );
 CREATE INDEX retry_worker_settings_function ON retry_worker_settings (function);
 
