@@ -1,44 +1,59 @@
 //! The type of one attempt's result, in a form that can be written inside a body.
 
-use crate::tokens::{code, group};
-use crate::words::Words;
-use proc_macro2::{TokenStream, TokenTree};
+use crate::tokens::code;
+use proc_macro2::TokenStream;
 use quote::ToTokens;
-use syn::parse::{ParseStream, Parser};
-use syn::{
-    GenericArgument, Ident, Lifetime, PathArguments, Result, Token, Type, TypeParamBound, TypePath,
-};
+use syn::visit_mut::{self, VisitMut};
+use syn::{AssocType, GenericArgument, Lifetime, PathArguments, Type, TypeParamBound, TypePath};
 
 /// `Result<impl Iterator, E>` becomes `Result<_, E>`.
 pub(crate) fn nameable(written: &Type) -> TokenStream {
-    without_impl.parse2(written.to_token_stream()).unwrap_or_else(|_| code!(_))
+    inferred(written).0.into_token_stream()
 }
 
-fn without_impl(input: ParseStream<'_>) -> Result<TokenStream> {
-    let mut tokens = TokenStream::new();
-    while !input.is_empty() {
-        if input.peek(Token![impl]) {
-            input.parse::<Type>()?;
-            tokens.extend(code!(_));
-            continue;
-        }
-        tokens.extend([match input.parse()? {
-            TokenTree::Group(inner) => {
-                group(inner.delimiter(), inner.span(), without_impl.parse2(inner.stream())?).into()
+/// The type with `_` for each `impl Trait`, and whether it then has a `_`.
+fn inferred(written: &Type) -> (Type, bool) {
+    struct Infer(bool);
+    impl VisitMut for Infer {
+        fn visit_type_mut(&mut self, part: &mut Type) {
+            match part {
+                Type::ImplTrait(_) | Type::Infer(_) => {}
+                Type::Macro(call) if call.mac.tokens.to_string().contains("impl ") => {}
+                _ => return visit_mut::visit_type_mut(self, part),
             }
-            other => other,
-        }]);
+            (*part, self.0) = (Type::Verbatim(code!(_)), true);
+        }
     }
-    Ok(tokens)
+    let (mut written, mut infer) = (written.clone(), Infer(false));
+    infer.visit_type_mut(&mut written);
+    (written, infer.0)
+}
+
+/// The type without its parentheses, or the invisible ones of a macro's fragment.
+pub(crate) fn bare(written: &Type) -> &Type {
+    match written {
+        Type::Group(inner) => bare(&inner.elem),
+        Type::Paren(inner) => bare(&inner.elem),
+        other => other,
+    }
+}
+
+/// The last name in a type's path, and its arguments.
+pub(crate) fn named(written: &Type) -> Option<(String, Vec<&GenericArgument>)> {
+    let Type::Path(path) = bare(written) else { return None };
+    let last = path.path.segments.last()?;
+    let arguments = match &last.arguments {
+        PathArguments::AngleBracketed(arguments) => arguments.args.iter().collect(),
+        _ => Vec::new(),
+    };
+    Some((last.ident.to_string(), arguments))
 }
 
 /// Whether the error in this result type is written with a lifetime, as in `Box<dyn Error + 'a>`, or
 /// is an associated type, which may hold a lifetime of its `impl`.
 pub(crate) fn error_may_borrow(result: &Type) -> bool {
     let is_short = |lifetime: &Lifetime| lifetime.ident != "static";
-    match result {
-        Type::Group(inner) => error_may_borrow(&inner.elem),
-        Type::Paren(inner) => error_may_borrow(&inner.elem),
+    match bare(result) {
         Type::Reference(reference) => reference.lifetime.as_ref().is_none_or(is_short),
         Type::TraitObject(object) => object
             .bounds
@@ -49,56 +64,37 @@ pub(crate) fn error_may_borrow(result: &Type) -> bool {
         {
             future_may_borrow(&owner.ty)
         }
-        Type::Path(path) if is_associated(path) => true,
-        Type::Path(path) => path.path.segments.last().is_some_and(|last| {
-            let PathArguments::AngleBracketed(arguments) = &last.arguments else { return false };
+        other if is_associated(other) => true,
+        other => named(other).is_some_and(|(name, arguments)| {
             // The first argument, as in `io::Result<T>`, is taken for the value's type and not the
-            // error's, unless this is a pointer.
-            let is_pointer = ["Box", "Arc", "Rc"].iter().any(|pointer| last.ident == pointer);
-            let values = usize::from(!is_pointer);
-            arguments.args.iter().enumerate().any(|(index, argument)| match argument {
+            // error's, unless this is a pointer, or it is a lone `Self::Error`.
+            let values = usize::from(!["Box", "Arc", "Rc"].contains(&&*name));
+            arguments.iter().enumerate().any(|(index, argument)| match argument {
                 GenericArgument::Lifetime(lifetime) => is_short(lifetime),
                 GenericArgument::Type(inner) if index >= values => error_may_borrow(inner),
-                GenericArgument::Type(Type::Path(only)) if arguments.args.len() == 1 => {
-                    is_associated(only) && is_named_as_error(only)
+                GenericArgument::Type(only) if arguments.len() == 1 && is_associated(only) => {
+                    named(only).is_some_and(|(it, _)| it.ends_with("Error") || it.ends_with("Err"))
                 }
                 _ => false,
             })
         }),
-        _ => false,
     }
 }
 
 /// The same for a future type, which may be an alias such as `BoxFuture<'a, Result<T, E>>`.
 fn future_may_borrow(future: &Type) -> bool {
-    if let Some(output) = written_output(future) {
-        return error_may_borrow(&output);
-    }
-    let Type::Path(path) = future else { return false };
-    if is_associated(path) {
-        return true;
-    }
-    let Some(PathArguments::AngleBracketed(arguments)) =
-        path.path.segments.last().map(|last| &last.arguments)
-    else {
-        return false;
-    };
-    match arguments.args.last() {
-        Some(GenericArgument::Type(output)) => error_may_borrow(output),
-        _ => false,
+    match (written_output(future), named(future).and_then(|(_, mut all)| all.pop())) {
+        (Some(output), _) => error_may_borrow(&output),
+        _ if is_associated(future) => true,
+        (_, last) => matches!(last, Some(GenericArgument::Type(it)) if error_may_borrow(it)),
     }
 }
 
 /// `Self::Error`, `T::Error` or `<T as Trait>::Error`.
-fn is_associated(TypePath { qself, path, .. }: &TypePath) -> bool {
+fn is_associated(written: &Type) -> bool {
+    let Type::Path(TypePath { qself, path, .. }) = written else { return false };
     let owner = path.segments.iter().nth_back(1);
     qself.is_some() || owner.is_some_and(|of| of.ident.to_string().starts_with(char::is_uppercase))
-}
-
-/// `Self::Error` is taken for an error even in the place of a value, as in `Status<Self::Error>`.
-fn is_named_as_error(TypePath { path, .. }: &TypePath) -> bool {
-    let name = path.segments.last().map(|last| last.ident.to_string()).unwrap_or_default();
-    name.ends_with("Error") || name.ends_with("Err")
 }
 
 /// The result type as the probe's signature has it. Each argument that has a `_` becomes `()`, so
@@ -116,10 +112,10 @@ pub(crate) fn for_signature(result: Type) -> Option<TypePath> {
     {
         for argument in &mut arguments.args {
             let GenericArgument::Type(inner) = argument else { continue };
-            if Words::of(inner.to_token_stream()).inferred {
+            if inferred(inner).1 {
                 *inner = Type::Verbatim(code!(()));
             }
-            elide_lifetimes(inner);
+            Elide.visit_type_mut(inner);
         }
     }
     Some(result)
@@ -127,70 +123,45 @@ pub(crate) fn for_signature(result: Type) -> Option<TypePath> {
 
 /// Replaces each lifetime other than `'static` with `'_`. It leaves a trait's arguments and
 /// function types alone, because `'_` means something else there.
-fn elide_lifetimes(written: &mut Type) {
-    let elide = |lifetime: &mut Lifetime| {
+struct Elide;
+
+impl VisitMut for Elide {
+    fn visit_lifetime_mut(&mut self, lifetime: &mut Lifetime) {
         if lifetime.ident != "static" {
             *lifetime = Lifetime::new("'_", lifetime.span());
         }
-    };
-    match written {
-        Type::Group(inner) => elide_lifetimes(&mut inner.elem),
-        Type::Paren(inner) => elide_lifetimes(&mut inner.elem),
-        Type::Reference(reference) => {
-            reference.lifetime.iter_mut().for_each(elide);
-            elide_lifetimes(&mut reference.elem);
-        }
-        Type::TraitObject(object) => {
-            for bound in &mut object.bounds {
-                if let TypeParamBound::Lifetime(lifetime) = bound {
-                    elide(lifetime);
-                }
-            }
-        }
-        Type::Path(path) if !is_associated(path) => {
-            let last = path.path.segments.last_mut().map(|last| &mut last.arguments);
-            let Some(PathArguments::AngleBracketed(arguments)) = last else { return };
-            for argument in &mut arguments.args {
-                match argument {
-                    GenericArgument::Lifetime(lifetime) => elide(lifetime),
-                    GenericArgument::Type(inner) => elide_lifetimes(inner),
-                    _ => {}
-                }
-            }
-        }
-        _ => {}
     }
+
+    fn visit_type_mut(&mut self, part: &mut Type) {
+        if !matches!(part, Type::FnPtr(_)) && !is_associated(part) {
+            visit_mut::visit_type_mut(self, part);
+        }
+    }
+
+    fn visit_trait_bound_mut(&mut self, _: &mut syn::TraitBound) {}
 }
 
 /// The output of a future type.
 pub(crate) fn output_of(future: &Type) -> TokenStream {
-    let tokens = future.to_token_stream();
-    if !Words::of(tokens.clone()).has("impl") {
-        return code!(<#tokens as ::core::future::Future>::Output);
+    if !inferred(future).1 {
+        return code!(<#future as ::core::future::Future>::Output);
     }
     written_output(future).map_or_else(|| code!(_), |output| nameable(&output))
 }
 
 /// The first `Output = T` in a future type.
 pub(crate) fn written_output(future: &Type) -> Option<Type> {
-    first_output.parse2(future.to_token_stream()).ok()?
-}
-
-fn first_output(input: ParseStream<'_>) -> Result<Option<Type>> {
-    let mut output = None;
-    while !input.is_empty() {
-        if output.is_none()
-            && input.peek2(Token![=])
-            && input.fork().parse::<Ident>().is_ok_and(|word| word == "Output")
-        {
-            input.parse::<Ident>()?;
-            input.parse::<Token![=]>()?;
-            output = Some(input.parse()?);
-        } else if let TokenTree::Group(inner) = input.parse()? {
-            output = output.or(first_output.parse2(inner.stream())?);
+    struct First(Option<Type>);
+    impl VisitMut for First {
+        fn visit_assoc_type_mut(&mut self, assigned: &mut AssocType) {
+            if assigned.ident == "Output" {
+                self.0.get_or_insert_with(|| assigned.ty.clone());
+            }
         }
     }
-    Ok(output)
+    let mut first = First(None);
+    first.visit_type_mut(&mut future.clone());
+    first.0
 }
 
 #[cfg(test)]
