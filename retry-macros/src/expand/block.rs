@@ -28,6 +28,7 @@ use crate::tokens::{Runtime, code};
 use crate::words::Words;
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, format_ident};
+use std::cell::LazyCell;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use syn::parse::{ParseStream, Parser};
 use syn::{Error, Ident, Result, Signature, Token, parse_quote};
@@ -40,14 +41,13 @@ const NOT_OURS: [&str; 9] =
 pub(crate) fn rewrite(
     strategy: Strategy,
     arguments: &TokenStream,
-    item: &TokenStream,
+    mut block: Block,
 ) -> Result<TokenStream> {
-    let mut block: Block = syn::parse2(item.clone())?;
     let attribute = parse::attribute::parse(strategy, arguments.clone())?;
     let runtime = Runtime(attribute.options.krate.as_ref());
 
     let mut hasher = DefaultHasher::new();
-    (arguments.to_string(), item.to_string()).hash(&mut hasher);
+    (arguments.to_string(), block.to_token_stream().to_string()).hash(&mut hasher);
     let prefix = format_ident!("RETRY_{:X}", hasher.finish());
     let mut constants = Constants::named(prefix.clone());
     let generics = &block.empty.generics;
@@ -83,7 +83,9 @@ fn check(attribute: &Attribute, methods: &[&mut Function], block: Span) -> Resul
         let message = "this block has no async method to retry; put the attribute on each plain `fn` that should be retried";
         return Err(Error::new(block, message));
     }
-    let words = Words::of(methods.iter().map(ToTokens::to_token_stream).collect());
+    let (inputs, bodies) =
+        (methods.iter().map(|it| &it.signature.inputs), methods.iter().map(|it| &it.statements));
+    let words = LazyCell::new(|| Words::of(code!(#(#inputs, { #bodies })*)));
     match attribute.options.keep.iter().find(|kept| !words.names(kept)) {
         Some(kept) => {
             let message = format!("no method of this block has an argument `{kept}`; remove it");
@@ -96,7 +98,7 @@ fn check(attribute: &Attribute, methods: &[&mut Function], block: Span) -> Resul
 /// Makes `#[no_retry]` work without an import. It uses a glob import, because the user's own import
 /// takes precedence over a glob and so is not reported as unused.
 pub(crate) fn import(block: &Block, runtime: Runtime<'_>) -> Option<TokenStream> {
-    let is_used = Words::of(block.to_token_stream()).has("no_retry");
+    let is_used = block.to_token_stream().to_string().contains("no_retry");
     is_used.then(|| code!(#[allow(unused_imports)] use #runtime::in_block::*;))
 }
 
@@ -105,18 +107,12 @@ fn is_named(attribute: &syn::Attribute, name: &str) -> bool {
 }
 
 /// Takes the block's mark off a method that has an attribute of its own.
-pub(crate) fn unmarked(item: &TokenStream) -> TokenStream {
-    let is_mark = |written: &syn::Attribute| {
+pub(crate) fn unmarked(mut method: Function) -> Function {
+    method.attributes.retain(|written| {
         let module = written.path().segments.iter().nth_back(1);
-        is_named(written, "inherit") && module.is_some_and(|module| module.ident == "__private")
-    };
-    let without_mark = |input: ParseStream<'_>| {
-        let attributes = input.call(syn::Attribute::parse_outer)?;
-        let (kept, rest): (_, TokenStream) =
-            (attributes.iter().filter(|written| !is_mark(written)), input.parse()?);
-        Ok(attributes.iter().any(is_mark).then(|| code!(#(#kept)* #rest)))
-    };
-    without_mark.parse2(item.clone()).ok().flatten().unwrap_or_else(|| item.clone())
+        !is_named(written, "inherit") || module.is_none_or(|module| module.ident != "__private")
+    });
+    method
 }
 
 /// What a mark says.
@@ -142,7 +138,7 @@ impl Mark {
 
     /// Rewrites a method under the block's attribute.
     pub(crate) fn apply(&self, item: &TokenStream) -> Result<TokenStream> {
-        let method: Function = syn::parse2(item.clone())?;
+        let method = Function::read(item)?;
         let mut attribute = parse::attribute::parse(self.strategy, self.arguments.clone())?;
         attribute.options.inherited = true;
         let name = &method.signature.ident;

@@ -10,7 +10,7 @@ use crate::model::instrument;
 use crate::model::shape::Shape;
 use crate::parse::function::Function;
 use crate::tokens::{Runtime, code, group};
-use crate::words::{Words, rename_self};
+use crate::words::rename_self;
 use proc_macro2::{Delimiter, TokenStream};
 use quote::ToTokens;
 use syn::Result;
@@ -28,12 +28,11 @@ pub(crate) fn rewrite(
     }
     let mut plan = Plan::new(attribute, Some(&function.signature), runtime, constants)?;
     let mut statements = body.block.stream();
-    let keeps_in_span = !options.keep.is_empty() && instrument::is_instrumented(statements.clone());
+    let keeps_in_span = !options.keep.is_empty() && instrument::is_instrumented(&statements);
     if keeps_in_span {
         statements = instrument::hoist_kept(statements, &options.keep, &mut function.signature)?;
     }
-    let words = Words::of(body.block.stream());
-    let bindings = Bindings::take(&mut function.signature, &mut shape, &words, options)?;
+    let bindings = Bindings::take(&mut function.signature, &mut shape, &statements, options)?;
 
     let (mut outer_receiver, mut receiver) = (None, None);
     if let Shape::AsyncTrait(_) = shape {

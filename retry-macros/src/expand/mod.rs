@@ -17,10 +17,12 @@ mod with_error;
 use crate::model::attribute::Strategy;
 use crate::parse;
 use crate::parse::block::Block;
+use crate::parse::function::Function;
 use crate::tokens::code;
 use block::Mark;
 use plan::Constants;
 use proc_macro2::TokenStream;
+use quote::ToTokens;
 use syn::Error;
 
 pub(crate) fn attribute(
@@ -28,12 +30,15 @@ pub(crate) fn attribute(
     arguments: &TokenStream,
     item: &TokenStream,
 ) -> TokenStream {
-    if Block::starts(item) {
-        return block::rewrite(strategy, arguments, item)
+    let function = Function::read(item).map(block::unmarked);
+    if function.is_err()
+        && let Some(block) = Block::read(item)
+    {
+        return block
+            .and_then(|block| block::rewrite(strategy, arguments, block))
             .unwrap_or_else(|error| with_error::block(&error, arguments, item));
     }
-    let item = &block::unmarked(item);
-    let rewritten = syn::parse2(item.clone()).and_then(|function| {
+    let rewritten = function.and_then(|function| {
         let attribute = parse::attribute::parse(strategy, arguments.clone())?;
         function::rewrite(&attribute, function, &mut Constants::default())
     });
@@ -53,7 +58,8 @@ pub(crate) fn no_retry(arguments: &TokenStream, item: &TokenStream) -> TokenStre
     let error = (!arguments.is_empty()).then(|| {
         Error::new_spanned(arguments, "write `#[no_retry]` without arguments").into_compile_error()
     });
-    let item = block::unmarked(item);
+    let item = Function::read(item)
+        .map_or_else(|_| item.clone(), |it| block::unmarked(it).into_token_stream());
     code!(#error #item)
 }
 

@@ -316,6 +316,9 @@ fn is_constant(value: &Expr) -> bool {
 }
 
 fn refuse_variables(value: &Expr, signature: &Signature) -> Result<()> {
+    if let Expr::Lit(_) = value {
+        return Ok(());
+    }
     let generics = &signature.generics;
     let arguments = signature.inputs.iter().filter_map(|input| match input {
         FnArg::Typed(typed) => match &*typed.pat {

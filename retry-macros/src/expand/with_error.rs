@@ -6,13 +6,12 @@ use crate::parse::block::Block;
 use crate::parse::function::Function;
 use crate::tokens::{Runtime, code};
 use proc_macro2::{TokenStream, TokenTree};
-use syn::ext::IdentExt;
-use syn::parse::{Parse, ParseStream, Parser};
-use syn::{Error, Ident, Result, Token};
+use syn::parse::{Parse, Parser};
+use syn::{Error, Ident};
 
 pub(crate) fn function(error: &Error, arguments: &TokenStream, item: &TokenStream) -> TokenStream {
     let error = error.to_compile_error();
-    let Ok(mut function) = syn::parse2::<Function>(item.clone()) else {
+    let Ok(mut function) = Function::read(item).map(block::unmarked) else {
         return code!(#error #item);
     };
     bind_context(arguments, &mut function);
@@ -22,7 +21,7 @@ pub(crate) fn function(error: &Error, arguments: &TokenStream, item: &TokenStrea
 
 pub(crate) fn block(error: &Error, arguments: &TokenStream, item: &TokenStream) -> TokenStream {
     let error = error.to_compile_error();
-    let Ok(mut parsed) = syn::parse2::<Block>(item.clone()) else { return code!(#error #item) };
+    let Some(Ok(mut parsed)) = Block::read(item) else { return code!(#error #item) };
     for method in block::retried(&mut parsed) {
         bind_context(arguments, method);
     }
@@ -44,23 +43,11 @@ fn bind_context(arguments: &TokenStream, function: &mut Function) {
 }
 
 /// The value of `name = value`, among arguments that do not parse as a whole.
-fn salvage<T>(
-    arguments: &TokenStream,
-    name: &str,
-    parse: fn(ParseStream<'_>) -> Result<T>,
-) -> Option<T> {
-    let search = |input: ParseStream<'_>| {
-        let mut found = None;
-        while !input.is_empty() {
-            let ahead = input.fork();
-            if ahead.call(Ident::parse_any).is_ok_and(|word| word == name)
-                && ahead.parse::<Token![=]>().is_ok()
-            {
-                found = found.or(parse(&ahead).ok());
-            }
-            input.parse::<TokenTree>()?;
-        }
-        Ok(found)
-    };
-    search.parse2(arguments.clone()).ok()?
+fn salvage<T>(arguments: &TokenStream, name: &str, parser: impl Parser<Output = T>) -> Option<T> {
+    let tokens: Vec<TokenTree> = arguments.clone().into_iter().collect();
+    let value = tokens.split(|token| token.to_string() == ",").find_map(|option| match option {
+        [word, sign, value @ ..] if format!("{word}{sign}") == format!("{name}=") => Some(value),
+        _ => None,
+    });
+    parser.parse2(value?.iter().cloned().collect()).ok()
 }

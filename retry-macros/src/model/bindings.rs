@@ -1,12 +1,14 @@
 //! Lists the variables that the body starts from, and chooses what a retry does with each.
 
 use crate::model::options::{Key, Options};
+use crate::model::result::bare;
 use crate::model::shape::Shape;
 use crate::parse::suggest;
 use crate::tokens::{at, code};
-use crate::words::{Words, changes};
+use crate::words::{Role, Words};
 use proc_macro2::TokenStream;
 use quote::ToTokens;
+use std::cell::LazyCell;
 use syn::ext::IdentExt;
 use syn::{
     Attribute, Error, FnArg, Ident, Pat, PatIdent, ReceiverKind, Result, Signature, Token, Type,
@@ -73,22 +75,24 @@ impl Bindings {
     pub(crate) fn take(
         signature: &mut Signature,
         shape: &mut Shape,
-        body: &Words,
+        body: &TokenStream,
         options: &Options,
     ) -> Result<Self> {
         let shared_with_prologue =
             matches!(shape, Shape::Future(statements) if statements.len() > 1);
         let receiver = signature.receiver().map(|receiver| Ident::from(receiver.self_token));
         let declared = declared(signature, shape, receiver.as_ref());
-        if !options.inherited {
+        if !options.inherited && !options.keep.is_empty() {
             check_kept(&options.keep, &declared)?;
         }
         let context_shadows = declared.iter().any(|binding| {
             options.context.as_ref().is_some_and(|context| context.unraw() == binding.name.unraw())
         });
         let lent_to_on_retry = lent_to_on_retry(options, &declared);
-        let hooks = Words::of(options.hooks().map(|hook| hook.value.to_token_stream()).collect());
-        let breaker = Words::of(options.get(Key::Breaker).map(|of| &of.value).to_token_stream());
+        let hooks = options.hooks().map(|hook| &hook.value);
+        let hooks = LazyCell::new(|| Words::of(code!(#(#hooks;)*)));
+        let breaker = options.get(Key::Breaker).map(|of| Words::of(of.value.to_token_stream()));
+        let body = LazyCell::new(|| Words::of(body.clone()));
 
         let all_copied = !shared_with_prologue
             && options.keep.is_empty()
@@ -96,11 +100,12 @@ impl Bindings {
 
         let mut all = Vec::new();
         for Declared { name, mutability, kind, attributes } in declared {
-            if !body.names(name) {
-                continue;
-            }
             let mut immutable = None;
             let mutability = mutability.unwrap_or(&mut immutable);
+            // A copy that cannot change needs nothing, so the body is not even parsed for it.
+            if kind == Kind::Copied && mutability.is_none() || !body.names(name) {
+                continue;
+            }
             let written = as_written(name);
             if kind == Kind::Reborrowed && options.has(Key::Hedge) {
                 let message = format!(
@@ -113,7 +118,7 @@ impl Bindings {
             let kind = if is_kept && !keeps_itself { Kind::Kept } else { kind };
             let is_restored = kind != Kind::Kept && mutability.is_some();
             if is_restored {
-                check_restored(&written, kind, options, shared_with_prologue)?;
+                check_restored(&written, kind, options, &hooks, shared_with_prologue)?;
             }
             let stays_mutable = mutability.is_some()
                 && (shared_with_prologue
@@ -133,10 +138,10 @@ impl Bindings {
                     .cloned()
                     .collect(),
                 read_by_hooks: options.has(Key::Fallback) || hooks.names(&written),
-                read_by_breaker: breaker.names(&written),
+                read_by_breaker: breaker.as_ref().is_some_and(|it| it.names(&written)),
             };
             if name == "self"
-                && needs_renaming(&binding, body)
+                && needs_renaming(&binding, &body)
                 && !body.formats("self")
                 && !hooks.formats("self")
             {
@@ -162,7 +167,13 @@ impl Bindings {
 
 /// Refuses options that would miss what the body does to `name`, a `mut` variable that each attempt
 /// gets anew.
-fn check_restored(name: &Ident, kind: Kind, options: &Options, in_prologue: bool) -> Result<()> {
+fn check_restored(
+    name: &Ident,
+    kind: Kind,
+    options: &Options,
+    hooks: &Words,
+    in_prologue: bool,
+) -> Result<()> {
     // `#[async_trait]` declares `&mut self` as `mut`, but changes made through it stay.
     if let Some(progress) = options.get(Key::Progress)
         && (name != "self" || kind == Kind::Owned)
@@ -177,7 +188,10 @@ fn check_restored(name: &Ident, kind: Kind, options: &Options, in_prologue: bool
     if kind == Kind::Owned || in_prologue || name == "self" {
         return Ok(());
     }
-    let changed = options.hooks().find_map(|hook| changes(&hook.value.to_token_stream(), name));
+    let changed = hooks
+        .outer(&name.unraw().to_string())
+        .find(|it| it.role == Role::Changed)
+        .map(|it| it.span);
     changed.map_or(Ok(()), |span| {
         let message = format!(
             "`{name}` is restored for each attempt, so an option cannot change it; add `keep({name})`"
@@ -209,7 +223,7 @@ fn lent_to_on_retry(options: &Options, declared: &[Declared<'_>]) -> TokenStream
 fn needs_renaming(receiver: &Binding, body: &Words) -> bool {
     match receiver.kind {
         Kind::Owned => true,
-        Kind::Reborrowed => body.bare_self || body.has("move"),
+        Kind::Reborrowed => body.outer("self").any(|it| it.role != Role::Part) || body.has("move"),
         Kind::Copied => receiver.mutability.is_some(),
         Kind::Kept => false,
     }
@@ -307,12 +321,10 @@ fn kind_of(written: &Type) -> Kind {
         "bool", "char", "f32", "f64", "i8", "i16", "i32", "i64", "i128", "isize", "u8", "u16",
         "u32", "u64", "u128", "usize",
     ];
-    match written {
+    let is_primitive = |name: &Ident| PRIMITIVES.contains(&&*name.to_string());
+    match bare(written) {
         Type::Reference(written) => reference(written.mutability.is_some()),
-        Type::Group(inner) => kind_of(&inner.elem),
-        Type::Path(written) if PRIMITIVES.iter().any(|name| written.path.is_ident(name)) => {
-            Kind::Copied
-        }
+        Type::Path(written) if written.path.get_ident().is_some_and(is_primitive) => Kind::Copied,
         _ => Kind::Owned,
     }
 }

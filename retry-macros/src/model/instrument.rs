@@ -9,10 +9,15 @@
 //! ```
 
 use crate::model::bindings::{ASYNC_TRAIT_SELF, Binding, Bindings, Kind};
-use crate::tokens::{at, code, group};
-use crate::words::Words;
-use proc_macro2::{TokenStream, TokenTree};
-use syn::{Error, FnArg, Ident, Pat, ReceiverKind, Result, Signature, Token};
+use crate::tokens::{at, code};
+use proc_macro2::TokenStream;
+use quote::ToTokens;
+use syn::parse::Parser;
+use syn::visit_mut::{self, VisitMut};
+use syn::{
+    Block, Error, Expr, ExprClosure, FnArg, Ident, Local, LocalInit, Pat, PatIdent, ReceiverKind,
+    Result, Signature, Stmt, Token,
+};
 
 /// `#[async_trait]` binds each argument anew inside its block, which `instrument` has put inside
 /// the attempt. This removes those bindings for the kept arguments, and gives their `mut` back to
@@ -26,23 +31,26 @@ pub(crate) fn hoist_kept(
         |receiver: &syn::Receiver| matches!(receiver.kind, ReceiverKind::Reference(..));
     let owns_self = !signature.receiver().is_some_and(by_reference);
     let mut moved_self = None;
-    let body = edit_blocks(body, &mut |block| {
-        let mut tokens: Vec<TokenTree> = block.into_iter().collect();
-        if !tokens.last().is_some_and(|last| is(last, "__ret")) {
-            return tokens.into_iter().collect();
+    let body = edit_blocks(body, |block| {
+        if !matches!(block.stmts.last(), Some(Stmt::Expr(Expr::Path(it), _)) if is(&it.path, "__ret"))
+        {
+            return;
         }
-        for kept in keep {
-            let name = kept.to_string();
-            if find(&tokens, &["let", "mut", ASYNC_TRAIT_SELF, "=", &name]).is_some() {
+        block.stmts.retain(|statement| {
+            let Stmt::Local(Local { pat: Pat::Ident(bound), init: Some(init), .. }) = statement
+            else {
+                return true;
+            };
+            let Some(kept) = keep.iter().find(|kept| is(&init.expr, &kept.to_string())) else {
+                return true;
+            };
+            if bound.mutability.is_some() && bound.ident == ASYNC_TRAIT_SELF {
                 moved_self = owns_self.then_some(kept);
-            } else if let Some(start) = find(&tokens, &["let", &name, "=", &name, ";"]) {
-                tokens.drain(start..start + 5);
-            } else if let Some(start) = find(&tokens, &["let", "mut", &name, "=", &name, ";"]) {
-                tokens.drain(start..start + 6);
+            } else if bound.mutability.is_some() && bound.ident == *kept {
                 make_mutable(signature, kept);
             }
-        }
-        tokens.into_iter().collect()
+            bound.ident != *kept
+        });
     });
     let message = "`self` cannot be kept here; move `#[tracing::instrument]` below this attribute";
     moved_self.map_or(Ok(body), |kept| Err(Error::new(kept.span(), message)))
@@ -63,11 +71,12 @@ pub(crate) fn borrow_kept(body: TokenStream, bindings: &Bindings) -> TokenStream
             }
         });
     let captures: TokenStream = captures.collect();
-    edit_blocks(body, &mut |block| code!(#captures #block))
+    let captures = Stmt::Expr(Expr::Verbatim(captures), None);
+    edit_blocks(body, |block| block.stmts.insert(0, captures.clone()))
 }
 
-pub(crate) fn is_instrumented(body: TokenStream) -> bool {
-    Words::of(body).has("__tracing_attr_span")
+pub(crate) fn is_instrumented(body: &TokenStream) -> bool {
+    body.to_string().contains("__tracing_attr_span")
 }
 
 fn make_mutable(signature: &mut Signature, name: &Ident) {
@@ -82,54 +91,52 @@ fn make_mutable(signature: &mut Signature, name: &Ident) {
 }
 
 /// Takes `move` off each block that `instrument` has written, and edits what is in it.
-fn edit_blocks(
-    tokens: TokenStream,
-    edit: &mut impl FnMut(TokenStream) -> TokenStream,
-) -> TokenStream {
-    edit_level(tokens, false, edit)
-}
-
-/// `in_wrapper` is true directly inside the future that `instrument` has written. Its options `err`
-/// and `ret` put a second async block there.
-fn edit_level(
-    tokens: TokenStream,
-    in_wrapper: bool,
-    edit: &mut impl FnMut(TokenStream) -> TokenStream,
-) -> TokenStream {
-    let mut edited: Vec<TokenTree> = Vec::new();
-    for token in tokens {
-        let TokenTree::Group(inner) = token else {
-            edited.push(token);
-            continue;
-        };
-        let start = edited.len() - usize::from(edited.last().is_some_and(|last| is(last, "move")));
-        let follows = |words: &[&str]| {
-            start.checked_sub(words.len()).is_some_and(|at| find(&edited[at..], words) == Some(0))
-        };
-        let is_future = follows(&["__tracing_instrument_future", "=", "async"]);
-        let is_second = in_wrapper && start <= 4 && follows(&["async"]);
-        let is_closure = edited.len() <= 3
-            && follows(&["|", "|"])
-            && Words::of(inner.stream()).has("__tracing_attr_fake_return");
-        let mut stream = edit_level(inner.stream(), is_future, edit);
-        if is_future || is_second {
-            edited.truncate(start);
-        } else if is_closure {
-            edited.drain(..start - 2);
-        }
-        if is_future || is_second || is_closure {
-            stream = edit(stream);
-        }
-        edited.push(group(inner.delimiter(), inner.span(), stream).into());
+fn edit_blocks(body: TokenStream, edit: impl FnMut(&mut Block)) -> TokenStream {
+    let Ok(mut statements) = Block::parse_within.parse2(body.clone()) else { return body };
+    let mut blocks = Blocks(edit);
+    for statement in &mut statements {
+        blocks.visit_stmt_mut(statement);
     }
-    edited.into_iter().collect()
+    code!(#(#statements)*)
 }
 
-fn is(token: &TokenTree, word: &str) -> bool {
-    !matches!(token, TokenTree::Group(_)) && token.to_string() == word
+struct Blocks<F>(F);
+
+impl<F: FnMut(&mut Block)> VisitMut for Blocks<F> {
+    fn visit_local_mut(&mut self, local: &mut Local) {
+        visit_mut::visit_local_mut(self, local);
+        if let Local { pat: Pat::Ident(PatIdent { ident, .. }), init: Some(init), .. } = local
+            && ident == "__tracing_instrument_future"
+            && let Expr::Async(future) = &mut *init.expr
+        {
+            // The options `err` and `ret` await a second block at the start of this one.
+            if let Some(
+                Stmt::Local(Local { init: Some(LocalInit { expr, .. }), .. })
+                | Stmt::Expr(Expr::Match(syn::ExprMatch { expr, .. }), _),
+            ) = future.block.stmts.first_mut()
+                && let Expr::Await(awaited) = &mut **expr
+                && let Expr::Async(second) = &mut *awaited.base
+            {
+                second.capture = None;
+                self.0(&mut second.block);
+            }
+            future.capture = None;
+            self.0(&mut future.block);
+        }
+    }
+
+    fn visit_expr_closure_mut(&mut self, closure: &mut ExprClosure) {
+        if let Expr::Block(body) = &mut *closure.body
+            && body.to_token_stream().to_string().contains("__tracing_attr_fake_return")
+        {
+            closure.capture = None;
+            self.0(&mut body.block);
+        }
+    }
+
+    fn visit_item_mut(&mut self, _: &mut syn::Item) {}
 }
 
-fn find(tokens: &[TokenTree], words: &[&str]) -> Option<usize> {
-    let matches = |run: &[TokenTree]| run.iter().zip(words).all(|(token, word)| is(token, word));
-    tokens.windows(words.len()).position(matches)
+fn is(code: &impl ToTokens, word: &str) -> bool {
+    code.to_token_stream().to_string() == word
 }

@@ -50,7 +50,8 @@ impl Shape {
         if signature.asyncness.is_some() {
             return Ok((Self::Async, body));
         }
-        if !Words::of(function.statements.clone()).has("async") {
+        let is_result = result::named(written).is_some_and(|(name, _)| name == "Result");
+        if is_result || !function.statements.to_string().contains("async") {
             return Ok((Self::Blocking, body));
         }
         let mut statements = Block::parse_within.parse2(function.statements.clone())?;
@@ -196,9 +197,7 @@ fn async_trait_body(future: &mut ExprAsync) -> Option<(&Type, &mut Block)> {
 }
 
 fn refuse_early_returns(statements: &[Stmt]) -> Result<()> {
-    let returns = |statement: &&Stmt| {
-        !matches!(statement, Stmt::Item(_)) && Words::of(statement.to_token_stream()).has("return")
-    };
+    let returns = |it: &&Stmt| Words::of(it.to_token_stream()).outer("return").next().is_some();
     statements.iter().find(returns).map_or(Ok(()), |statement| {
         Err(Error::new_spanned(
             statement,

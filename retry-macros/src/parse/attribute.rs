@@ -8,7 +8,7 @@ use proc_macro2::{Span, TokenStream};
 use syn::ext::IdentExt;
 use syn::parse::{ParseStream, Parser};
 use syn::punctuated::Punctuated;
-use syn::{Error, Expr, Ident, Path, Result, Token, parenthesized, token};
+use syn::{Error, Expr, ExprLit, Ident, Path, Result, Token, parenthesized, token};
 
 pub(crate) fn parse(strategy: Strategy, tokens: TokenStream) -> Result<Attribute> {
     let mut reader = Reader::new(strategy);
@@ -53,7 +53,7 @@ impl Reader {
             } else if self.is_expression(input) {
                 self.expression = Some(input.parse()?);
             } else {
-                self.positional(input.parse()?)?;
+                self.positional(expression(input)?)?;
             }
             if !input.is_empty() {
                 input.parse::<Token![,]>().map_err(|_| input.error("add a comma before this"))?;
@@ -103,7 +103,7 @@ impl Reader {
         let example = self.strategy.example();
         let message = match self.values.iter_mut().find(|slot| slot.is_none()) {
             Some(slot) if self.named.is_empty() => {
-                *slot = Some(ungrouped(value));
+                *slot = Some(value);
                 return Ok(());
             }
             Some(_) => format!(
@@ -187,6 +187,10 @@ fn assigned<T>(
 }
 
 fn expression(input: ParseStream<'_>) -> Result<Expr> {
+    // Most values are a lone literal, and syn would try every operator after it.
+    if input.cursor().literal().is_some_and(|(_, rest)| rest.eof() || input.peek2(Token![,])) {
+        return input.parse().map(|lit| Expr::Lit(ExprLit { attrs: Vec::new(), lit }));
+    }
     input.parse().map(ungrouped)
 }
 

@@ -1,12 +1,12 @@
 //! Parses an `impl` block. Only its functions are looked into.
 
-use crate::parse::function::Function;
+use crate::parse::function::{Function, split};
 use crate::tokens::group;
-use proc_macro2::{Delimiter, Span, TokenStream, TokenTree};
-use quote::{ToTokens, TokenStreamExt};
+use proc_macro2::{Delimiter, Span, TokenStream};
+use quote::{ToTokens, TokenStreamExt, quote};
 use syn::parse::discouraged::Speculative;
-use syn::parse::{Parse, ParseStream, Parser};
-use syn::{Attribute, ImplItem, ItemImpl, Result, Token, braced};
+use syn::parse::{ParseStream, Parser};
+use syn::{Attribute, ImplItem, ItemImpl, Result};
 
 pub(crate) struct Block {
     /// The block without its items.
@@ -22,55 +22,29 @@ pub(crate) enum Member {
 }
 
 impl Block {
-    /// Whether `item` starts as an `impl` block does.
-    pub(crate) fn starts(item: &TokenStream) -> bool {
-        let starts = |input: ParseStream<'_>| {
-            input.call(Attribute::parse_outer)?;
-            input.parse::<Option<Token![unsafe]>>()?;
-            let is_block = input.peek(Token![impl]);
-            input.parse::<TokenStream>().map(|_| is_block)
-        };
-        starts.parse2(item.clone()).unwrap_or(false)
+    /// `None` if `item` is no `impl` block.
+    pub(crate) fn read(item: &TokenStream) -> Option<Result<Self>> {
+        let (header, body) = split(item)?;
+        let empty = syn::parse2(quote!(#header {})).ok()?;
+        let members = members.parse2(body.stream());
+        Some(members.map(|members| Self { empty, header, braces: body.span(), members }))
     }
 }
 
-impl Parse for Block {
-    fn parse(input: ParseStream<'_>) -> Result<Self> {
-        let mut header = TokenStream::new();
-        loop {
-            let ahead = input.fork();
-            let token: TokenTree = ahead.parse()?;
-            match token {
-                // A `macro_rules!` fragment holds the whole block.
-                TokenTree::Group(whole)
-                    if whole.delimiter() == Delimiter::None && ahead.is_empty() =>
-                {
-                    input.advance_to(&ahead);
-                    header.extend(whole.stream());
-                    return syn::parse2(header);
-                }
-                _ if ahead.is_empty() => break,
-                _ => header.append(input.parse::<TokenTree>()?),
+fn members(input: ParseStream<'_>) -> Result<Vec<Member>> {
+    let inner = input.call(Attribute::parse_inner)?;
+    let mut members = vec![Member::Other(quote!(#(#inner)*))];
+    while !input.is_empty() {
+        let ahead = input.fork();
+        members.push(match ahead.parse() {
+            Ok(function) => {
+                input.advance_to(&ahead);
+                Member::Function(function)
             }
-        }
-        let items;
-        let braces = braced!(items in input).span.join();
-        let mut members = Vec::new();
-        for inner in items.call(Attribute::parse_inner)? {
-            members.push(Member::Other(inner.into_token_stream()));
-        }
-        while !items.is_empty() {
-            let ahead = items.fork();
-            members.push(match ahead.parse() {
-                Ok(function) => {
-                    items.advance_to(&ahead);
-                    Member::Function(function)
-                }
-                Err(_) => Member::Other(items.parse::<ImplItem>()?.into_token_stream()),
-            });
-        }
-        Ok(Self { empty: syn::parse2(quote::quote!(#header {}))?, header, braces, members })
+            Err(_) => Member::Other(input.parse::<ImplItem>()?.into_token_stream()),
+        });
     }
+    Ok(members)
 }
 
 impl ToTokens for Block {

@@ -62,13 +62,15 @@ impl Expression {
     /// Refuses two mistakes that rustc would report far from their cause.
     fn check(&self) -> Result<()> {
         let words = Words::of(self.statements.clone());
-        if let Some(awaited) = words.awaited.filter(|_| !self.is_async && !words.has("async")) {
+        if let Some(awaited) =
+            words.outer("await").next().filter(|_| !self.is_async && !words.has("async"))
+        {
             let message =
                 "only an async block can await; write `retrying!(policy, async { .. }).await`";
-            return Err(Error::new(awaited, message));
+            return Err(Error::new(awaited.span, message));
         }
         if self.result.is_none()
-            && !words.may_return
+            && !words.all.iter().any(|used| may_return(&used.word))
             && let Ok(statements) = Block::parse_within.parse2(self.statements.clone())
             && let Some(Stmt::Expr(Expr::Call(last), None)) = statements.last()
             && matches!(&*last.func, Expr::Path(function) if function.path.is_ident("Ok"))
@@ -81,4 +83,12 @@ impl Expression {
         }
         Ok(())
     }
+}
+
+/// Whether this is `return`, or a macro that could hide one. These standard macros hide none.
+fn may_return(word: &str) -> bool {
+    const STANDARD: &str =
+        "assert assert_eq assert_ne dbg eprintln format matches panic println vec";
+    let is_standard = |name| STANDARD.split(' ').any(|standard| standard == name);
+    word == "return" || word.strip_suffix('!').is_some_and(|name| !is_standard(name))
 }

@@ -45,7 +45,29 @@ impl Parse for Function {
     }
 }
 
+/// An item's header and its braces, also where a macro's fragment holds them.
+pub(crate) fn split(item: &TokenStream) -> Option<(TokenStream, Group)> {
+    let mut tokens: Vec<TokenTree> = item.clone().into_iter().collect();
+    let TokenTree::Group(last) = tokens.pop()? else { return None };
+    match last.delimiter() {
+        Delimiter::None => split(&tokens.into_iter().chain(last.stream()).collect()),
+        Delimiter::Brace => Some((tokens.into_iter().collect(), last)),
+        _ => None,
+    }
+}
+
 impl Function {
+    /// Keeps the statements from syn, which copies every token that it is given.
+    pub(crate) fn read(item: &TokenStream) -> Result<Self> {
+        let starts_plainly =
+            |body: &Group| !matches!(body.stream().into_iter().next(), Some(TokenTree::Punct(_)));
+        let Some((mut header, body)) = split(item).filter(|(_, body)| starts_plainly(body)) else {
+            return syn::parse2(item.clone());
+        };
+        header.append(group(Delimiter::Brace, body.span(), TokenStream::new()));
+        Ok(Self { statements: body.stream(), ..syn::parse2(header)? })
+    }
+
     /// `statements` in the function's own braces.
     pub(crate) fn block(&self, statements: TokenStream) -> Group {
         group(Delimiter::Brace, self.braces, statements)
