@@ -53,13 +53,16 @@ impl Link {
         Ok(within(self.limit, work).await?.rows_affected())
     }
 
+    pub(super) async fn fetch(&mut self, query: Query<'_>) -> Result<Vec<PgRow>> {
+        within(self.limit, query.persistent(self.is_direct).fetch_all(&mut self.connection)).await
+    }
+
     pub(super) async fn read<T>(
         &mut self,
         query: Query<'_>,
         read: impl Fn(&PgRow) -> Result<T>,
     ) -> Result<Vec<T>> {
-        let work = query.persistent(self.is_direct).fetch_all(&mut self.connection);
-        within(self.limit, work).await?.iter().map(read).collect()
+        self.fetch(query).await?.iter().map(read).collect()
     }
 
     pub(super) async fn rows<T: for<'r> FromRow<'r, PgRow>>(

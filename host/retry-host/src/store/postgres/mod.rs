@@ -2,6 +2,7 @@
 //! blocks cannot leave a transaction open.
 
 mod arrivals;
+mod claim;
 mod clock;
 mod heads;
 mod link;

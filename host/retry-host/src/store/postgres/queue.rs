@@ -1,18 +1,14 @@
 //! An exchange with a PostgreSQL database.
 
+use super::claim::claim;
 use super::heads::Heads;
 use super::link::Link;
 use super::settle::settle;
 use super::{arrivals, processes};
-use crate::store::database::{
-    Columns, HORIZON, INBOX_ROWS, micros, refuser, signed, span, unsigned,
-};
-use crate::store::exchange::{
-    Claim, Destinations, Exchange, Grant, LEFT_TO_OTHERS, Lane, Lease, Order, REMEMBERED, Reply,
-    Request,
-};
-use crate::store::row::{RowState, Settled, Situation};
-use sqlx::{FromRow, Result, Row, query};
+use crate::store::database::{HORIZON, INBOX_ROWS, micros, signed, span, unsigned};
+use crate::store::exchange::{Destinations, Exchange, Grant, Lane, REMEMBERED, Reply};
+use crate::store::row::{Settled, Situation};
+use sqlx::{Result, query};
 use std::time::Duration;
 use tokio::time::Instant;
 
@@ -128,54 +124,6 @@ async fn outlook(
     let situation =
         Situation { now, pauses, destinations: Destinations { on_success, on_failure } };
     Ok(Outlook { situation, backlog, is_listed, is_paused, has_inbox })
-}
-
-async fn claim(
-    db: &mut Link,
-    function: &str,
-    order: &Order,
-    request: &Request,
-    heads: &mut Heads,
-    situation: &Situation,
-) -> Result<Vec<Claim>> {
-    let now = situation.now;
-    let (first_due, first_id) = heads.lanes[request.lane as usize];
-    let claim = query(
-        "WITH due AS MATERIALIZED (
-             SELECT ctid AS place, due_at, token, octet_length(payload) + octet_length(progress) AS bytes
-             FROM retry_queue q WHERE function = $1 AND lane = $2 AND (due_at, id) >= ($3, $4) AND due_at >= $3 AND due_at <= $5
-                 AND (token IS NULL OR (SELECT true FROM retry_processes WHERE id = q.token >> 24) IS NULL)
-                 AND (refused_by IS NULL OR due_at <= $6 OR strpos(refused_by, $7) = 0)
-             ORDER BY due_at, id LIMIT $8 FOR NO KEY UPDATE SKIP LOCKED
-         )
-         UPDATE retry_queue q SET token = $10, due_at = $11, lapsed_token = CASE WHEN q.token IS NOT NULL OR lane > 0 THEN lapsed_token END
-         FROM (SELECT *, sum(bytes) OVER (ROWS UNBOUNDED PRECEDING) - bytes AS ahead FROM due) AS due
-         WHERE q.ctid = place AND ahead < $9
-         RETURNING lane, due.token, enqueued_at, due.due_at, lapses, refused_by, lapsed_token, id, request_id, payload, progress",
-    )
-    .bind(function)
-    .bind(request.lane as i16)
-    .bind(first_due)
-    .bind(first_id)
-    .bind(now)
-    .bind(now - micros(LEFT_TO_OTHERS))
-    .bind(refuser(order.worker))
-    .bind(signed(request.rows))
-    .bind(signed(request.bytes))
-    .bind(order.token)
-    .bind(now + micros(request.lease));
-    let rows = db.read(claim, |row| {
-        let state = RowState::from(Columns::from_row(row)?);
-        let lease = Lease { id: row.try_get(7)?, token: order.token };
-        let content = (row.try_get(8)?, row.try_get(9)?, row.try_get(10)?);
-        Ok(((state.due_at, lease.id), state.claim(lease, content, situation)))
-    });
-    let mut rows = rows.await?;
-    rows.sort_unstable_by_key(|(place, _)| *place);
-    let last = rows.last().map(|(place, _)| *place);
-    let claims: Vec<Claim> = rows.into_iter().map(|(_, claim)| claim).collect();
-    heads.set(request.lane as usize, last.filter(|_| request.is_met_by(&claims)), now);
-    Ok(claims)
 }
 
 /// Changes the backlog, and returns when each of the lanes has its next row due. Every worker of a

@@ -2,7 +2,7 @@
 
 use super::link::Link;
 use crate::store::database::{Columns, signed};
-use crate::store::exchange::{Letter, Settlement};
+use crate::store::exchange::{Lease, Letter, Settlement};
 use crate::store::row::{RowState, Settled, by_precedence};
 use sqlx::{FromRow, Result, Row, query};
 use std::collections::HashSet;
@@ -16,7 +16,15 @@ pub(super) async fn settle<'a>(
     settlements: &'a [Arc<Settlement>],
     now: i64,
 ) -> Result<Settled<'a>> {
-    let (mut settled, settlements) = (Settled::default(), by_precedence(settlements));
+    let (mut settled, mut settlements) = (Settled::default(), by_precedence(settlements));
+    let plain: Vec<Lease> =
+        settlements.iter().filter(|one| one.only_removes()).map(|one| one.lease).collect();
+    if !plain.is_empty() {
+        settled.removed = remove_held(db, &plain).await?;
+        if settled.removed == signed(plain.len()) {
+            settlements.retain(|one| !one.only_removes());
+        }
+    }
     if settlements.is_empty() {
         return Ok(settled);
     }
@@ -65,6 +73,22 @@ pub(super) async fn settle<'a>(
         settled.removed += signed(db.execute(remove.bind(removed)).await?);
     }
     Ok(settled)
+}
+
+/// Deletes the rows that these leases still hold, which is all that most settlements do. Many rows
+/// are found faster by their few tokens, and a few by their ids.
+async fn remove_held(db: &mut Link, leases: &[Lease]) -> Result<i64> {
+    const MANY: usize = 64;
+    let (ids, tokens): (Vec<i64>, Vec<i64>) =
+        leases.iter().map(|lease| (lease.id, lease.token)).unzip();
+    let delete = if leases.len() < MANY {
+        query("DELETE FROM retry_queue WHERE id = ANY ($1) AND ((id, token) IN (SELECT * FROM unnest($1, $2))) IS TRUE").bind(ids).bind(tokens)
+    } else {
+        let mut distinct = tokens.clone();
+        distinct.dedup();
+        query("DELETE FROM retry_queue WHERE token = ANY ($3) AND ((id, token) IN (SELECT * FROM unnest($1, $2))) IS TRUE").bind(ids).bind(tokens).bind(distinct)
+    };
+    db.execute(delete).await.map(signed)
 }
 
 /// Deletes the dead letters with these request ids and lapsed tokens, and returns those that it found.
