@@ -108,6 +108,7 @@ fn the_value_of_a_secrets_name_is_cut_out() {
         (r#"Login { password: Some("SE CRET") }"#, r#"Login { password: Some("***") }"#),
         ("x-api-key: SECRET\nhost: a", r"x-api-key: ***\nhost: a"),
         ("Authorization: Basic U0VDUkVU= sent", "Authorization: Basic *** sent"),
+        ("pwd=SECRET,token='SE CRET' sent", "pwd=***' sent"),
         ("authorization=Bearer secret", "authorization=Bearer ***"),
         ("sent Bearer SE.CR.ET, refused", "sent Bearer ***, refused"),
         ("Cookie: a=SECRET; b=SECRET\nhost: a", r"Cookie: ***\nhost: a"),

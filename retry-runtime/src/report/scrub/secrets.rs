@@ -5,6 +5,10 @@ use std::ops::Range;
 
 const CUT: &str = "***";
 
+/// A value's end is a guess, and the cut may take in the next secret's name. So this many bytes at
+/// its end are read again. All of it would make the time quadratic.
+const TAIL: usize = 256;
+
 /// How a secret's name ends, in lower case and without punctuation.
 const ENDINGS: &str = "password passwd pwd passphrase secret token signature credential \
     credentials authorization cookie sessionid apikey accesskey accountkey secretkey privatekey \
@@ -36,9 +40,12 @@ pub(super) fn without_secrets(text: &str) -> String {
         let after = rest.trim_start_matches(is_in_name);
         read = text.len() - after.len();
         if let Some(value) = secret(before, &text[before.len()..read], after) {
-            safe.extend([&text[copied..read + value.start], CUT]);
-            read += value.end;
-            copied = read;
+            if read + value.start > copied {
+                safe.extend([&text[copied..read + value.start], CUT]);
+            }
+            copied = copied.max(read + value.end);
+            let mut tail = read.max(copied.saturating_sub(TAIL))..copied;
+            read = tail.find(|index| text.is_char_boundary(*index)).unwrap_or(copied);
         }
     }
     safe + &text[copied..]
@@ -65,7 +72,7 @@ fn secret(before: &str, name: &str, after: &str) -> Option<Range<usize>> {
         assigned(before, name, after)?
     };
     let start = after.len() - value.len();
-    (length > 0 && !value.starts_with(CUT)).then_some(start..start + length)
+    (length > 0).then_some(start..start + length)
 }
 
 /// The text from the value on, and the value's length, in `name=value` or `name: value`.
@@ -80,10 +87,12 @@ fn assigned<'a>(before: &str, name: &str, after: &'a str) -> Option<(&'a str, us
     if let Some(found) = quoted(value) {
         return Some(found);
     }
-    if let Some((scheme, value)) = value.split_once(' ')
-        && ["bearer", "basic"].iter().any(|known| scheme.eq_ignore_ascii_case(known))
-    {
-        return Some((value, bare(value, Extent::Word)));
+    for scheme in ["bearer ", "basic "] {
+        if let Some((start, value)) = value.split_at_checked(scheme.len())
+            && start.eq_ignore_ascii_case(scheme)
+        {
+            return Some((value, bare(value, Extent::Word)));
+        }
     }
     // A colon also stands in a path, before a port, and between an error and its cause.
     if sign.starts_with(':')
@@ -104,9 +113,12 @@ fn assigned<'a>(before: &str, name: &str, after: &'a str) -> Option<(&'a str, us
 
 /// Whether `text` begins with a word of a sentence, or one too short for a secret.
 fn is_prose(text: &str) -> bool {
-    let word = text.split(char::is_whitespace).next().unwrap_or_default();
-    let word = word.trim_end_matches([')', ',', '.', ':', ';']);
-    word.len() < 6 && !word.contains('=') || word.chars().skip(1).all(char::is_lowercase)
+    const LONGEST_WORD: usize = 32;
+    let letters = text.chars().take_while(|character| !character.is_whitespace());
+    let whole: String = letters.take(LONGEST_WORD).collect();
+    let word = whole.trim_end_matches([')', ',', '.', ':', ';']);
+    let is_short = word.len() < 6 && !word.contains('=');
+    is_short || whole.len() < LONGEST_WORD && word.chars().skip(1).all(char::is_lowercase)
 }
 
 fn opens_connection_string(value: &str) -> bool {
@@ -148,6 +160,10 @@ fn quoted(value: &str) -> Option<(&str, usize)> {
 
 /// The length of a value without quotes.
 fn bare(value: &str, extent: Extent) -> usize {
+    // Text may be scrubbed twice, and by then a line break no longer ends the value.
+    if value.starts_with(CUT) {
+        return 0;
+    }
     let end = value.char_indices().find(|&(index, character)| {
         let after = &value[index + character.len_utf8()..];
         match character {
