@@ -137,7 +137,7 @@ async fn scenario(option: &str, call: Call) -> bool {
         }
         "cancel" => outcome.is_err() && elapsed == secs(1),
         "fallback" => outcome.is_err() && rig.runs == 4 && rig.noted("as passed retries_exhausted"),
-        "deadline" => outcome == Err(Fault(Fail)) && elapsed == secs(15),
+        "deadline" => outcome == Err(Fault(Hang)) && elapsed == secs(15),
         "map_err" => outcome.is_err() && rig.noted("as passed mapped 3"),
         "progress" => outcome == Ok(10),
         _ if outcome != Ok(3) => false,

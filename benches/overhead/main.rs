@@ -151,7 +151,7 @@ fn table(subjects: &[Subject]) {
 fn main() {
     let subjects = subjects!(subjects:
         bare hand_loop fixed_attribute exponential_attribute const_policy lazy_policy copied_policy
-        expression tokio_retry_fixed tokio_retry_exponential tryhard_fixed tryhard_exponential
+        method block expression tokio_retry_fixed tokio_retry_method tokio_retry_exponential tryhard_fixed tryhard_exponential
         backon_fixed backon_exponential
     );
     let options = subjects!(options:

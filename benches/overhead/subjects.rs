@@ -74,6 +74,48 @@ pub async fn copied_policy(input: u64) -> Outcome {
     work(input)
 }
 
+pub struct Client {
+    policy: RetryPolicy,
+    delay: Duration,
+    retries: usize,
+    offset: u64,
+}
+
+static CLIENT: Client = Client { policy: POLICY, delay: DELAY, retries: 4, offset: 0 };
+
+impl Client {
+    #[retry(self.policy)]
+    async fn ours(&self, input: u64) -> Outcome {
+        work(input + self.offset)
+    }
+
+    fn tokio_retry(&self, input: u64) -> impl Future<Output = Outcome> {
+        let delays = FixedInterval::new(self.delay).take(self.retries);
+        Retry::start(delays, move || bare(input + self.offset))
+    }
+}
+
+pub fn method(input: u64) -> impl Future<Output = Outcome> {
+    black_box(&CLIENT).ours(input)
+}
+
+pub fn tokio_retry_method(input: u64) -> impl Future<Output = Outcome> {
+    black_box(&CLIENT).tokio_retry(input)
+}
+
+pub struct Block;
+
+#[fixed_delay_retry(4, "00:00:10")]
+impl Block {
+    async fn call(input: u64) -> Outcome {
+        work(input)
+    }
+}
+
+pub fn block(input: u64) -> impl Future<Output = Outcome> {
+    Block::call(input)
+}
+
 pub fn expression(input: u64) -> impl Future<Output = Outcome> {
     retrying!(POLICY, async move { work(input) })
 }

@@ -6,24 +6,20 @@ fn read(store: &mut Store, mut page: u32) -> io::Result<Page> {
 // ---- becomes ----
 fn read(store: &mut Store, mut page: u32) -> io::Result<Page> {
     enum __RetrySite {}
-    const __RETRY: &rt::Plan<'static> = &rt::Plan {
-        policy: &{
-            let __value = RetryPolicy::exponential_backoff(
+    const __RETRY: &rt::Declared = &{
+        let __value = rt::Declared::new(
+            RetryPolicy::exponential_backoff(
                 5i64,
                 rt::interval("4s"),
                 rt::interval("15m"),
-            );
-            __value
-        },
-        ..rt::Plan::new(
-            rt::Site::new(
-                module_path!(),
-                "read",
-                rt::Place::Item(any::type_name::<__RetrySite>),
             ),
-        )
+            module_path!(),
+            "read",
+            any::type_name::<__RetrySite>,
+        );
+        __value
     };
-    let mut __step = rt::Step::START;
+    let mut __call = rt::Call::PLAIN;
     loop {
         let __wait = {
             let __outcome = rt::run::<
@@ -36,28 +32,32 @@ fn read(store: &mut Store, mut page: u32) -> io::Result<Page> {
                     store.read(page)
                 }
             });
-            let __failure = match rt::Outcome::judge(__outcome) {
-                Ok(__result) => {
-                    __step.succeeded(__RETRY);
-                    return __result;
+            let mut __failure = match rt::Outcome::judge(__outcome) {
+                Ok(__value) => {
+                    __call.succeeded(__RETRY.plan());
+                    return Ok(__value);
                 }
                 Err(__failure) => __failure,
             };
-            let __class = match __failure.error() {
-                Some(__error) => {
-                    let __classify = classify::io;
-                    __classify(
-                        rt::probe(&rt::Argument::new(&__classify, __error))
-                            .retry_argument(),
-                    )
-                }
-                None => ErrorClass::Transient,
+            {
+                let __probe = rt::probe_as::<
+                    fn(&()) -> io::Result<Page>,
+                    _,
+                >(__failure.sample());
+                __failure.read(__probe.retry_classifier(), __probe.retry_describer());
             };
-            let __decision = __step
-                .failed(__RETRY, __class, rt::probe(&__failure).retry_text());
-            let __wait = match __decision {
-                Ok(__wait) => __wait,
-                Err(__reason) => return rt::Outcome::from_failure(__failure),
+            if let Some(__error) = __failure.undecided() {
+                __failure
+                    .classify({
+                        let __classify = classify::io;
+                        __classify(
+                            rt::probe(&rt::Argument::new(&__classify, __error))
+                                .retry_argument(),
+                        )
+                    });
+            }
+            let Some(__wait) = __call.next(__RETRY.plan(), &mut __failure) else {
+                return __failure.into_result()
             };
             __wait
         };

@@ -14,103 +14,63 @@ async fn upload(file: Arc<File>, mut sent: u64, token: &Token) -> Result<Status,
         static _SHARED: &dyn marker::Sync = &BREAKER;
     };
     enum __RetrySite {}
-    const __RETRY: &rt::Plan<'static> = &rt::Plan {
-        policy: &{
-            let __value = RetryPolicy::with_max_retry_after(
-                RetryPolicy::with_max_elapsed(
-                    RetryPolicy::with_jitter(
-                        RetryPolicy::with_multiplier(
-                            RetryPolicy::exponential_backoff(
-                                5i64,
-                                rt::interval("4s"),
-                                rt::interval("15m"),
+    const __RETRY: &rt::Declared = &{
+        let __value = rt::Declared::new(
+                RetryPolicy::with_max_retry_after(
+                    RetryPolicy::with_max_elapsed(
+                        RetryPolicy::with_jitter(
+                            RetryPolicy::with_multiplier(
+                                RetryPolicy::exponential_backoff(
+                                    5i64,
+                                    rt::interval("4s"),
+                                    rt::interval("15m"),
+                                ),
+                                2.0,
                             ),
-                            2.0,
+                            Jitter::Full,
                         ),
-                        Jitter::Full,
+                        {
+                            const __RETRY_INTERVAL: time::Duration = rt::interval("1h");
+                            __RETRY_INTERVAL
+                        },
                     ),
                     {
-                        const __RETRY_INTERVAL: time::Duration = rt::interval("1h");
+                        const __RETRY_INTERVAL: time::Duration = rt::interval("5m");
                         __RETRY_INTERVAL
                     },
                 ),
-                {
-                    const __RETRY_INTERVAL: time::Duration = rt::interval("5m");
-                    __RETRY_INTERVAL
-                },
-            );
-            __value
-        },
-        ..rt::Plan::new(rt::Site {
-            name: Some("upload"),
-            level: LogLevel::Info,
-            ..rt::Site::new(
                 module_path!(),
                 "upload",
-                rt::Place::Item(any::type_name::<__RetrySite>),
+                any::type_name::<__RetrySite>,
             )
-        })
+            .level(LogLevel::Info);
+        __value
     };
-    let __timeout: time::Duration = {
-        const __RETRY_INTERVAL: time::Duration = rt::interval("2s");
-        __RETRY_INTERVAL
-    };
-    let __deadline = {
-        const __RETRY_INTERVAL: time::Duration = rt::interval("10s");
-        __RETRY_INTERVAL
-    };
-    let mut __step = rt::Step::START;
-    let mut __clock = rt::Deadline::start(__deadline);
-    let mut __last = None;
-    let mut __ran = __step;
-    let mut __is_routine = true;
-    let mut __previous = None;
+    const __TIMEOUT: time::Duration = rt::interval("2s");
+    const __DEADLINE: time::Duration = rt::interval("10s");
+    let mut __call = rt::Call::<
+        rt::Using<_, rt::Timed, rt::Ticket, true>,
+    >::start(rt::Deadline::start(__DEADLINE));
+    let mut __history = rt::History::new();
     let mut __progress = rt::Progress::new(sent);
     let mut __slot0 = file;
     loop {
-        let __wait = 'attempt: {
-            let retry = &__step.context(&__RETRY.reporter, __RETRY.policy, __previous);
-            let __elapsed = __clock.elapsed_if(__step.has_retried());
-            let mut __attempt = __step
-                .begin(
-                    &mut __ran,
-                    &rt::Plan {
-                        elapsed: __elapsed,
-                        deadline: Some(__clock.length),
-                        ..*&rt::Plan {
-                            breaker: Some(&(&BREAKER)),
-                            ..*__RETRY
-                        }
-                    },
-                );
+        let __wait = {
+            let retry = &__history.context(&__call, __RETRY, &__RETRY.policy);
             let mut __spare0 = rt::probe(&__slot0).retry_spare(true);
-            #[allow(unused_mut)]
             let file = __slot0;
-            let __outcome = if __attempt.is_circuit_open() {
-                Err(CircuitOpen)
-            } else {
-                Ok(
-                    if __attempt.stop.is_none() {
-                        __clock
-                            .limited_to(
-                                __timeout,
-                                __elapsed,
-                                rt::caught(async {
-                                    if false {
-                                        return rt::typed::<Result<Status, Error>>();
-                                    }
-                                    let _ = &mut sent;
-                                    {
-                                        send(file, &mut sent, retry).await
-                                    }
-                                }),
-                            )
-                            .await
-                    } else {
-                        Err(__clock.passed())
-                    },
-                )
-            };
+            __call.begin(__RETRY.plan().timeout(__TIMEOUT).breaker(&(&BREAKER)));
+            let __outcome = __call
+                .attempt(async {
+                    if false {
+                        return rt::typed::<Result<Status, Error>>();
+                    }
+                    let _ = &mut sent;
+                    {
+                        send(file, &mut sent, retry).await
+                    }
+                })
+                .await;
             #[allow(unused_mut)]
             let file = match __spare0.take() {
                 Some(__spare) => __spare,
@@ -120,185 +80,125 @@ async fn upload(file: Arc<File>, mut sent: u64, token: &Token) -> Result<Status,
                     file
                 }
             };
-            let __failure = match match { __outcome } {
-                Ok(__outcome) => {
-                    match { __outcome } {
-                        Ok(__outcome) => {
-                            match { __outcome } {
-                                Ok(__outcome) => {
-                                    let __outcome = __outcome;
-                                    let __borrowed = &__outcome;
-                                    let __satisfied = match rt::Outcome::value(__borrowed) {
-                                        Some(__value) => (is_done)(__value),
-                                        None => false,
-                                    };
-                                    rt::Failure::unless(
-                                        __satisfied,
-                                        rt::Outcome::judge(__outcome),
-                                    )
-                                }
-                                Err(__cut) => Err(rt::Failure::Panic(__cut)),
-                            }
-                        }
-                        Err(__cut) => {
-                            Err({
-                                __attempt.stop = rt::Deadline::stop(__cut);
-                                match __last.take_if(|_| __attempt.stop.is_some()) {
-                                    Some(__last) => __last,
-                                    None => rt::Failure::Made((slow)()),
-                                }
-                            })
-                        }
+            let mut __failure = match rt::Failure::until(
+                rt::Failure::unless_cut(__outcome, rt::Outcome::judge),
+                |__value| (is_done)(__value),
+            ) {
+                Ok(__value) => {
+                    if __call.has_retried() {
+                        __call
+                            .succeeded(
+                                __RETRY
+                                    .plan()
+                                    .budget(&(&BUDGET))
+                                    .breaker(&(&BREAKER))
+                                    .name(&("upload")),
+                            );
+                    } else {
+                        __call
+                            .succeeded(
+                                __RETRY.plan().budget(&(&BUDGET)).breaker(&(&BREAKER)),
+                            );
                     }
-                }
-                Err(__cut) => Err(rt::Failure::Made((open)())),
-            } {
-                Ok(__result) => {
-                    __attempt
-                        .succeeded(
-                            (&rt::Plan {
-                                breaker: Some(&(&BREAKER)),
-                                ..*__RETRY
-                            })
-                                .breaker,
-                        );
-                    __step
-                        .succeeded(
-                            &(&rt::Plan {
-                                budget: Some(&(&BUDGET)),
-                                ..*__RETRY
-                            })
-                                .quiet_if(__is_routine),
-                        );
-                    return __result;
+                    return Ok(__value);
                 }
                 Err(__failure) => __failure,
             };
-            let __class = if __attempt.stop.is_none() {
-                match __failure.error() {
-                    Some(__error) => {
-                        if (is_busy)(__error) {
-                            (class_of)(__error)
-                        } else {
-                            ErrorClass::Permanent
-                        }
-                    }
-                    None => ErrorClass::Transient,
-                }
-            } else {
-                ErrorClass::Transient
+            __failure.on_timeout(|__cut| (slow)());
+            __failure.on_open(|| (open)());
+            {
+                let __probe = rt::probe_as::<
+                    fn(&()) -> Result<Status, Error>,
+                    _,
+                >(__failure.sample());
+                __failure.read(__probe.retry_classifier(), __probe.retry_describer());
             };
-            __attempt
-                .failed(
-                    (&rt::Plan {
-                        breaker: Some(&(&BREAKER)),
-                        ..*__RETRY
-                    })
-                        .breaker,
-                    __class,
-                    __failure.is_unsatisfied(),
+            if let Some(__error) = __failure.undecided() {
+                __failure.classify((class_of)(__error));
+            }
+            if let Some(__error) = __failure.undecided() {
+                __failure.retry_if((is_busy)(__error));
+            }
+            __failure.progress(__progress.advance(sent));
+            let __event = __call
+                .proposal(
+                    __RETRY
+                        .plan()
+                        .budget(&(&BUDGET))
+                        .breaker(&(&BREAKER))
+                        .name(&("upload")),
+                    &mut __failure,
                 );
-            let __decision = {
-                #[allow(unused_mut)]
-                let mut __proposal = match __attempt.stop {
-                    Some(__reason) => Err(__reason),
-                    None => {
-                        let __advanced = __progress.advance(sent);
-                        __step.propose(__RETRY, __class, __advanced)
-                    }
-                };
-                if let Ok(__retry) = &mut __proposal {
-                    let __event = &__retry.event(__failure.error());
-                    let __delay: time::Duration = (shorter)(__event);
-                    __retry.set_delay(__delay);
-                }
-                __proposal = (&rt::Plan {
-                    budget: Some(&(&BUDGET)),
-                    breaker: Some(&(&BREAKER)),
-                    elapsed: __clock.elapsed(),
-                    deadline: Some(__clock.length),
-                    ..*__RETRY
-                })
-                    .check(__proposal);
-                if __proposal.is_ok() && rt::has_fired(token.cancelled()) {
-                    __proposal = Err(StopReason::Cancelled);
-                }
-                __step
-                    .take(
-                        &(&rt::Plan {
-                            budget: Some(&(&BUDGET)),
-                            breaker: Some(&(&BREAKER)),
-                            elapsed: __clock.elapsed(),
-                            deadline: Some(__clock.length),
-                            ..*__RETRY
-                        })
-                            .quiet_if(__attempt.is_shed),
-                        __proposal,
-                        rt::probe(&__failure).retry_text(),
-                    )
-            };
-            let __reason = 'stop: {
-                let __wait = match __decision {
-                    Ok(__wait) => __wait,
-                    Err(__reason) => break 'stop __reason,
-                };
-                __previous = Some(rt::probe(&__failure).retry_text().owned());
-                __is_routine &= __failure.is_unsatisfied();
-                {
-                    let __event = &__step.event(__failure.error(), &__wait);
-                    if let Ok(__unit) = __clock
-                        .limited(async {
+            if let Some(__event) = &{ __event } {
+                let __delay: time::Duration = (shorter)(__event);
+                __failure.set_delay(__delay);
+            }
+            if __call
+                .would_retry(
+                    __RETRY
+                        .plan()
+                        .budget(&(&BUDGET))
+                        .breaker(&(&BREAKER))
+                        .name(&("upload")),
+                    &mut __failure,
+                )
+            {
+                __failure.cancel_if(rt::has_fired(token.cancelled()));
+            }
+            {
+                let __event = __call
+                    .retry(
+                        __RETRY
+                            .plan()
+                            .budget(&(&BUDGET))
+                            .breaker(&(&BREAKER))
+                            .name(&("upload")),
+                        &mut __failure,
+                    );
+                if let Some(__event) = &__event {
+                    __call
+                        .until_deadline(async {
                             let event = __event;
                             note(event).await
                         })
                         .await
-                    {
-                        rt::Unit::check(__unit);
-                    }
+                        .map(rt::Unit::check);
                 }
-                let __allowed = (&rt::Plan {
-                    breaker: Some(&(&BREAKER)),
-                    elapsed: __clock.elapsed(),
-                    deadline: Some(__clock.length),
-                    ..*__RETRY
-                })
-                    .allows(&__wait);
-                if let Err(__reason) = __allowed {
-                    __step = __ran;
-                    break 'stop __step
-                        .stop(__RETRY, __reason, rt::probe(&__failure).retry_text());
-                }
-                __clock.before(&__wait);
-                let __wait = if rt::cancellable(__wait, token.cancelled()).await {
-                    __step = __ran;
-                    break 'stop __step
-                        .stop(
-                            __RETRY,
-                            StopReason::Cancelled,
-                            rt::probe(&__failure).retry_text(),
-                        );
-                };
-                __failure.keep_in(&mut __last);
-                {
-                    __slot0 = file;
-                };
-                break 'attempt __wait;
             };
-            return {
-                let mut __failure = __failure;
-                __failure = match __failure.into_error() {
-                    Ok(__error) => {
-                        let __event = &__step.stop_event(__reason, __clock.elapsed());
-                        rt::Failure::Error((explain)(__error, __event))
-                    }
-                    Err(__failure) => __failure,
+            let __wait = __call
+                .next(
+                    __RETRY
+                        .plan()
+                        .budget(&(&BUDGET))
+                        .breaker(&(&BREAKER))
+                        .name(&("upload")),
+                    &mut __failure,
+                );
+            if let Some(__wait) = __wait {
+                __failure.cancel_if(rt::cancellable(__wait, token.cancelled()).await);
+            }
+            let Some(__wait) = __call
+                .resume(
+                    __RETRY
+                        .plan()
+                        .budget(&(&BUDGET))
+                        .breaker(&(&BREAKER))
+                        .name(&("upload")),
+                    &mut __failure,
+                ) else {
+                let __stop = __call.stop_event(&__failure);
+                let __failure = __failure.map_err(__stop, explain);
+                let (__error, __reason) = match __failure.for_fallback() {
+                    Ok(__given) => __given,
+                    Err(__result) => return __result,
                 };
-                let __error = match __failure.for_fallback(__reason) {
-                    Ok(__error) => __error,
-                    Err(__failure) => return rt::Outcome::from_failure(__failure),
-                };
-                (cached)(__error, __reason).await
+                return (cached)(__error, __reason).await;
             };
+            __history.failed(&__failure);
+            {
+                __slot0 = file;
+            };
+            __wait
         };
     }
 }

@@ -3,68 +3,54 @@ retrying!(POLICY, timeout = "5s", async { read(path).await });
 fn around() {
     async {
         enum __RetrySite {}
-        const __RETRY: &rt::Plan<'static> = &rt::Plan::new(
-            rt::Site::new(
+        const __RETRY: &rt::Declared = &{
+            let __value = rt::Declared::new(
+                rt::Declared::NO_POLICY,
                 module_path!(),
                 "",
-                rt::Place::Item(any::type_name::<__RetrySite>),
-            ),
-        );
-        let __timeout: time::Duration = {
-            const __RETRY_INTERVAL: time::Duration = rt::interval("5s");
-            __RETRY_INTERVAL
+                any::type_name::<__RetrySite>,
+            );
+            __value
         };
-        let mut __step = rt::Step::START;
-        let __policy: &RetryPolicy = &(POLICY);
-        let mut __clock = rt::Stopwatch::<true>::start_for(__policy);
+        const __TIMEOUT: time::Duration = rt::interval("5s");
+        let mut __call = rt::Call::<
+            rt::Using<_, rt::Timed, (), false>,
+        >::start(rt::Stopwatch::<true>::start_for(rt::policy(&(POLICY))));
         loop {
             let __wait = {
-                let __outcome = rt::limited(
-                        __timeout,
-                        async {
-                            if false {
-                                return rt::typed::<_>();
-                            }
-                            {
-                                read(path).await
-                            }
-                        },
-                    )
+                __call
+                    .begin(
+                        __RETRY.plan().policy(rt::policy(&(POLICY))).timeout(__TIMEOUT),
+                    );
+                let __outcome = __call
+                    .attempt(async {
+                        if false {
+                            return rt::typed::<_>();
+                        }
+                        {
+                            read(path).await
+                        }
+                    })
                     .await;
-                let __failure = match match { __outcome } {
-                    Ok(__outcome) => rt::Outcome::judge(__outcome),
-                    Err(__cut) => {
-                        Err(rt::Failure::Made(rt::FromTimedOut::from_timed_out(__cut)))
-                    }
-                } {
-                    Ok(__result) => {
-                        __step
-                            .succeeded(
-                                &rt::Plan {
-                                    policy: __policy,
-                                    ..*__RETRY
-                                },
-                            );
-                        return __result;
+                let mut __failure = match rt::Failure::unless_cut(
+                    __outcome,
+                    rt::Outcome::judge,
+                ) {
+                    Ok(__value) => {
+                        __call.succeeded(__RETRY.plan().policy(rt::policy(&(POLICY))));
+                        return Ok(__value);
                     }
                     Err(__failure) => __failure,
                 };
-                let __class = rt::probe(&__failure).retry_class();
-                let __decision = __step
-                    .failed(
-                        &rt::Plan {
-                            policy: __policy,
-                            elapsed: __clock.elapsed(),
-                            ..*__RETRY
-                        },
-                        __class,
-                        rt::probe(&__failure).retry_text(),
-                    );
-                let __wait = match __decision {
-                    Ok(__wait) => __wait,
-                    Err(__reason) => return rt::Outcome::from_failure(__failure),
+                __failure.on_timeout(|__cut| rt::FromTimedOut::from_timed_out(__cut));
+                {
+                    let __probe = rt::probe(__failure.sample());
+                    __failure
+                        .read(__probe.retry_classifier(), __probe.retry_describer());
                 };
-                __clock.before(&__wait);
+                let Some(__wait) = __call
+                    .next(__RETRY.plan().policy(rt::policy(&(POLICY))), &mut __failure)
+                else { return __failure.into_result() };
                 __wait
             };
             __wait.await;

@@ -4,12 +4,19 @@ async fn get(&self, key: &str) -> Result<Row, Error> {
 }
 // ---- becomes ----
 async fn get(&self, key: &str) -> Result<Row, Error> {
-    const __RETRY: &rt::Plan<'static> = &rt::Plan::new(
-        rt::Site::new(module_path!(), "get", rt::Place::Unknown),
-    );
-    let __policy = <RetryPolicy as clone::Clone>::clone(&(self.policy));
-    let mut __step = rt::Step::START;
-    let mut __clock = rt::Stopwatch::<true>::start_for(&__policy);
+    enum __RetrySite {}
+    const __RETRY: &rt::Declared = &{
+        let __value = rt::Declared::new(
+            rt::Declared::NO_POLICY,
+            module_path!(),
+            "get",
+            any::type_name::<__RetrySite>,
+        );
+        __value
+    };
+    let mut __call = rt::Call::<
+        rt::Using<_, (), (), false>,
+    >::start(rt::Stopwatch::<true>::start_for(rt::policy(&(self.policy))));
     loop {
         let __wait = {
             let __outcome = async move {
@@ -21,44 +28,16 @@ async fn get(&self, key: &str) -> Result<Row, Error> {
                 }
             }
                 .await;
-            let __failure = match rt::Outcome::judge(__outcome) {
-                Ok(__result) => {
-                    __step
-                        .succeeded(
-                            &rt::Plan {
-                                policy: &__policy,
-                                reporter: rt::Site {
-                                    place: rt::Place::Method(any::type_name::<Self>),
-                                    ..__RETRY.reporter
-                                },
-                                ..*__RETRY
-                            },
-                        );
-                    return __result;
-                }
-                Err(__failure) => __failure,
-            };
-            let __class = rt::probe_as::<fn(&()) -> Result<Row, Error>, _>(&__failure)
-                .retry_class();
-            let __decision = __step
-                .failed(
-                    &rt::Plan {
-                        policy: &__policy,
-                        elapsed: __clock.elapsed(),
-                        reporter: rt::Site {
-                            place: rt::Place::Method(any::type_name::<Self>),
-                            ..__RETRY.reporter
-                        },
-                        ..*__RETRY
-                    },
-                    __class,
-                    rt::probe(&__failure).retry_text(),
-                );
-            let __wait = match __decision {
-                Ok(__wait) => __wait,
-                Err(__reason) => return rt::Outcome::from_failure(__failure),
-            };
-            __clock.before(&__wait);
+            let __probe = rt::probe_as::<fn(&()) -> Result<Row, Error>, _>(&__outcome);
+            let Some(__wait) = __call
+                .settle(
+                    __RETRY
+                        .plan()
+                        .policy(rt::policy(&(self.policy)))
+                        .method_of::<Self>(),
+                    __probe.retry_classifier(),
+                    __probe.retry_describer(),
+                ) else { return __outcome };
             __wait
         };
         __wait.await;

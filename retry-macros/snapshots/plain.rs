@@ -5,25 +5,21 @@ async fn save(order: String) -> std::io::Result<()> {
 // ---- becomes ----
 async fn save(order: String) -> std::io::Result<()> {
     enum __RetrySite {}
-    const __RETRY: &rt::Plan<'static> = &rt::Plan {
-        policy: &{
-            let __value = RetryPolicy::fixed_delay(4i64, rt::interval("00:00:10"));
-            __value
-        },
-        ..rt::Plan::new(
-            rt::Site::new(
-                module_path!(),
-                "save",
-                rt::Place::Item(any::type_name::<__RetrySite>),
-            ),
-        )
+    const __RETRY: &rt::Declared = &{
+        let __value = rt::Declared::new(
+            RetryPolicy::fixed_delay(4i64, rt::interval("00:00:10")),
+            module_path!(),
+            "save",
+            any::type_name::<__RetrySite>,
+        );
+        __value
     };
-    let mut __step = rt::Step::START;
+    let mut __call = rt::Call::PLAIN;
     let mut __slot0 = order;
     loop {
         let __wait = {
             let mut __spare0 = rt::probe(&__slot0)
-                .retry_spare(__step.may_retry(__RETRY.policy));
+                .retry_spare(__call.may_retry(&__RETRY.policy));
             let order = __slot0;
             let __outcome = async {
                 if false {
@@ -35,17 +31,9 @@ async fn save(order: String) -> std::io::Result<()> {
             }
                 .await;
             let __probe = rt::probe_as::<fn(&()) -> std::io::Result<()>, _>(&__outcome);
-            let __wait = match rt::Outcome::settle(
-                __probe.retry_classifier(),
-                __probe.retry_describer(),
-                __outcome,
-                &mut __step,
-                __RETRY,
-                None,
-            ) {
-                (None, __wait) => __wait,
-                (Some(__result), _) => return __result,
-            };
+            let Some(__wait) = __call
+                .settle(__RETRY, __probe.retry_classifier(), __probe.retry_describer())
+            else { return __outcome };
             {
                 __slot0 = match __spare0.take() {
                     Some(__spare) => __spare,

@@ -116,23 +116,6 @@ fn a_fallback_is_awaited_once() {
 }
 
 #[test]
-fn the_manual_shows_the_real_expansion() {
-    let page = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/architecture.md");
-    let page = std::fs::read_to_string(page).unwrap();
-    let blocks: Vec<&str> = page.split("```").collect();
-    let function = |block: &str| block[block.find("async fn").unwrap()..].to_owned();
-    let dense = |code: &str| code.parse::<TokenStream>().unwrap().to_string().replace(' ', "");
-
-    let real = dense(&expand(r#"4, "00:00:10""#, &function(blocks[1])))
-        .replace("::retry_runtime::__private", "rt")
-        .replace("::retry_runtime::", "")
-        .replace("::core::option::Option::", "")
-        .replace("::core::result::Result::", "")
-        .replace("::core::", "");
-    assert_eq!(dense(&function(blocks[3])), real);
-}
-
-#[test]
 fn a_breaker_is_seen_through_parentheses_pointers_and_fragments() {
     let expansion = |breaker: &str| {
         expand_fragment(

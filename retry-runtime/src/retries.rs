@@ -1,10 +1,15 @@
-//! The step, for a loop that the user writes.
+//! A call, for a loop that the user writes.
 
 use crate::breaker::CircuitBreaker;
+use crate::breaker::machine::Ticket;
+use crate::breaker::state::CircuitOpen;
 use crate::budget::RetryBudget;
-use crate::call::attempt::Attempt;
+use crate::call::parts::Using;
+use crate::call::plan::Plan;
 use crate::call::reason::StopReason;
-use crate::call::step::{Plan, Step};
+use crate::call::state::Call;
+use crate::call::tally::Tally;
+use crate::call::verdict::{Ending, Verdict};
 use crate::class::ErrorClass;
 use crate::class::chain::chain_class;
 use crate::policy::RetryPolicy;
@@ -19,7 +24,6 @@ use std::fmt::{self, Display};
 use std::ops::Deref;
 use std::panic::Location;
 use std::sync::Arc;
-use std::time::Duration;
 
 /// A `&'static T` or an `Arc<T>`.
 type Shared<T> = Arc<dyn Deref<Target = T> + Send + Sync>;
@@ -56,26 +60,34 @@ type Shared<T> = Arc<dyn Deref<Target = T> + Send + Sync>;
 #[derive(Clone)]
 #[must_use]
 pub struct Retries {
+    settings: Settings,
+    running: Running,
+}
+
+#[derive(Clone)]
+struct Settings {
     policy: RetryPolicy,
     budget: Option<Shared<RetryBudget>>,
     breaker: Option<Shared<CircuitBreaker>>,
     name: Option<Cow<'static, str>>,
-    level: LogLevel,
-    created_at: &'static Location<'static>,
-    step: Step,
-    /// The step as it was in the last attempt that ran.
-    ran: Step,
-    running: Running,
-    /// The loop may await its waits or block on them, so both clocks run.
-    first_failure: Option<(Stopwatch<true>, Stopwatch<false>)>,
+    site: Site<'static>,
+    line: u32,
 }
 
-/// The attempt that has begun. It stays with the original when a `Retries` is cloned.
-struct Running(Option<Attempt>);
+/// The loop may await its waits or block on them, so both clocks run, from the first failure.
+type Clocks = Option<(Stopwatch<true>, Stopwatch<false>)>;
 
+struct Running {
+    call: Call<Using<Clocks, (), Ticket>>,
+    has_begun: bool,
+}
+
+/// An attempt that has begun stays with the original.
 impl Clone for Running {
     fn clone(&self) -> Self {
-        Self(None)
+        let mut call = Call::start(self.call.clock);
+        call.tally = self.call.tally;
+        Self { call, has_begun: false }
     }
 }
 
@@ -84,17 +96,17 @@ impl Retries {
     /// and line of this call.
     #[track_caller]
     pub fn new(policy: RetryPolicy) -> Self {
-        Self {
-            policy,
-            budget: None,
-            breaker: None,
+        let (module, line) = (Location::caller().file(), Location::caller().line());
+        let site = Site {
+            module,
+            function: "",
+            place: Place::Unknown,
             name: None,
             level: LogLevel::Error,
-            created_at: Location::caller(),
-            step: Step::START,
-            ran: Step::START,
-            running: Running(None),
-            first_failure: None,
+        };
+        Self {
+            settings: Settings { policy, budget: None, breaker: None, name: None, site, line },
+            running: Running { call: Call::start(None), has_begun: false },
         }
     }
 
@@ -105,13 +117,13 @@ impl Retries {
     /// let retries = Retries::new(RetryPolicy::lambda()).with_name("watch_orders");
     /// ```
     pub fn with_name(mut self, name: impl Into<Cow<'static, str>>) -> Self {
-        self.name = Some(name.into());
+        self.settings.name = Some(name.into());
         self
     }
 
     /// Sets the highest level of its events. Metrics are not affected.
     pub fn with_level(mut self, level: LogLevel) -> Self {
-        self.level = level;
+        self.settings.site.level = level;
         self
     }
 
@@ -126,7 +138,7 @@ impl Retries {
         mut self,
         budget: impl Deref<Target = RetryBudget> + Send + Sync + 'static,
     ) -> Self {
-        self.budget = Some(Arc::new(budget));
+        self.settings.budget = Some(Arc::new(budget));
         self
     }
 
@@ -136,7 +148,7 @@ impl Retries {
         mut self,
         breaker: impl Deref<Target = CircuitBreaker> + Send + Sync + 'static,
     ) -> Self {
-        self.breaker = Some(Arc::new(breaker));
+        self.settings.breaker = Some(Arc::new(breaker));
         self
     }
 
@@ -160,25 +172,28 @@ impl Retries {
     pub fn begin(&mut self) -> Result<(), StopReason> {
         // Drops an earlier attempt that never ended. If that was the breaker's probe, it would keep
         // this attempt from running.
-        self.running.0 = None;
-        let (mut step, mut ran) = (self.step, self.ran);
-        let attempt = step.begin(&mut ran, &self.plan(""));
-        (self.step, self.ran) = (step, ran);
-        let Some(reason) = attempt.stop else {
-            self.running.0 = Some(attempt);
+        let Running { call, has_begun } = &mut self.running;
+        call.release();
+        call.begin(self.settings.plan(""));
+        *has_begun = true;
+        if self.settings.breaker.is_none() || !call.is_refused() {
             return Ok(());
-        };
-        let label = self.label();
-        let plan = self.plan(&label).quiet_if(attempt.is_shed);
-        Err(step.stop(&plan, reason, Text::Display(&crate::CircuitOpen, None)))
+        }
+        let reason = StopReason::CircuitOpen;
+        let verdict = Verdict::new(Ending::Refused(reason), None);
+        call.next(
+            self.settings.plan(&self.settings.label()),
+            &mut (verdict, Text::Display(&CircuitOpen, None)),
+        );
+        *has_begun = false;
+        Err(reason)
     }
 
-    /// The attempt that has just ended. One that ran without `begin` asks the breaker now.
-    fn ended(&mut self) -> Attempt {
-        self.running.0.take().unwrap_or_else(|| Attempt {
-            ticket: self.breaker().map(CircuitBreaker::admit).unwrap_or_default(),
-            ..Attempt::default()
-        })
+    /// An attempt that ran without `begin` asks the breaker once it has ended.
+    fn ended(&mut self) {
+        if !std::mem::take(&mut self.running.has_begun) {
+            self.running.call.begin(self.settings.plan(""));
+        }
     }
 
     /// Counts and reports a failure of this class, and gives the wait before the next attempt.
@@ -218,64 +233,52 @@ impl Retries {
     }
 
     fn fail(&mut self, class: ErrorClass, error: Text<'_>) -> Result<Wait, StopReason> {
-        self.ended().failed(self.breaker(), class, false);
-        let elapsed = match &self.first_failure {
-            Some((awaited, blocked)) => awaited.elapsed().max(blocked.elapsed()),
-            None => {
-                let policy = &self.policy;
-                self.first_failure =
-                    Some((Stopwatch::start_for(policy), Stopwatch::start_for(policy)));
-                Duration::ZERO
-            }
-        };
-        let mut step = self.step;
-        let decision = step.failed(&Plan { elapsed, ..self.plan(&self.label()) }, class, error);
-        (self.ran, self.step) = (self.step, step);
-        if let (Ok(wait), Some((awaited, blocked))) = (&decision, &mut self.first_failure) {
-            awaited.before(wait);
-            blocked.before(wait);
-        }
-        decision
+        self.ended();
+        let (call, policy) = (&mut self.running.call, &self.settings.policy);
+        call.clock
+            .get_or_insert_with(|| (Stopwatch::start_for(policy), Stopwatch::start_for(policy)));
+        let mut failure = (Verdict::new(Ending::Failed, Some(class)), error);
+        let wait = call.next(self.settings.plan(&self.settings.label()), &mut failure);
+        wait.ok_or_else(|| failure.0.reason())
     }
 
     /// Reports a recovery if there were retries, refills the budget, and starts afresh.
     pub fn succeeded(&mut self) {
-        self.ended().succeeded(self.breaker());
-        let label = if self.step.has_retried() { self.label() } else { Cow::default() };
-        self.step.succeeded(&self.plan(&label));
+        self.ended();
+        let call = &mut self.running.call;
+        let label = if call.has_retried() { self.settings.label() } else { Cow::default() };
+        call.succeeded(self.settings.plan(&label));
+        call.release();
         self.reset();
     }
 
     /// Starts the count, the backoff and the time afresh, and reports nothing.
     pub fn reset(&mut self) {
-        (self.step, self.ran, self.first_failure) = (Step::START, Step::START, None);
+        (self.running.call.tally, self.running.call.clock) = (Tally::ZERO, None);
     }
 
     /// The retries that it has allowed since it started afresh. Under
     /// [`RetryPolicy::lambda`] it counts both lanes.
     #[must_use]
     pub fn retry_count(&self) -> u32 {
-        self.step.0.total()
+        self.running.call.tally.counts().total()
     }
+}
 
-    fn breaker(&self) -> Option<&CircuitBreaker> {
-        self.breaker.as_deref().map(Deref::deref)
-    }
-
+impl Settings {
     fn label(&self) -> Cow<'_, str> {
         match &self.name {
             Some(name) => Cow::Borrowed(name),
-            None => format!("{}:{}", self.created_at.file(), self.created_at.line()).into(),
+            None => format!("{}:{}", self.site.module, self.line).into(),
         }
     }
 
     fn plan<'a>(&'a self, label: &'a str) -> Plan<'a> {
-        let site = Site::new(self.created_at.file(), "", Place::Unknown);
         Plan {
-            policy: &self.policy,
+            name: Some(label),
             budget: self.budget.as_deref().map(Deref::deref),
-            breaker: self.breaker(),
-            ..Plan::new(Site { name: Some(label), level: self.level, ..site })
+            breaker: self.breaker.as_deref().map(Deref::deref),
+            ..Plan::new(&self.policy, &self.site)
         }
     }
 }
@@ -283,8 +286,8 @@ impl Retries {
 impl fmt::Debug for Retries {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Retries")
-            .field("name", &self.label())
-            .field("policy", &self.policy)
+            .field("name", &self.settings.label())
+            .field("policy", &self.settings.policy)
             .field("retry_count", &self.retry_count())
             .finish_non_exhaustive()
     }

@@ -1,6 +1,6 @@
 use crate::random::{self, YEAR};
 use proptest::prelude::*;
-use retry_runtime::__private::{Counts, Place, Plan, Site, Step, Text};
+use retry_runtime::__private::{self as private, Counts};
 use retry_runtime::ErrorClass::{Permanent, RetryAfter, Throttled, Transient};
 use retry_runtime::StopReason::{self, MaxElapsed, RetriesExhausted, RetryAfterTooLong};
 use retry_runtime::{ErrorClass, RetryPolicy};
@@ -16,10 +16,9 @@ fn decide(
     class: ErrorClass,
     random: fn(u64) -> u64,
 ) -> Result<(Duration, Counts), StopReason> {
-    let site = Site::new(module_path!(), "decide", Place::Unknown);
-    let (plan, mut step) = (Plan { policy, elapsed, random, ..Plan::new(site) }, Step(counts));
-    let wait = step.failed(&plan, class, Text::Plain("failed"))?;
-    Ok((wait.duration(), step.0))
+    let retry = private::decide(policy, counts, class, random)?;
+    let is_in_time = !private::is_too_old(policy, elapsed.saturating_add(retry.delay));
+    is_in_time.then_some((retry.delay, retry.counts)).ok_or(MaxElapsed)
 }
 
 /// The waits in seconds when the classes come in order, the last one for ever.

@@ -3,8 +3,8 @@
 use std::error::Error;
 
 pub(crate) use retry_runtime::__private::{
-    Counts, Plan, Registered, Reporter, Step, Text, caught, chain_class, class_of_type,
-    marked_class, redacted, scrubbed,
+    Counts, Registered, Text, caught, chain_class, class_of_type, decide, is_too_old, marked_class,
+    random, redacted, scrubbed,
 };
 
 /// An error's message, followed by its causes.

@@ -1,9 +1,9 @@
-//! Takes the same step for an event as the attributes take for a call.
+//! Asks the policy what follows an event's failure, as the attributes do for a call.
 
 use crate::Condition;
 use crate::fault::Fault;
 use crate::report::{self, Subject};
-use crate::runtime_private::{Counts, Plan, Reporter, Step, Text};
+use crate::runtime_private::{Counts, decide, is_too_old, random};
 use retry_runtime::{ErrorClass, RetryPolicy, StopReason};
 use std::time::Duration;
 
@@ -17,16 +17,15 @@ pub(crate) struct EventRetries<'a> {
 }
 
 impl EventRetries<'_> {
-    fn plan(&self, age: Duration) -> Plan<'_, &Self> {
-        Plan { policy: self.policy, elapsed: age, ..Plan::new(self) }.with_age_limit()
-    }
-
     pub(crate) fn is_too_old(&self, age: Duration) -> bool {
-        self.plan(age).is_overdue()
+        is_too_old(self.policy, age)
     }
 
     pub(crate) fn succeeded(&self) {
-        Step(self.counts).succeeded(&self.plan(Duration::ZERO));
+        let Counts { retries, throttles } = self.counts;
+        if retries > 0 || throttles > 0 {
+            report::recovered(self.function, self.request_id, (retries, throttles));
+        }
     }
 
     /// The wait before the next attempt and the new counts, or why there is no next attempt.
@@ -36,9 +35,8 @@ impl EventRetries<'_> {
         class: ErrorClass,
         error: &str,
     ) -> Result<(Duration, Counts), Condition> {
-        let mut step = Step(self.counts);
-        let wait = step.failed(&self.plan(age), class, Text::Plain(error)).map_err(condition)?;
-        Ok((wait.duration(), step.0))
+        let retry = decide(self.policy, self.counts, class, random);
+        self.reported(retry.map(|retry| (retry.delay, retry.counts)), age, None, error)
     }
 
     /// [`failed`](Self::failed) for a broker's message. The broker counts every delivery, so a
@@ -51,47 +49,43 @@ impl EventRetries<'_> {
         longest_wait: Duration,
         fault: &Fault,
     ) -> Result<Duration, Condition> {
-        let (mut step, mut plan) = (Step(self.counts), self.plan(age));
-        plan.deadline = plan.deadline.into_iter().chain(age_limit).min();
-        let counted = step.propose(&plan, ErrorClass::Transient, false);
-        let mut proposal = step.propose(&plan, fault.class, false).and(counted);
-        let mut asked = Duration::ZERO;
-        if let Ok(retry) = &mut proposal {
-            asked = retry.event::<()>(None).delay();
-            if let ErrorClass::RetryAfter(hint) = fault.class {
-                asked = asked.max(hint);
-            }
-            retry.set_delay(asked.min(longest_wait));
+        let retry = decide(self.policy, self.counts, fault.class, random).and(decide(
+            self.policy,
+            self.counts,
+            ErrorClass::Transient,
+            random,
+        ));
+        let mut asked = retry.map_or(Duration::ZERO, |retry| retry.delay);
+        if let ErrorClass::RetryAfter(hint) = fault.class {
+            asked = asked.max(hint);
         }
-        let error = Text::Plain(fault.for_log());
-        let wait = step.take(&plan, proposal, error).map_err(condition)?;
+        let retry = retry.map(|retry| (asked.min(longest_wait), retry.counts));
+        let (wait, _) = self.reported(retry, age, age_limit, fault.for_log())?;
         if asked > longest_wait {
             report::wait_cut(self.function, self.request_id, asked);
         }
-        Ok(wait.duration())
-    }
-}
-
-impl Reporter for &EventRetries<'_> {
-    fn retrying(self, _: &RetryPolicy, counts: Counts, delay: Duration, error: Text<'_>) {
-        let counts = (counts.retries, counts.throttles);
-        report::retrying(self.function, self.request_id, counts, delay, &error.to_string());
+        Ok(wait)
     }
 
-    fn recovered(self, counts: &Counts) {
-        report::recovered(self.function, self.request_id, (counts.retries, counts.throttles));
-    }
-
-    fn gave_up(self, _: &RetryPolicy, _: Counts, reason: StopReason, error: Text<'_>) {
-        let subject = Subject::event(self.request_id);
-        report::gave_up(self.function, subject, 1, condition(reason), &error.to_string());
-    }
-}
-
-/// Lambda's name for a reason to stop.
-fn condition(reason: StopReason) -> Condition {
-    match reason {
-        StopReason::MaxElapsed => Condition::EventAgeExceeded,
-        _ => Condition::RetriesExhausted,
+    /// Reports the retry, or that there is none. No wait may end after the event has grown too old.
+    fn reported(
+        &self,
+        retry: Result<(Duration, Counts), StopReason>,
+        age: Duration,
+        age_limit: Option<Duration>,
+        error: &str,
+    ) -> Result<(Duration, Counts), Condition> {
+        let is_late = |end| self.is_too_old(end) || age_limit.is_some_and(|limit| end >= limit);
+        let condition = match retry {
+            Ok((wait, _)) if is_late(age.saturating_add(wait)) => Condition::EventAgeExceeded,
+            Ok((wait, counts)) => {
+                let lanes = (counts.retries, counts.throttles);
+                report::retrying(self.function, self.request_id, lanes, wait, error);
+                return Ok((wait, counts));
+            }
+            Err(_) => Condition::RetriesExhausted,
+        };
+        report::gave_up(self.function, Subject::event(self.request_id), 1, condition, error);
+        Err(condition)
     }
 }

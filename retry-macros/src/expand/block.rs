@@ -52,7 +52,7 @@ pub(crate) fn rewrite(
     let mut constants = Constants::named(prefix.clone());
     let generics = &block.empty.generics;
     let signature: Signature = parse_quote!(fn block #generics ());
-    Plan::new(&attribute, Some(&signature), runtime, &mut constants)?;
+    Plan::new(&attribute, Some(&signature), true, runtime, &mut constants)?;
 
     let (start, strategy) = (block.empty.impl_token.span, format_ident!("{strategy:?}"));
     let methods = retried(&mut block);

@@ -27,7 +27,7 @@ pub(crate) fn rewrite(input: TokenStream) -> Result<TokenStream> {
     if !is_async {
         attribute.check_blocking()?;
     }
-    let plan = Plan::new(&attribute, None, runtime, &mut Constants::default())?;
+    let plan = Plan::new(&attribute, None, true, runtime, &mut Constants::default())?;
     let body = Body {
         block: group(Delimiter::Brace, span, code!(; #statements)),
         result: result.as_ref().map_or_else(|| code!(_), ToTokens::to_token_stream),

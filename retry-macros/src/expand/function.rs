@@ -26,7 +26,9 @@ pub(crate) fn rewrite(
     if !shape.is_async() {
         attribute.check_blocking()?;
     }
-    let mut plan = Plan::new(attribute, Some(&function.signature), runtime, constants)?;
+    let is_returned = matches!(shape, Shape::Future(_));
+    let mut plan =
+        Plan::new(attribute, Some(&function.signature), is_returned, runtime, constants)?;
     let mut statements = body.block.stream();
     let keeps_in_span = !options.keep.is_empty() && instrument::is_instrumented(&statements);
     if keeps_in_span {

@@ -1,13 +1,10 @@
 //! The last stage: writes the code. Each macro starts here, and `template` has the loop.
 
-mod attempt;
 mod block;
 mod call;
-mod decision;
-mod ending;
 mod expression;
 mod function;
-mod hedge;
+mod hooks;
 mod plan;
 mod restore;
 mod template;

@@ -5,22 +5,21 @@ use crate::model::attribute::{Attribute, Strategy};
 use crate::model::options::{Key, Options, Written};
 use crate::tokens::{Runtime, at, code};
 use crate::words::Words;
-use proc_macro2::{Literal, TokenStream};
+use proc_macro2::{Literal, Span, TokenStream};
 use quote::{ToTokens, format_ident, quote_spanned};
 use syn::ext::IdentExt;
-use syn::{Error, Expr, ExprLit, ExprUnary, FnArg, Ident, Lit, Pat, Result, Signature, UnOp};
+use syn::{
+    Error, Expr, ExprLit, ExprPath, ExprUnary, FnArg, Ident, Lit, Pat, PatType, ReceiverKind,
+    Result, Signature, Type, UnOp,
+};
 
 /// What is settled before the first attempt. The constant `__RETRY` holds all that is known at
 /// compile time.
 pub(crate) struct Plan {
     /// Items and statements that run once for each call.
     pub settings: TokenStream,
-    /// Statements that run once too, but inside the future that a plain `fn` returns.
-    pub borrows: TokenStream,
     /// An expression of type `&RetryPolicy`, if the policy is not the one in `__RETRY`.
     pub policy: Option<TokenStream>,
-    /// Whether the policy may have a time limit.
-    pub timed: bool,
     /// Whether it is a function that is retried, not an expression.
     pub is_function: bool,
     pub is_method: bool,
@@ -49,9 +48,11 @@ impl Constants {
 }
 
 impl Plan {
+    /// `outlives_arguments` is true of the future that a plain `fn` returns.
     pub(crate) fn new(
         attribute: &Attribute,
         signature: Option<&Signature>,
+        outlives_arguments: bool,
         runtime: Runtime<'_>,
         constants: &mut Constants,
     ) -> Result<Self> {
@@ -78,76 +79,72 @@ impl Plan {
             }
         }
 
-        let (mut settings, site) = site(options, signature, runtime)?;
-        let mut constant = code!(#runtime::Plan::new(#site));
+        let mut declared = code!(#runtime::Declared::NO_POLICY);
         if strategy.is_constant() {
-            let policy = constants.share("policy", &runtime.public("RetryPolicy"), base);
-            // Without the variable, rustc would promote the policy and evaluate it as a second constant.
-            constant =
-                code!(#runtime::Plan { policy: &{ let __value = #policy; __value }, ..#constant });
+            declared = constants.share("policy", &runtime.public("RetryPolicy"), base);
             base = code!(__RETRY.policy);
         }
-        settings.extend(code!(const __RETRY: &#runtime::Plan<'static> = &#constant;));
+        let mut settings = declaration(&declared, options, signature, runtime)?;
 
-        let (mut policy, mut borrows) = (None, TokenStream::new());
-        if !strategy.is_constant() && at_run_time.is_empty() && is_shared(&values[0], signature) {
-            let (span, shared) = (at(&values[0]), &values[0]);
-            let root = runtime.root(span);
-            borrows = quote_spanned!(span=> let __policy: &#root::RetryPolicy = &(#shared););
-            policy = Some(code!(__policy));
+        let mut policy = None;
+        if !strategy.is_constant()
+            && at_run_time.is_empty()
+            && is_shared(&values[0], signature, outlives_arguments)
+        {
+            let (span, shared, runtime) = (at(&values[0]), &values[0], runtime.at(at(&values[0])));
+            policy = Some(quote_spanned!(span=> #runtime::policy(&(#shared))));
         } else if !strategy.is_constant() || !at_run_time.is_empty() {
             settings.extend(code!(let __policy = #base #at_run_time;));
             policy = Some(code!(&__policy));
         }
-        for (key, variable) in [(Key::Timeout, code!(__timeout)), (Key::Hedge, code!(__hedge))] {
+        for key in [Key::Timeout, Key::Hedge, Key::Deadline] {
             let Some(option) = options.get(key) else { continue };
-            let value = setting(option, runtime, constants)?;
-            settings.extend(code!(let #variable: ::core::time::Duration = #value;));
+            let name =
+                format_ident!("__{}", option.spec.name.to_uppercase(), span = Span::mixed_site());
+            let (value, duration) = (&option.value, code!(::core::time::Duration));
+            settings.extend(if is_constant(value) {
+                let value =
+                    constants.share(option.spec.name, &duration, interval(value, runtime, false)?);
+                code!(const #name: #duration = #value;)
+            } else {
+                let kind = (key != Key::Deadline).then(|| code!(: #duration));
+                code!(#[allow(non_snake_case)] let #name #kind = #value;)
+            });
         }
-        if let Some(option) = options.get(Key::Deadline) {
-            let value = setting(option, runtime, constants)?;
-            settings.extend(code!(let __deadline = #value;));
-        }
-        let timed = !strategy.is_constant() || options.has(Key::MaxElapsed);
         let (is_function, is_method) = (signature.is_some(), is_method(signature));
-        Ok(Self { settings, borrows, policy, timed, is_function, is_method })
+        Ok(Self { settings, policy, is_function, is_method })
     }
 }
 
-/// A constant `Site`, and the items that it needs.
-fn site(
+/// The constant `__RETRY`, and the item whose path tells where the function is.
+fn declaration(
+    policy: &TokenStream,
     options: &Options,
     signature: Option<&Signature>,
     runtime: Runtime<'_>,
-) -> Result<(TokenStream, TokenStream)> {
-    let (mut items, mut fields) = (TokenStream::new(), Vec::new());
-    // A constant cannot name `Self`, so a method's place is filled in at each use.
-    let mut place = code!(#runtime::Place::Unknown);
-    if !is_method(signature) {
-        items = code!(
-            enum __RetrySite {}
-        );
-        place = code!(#runtime::Place::Item(::core::any::type_name::<__RetrySite>));
+) -> Result<TokenStream> {
+    if let Some(Written { value: name @ Expr::Lit(ExprLit { lit, .. }), .. }) =
+        options.get(Key::Name)
+        && !matches!(lit, Lit::Str(_))
+    {
+        return Err(Error::new_spanned(name, r#"write this as in `name = "load_user"`"#));
     }
-    match options.get(Key::Name).map(|name| &name.value) {
-        Some(name @ Expr::Lit(ExprLit { lit: Lit::Str(_), .. })) => {
-            fields.push(code!(name: ::core::option::Option::Some(#name)));
-        }
-        Some(name @ Expr::Lit(_)) => {
-            return Err(Error::new_spanned(name, r#"write this as in `name = "load_user"`"#));
-        }
-        _ => {}
-    }
-    if let Some(option) = options.get(Key::Level) {
-        let (levels, level) = (runtime.public("LogLevel"), level(&option.value)?);
-        fields.push(code!(level: #levels::#level));
-    }
+    let level =
+        options.get(Key::Level).map(|option| level(&option.value)).transpose()?.map(|level| {
+            let levels = runtime.public("LogLevel");
+            code!(.level(#levels::#level))
+        });
     let function = signature.map(|named| named.ident.unraw().to_string()).unwrap_or_default();
-    let site = code!(#runtime::Site::new(::core::module_path!(), #function, #place));
-    Ok((
-        items,
-        if fields.is_empty() { site } else { code!(#runtime::Site { #(#fields,)* ..#site }) },
-    ))
+    // Without the variable, rustc would promote the value and evaluate it as a second constant.
+    Ok(code! {
+        enum __RetrySite {}
+        const __RETRY: &#runtime::Declared = &{
+            let __value = #runtime::Declared::new(
+                #policy, ::core::module_path!(), #function, ::core::any::type_name::<__RetrySite>,
+            ) #level;
+            __value
+        };
+    })
 }
 
 fn is_method(signature: Option<&Signature>) -> bool {
@@ -184,25 +181,36 @@ fn copied(strategy: Strategy, policy: &Expr, runtime: Runtime<'_>) -> Result<Tok
     Ok(quote_spanned!(span=> <#root::RetryPolicy as ::core::clone::Clone>::clone(&(#policy))))
 }
 
-/// Whether `policy` is a `const` or a `static`, or a field of one. Nothing can change it during the
-/// call, so the call can borrow it.
-fn is_shared(policy: &Expr, signature: Option<&Signature>) -> bool {
-    match policy {
-        Expr::Group(inner) => is_shared(&inner.expr, signature),
-        Expr::Paren(inner) => is_shared(&inner.expr, signature),
-        Expr::Reference(inner) => is_shared(&inner.expr, signature),
-        Expr::Field(inner) => is_shared(&inner.base, signature),
-        Expr::Unary(ExprUnary { op: UnOp::Deref(_), expr, .. }) => is_shared(expr, signature),
-        Expr::Path(path) => path.path.segments.last().is_some_and(|last| {
-            let name = last.ident.to_string();
-            let is_argument = signature
-                .is_some_and(|signature| Words::of(signature.inputs.to_token_stream()).has(&name));
-            name.starts_with(char::is_uppercase)
-                && !name.contains(char::is_lowercase)
-                && !is_argument
-        }),
-        _ => false,
-    }
+/// Whether nothing can change `policy` during the call, so that the call need not copy it: it is in
+/// a `const` or a `static`, or behind an argument that is a shared reference.
+fn is_shared(policy: &Expr, signature: Option<&Signature>, outlives_arguments: bool) -> bool {
+    let inner = match policy {
+        Expr::Group(inner) => &inner.expr,
+        Expr::Paren(inner) => &inner.expr,
+        Expr::Reference(inner) => &inner.expr,
+        Expr::Field(inner) => &inner.base,
+        Expr::Unary(ExprUnary { op: UnOp::Deref(_), expr, .. }) => expr,
+        Expr::Path(ExprPath { path, .. }) => {
+            let mut inputs = signature.into_iter().flat_map(|signature| &signature.inputs);
+            let is_borrowed = inputs.find_map(|input| match input {
+                FnArg::Receiver(receiver) => (path.is_ident("self"))
+                    .then_some(matches!(receiver.kind, ReceiverKind::Reference(_, _, None))),
+                FnArg::Typed(PatType { pat, ty, .. }) => match &**pat {
+                    Pat::Ident(binding) if path.is_ident(&binding.ident) => Some(
+                        binding.mutability.is_none()
+                            && matches!(&**ty, Type::Reference(of) if of.mutability.is_none()),
+                    ),
+                    _ => None,
+                },
+            });
+            let name = path.segments.last().map(|last| last.ident.to_string()).unwrap_or_default();
+            let is_item =
+                name.starts_with(char::is_uppercase) && !name.contains(char::is_lowercase);
+            return is_borrowed.map_or(is_item, |is_borrowed| is_borrowed && !outlives_arguments);
+        }
+        _ => return false,
+    };
+    is_shared(inner, signature, outlives_arguments)
 }
 
 /// The call to the policy's constructor. It has the span of the last value: each value is checked

@@ -8,7 +8,7 @@
 //!     let mut spare = probe(&slot).retry_spare(..); // before_attempt
 //!     let name = slot;
 //!     async { BODY }.await;
-//!     slot = match spare.take() {                   // before_wait
+//!     slot = match spare.take() {                   // after_hooks
 //!         Some(spare) => spare,
 //!         None => { spare.kept(); name }
 //!     };
@@ -27,26 +27,21 @@ use quote::{format_ident, quote_spanned};
 #[derive(Default)]
 pub(crate) struct Restore {
     pub before_loop: TokenStream,
-    /// `lend` gives the arguments their own names before the breaker is asked, because the option
-    /// `breaker` may name one. `take_back` then returns them to their slots.
-    pub lend: TokenStream,
-    pub take_back: TokenStream,
     pub before_attempt: TokenStream,
     /// Inside the attempt, ahead of the body. A mutable borrow here makes the attempt capture
     /// `&mut T` rather than `&T`, which would need `T: Sync` to be sent.
     pub in_attempt: TokenStream,
     pub before_hooks: TokenStream,
-    pub before_wait: TokenStream,
     pub after_hooks: TokenStream,
 }
 
 impl Restore {
     /// `may_retry` is an expression that is false in an attempt known to be the last.
-    /// It is `None` under `hedge`.
     pub(crate) fn new(
         bindings: &Bindings,
         runtime: Runtime<'_>,
-        may_retry: Option<&TokenStream>,
+        is_hedged: bool,
+        may_retry: impl Fn() -> TokenStream,
     ) -> Self {
         let mut restore = Self::default();
         for (index, binding) in bindings.all.iter().enumerate() {
@@ -60,9 +55,10 @@ impl Restore {
             }
             let in_attempt = match (binding.kind, mutability) {
                 (Kind::Owned, _) => {
-                    match may_retry {
-                        Some(needed) => restore.owned(binding, index, &attributes, runtime, needed),
-                        None => restore.hedged(binding, index, &attributes, runtime),
+                    if is_hedged {
+                        restore.hedged(binding, index, &attributes, runtime);
+                    } else {
+                        restore.owned(binding, index, &attributes, runtime, &may_retry());
                     }
                     continue;
                 }
@@ -127,7 +123,7 @@ impl Restore {
         self.before_attempt.extend(code!(#attributes let mut #spare = #cloned;));
 
         if in_place {
-            let point = if *read_by_hooks { &mut self.before_hooks } else { &mut self.before_wait };
+            let point = if *read_by_hooks { &mut self.before_hooks } else { &mut self.after_hooks };
             point.extend(code! {
                 match #spare.take() {
                     ::core::option::Option::Some(__spare) => #slot = __spare,
@@ -138,34 +134,27 @@ impl Restore {
         }
 
         self.before_loop.extend(code!(#attributes let mut #slot = #outer;));
-        if binding.read_by_breaker {
-            self.lend
-                .extend(code!(#attributes #[allow(unused_mut)] let #mutability #name = #slot;));
-            self.take_back.extend(code!(#attributes { #slot = #name; };));
-        }
-        // A `mut` argument is `Clone`, so the attempt can own it.
-        let (point, restored) = match mutability {
-            Some(_) => (&mut self.in_attempt, code!(#spare.restored())),
-            None => (
-                &mut self.before_attempt,
-                code! {
-                    match #spare.take() {
-                        ::core::option::Option::Some(__spare) => __spare,
-                        #[allow(unreachable_code)]
-                        ::core::option::Option::None => { #spare.kept(); #name }
-                    }
-                },
-            ),
+        self.before_attempt.extend(code!(#attributes let #name = #slot;));
+        let restored = if mutability.is_some() {
+            // A `mut` argument is `Clone`, so the attempt can own it. Only an option may need the `mut`.
+            let optional = read_by_hooks.then(|| code!(#[allow(unused_mut)]));
+            self.in_attempt.extend(code!(#attributes #optional let #mutability #name = #name;));
+            code!(#spare.restored())
+        } else {
+            code! {
+                match #spare.take() {
+                    ::core::option::Option::Some(__spare) => __spare,
+                    #[allow(unreachable_code)]
+                    ::core::option::Option::None => { #spare.kept(); #name }
+                }
+            }
         };
-        // The `mut` may be needed only by an option, and not by the body.
-        let optional = read_by_hooks.then(|| code!(#[allow(unused_mut)]));
-        point.extend(code!(#attributes #optional let #mutability #name = #slot;));
         if *read_by_hooks {
             self.before_hooks
                 .extend(code!(#attributes #[allow(unused_mut)] let #mutability #name = #restored;));
             self.after_hooks.extend(code!(#attributes { #slot = #name; };));
         } else {
-            self.before_wait.extend(code!(#attributes { #slot = #restored; };));
+            self.after_hooks.extend(code!(#attributes { #slot = #restored; };));
         }
     }
 }

@@ -1,178 +1,247 @@
-//! Writes the retry loop.
+//! Writes the retry loop. It restores the arguments, runs the body and runs the user's closures. All
+//! else is done by the runtime's `Call`. `snapshots/` has whole examples.
 //!
 //! ```text
-//! #[fixed_delay_retry(4, "10s")]      async fn load(id: u64) -> R {
-//! async fn load(id: u64) -> R {           const PLAN: &Plan = &Plan { fixed_delay(4, "10s"), .. };
-//!     BODY                                let mut step = Step::START;
-//! }                                       loop {
-//!                                             let wait = {
-//!                                                 let failure = match judge(async { BODY }.await) {
-//!                                                     Ok(result) => return result,
-//!                                                     Err(failure) => failure,
-//!                                                 };
-//!                                                 match step.failed(PLAN, class, text) {
-//!                                                     Ok(wait) => wait,
-//!                                                     Err(reason) => return from_failure(failure),
-//!                                                 }
-//!                                             };
-//!                                             wait.await;
-//!                                         }
-//!                                     }
+//! let mut call = Call::start(CLOCK);
+//! loop {
+//!     let wait = {
+//!         call.begin(PLAN);
+//!         let outcome = call.attempt(async { BODY }).await;
+//!         let mut failure = match judge(outcome) {
+//!             Ok(value) => { call.succeeded(PLAN); return Ok(value); }
+//!             Err(failure) => failure,
+//!         };
+//!         HOOKS;
+//!         let Some(wait) = call.next(PLAN, &mut failure) else { return failure.into_result() };
+//!         wait
+//!     };
+//!     wait.await;
+//! }
 //! ```
 //!
-//! The inner block drops the error before the wait, so the error need not be `Send`. The options'
-//! code comes from `attempt`, `decision` and `ending`, in that order. Without options, both
-//! matches are one call of the runtime's `settle`.
+//! The inner block drops the error before the wait, so the error need not be `Send`. A line that no
+//! option needs is left out.
 
 use crate::expand::call::{Call, renamed};
+use crate::expand::hooks;
 use crate::expand::restore::Restore;
-use crate::expand::{attempt, decision, ending, hedge};
-use crate::model::options::Key;
+use crate::model::options::{Form, Key, Written};
+use crate::model::result::{error_may_borrow, for_signature};
 use crate::tokens::{at, code};
 use proc_macro2::TokenStream;
 use quote::quote_spanned;
 
 pub(crate) fn attempts(call: &Call<'_>) -> TokenStream {
     let Call { options, runtime, .. } = call;
-    let policy = call.policy();
     // Progress can start the count again, so no attempt is known to be the last.
-    let may_retry =
-        if options.has(Key::Progress) { code!(true) } else { code!(__step.may_retry(#policy)) };
-    let is_hedged = options.has(Key::Hedge);
-    let restore = Restore::new(call.bindings, *runtime, (!is_hedged).then_some(&may_retry));
-    let Restore { before_loop, lend, take_back, .. } = &restore;
+    let may_retry = || {
+        let policy = call.policy();
+        if options.has(Key::Progress) { code!(true) } else { code!(__call.may_retry(#policy)) }
+    };
+    let restore = Restore::new(call.bindings, *runtime, options.has(Key::Hedge), may_retry);
+    let Restore { before_loop, before_attempt, before_hooks, after_hooks, .. } = &restore;
 
-    let state = state(call);
-    let context = options.context.as_ref().map(|name| {
-        let optional = (options.inherited || is_hedged).then(|| code!(#[allow(unused_variables)]));
-        let context = call.context();
-        code!(#optional let #name = &#context;)
+    let (state, context) = (state(call), context(call));
+    let begin = options.has_any(&[Key::Timeout, Key::Deadline, Key::Breaker]).then(|| {
+        let plan = call.plan_with(&[Key::Timeout, Key::Breaker]);
+        code!(__call.begin(#plan);)
     });
-    let begin = attempt::begin(call);
-    let run = if is_hedged {
-        hedge::race(call, &restore, &judge(call))
+    let attempt = if options.has(Key::Hedge) {
+        let race = race(call, &restore);
+        code!(#begin #race)
     } else {
-        let Restore { before_attempt, in_attempt, before_hooks, .. } = &restore;
-        let (work, awaited) =
-            (attempt::work(call, in_attempt), call.is_async.then(|| code!(.await)));
-        let outcome = attempt::outcome(call, code!(#work #awaited));
-        code!(#before_attempt #outcome #before_hooks)
+        let attempt = attempt(call, &restore.in_attempt);
+        let judge = looks_at_failure(call).then(|| judge(call));
+        code!(#before_attempt #begin let __outcome = #attempt; #before_hooks #judge)
     };
-    let (label, rest) = if is_settled_by_runtime(call) {
-        (None, settle(call, &restore))
-    } else {
-        let judge = (!is_hedged).then(|| judge(call));
-        let ran = ending::can_stop_late(call) && !call.is_gated();
-        let (ran, decide) = (ran.then(|| code!(let __ran = __step;)), decision::decide(call));
-        let (label, retry_or_stop) = ending::retry_or_stop(call, &restore);
-        (label, code!(#judge #ran #decide #retry_or_stop))
-    };
-    let wait = match (options.has(Key::Cancel), call.is_async) {
+    let next = if looks_at_failure(call) { hooks::next(call) } else { settle(call) };
+    let wait = match (hooks::waits_with_failure(call), call.is_async) {
         (true, _) => None,
         (false, true) => Some(code!(__wait.await;)),
         (false, false) => Some(code!(__wait.block();)),
     };
     code! {
-        let mut __step = #runtime::Step::START;
         #state
         #before_loop
         loop {
-            let __wait = #label {
-                #context
-                #lend #begin #take_back
-                #run
-                #rest
-            };
+            let __wait = { #context #attempt #next #after_hooks __wait };
             #wait
         }
     }
 }
 
-/// Whether all is known at compile time, and no option runs code after an attempt.
-fn is_settled_by_runtime(Call { options, plan, .. }: &Call<'_>) -> bool {
-    let is_in_constant =
-        |key| matches!(key, Key::Multiplier | Key::Jitter | Key::MaxRetryAfter | Key::Level);
-    plan.policy.is_none()
-        && options.context.is_none()
-        && !options.catch_panics
-        && options.written.iter().all(|option| is_in_constant(option.spec.key))
-}
-
-/// The end of the attempt's block as one call. The runtime does there what `judge`, `decide` and
-/// `retry_or_stop` would write out, which saves a fifth of the time to check the function.
-fn settle(call: &Call<'_>, Restore { before_wait, .. }: &Restore) -> TokenStream {
-    // A return type that is not a `Result` causes an error in each argument below. They all get the
-    // same span, so that rustc reports only one.
-    let (runtime, span) = (call.runtime, call.body.span);
-    let placed = runtime.at(span);
-    let (probe, mut classifier) = decision::class_probe(call, "classifier");
-    classifier.set_span(span);
-    let owner = if call.plan.is_method {
-        code!(::core::option::Option::Some(::core::any::type_name::<Self>))
-    } else {
-        code!(::core::option::Option::None)
-    };
-    let settled = quote_spanned! {span=>
-        #placed::Outcome::settle(
-            __probe.#classifier(), __probe.retry_describer(), __outcome, &mut __step, __RETRY, #owner
-        )
-    };
-    let wait = code! {
-        match #settled {
-            (::core::option::Option::None, __wait) => __wait,
-            (::core::option::Option::Some(__result), _) => return __result,
-        }
-    };
-    let end =
-        if before_wait.is_empty() { wait } else { code!(let __wait = #wait; #before_wait __wait) };
-    code!(let __probe = #probe(&__outcome); #end)
-}
-
-/// Statements that return `__outcome` if it is a success, and else bind `__failure` and `__class`.
-fn judge(call: &Call<'_>) -> TokenStream {
-    let (judged, succeeded) = (attempt::judged(call), decision::succeeded(call));
-    let failed = decision::failed(call);
-    code! {
-        let __failure = match #judged {
-            ::core::result::Result::Ok(__result) => { #succeeded return __result; }
-            ::core::result::Result::Err(__failure) => __failure,
-        };
-        #failed
-    }
-}
-
-/// The variables that the options keep from one attempt to the next.
+/// The call, and what the options keep beside it.
 fn state(call: &Call<'_>) -> TokenStream {
     let Call { options, runtime, is_async, .. } = call;
-    let (policy, none) = (call.policy(), code!(::core::option::Option::None));
-    let mut state = call.plan.borrows.clone();
-    if let Some(deadline) = options.get(Key::Deadline) {
+    let clock = if let Some(deadline) = options.get(Key::Deadline) {
         let (span, runtime) = (at(&deadline.value), runtime.at(at(&deadline.value)));
-        state.extend(
-            quote_spanned!(span=> let mut __clock = #runtime::Deadline::start(__deadline);),
-        );
-        state.extend(code!(let mut __last = #none;));
+        Some(quote_spanned!(span=> #runtime::Deadline::start(__DEADLINE)))
     } else if options.has(Key::MapErr) {
-        state.extend(code!(let mut __clock = #runtime::Stopwatch::<#is_async>::start();));
-    } else if call.plan.timed {
-        state
-            .extend(code!(let mut __clock = #runtime::Stopwatch::<#is_async>::start_for(#policy);));
-    }
-    if call.is_gated() {
-        state.extend(code!(let mut __ran = __step;));
-    }
-    if call.may_be_routine() {
-        state.extend(code!(let mut __is_routine = true;));
-    }
-    if options.has(Key::Hedge) && options.has(Key::Cancel) {
-        state.extend(code!(let mut __has_fired = false;));
-    }
+        Some(code!(#runtime::Stopwatch::<#is_async>::start()))
+    } else {
+        let policy = call.plan.policy.as_ref().map(|own| renamed(own, call.outer_receiver));
+        let policy = policy.or(options.has(Key::MaxElapsed).then(|| code!(&__RETRY.policy)));
+        policy.map(|policy| code!(#runtime::Stopwatch::<#is_async>::start_for(#policy)))
+    };
+    let mut state = if clock.is_none() && !is_guarded(call) {
+        code!(let mut __call = #runtime::Call::PLAIN;)
+    } else {
+        let part =
+            |keys, name| if options.has_any(keys) { code!(#runtime::#name) } else { code!(()) };
+        let limit = part(&[Key::Timeout, Key::Deadline], code!(Timed));
+        let (breaker, catches) = (part(&[Key::Breaker], code!(Ticket)), options.catch_panics);
+        let clock = clock.unwrap_or_else(|| code!(()));
+        let parts = code!(#runtime::Using<_, #limit, #breaker, #catches>);
+        code!(let mut __call = #runtime::Call::<#parts>::start(#clock);)
+    };
     if options.context.is_some() {
-        state.extend(code!(let mut __previous = #none;));
+        state.extend(code!(let mut __history = #runtime::History::new();));
     }
     if let Some(progress) = options.get(Key::Progress) {
         let start = renamed(&progress.value, call.outer_receiver);
         state.extend(code!(let mut __progress = #runtime::Progress::new(#start);));
     }
     state
+}
+
+fn context(call: &Call<'_>) -> Option<TokenStream> {
+    let (name, policy) = (call.options.context.as_ref()?, call.policy());
+    let is_optional = call.options.inherited || call.options.has(Key::Hedge);
+    let optional = is_optional.then(|| code!(#[allow(unused_variables)]));
+    Some(code!(#optional let #name = &__history.context(&__call, __RETRY, #policy);))
+}
+
+/// Whether the call runs each attempt itself, because it may refuse it or cut it short.
+fn is_guarded(Call { options, .. }: &Call<'_>) -> bool {
+    options.catch_panics
+        || options.has_any(&[Key::Timeout, Key::Deadline, Key::Breaker, Key::Hedge])
+}
+
+fn looks_at_failure(call @ Call { options, .. }: &Call<'_>) -> bool {
+    let runs_code = |option: &Written| option.spec.form != Form::Setting;
+    is_guarded(call) || options.context.is_some() || options.written.iter().any(runs_code)
+}
+
+/// The body in an async block or a closure, so that `return` and `?` end only the attempt.
+fn body(call: &Call<'_>, first: &TokenStream) -> TokenStream {
+    let (block, capture) = (&call.body.block, call.bindings.all_copied.then(|| code!(move)));
+    if !call.is_async {
+        return code!(#capture || { #first #block });
+    }
+    let typed = call.typed();
+    code!(async #capture { #typed #first #block })
+}
+
+fn attempt(call: &Call<'_>, first: &TokenStream) -> TokenStream {
+    let (runtime, result, body) = (call.runtime, &call.body.result, body(call, first));
+    match (is_guarded(call), call.is_async) {
+        (false, true) => code!(#body.await),
+        (true, true) => code!(__call.attempt(#body).await),
+        (false, false) => code!(#runtime::run::<#result>(#body)),
+        (true, false) => code!(__call.run::<#result>(#body)),
+    }
+}
+
+/// The option `hedge`: a loop that runs the attempts between two waits, and binds `__failure`. The
+/// body is written once, so both attempts have one type and a mistake in it is one error.
+fn race(call: &Call<'_>, restore: &Restore) -> TokenStream {
+    let runtime = call.runtime;
+    let (mut prepare, mut first) = (restore.before_attempt.clone(), restore.in_attempt.clone());
+    if let Some(name) = &call.options.context {
+        let policy = call.policy();
+        prepare.extend(
+            code!(let __context = #runtime::Own(__history.context(&__call, __RETRY, #policy));),
+        );
+        first.extend(code!(#[allow(unused_variables)] let #name = &__context.into_inner();));
+    }
+    let (body, judge, plan) = (body(call, &first), judge(call), call.whole_plan());
+    let timed_plan = call.plan_with(&[Key::Timeout, Key::Budget, Key::Breaker, Key::Name]);
+    let is_cancelled = hooks::has_fired(call).unwrap_or_else(|| code!(false));
+    code! {
+        let mut __failure = {
+            let mut __race = ::core::pin::pin!(#runtime::Race::new(__HEDGE));
+            loop {
+                if __race.needs_body() {
+                    #prepare
+                    __race.as_mut().start(&mut __call, #body);
+                }
+                let ::core::option::Option::Some(__outcome) = __race.as_mut().next(&mut __call).await else {
+                    __race.as_mut().hedge(&mut __call, #is_cancelled, #timed_plan);
+                    continue;
+                };
+                #judge
+                if __race.as_mut().is_decided(&mut __call, #plan, &mut __failure) {
+                    break __failure;
+                }
+            }
+        };
+    }
+}
+
+/// Statements that return `__outcome` if it is a success, and else bind `__failure` with its class.
+fn judge(call: &Call<'_>) -> TokenStream {
+    let (runtime, span) = (call.runtime, call.body.span);
+    // A return type that is no `Result` fails here, so this is placed on that type.
+    let placed = runtime.at(span);
+    let judge = quote_spanned!(span=> #placed::Outcome::judge);
+    let mut judged = if is_guarded(call) {
+        code!(#runtime::Failure::unless_cut(__outcome, #judge))
+    } else {
+        quote_spanned!(span=> #judge(__outcome))
+    };
+    if let Some(is_done) = call.hook(Key::Until, "__value") {
+        judged = code!(#runtime::Failure::until(#judged, |__value| #is_done));
+    }
+    let unnamed = call.plan_with(&[Key::Budget, Key::Breaker]);
+    let mut succeeded = code!(__call.succeeded(#unnamed););
+    if call.options.has(Key::Name) {
+        // A call that succeeds at once reports nothing, so it need not find its name.
+        let named = call.whole_plan();
+        succeeded =
+            code!(if __call.has_retried() { __call.succeeded(#named); } else { #succeeded });
+    }
+    let (made, (probe, found)) =
+        (hooks::made_errors(call), probe(call, &code!(__failure.sample())));
+    let (class, returned) =
+        (hooks::class(call), call.returned(&code!(::core::result::Result::Ok(__value))));
+    code! {
+        let mut __failure = match #judged {
+            ::core::result::Result::Ok(__value) => { #succeeded #returned; }
+            ::core::result::Result::Err(__failure) => __failure,
+        };
+        #made
+        { #probe __failure.read(#found); };
+        #class
+    }
+}
+
+/// `judge` and `next` in one step, where no option stands between them.
+fn settle(call: &Call<'_>) -> TokenStream {
+    let is_constant = call.plan.policy.is_none() && !call.plan.is_method;
+    let plan = if is_constant { code!(__RETRY) } else { call.whole_plan() };
+    let (probe, found) = probe(call, &code!(&__outcome));
+    // A return type that is no `Result` fails in several places here. With one span, that is one error.
+    let settled = quote_spanned!(call.body.span=> __call.settle(#plan, #found, __outcome));
+    code! {
+        #probe
+        let __wait = match #settled {
+            (::core::option::Option::None, __wait) => __wait,
+            (::core::option::Option::Some(__result), _) => return __result,
+        };
+    }
+}
+
+/// A statement that binds a probe of `result`, and the arguments in which it gives what it finds.
+fn probe(call: &Call<'_>, result: &TokenStream) -> (TokenStream, TokenStream) {
+    let (runtime, span) = (call.runtime, call.body.span);
+    let written = syn::parse2(call.body.result.clone()).ok();
+    let (mut probe, mut classifier) = (code!(probe), quote_spanned!(span=> retry_classifier));
+    if written.as_ref().is_some_and(error_may_borrow) {
+        classifier = quote_spanned!(span=> retry_borrowed_classifier);
+    } else if let Some(written) = written.and_then(for_signature) {
+        // Only rustc can see whether an alias elides a lifetime.
+        probe = code!(probe_as::<fn(&()) -> #written, _>);
+    }
+    let found = quote_spanned!(span=> __probe.#classifier(), __probe.retry_describer());
+    (code!(let __probe = #runtime::#probe(#result);), found)
 }

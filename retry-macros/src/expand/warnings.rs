@@ -41,7 +41,7 @@ pub(crate) fn warnings(
         let (span, runtime) = (at(&values[1]), runtime.at(at(&values[1])));
         warnings.extend(quote_spanned! {span=>
             const _: () = #runtime::warning::Backoff::<
-                { #runtime::warning::never_grows(__RETRY.policy) }
+                { #runtime::warning::never_grows(&__RETRY.policy) }
             >::zero_minimum();
         });
     }

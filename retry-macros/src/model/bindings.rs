@@ -43,8 +43,6 @@ pub(crate) struct Binding {
     pub attributes: Vec<Attribute>,
     /// Whether an option may read it after an attempt, so that it must be restored first.
     pub read_by_hooks: bool,
-    /// Whether the option `breaker` reads it, which it does ahead of an attempt too.
-    pub read_by_breaker: bool,
     /// Whether code outside the body may need the `mut`, so that it stays on the declaration too.
     pub stays_mutable: bool,
 }
@@ -91,7 +89,6 @@ impl Bindings {
         let lent_to_on_retry = lent_to_on_retry(options, &declared);
         let hooks = options.hooks().map(|hook| &hook.value);
         let hooks = LazyCell::new(|| Words::of(code!(#(#hooks;)*)));
-        let breaker = options.get(Key::Breaker).map(|of| Words::of(of.value.to_token_stream()));
         let body = LazyCell::new(|| Words::of(body.clone()));
 
         let all_copied = !shared_with_prologue
@@ -138,7 +135,6 @@ impl Bindings {
                     .cloned()
                     .collect(),
                 read_by_hooks: options.has(Key::Fallback) || hooks.names(&written),
-                read_by_breaker: breaker.as_ref().is_some_and(|it| it.names(&written)),
             };
             if name == "self"
                 && needs_renaming(&binding, &body)

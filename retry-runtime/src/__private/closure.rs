@@ -1,7 +1,5 @@
 //! Gives the user's blocks and closures their types.
 
-use crate::StopEvent;
-
 /// Never runs. An async block cannot declare its type, but a `return` ahead of the body fixes it.
 pub fn typed<R>() -> R {
     unreachable!("only called under `if false`")
@@ -17,12 +15,6 @@ pub fn run<R>(body: impl FnOnce() -> R) -> R {
 #[inline]
 pub fn apply<T, R>(value: &T, closure: impl FnOnce(&T) -> R) -> R {
     closure(value)
-}
-
-/// Calls the closure of the option `map_err`.
-#[inline]
-pub fn map_error<E>(error: E, stop: &StopEvent, closure: impl FnOnce(E, &StopEvent) -> E) -> E {
-    closure(error, stop)
 }
 
 /// What `on_retry` may return. Other types are refused, because a future that it returned would be
@@ -50,4 +42,11 @@ pub trait Function {
 
 impl<R> Function for fn() -> R {
     type Output = R;
+}
+
+/// Takes anything that derefs to a policy. A value of another type is one error, however often it
+/// is written.
+#[inline]
+pub fn policy(policy: &crate::RetryPolicy) -> &crate::RetryPolicy {
+    policy
 }

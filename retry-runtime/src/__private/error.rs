@@ -1,11 +1,11 @@
 //! What a [probe](super::probe) finds out about an error: its class and its text.
 
-use super::outcome::{Classifier, Describer, Failure};
 use super::probe::NotElided;
 use super::probe::{
     Choice0, Choice1, Choice2, Choice3, Choice4, Choice5, Choice6, Choice7, Choice8, Choice9,
     Choice10,
 };
+use crate::call::failure::{Classifier, Describer};
 use crate::class::chain::{Link, chain_class, marked_class};
 use crate::class::mark::{AsError, ErrorPointer};
 use crate::class::registry::downcast;
@@ -34,26 +34,18 @@ macro_rules! classes {
         classes!(@$kind $choice $bounds $class);
     )*};
     (@owned $($row:tt)*) => {
-        classes!(@named Sized retry_class retry_field_class retry_classifier $($row)*);
+        classes!(@named Sized retry_field_class retry_classifier $($row)*);
     };
     (@static $($row:tt)*) => {
-        classes!(@named NotElided retry_class retry_field_class retry_classifier $($row)*);
+        classes!(@named NotElided retry_field_class retry_classifier $($row)*);
     };
     (@borrowed $($row:tt)*) => {
-        classes!(@named Sized retry_borrowed_class retry_borrowed_field_class retry_borrowed_classifier $($row)*);
+        classes!(@named Sized retry_borrowed_field_class retry_borrowed_classifier $($row)*);
     };
     (
-        @named $signature:ident $failure:ident $field:ident $result:ident
+        @named $signature:ident $field:ident $result:ident
         $choice:ident [$($bounds:tt)*] $class:expr
     ) => {
-        impl<E: $($bounds)*, U, S: $signature> $choice<'_, Failure<E, U>, S> {
-            #[inline]
-            pub fn $failure(&self) -> ErrorClass {
-                let class: Classifier<E> = $class;
-                self.value().error().and_then(class).unwrap_or(ErrorClass::Transient)
-            }
-        }
-
         impl<E: $($bounds)*> $choice<'_, E> {
             pub fn $field(&self) -> Option<ErrorClass> {
                 let class: Classifier<E> = $class;
@@ -95,13 +87,6 @@ classes! {
 /// Implements the probe's methods that find an error's text, with one row for each choice.
 macro_rules! texts {
     ($($choice:ident [$($bounds:tt)*] $text:expr;)*) => {$(
-        impl<'a, E: $($bounds)*, U> $choice<'a, Failure<E, U>> {
-            #[inline]
-            pub fn retry_text(&self) -> Text<'a> {
-                self.value().text($text)
-            }
-        }
-
         impl<T, E: $($bounds)*, S> $choice<'_, Result<T, E>, S> {
             #[inline]
             pub fn retry_describer(&self) -> Describer<E> {

@@ -12,9 +12,8 @@ mod closure;
 mod constant;
 mod error;
 mod hint;
-mod outcome;
+mod made;
 mod own;
-mod panic;
 mod probe;
 mod progress;
 mod spare;
@@ -25,28 +24,34 @@ pub mod in_block {
     pub use retry_macros::no_retry;
 }
 
-pub use crate::call::decision::Counts;
+pub use crate::breaker::machine::Ticket;
+pub use crate::call::context::History;
+pub use crate::call::decision::{Counts, decide, is_too_old};
+pub use crate::call::failure::{Failure, Outcome};
 pub use crate::call::hedge::Race;
-pub use crate::call::step::{Plan, Step};
+pub use crate::call::panic::caught;
+pub use crate::call::parts::Using;
+pub use crate::call::plan::Declared;
+pub use crate::call::state::Call;
 pub use crate::class::chain::{chain_class, marked_class, variant_class};
 pub use crate::class::registry::{Registered, class_of_type};
-pub use crate::report::Reporter;
+pub use crate::policy::delay::random;
 pub use crate::report::scrub::{redacted, scrubbed};
-pub use crate::report::site::{Place, Site};
 pub use crate::report::text::Text;
 pub use crate::wait::between::{cancellable, has_fired};
 pub use crate::wait::deadline::Deadline;
 pub use crate::wait::stopwatch::Stopwatch;
-pub use crate::wait::timeout::limited;
-pub use closure::{Unit, apply, map_error, run, typed};
+pub use closure::{Unit, apply, policy, run, typed};
 pub use constant::{count, interval, reader};
 pub use error::Argument;
 pub use hint::Hint;
 pub use inventory::submit;
-pub use outcome::{Failure, FromCircuitOpen, FromTimedOut, Outcome};
+pub use made::{FromCircuitOpen, FromTimedOut};
 pub use own::{Hedged, Own};
-pub use panic::{caught, run_caught};
 pub use probe::{probe, probe_as};
 pub use progress::Progress;
 pub use retry_macros::inherit;
 pub use spare::Restorable;
+
+/// The part of a call that has a `timeout` or a `deadline`.
+pub type Timed = Option<crate::wait::timeout::Limit>;

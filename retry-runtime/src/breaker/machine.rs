@@ -56,7 +56,7 @@ enum Phase<T> {
 
 /// Permission to run one attempt. It does not borrow the breaker, which may be a field of a
 /// `&mut self`.
-pub(crate) struct Ticket {
+pub struct Ticket {
     /// The word without its successes. An outcome from an earlier period changes nothing.
     period: u64,
     /// Set if the attempt is a probe. The breaker holds a `Weak` to it, and so can tell when the

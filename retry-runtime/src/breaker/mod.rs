@@ -166,9 +166,9 @@ impl CircuitBreaker {
         self.report(self.machine.succeeded(ticket));
     }
 
-    pub(crate) fn failed(&self, ticket: Ticket) {
+    pub(crate) fn failed(&self, ticket: &mut Ticket) {
         if !ticket.is_void() {
-            self.report(self.machine.failed(ticket, Instant::now()));
+            self.report(self.machine.failed(mem::take(ticket), Instant::now()));
         }
     }
 

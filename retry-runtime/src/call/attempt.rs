@@ -1,43 +1,100 @@
-//! One attempt, as the deadline and the circuit breaker see it.
+//! Runs one attempt under the limits that its call has set.
 
-#![allow(missing_docs, clippy::must_use_candidate, reason = "only `__private` exports this")]
+use super::panic::{Panic, run_caught};
+use super::parts::{Part, Parts};
+use crate::wait::timeout::{TimeLimit, TimedOut};
+use pin_project_lite::pin_project;
+use std::pin::Pin;
+use std::task::{Context, Poll};
 
-use super::reason::StopReason;
-use crate::breaker::CircuitBreaker;
-use crate::breaker::machine::Ticket;
-use crate::class::ErrorClass;
-use std::mem;
-
-/// The step's answer to whether an attempt may run.
-#[derive(Default)]
-pub struct Attempt {
-    /// Why the call stops, whatever its failure is: the attempt was refused, or cut by the deadline.
-    pub stop: Option<StopReason>,
-    /// Whether the breaker refused the call's first attempt. The breaker has reported why.
-    pub is_shed: bool,
-    pub(crate) ticket: Ticket,
+/// Why an attempt has no result.
+pub enum Cut {
+    /// The breaker refused it.
+    Open,
+    /// The deadline had passed, so it never ran.
+    Late(TimedOut),
+    TimedOut(TimedOut),
+    Panic(Panic),
 }
 
-impl Attempt {
+/// What an attempt holds while it runs. It borrows nothing, so the attempt may change the value
+/// that a breaker is a field of.
+pub struct Pass<P: Parts> {
+    pub(super) limit: P::Limit,
+    pub(super) ticket: P::Breaker,
+}
+
+impl<P: Parts> Default for Pass<P> {
     #[inline]
-    pub fn is_circuit_open(&self) -> bool {
-        self.stop == Some(StopReason::CircuitOpen)
+    fn default() -> Self {
+        Self { limit: Default::default(), ticket: Default::default() }
+    }
+}
+
+impl<P: Parts> Pass<P> {
+    #[inline]
+    pub(super) fn refusal(&mut self) -> Option<Cut> {
+        let is_open = self.ticket.get().is_some_and(|ticket| ticket.is_void());
+        self.limit.lateness().map(Cut::Late).or(is_open.then_some(Cut::Open))
+    }
+
+    /// Runs a blocking attempt, or one poll of an async one.
+    #[inline]
+    pub(super) fn run<R>(&mut self, work: impl FnOnce() -> R) -> Result<R, Cut> {
+        if let Some(cut) = self.refusal() {
+            return Err(cut);
+        }
+        if P::CATCHES_PANICS { run_caught(work).map_err(Cut::Panic) } else { Ok(work()) }
+    }
+}
+
+pin_project! {
+    /// An attempt's future, and the timer of its limit.
+    pub struct Work<P: Parts, F> {
+        #[pin]
+        body: F,
+        #[pin]
+        timer: <P::Limit as TimeLimit>::Timer,
+    }
+}
+
+impl<P: Parts, F: Future> Work<P, F> {
+    #[inline]
+    pub(super) fn new(body: F) -> Self {
+        Self { body, timer: Default::default() }
     }
 
     #[inline]
-    pub fn succeeded(&mut self, breaker: Option<&CircuitBreaker>) {
-        if let Some(breaker) = breaker {
-            breaker.succeeded(&mut self.ticket);
+    pub(super) fn poll(
+        self: Pin<&mut Self>,
+        pass: &mut Pass<P>,
+        context: &mut Context<'_>,
+    ) -> Poll<Result<F::Output, Cut>> {
+        let this = self.project();
+        match pass.run(|| this.body.poll(context))? {
+            Poll::Ready(output) => Poll::Ready(Ok(output)),
+            Poll::Pending => {
+                pass.limit.poll(this.timer, context).map(|end| Err(Cut::TimedOut(end)))
+            }
         }
     }
+}
 
-    /// Tells the breaker of a failed attempt. A permanent error or a `routine` value counts as a
-    /// success there, because it shows that the server answers.
-    pub fn failed(&mut self, breaker: Option<&CircuitBreaker>, class: ErrorClass, routine: bool) {
-        if self.stop.is_none() && (routine || class == ErrorClass::Permanent) {
-            self.succeeded(breaker);
-        } else if let Some(breaker) = breaker {
-            breaker.failed(mem::take(&mut self.ticket));
-        }
+pin_project! {
+    // An `async fn` here would hold the body twice.
+    pub struct Attempt<'a, P: Parts, F> {
+        #[pin]
+        pub(super) work: Work<P, F>,
+        pub(super) pass: &'a mut Pass<P>,
+    }
+}
+
+impl<P: Parts, F: Future> Future for Attempt<'_, P, F> {
+    type Output = Result<F::Output, Cut>;
+
+    #[inline]
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        let this = self.project();
+        this.work.poll(this.pass, context)
     }
 }

@@ -1,5 +1,10 @@
 //! What the body can learn about its attempt.
 
+use super::parts::Parts;
+use super::plan::Declared;
+use super::state::Call;
+use super::verdict::Failed;
+use crate::policy::RetryPolicy;
 use crate::report::site::Site;
 use std::fmt;
 
@@ -20,10 +25,10 @@ use std::fmt;
 /// ```
 #[derive(Clone)]
 pub struct RetryContext {
-    pub(crate) site: &'static Site<'static>,
-    pub(crate) retry_count: u32,
-    pub(crate) max_retry_count: Option<u32>,
-    pub(crate) previous_error: Option<String>,
+    site: &'static Site<'static>,
+    retry_count: u32,
+    max_retry_count: Option<u32>,
+    previous_error: Option<String>,
 }
 
 impl RetryContext {
@@ -89,6 +94,38 @@ impl RetryContext {
     #[must_use]
     pub fn previous_error(&self) -> Option<&str> {
         self.previous_error.as_deref()
+    }
+}
+
+/// What the context carries from one attempt to the next.
+pub struct History {
+    previous_error: Option<String>,
+}
+
+impl History {
+    #[inline]
+    #[expect(clippy::new_without_default, reason = "only generated code makes one")]
+    pub fn new() -> Self {
+        Self { previous_error: None }
+    }
+
+    #[inline]
+    pub fn context<P: Parts>(
+        &self,
+        call: &Call<P>,
+        declared: &'static Declared,
+        policy: &RetryPolicy,
+    ) -> RetryContext {
+        RetryContext {
+            site: &declared.site,
+            retry_count: call.tally.counts().retries,
+            max_retry_count: policy.max_retry_count,
+            previous_error: self.previous_error.clone(),
+        }
+    }
+
+    pub fn failed(&mut self, failure: &impl Failed) {
+        self.previous_error = Some(failure.text().to_string());
     }
 }
 

@@ -1,6 +1,5 @@
 //! What a policy says to a failure: wait how long, or stop why?
 
-use super::event::RetryEvent;
 use super::reason::StopReason;
 use crate::class::ErrorClass;
 use crate::policy::interval::LONGEST;
@@ -9,7 +8,6 @@ use std::time::Duration;
 
 /// The retries that one call or event has had so far.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[repr(align(8))] // Aligned so that both counts are zeroed by one instruction.
 pub struct Counts {
     /// Those that count against the policy's maximum.
     pub retries: u32,
@@ -25,27 +23,16 @@ impl Counts {
 
 /// A retry that the policy allows.
 #[derive(Clone, Copy)]
-#[doc(hidden)]
 pub struct Retry {
-    pub(crate) delay: Duration,
+    pub delay: Duration,
     /// The counts, with this retry.
-    pub(crate) counts: Counts,
-}
-
-impl Retry {
-    /// What the options `next_delay` and `on_retry` are given.
-    pub fn event<E>(self, error: Option<&E>) -> RetryEvent<'_, E> {
-        RetryEvent { error, delay: self.delay, retry_count: self.counts.total() }
-    }
-
-    /// Takes the answer of the option `next_delay`.
-    pub fn set_delay(&mut self, delay: Duration) {
-        self.delay = delay.min(LONGEST);
-    }
+    pub counts: Counts,
+    pub(crate) is_throttle: bool,
 }
 
 /// What the policy says to a failure. It is pure: `random(n)` supplies a uniform draw from `0..=n`.
-pub(crate) fn decide(
+#[inline]
+pub fn decide(
     policy: &RetryPolicy,
     mut counts: Counts,
     class: ErrorClass,
@@ -58,7 +45,8 @@ pub(crate) fn decide(
         ErrorClass::RetryAfter(hint) => (true, hint),
     };
 
-    let own_delay = if throttled && policy.has_throttle_lane() {
+    let is_throttle = throttled && policy.has_throttle_lane();
+    let own_delay = if is_throttle {
         counts.throttles = counts.throttles.saturating_add(1);
         policy.throttle_delay(counts.throttles, random)
     } else if policy.is_used_up_by(counts) {
@@ -68,10 +56,15 @@ pub(crate) fn decide(
         policy.retry_delay(counts.retries, random)
     };
 
-    if policy.longest_hint().is_some_and(|longest| hint > longest) {
+    if !hint.is_zero() && policy.longest_hint().is_some_and(|longest| hint > longest) {
         return Err(StopReason::RetryAfterTooLong);
     }
-    Ok(Retry { delay: own_delay.max(hint), counts })
+    Ok(Retry { delay: own_delay.max(hint), counts, is_throttle })
+}
+
+/// Whether a policy's `max_elapsed` has passed.
+pub fn is_too_old(policy: &RetryPolicy, age: Duration) -> bool {
+    policy.max_elapsed.is_some_and(|limit| age >= limit)
 }
 
 impl RetryPolicy {

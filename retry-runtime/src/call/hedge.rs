@@ -1,8 +1,10 @@
 //! The option `hedge`: two attempts at once, in the caller's own task.
 
-#![allow(missing_docs, clippy::must_use_candidate, reason = "only `__private` exports this")]
-
-use super::attempt::Attempt;
+use super::attempt::{Cut, Pass, Work};
+use super::parts::Parts;
+use super::plan::Plan;
+use super::state::Call;
+use super::verdict::Failed;
 use crate::class::ErrorClass;
 use crate::wait::platform::{Instant, Timer};
 use crate::wait::timeout::poll_timer;
@@ -14,98 +16,123 @@ use std::time::Duration;
 
 pin_project! {
     /// The attempts between two waits: a first one, and at most one hedge.
-    pub struct Race<F> {
+    pub struct Race<P: Parts, F> {
         #[pin]
-        first: Option<F>,
+        first: Option<Work<P, F>>,
         // Boxed, so that a call that needs no hedge carries no room for one.
-        second: Option<Pin<Box<F>>>,
-        attempts: [Attempt; 2],
-        // How long the first attempt may run before a hedge is due. It is `None` once `Next` has
-        // said that one is.
+        second: Option<Pin<Box<Work<P, F>>>>,
+        passes: [Pass<P>; 2],
+        // Whether the call has begun an attempt that is yet to start.
+        has_begun: bool,
+        // How long the first attempt may run before a hedge is due. It is `None` once one was.
         delay: Option<Duration>,
         silent_since: Option<Instant>,
         #[pin]
         timer: Option<Timer>,
         // The strictest class among the failures so far.
         class: ErrorClass,
+        // A signal that stops a hedge from starting may fire only once, and must still end the call.
+        is_cancelled: bool,
     }
 }
 
-impl<F: Future> Race<F> {
+impl<P: Parts, F: Future> Race<P, F> {
     #[inline]
     pub fn new(delay: Duration) -> Self {
         Self {
             first: None,
             second: None,
-            attempts: Default::default(),
+            passes: Default::default(),
+            has_begun: true,
             delay: Some(delay),
             silent_since: None,
             timer: None,
             class: ErrorClass::Transient,
+            is_cancelled: false,
         }
     }
 
-    /// Starts `work`. The race holds `attempt` until `work` has ended.
     #[inline]
-    pub fn start(self: Pin<&mut Self>, attempt: &mut Attempt, work: F) {
+    pub fn needs_body(&self) -> bool {
+        self.has_begun
+    }
+
+    /// Starts the attempt that the call has begun. The race holds its pass until it has ended.
+    #[inline]
+    pub fn start(self: Pin<&mut Self>, call: &mut Call<P>, body: F) {
         let mut this = self.project();
+        *this.has_begun = false;
         if this.first.is_none() {
-            this.first.set(Some(work));
-            mem::swap(attempt, &mut this.attempts[0]);
+            this.first.set(Some(Work::new(body)));
+            mem::swap(&mut call.pass, &mut this.passes[0]);
         } else {
-            *this.second = Some(Box::pin(work));
-            mem::swap(attempt, &mut this.attempts[1]);
+            *this.second = Some(Box::pin(Work::new(body)));
+            mem::swap(&mut call.pass, &mut this.passes[1]);
         }
     }
 
-    /// The next outcome, whose attempt is put in `attempt`, or `None` when a hedge is due.
+    /// The next outcome, or `None` when a hedge is due.
     #[inline]
-    pub fn next<'a>(self: Pin<&'a mut Self>, attempt: &'a mut Attempt) -> Next<'a, F> {
-        Next { race: self, attempt }
+    pub fn next<'a>(self: Pin<&'a mut Self>, call: &'a mut Call<P>) -> Next<'a, P, F> {
+        Next { race: self, pass: &mut call.pass }
     }
 
-    /// Notes a failure. Returns the class that decides what follows, or `None` if the other attempt
-    /// is to go on. A server's hint is kept, whichever of the two attempts got it.
-    pub fn failed(
+    /// Begins the hedge that is due, if it may run.
+    pub fn hedge(self: Pin<&mut Self>, call: &mut Call<P>, is_cancelled: bool, plan: Plan<'_>) {
+        let this = self.project();
+        *this.is_cancelled = is_cancelled;
+        *this.has_begun = !is_cancelled && call.hedge(plan);
+    }
+
+    /// Whether this failure ends the race. A server's hint is kept, whichever attempt got it.
+    pub fn is_decided(
         self: Pin<&mut Self>,
-        attempt: &Attempt,
-        class: ErrorClass,
-    ) -> Option<ErrorClass> {
+        call: &mut Call<P>,
+        plan: Plan<'_>,
+        failure: &mut impl Failed,
+    ) -> bool {
         use ErrorClass::{Permanent, RetryAfter, Throttled, Transient};
         let this = self.project();
-        *this.class = match (*this.class, class) {
+        call.hear(&plan, failure);
+        let verdict = failure.verdict();
+        *this.class = match (*this.class, verdict.class()) {
             (RetryAfter(earlier), RetryAfter(later)) => RetryAfter(earlier.max(later)),
             (earlier, Transient) | (earlier @ RetryAfter(_), Throttled) => earlier,
             (_, later) => later,
         };
         let is_alone = this.first.is_none() && this.second.is_none();
-        (is_alone || class == Permanent || attempt.stop.is_some()).then_some(*this.class)
+        if is_alone || *this.class == Permanent || verdict.forced_stop().is_some() {
+            (verdict.class, verdict.is_cancelled) = (Some(*this.class), *this.is_cancelled);
+            return true;
+        }
+        plan.site().outlived(call.tally.counts(), failure.text());
+        false
     }
 }
 
-pub struct Next<'a, F> {
-    race: Pin<&'a mut Race<F>>,
-    attempt: &'a mut Attempt,
+pub struct Next<'a, P: Parts, F> {
+    race: Pin<&'a mut Race<P, F>>,
+    pass: &'a mut Pass<P>,
 }
 
-impl<F: Future> Future for Next<'_, F> {
-    type Output = Option<F::Output>;
+impl<P: Parts, F: Future> Future for Next<'_, P, F> {
+    type Output = Option<Result<F::Output, Cut>>;
 
     #[inline]
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        let Self { race, attempt } = self.get_mut();
+        let Self { race, pass } = self.get_mut();
         let mut race = race.as_mut().project();
         if let Some(first) = race.first.as_mut().as_pin_mut()
-            && let Poll::Ready(outcome) = first.poll(context)
+            && let Poll::Ready(outcome) = first.poll(&mut race.passes[0], context)
         {
             race.first.set(None);
-            mem::swap(*attempt, &mut race.attempts[0]);
+            mem::swap(*pass, &mut race.passes[0]);
             return Poll::Ready(Some(outcome));
         }
         if let Some(second) = race.second {
-            let outcome = ready!(second.as_mut().poll(context));
+            let outcome = ready!(second.as_mut().poll(&mut race.passes[1], context));
             *race.second = None;
-            mem::swap(*attempt, &mut race.attempts[1]);
+            mem::swap(*pass, &mut race.passes[1]);
             return Poll::Ready(Some(outcome));
         }
         let Some(delay) = *race.delay else { return Poll::Pending };

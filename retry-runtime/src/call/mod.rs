@@ -1,9 +1,23 @@
-//! One call: what follows each attempt, and who is told. Start with `step`.
+//! One call, from its first attempt to its result. Start with `state`, which holds the call type.
+
+#![allow(
+    missing_docs,
+    clippy::missing_errors_doc,
+    clippy::must_use_candidate,
+    clippy::return_self_not_must_use,
+    reason = "only `__private` exports the items without docs"
+)]
 
 pub(crate) mod attempt;
 pub(crate) mod context;
 pub(crate) mod decision;
 pub(crate) mod event;
+pub(crate) mod failure;
 pub(crate) mod hedge;
+pub(crate) mod panic;
+pub(crate) mod parts;
+pub(crate) mod plan;
 pub(crate) mod reason;
-pub(crate) mod step;
+pub(crate) mod state;
+pub(crate) mod tally;
+pub(crate) mod verdict;

@@ -3,7 +3,10 @@
 use super::error::HttpError;
 use std::mem;
 #[cfg(not(target_arch = "wasm32"))]
-use {crate::wait::timeout::limited, std::time::Duration};
+use {
+    crate::wait::timeout::{Limit, within},
+    std::time::Duration,
+};
 
 #[cfg(not(target_arch = "wasm32"))]
 const LONGEST_BODY: usize = 64 * 1024;
@@ -86,7 +89,7 @@ macro_rules! implement {
                         body.extend(chunk.iter().take(LONGEST_BODY - body.len()));
                     }
                 };
-                let _ = limited(LONGEST_READ, read).await;
+                let _ = within(Limit::from_now(LONGEST_READ), read).await;
                 Err(error.with_body(&body))
             }
         }

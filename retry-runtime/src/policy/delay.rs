@@ -15,7 +15,8 @@ const THROTTLE_LANE: Curve = Curve::Exponential {
 };
 
 /// The randomness of real calls.
-pub(crate) fn random(most: u64) -> u64 {
+#[must_use]
+pub fn random(most: u64) -> u64 {
     fastrand::u64(..=most)
 }
 

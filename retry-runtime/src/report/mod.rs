@@ -1,6 +1,5 @@
 //! Tells operators about retries, through `tracing` and `metrics`.
 
-#![allow(missing_docs, reason = "only `__private` exports this")]
 #![cfg_attr(not(feature = "tracing"), expect(unused_variables))]
 
 pub(crate) mod level;
@@ -18,14 +17,6 @@ use scrub::scrubbed;
 use site::Site;
 use std::time::Duration;
 use text::Text;
-
-/// Receives the step's reports of retries, recoveries and stops. It is `Copy` so that a call that
-/// succeeds at once need not put it in memory.
-pub trait Reporter: Copy {
-    fn retrying(self, policy: &RetryPolicy, counts: Counts, delay: Duration, error: Text<'_>);
-    fn recovered(self, counts: &Counts);
-    fn gave_up(self, policy: &RetryPolicy, counts: Counts, reason: StopReason, error: Text<'_>);
-}
 
 #[cfg(feature = "metrics")]
 impl Site<'_> {
@@ -67,13 +58,13 @@ macro_rules! event {
 
 #[cfg_attr(not(feature = "tracing"), allow(clippy::unused_self))]
 impl Site<'_> {
-    pub(super) fn hedging(self, counts: Counts) {
+    pub(crate) fn hedging(self, counts: Counts) {
         event!(LogLevel::Debug, self, counts, "hedging");
         #[cfg(feature = "metrics")]
         metrics::counter!("retry_hedges_total", self.labels()).increment(1);
     }
 
-    pub(super) fn outlived(self, counts: Counts, error: Text<'_>) {
+    pub(crate) fn outlived(self, counts: Counts, error: Text<'_>) {
         event!(
             level_of(error),
             self,
@@ -90,8 +81,16 @@ fn level_of(error: Text<'_>) -> LogLevel {
     if let Text::Unsatisfied = error { LogLevel::Debug } else { LogLevel::Warn }
 }
 
-impl Reporter for Site<'_> {
-    fn retrying(self, policy: &RetryPolicy, counts: Counts, delay: Duration, error: Text<'_>) {
+#[cfg_attr(not(feature = "tracing"), allow(clippy::unused_self))]
+impl Site<'_> {
+    #[inline]
+    pub(crate) fn retrying(
+        self,
+        policy: &RetryPolicy,
+        counts: Counts,
+        delay: Duration,
+        error: Text<'_>,
+    ) {
         event!(
             level_of(error),
             self,
@@ -108,15 +107,19 @@ impl Reporter for Site<'_> {
         }
     }
 
-    #[cold]
-    #[inline(never)]
-    fn recovered(self, counts: &Counts) {
+    pub(crate) fn recovered(self, counts: Counts) {
         event!(LogLevel::Info, self, counts, "recovered");
         #[cfg(feature = "metrics")]
         metrics::counter!("retry_recoveries_total", self.labels()).increment(1);
     }
 
-    fn gave_up(self, policy: &RetryPolicy, counts: Counts, reason: StopReason, error: Text<'_>) {
+    pub(crate) fn gave_up(
+        self,
+        policy: &RetryPolicy,
+        counts: Counts,
+        reason: StopReason,
+        error: Text<'_>,
+    ) {
         event!(
             match reason {
                 // A routine "not found" is the caller's to report.

@@ -4,8 +4,7 @@ use super::level::LogLevel;
 
 /// A place in the user's code that retries.
 #[derive(Clone, Copy)]
-#[doc(hidden)]
-pub struct Site<'a> {
+pub(crate) struct Site<'a> {
     pub module: &'static str,
     /// Empty for an expression, whose macro cannot see the function around it.
     pub function: &'static str,
@@ -17,8 +16,7 @@ pub struct Site<'a> {
 
 /// How to find, at run time, the type that a function belongs to. A macro cannot see that type.
 #[derive(Clone, Copy)]
-#[doc(hidden)]
-pub enum Place {
+pub(crate) enum Place {
     Unknown,
     /// The `type_name` of `Self`.
     Method(fn() -> &'static str),
@@ -26,10 +24,16 @@ pub enum Place {
     Item(fn() -> &'static str),
 }
 
-impl Site<'_> {
-    #[must_use]
-    pub const fn new(module: &'static str, function: &'static str, place: Place) -> Self {
-        Self { module, function, place, name: None, level: LogLevel::Error }
+impl<'a> Site<'a> {
+    #[inline]
+    pub(crate) fn with(self, name: Option<&'a str>, owner: Option<fn() -> &'static str>) -> Self {
+        Self { name: name.or(self.name), place: owner.map_or(self.place, Place::Method), ..self }
+    }
+
+    /// Keeps the end of a call that has had no real failure out of the `INFO` log.
+    #[inline]
+    pub(crate) fn quiet_if(self, is_routine: bool) -> Self {
+        if is_routine { Self { level: self.level.at_most(LogLevel::Debug), ..self } } else { self }
     }
 
     pub(crate) fn function(&self) -> &'static str {

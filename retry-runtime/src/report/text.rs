@@ -23,11 +23,6 @@ pub enum Text<'a> {
 }
 
 impl Text<'_> {
-    /// `to_string`, for generated code that may have no prelude.
-    pub fn owned(self) -> String {
-        self.to_string()
-    }
-
     /// `message: cause: cause`, for a log. It leaves out marks, and a cause that the error above it
     /// has quoted.
     pub fn with_causes(self) -> String {

@@ -1,11 +1,9 @@
 //! The limit on a whole call.
 
-#![allow(missing_docs, clippy::must_use_candidate, reason = "only `__private` exports this")]
-
 use super::between::Wait;
+use super::clock::Clock;
 use super::platform::Instant;
-use super::timeout::{Limit, Limited, TimedOut};
-use crate::call::reason::StopReason;
+use super::timeout::{Limit, TimedOut};
 use std::time::Duration;
 
 #[diagnostic::on_unimplemented(
@@ -40,10 +38,10 @@ impl IntoDeadline for std::time::Instant {
     }
 }
 
-/// The start of a call, and how long after it the deadline is.
+/// The clock of a call with a deadline.
 pub struct Deadline {
     start: Instant,
-    pub length: Duration,
+    length: Duration,
     /// The waits that a test has skipped.
     skipped: Duration,
 }
@@ -54,54 +52,37 @@ impl Deadline {
         let start = Instant::now();
         Self { start, length: deadline.after(start), skipped: Duration::ZERO }
     }
+}
 
+impl Clock for Deadline {
     #[inline]
-    pub fn elapsed(&self) -> Duration {
+    fn elapsed(&self) -> Duration {
         self.start.elapsed().saturating_add(self.skipped)
     }
 
-    /// Counts a wait that is about to begin, if a test skips it.
     #[inline]
-    pub fn before(&mut self, wait: &Wait) {
+    fn deadline(&self) -> Duration {
+        self.length
+    }
+
+    #[inline]
+    fn before(&mut self, wait: &Wait) {
         self.skipped = self.skipped.saturating_add(wait.skipped().unwrap_or_default());
     }
 
-    /// The time since the call began, as an attempt starts. For the first attempt it is zero, which
-    /// saves reading the clock.
+    /// The first attempt starts with the call, which saves reading the clock.
     #[inline]
-    pub fn elapsed_if(&self, has_retried: bool) -> Duration {
-        if has_retried { self.elapsed() } else { Duration::ZERO }
-    }
-
-    /// The error for an attempt that comes too late to run.
-    pub fn passed(&self) -> TimedOut {
-        TimedOut(Limit::Deadline(self.length))
-    }
-
-    /// Why the call stops, if it was this deadline that ended the attempt and not its timeout.
-    pub fn stop(timed_out: TimedOut) -> Option<StopReason> {
-        matches!(timed_out.0, Limit::Deadline(_)).then_some(StopReason::MaxElapsed)
-    }
-
-    /// Ends `work` at the deadline.
-    #[inline]
-    pub fn limited<F: Future>(&self, work: F) -> Limited<F> {
-        Limited::new(self.start, Limit::Deadline(self.length.saturating_sub(self.skipped)), work)
-    }
-
-    /// Ends `attempt`, which begins at `elapsed`, at the deadline or its timeout if that is sooner.
-    #[inline]
-    pub fn limited_to<F: Future>(
-        &self,
-        timeout: Duration,
-        elapsed: Duration,
-        attempt: F,
-    ) -> Limited<F> {
-        if elapsed.saturating_add(timeout) < self.length {
-            let start = self.start + elapsed.saturating_sub(self.skipped);
-            Limited::new(start, Limit::Attempt(timeout), attempt)
+    fn limit(&self, timeout: Duration, is_first: bool) -> Limit {
+        let (start, left) = if is_first {
+            (self.start, self.length)
         } else {
-            self.limited(attempt)
+            let now = Instant::now();
+            (now, self.length.saturating_sub((now - self.start).saturating_add(self.skipped)))
+        };
+        if timeout < left {
+            Limit::attempt(start, timeout)
+        } else {
+            Limit { start, length: left, error: TimedOut::deadline(self.length) }
         }
     }
 }

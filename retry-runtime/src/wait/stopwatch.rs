@@ -1,8 +1,7 @@
 //! The time since a call began.
 
-#![allow(missing_docs, clippy::must_use_candidate, reason = "only `__private` exports this")]
-
 use super::between::Wait;
+use super::clock::Clock;
 use super::platform::{Instant, RealInstant};
 use crate::policy::RetryPolicy;
 use std::sync::LazyLock;
@@ -29,31 +28,10 @@ impl<const ASYNC: bool> Stopwatch<ASYNC> {
         Self(ticks)
     }
 
-    /// Counts a wait that is about to begin, if a test skips it.
-    #[inline]
-    pub fn before(&mut self, wait: &Wait) {
-        if let Some(skipped) = wait.skipped().filter(|_| self.0 != Self::STOPPED) {
-            // The length is capped, because a longer one would make the count wrap.
-            let micros = i64::try_from(skipped.as_micros()).unwrap_or(i64::MAX).min(1 << 52);
-            let [ticks @ .., _] = self.start_ticks().wrapping_sub(micros << 1).to_le_bytes();
-            self.0 = ticks;
-        }
-    }
-
     fn start_ticks(self) -> i64 {
         let mut start = [0; 8];
         start[..7].copy_from_slice(&self.0);
         i64::from_le_bytes(start)
-    }
-
-    pub fn elapsed(&self) -> Duration {
-        if self.0 == Self::STOPPED {
-            return Duration::ZERO;
-        }
-        // The shifts drop the eighth byte. A call that moves to a runtime with an earlier clock
-        // gets a negative difference, which counts as no time.
-        let micros = Self::ticks().wrapping_sub(self.start_ticks()) << 8 >> 9;
-        Duration::from_micros(micros.try_into().unwrap_or(0))
     }
 
     /// The present time in half microseconds. It is always odd, so that a running stopwatch never
@@ -70,5 +48,27 @@ impl<const ASYNC: bool> Stopwatch<ASYNC> {
             None => -((origin - now).as_nanos().div_ceil(1000) as i64),
         };
         micros << 1 | 1
+    }
+}
+
+impl<const ASYNC: bool> Clock for Stopwatch<ASYNC> {
+    fn elapsed(&self) -> Duration {
+        if self.0 == Self::STOPPED {
+            return Duration::ZERO;
+        }
+        // The shifts drop the eighth byte. A call that moves to a runtime with an earlier clock
+        // gets a negative difference, which counts as no time.
+        let micros = Self::ticks().wrapping_sub(self.start_ticks()) << 8 >> 9;
+        Duration::from_micros(micros.try_into().unwrap_or(0))
+    }
+
+    #[inline]
+    fn before(&mut self, wait: &Wait) {
+        if let Some(skipped) = wait.skipped().filter(|_| self.0 != Self::STOPPED) {
+            // The length is capped, because a longer one would make the count wrap.
+            let micros = i64::try_from(skipped.as_micros()).unwrap_or(i64::MAX).min(1 << 52);
+            let [ticks @ .., _] = self.start_ticks().wrapping_sub(micros << 1).to_le_bytes();
+            self.0 = ticks;
+        }
     }
 }

@@ -1,8 +1,7 @@
 //! Ends an attempt that takes too long.
 
 use super::platform::{Instant, Timer};
-use pin_project_lite::pin_project;
-use std::pin::Pin;
+use std::pin::{Pin, pin};
 use std::task::{Context, Poll};
 use std::time::Duration;
 use std::{fmt, io};
@@ -25,33 +24,37 @@ use std::{fmt, io};
 /// async fn call() -> Result<(), ApiError> { Ok(()) }
 /// ```
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct TimedOut(pub(crate) Limit);
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Limit {
-    Attempt(Duration),
-    Deadline(Duration),
+pub struct TimedOut {
+    length: Duration,
+    is_deadline: bool,
 }
 
-impl Limit {
-    fn length(self) -> Duration {
-        let (Self::Attempt(length) | Self::Deadline(length)) = self;
-        length
+impl TimedOut {
+    #[inline]
+    pub(super) fn deadline(length: Duration) -> Self {
+        Self { length, is_deadline: true }
+    }
+
+    #[inline]
+    pub(crate) fn is_deadline(self) -> bool {
+        self.is_deadline
     }
 }
 
 impl fmt::Display for TimedOut {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.0 {
-            Limit::Attempt(length) => write!(f, "the attempt timed out after {length:?}"),
-            Limit::Deadline(length) => write!(f, "the call reached its deadline after {length:?}"),
-        }
+        let what = if self.is_deadline {
+            "the call reached its deadline"
+        } else {
+            "the attempt timed out"
+        };
+        write!(f, "{what} after {:?}", self.length)
     }
 }
 
 impl fmt::Debug for TimedOut {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("TimedOut").field(&self.0.length()).finish()
+        f.debug_tuple("TimedOut").field(&self.length).finish()
     }
 }
 
@@ -63,43 +66,78 @@ impl From<TimedOut> for io::Error {
     }
 }
 
-pin_project! {
-    /// Unlike tokio's `Timeout`, this makes its timer only once the attempt has to wait.
-    pub struct Limited<F> {
-        #[pin]
-        attempt: F,
-        #[pin]
-        timer: Option<Timer>,
-        start: Instant,
-        limit: Limit,
-    }
+/// How long an attempt may run.
+#[derive(Clone, Copy)]
+pub struct Limit {
+    pub(super) start: Instant,
+    pub(super) length: Duration,
+    pub(super) error: TimedOut,
 }
 
-impl<F> Limited<F> {
+impl Limit {
     #[inline]
-    pub(super) fn new(start: Instant, limit: Limit, attempt: F) -> Self {
-        Self { attempt, timer: None, start, limit }
+    pub(crate) fn from_now(length: Duration) -> Self {
+        Self::attempt(Instant::now(), length)
     }
-}
-
-/// Ends `attempt` once it has run for `limit`.
-#[inline]
-pub fn limited<F: Future>(limit: Duration, attempt: F) -> Limited<F> {
-    Limited::new(Instant::now(), Limit::Attempt(limit), attempt)
-}
-
-impl<F: Future> Future for Limited<F> {
-    type Output = Result<F::Output, TimedOut>;
 
     #[inline]
-    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        let this = self.project();
-        if let Poll::Ready(output) = this.attempt.poll(context) {
-            return Poll::Ready(Ok(output));
-        }
-        poll_timer(this.timer, *this.start, this.limit.length(), context)
-            .map(|()| Err(TimedOut(*this.limit)))
+    pub(super) fn attempt(start: Instant, length: Duration) -> Self {
+        Self { start, length, error: TimedOut { length, is_deadline: false } }
     }
+}
+
+/// Where a call keeps its attempt's limit: nowhere, as `()`, or in an `Option<Limit>`.
+pub trait TimeLimit: Default {
+    /// Unlike tokio's `Timeout`, an attempt makes its timer only once it has to wait.
+    type Timer: Default;
+
+    #[inline]
+    fn set(&mut self, _limit: impl FnOnce() -> Limit) {}
+
+    /// The error, if the deadline had passed when the attempt was to start.
+    #[inline]
+    fn lateness(&self) -> Option<TimedOut> {
+        None
+    }
+
+    #[inline]
+    fn poll(&self, _timer: Pin<&mut Self::Timer>, _context: &mut Context<'_>) -> Poll<TimedOut> {
+        Poll::Pending
+    }
+}
+
+impl TimeLimit for () {
+    type Timer = ();
+}
+
+impl TimeLimit for Option<Limit> {
+    type Timer = Option<Timer>;
+
+    #[inline]
+    fn set(&mut self, limit: impl FnOnce() -> Limit) {
+        *self = Some(limit());
+    }
+
+    #[inline]
+    fn lateness(&self) -> Option<TimedOut> {
+        self.filter(|limit| limit.error.is_deadline && limit.length.is_zero())
+            .map(|limit| limit.error)
+    }
+
+    fn poll(&self, timer: Pin<&mut Option<Timer>>, context: &mut Context<'_>) -> Poll<TimedOut> {
+        let Some(limit) = self else { return Poll::Pending };
+        poll_timer(timer, limit.start, limit.length, context).map(|()| limit.error)
+    }
+}
+
+/// The output of `work`, unless the limit ends it.
+pub(crate) async fn within<F: Future>(limit: Limit, work: F) -> Option<F::Output> {
+    let (mut work, mut timer) = (pin!(work), pin!(None));
+    let race = |context: &mut Context<'_>| match work.as_mut().poll(context) {
+        Poll::Ready(output) => Poll::Ready(Some(output)),
+        Poll::Pending => Some(limit).poll(timer.as_mut(), context).map(|_| None),
+    };
+    std::future::poll_fn(race).await
 }
 
 /// Is ready once `limit` has passed since `start`. It makes `timer` when it first has to wait.

@@ -25,10 +25,10 @@ async fn within_ten(work: &Flaky, lengths: &[u64]) -> io::Result<u32> {
 }
 
 #[tokio::test(start_paused = true)]
-async fn cuts_the_running_attempt_and_returns_the_last_outcome_of_the_body() {
+async fn cuts_the_running_attempt_and_says_so() {
     for (failures, lengths, expected, elapsed) in [
         (9, &[99][..], "the call reached its deadline after 10s", 10),
-        (9, &[1, 1, 99], "run 2", 10),
+        (9, &[1, 1, 99], "the call reached its deadline after 10s", 10),
         (9, &[8], "run 1", 8),
         (9, &[7, 0], "run 2", 9),
         (1, &[1, 7], "ok 2", 10),
@@ -67,12 +67,13 @@ async fn the_longest_duration_is_no_deadline() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_timeout_is_retried_but_is_no_outcome_of_the_body() {
+async fn a_timeout_is_retried_until_the_deadline_cuts_an_attempt() {
     #[fixed_delay_retry(9, "1s", timeout = "4s", deadline = "10s")]
     async fn call(work: &Flaky, lengths: &[u64]) -> io::Result<u32> {
         slow(work, lengths).await
     }
-    assert_eq!(ends(call(&Flaky::always(), &[1, 99, 99])).await, ("run 1".to_owned(), 10));
+    let ended = ends(call(&Flaky::always(), &[1, 99, 99])).await;
+    assert_eq!(ended, ("the call reached its deadline after 10s".to_owned(), 10));
     let ended = ends(call(&Flaky::always(), &[99, 99])).await;
     assert_eq!(ended, ("the attempt timed out after 4s".to_owned(), 9));
 }
@@ -88,12 +89,14 @@ async fn stops_with_max_elapsed_whatever_the_class_of_its_error() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn returns_the_last_value_that_until_refused() {
+async fn returns_the_last_value_that_until_refused_unless_it_cuts_a_poll() {
     #[fixed_delay_retry(9, "1s", deadline = "10s", until = |_| false)]
-    async fn call(work: &Flaky) -> io::Result<u32> {
-        slow(work, &[1, 1, 99]).await
+    async fn call(work: &Flaky, lengths: &[u64]) -> io::Result<u32> {
+        slow(work, lengths).await
     }
-    assert_eq!(ends(call(&Flaky::new(0))).await, ("ok 2".to_owned(), 10));
+    assert_eq!(ends(call(&Flaky::new(0), &[1, 7])).await, ("ok 2".to_owned(), 9));
+    let cut = ends(call(&Flaky::new(0), &[1, 1, 99])).await;
+    assert_eq!(cut, ("the call reached its deadline after 10s".to_owned(), 10));
 }
 
 #[tokio::test(start_paused = true)]

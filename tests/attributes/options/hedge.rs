@@ -169,8 +169,9 @@ async fn each_attempt_has_its_own_timeout_and_the_deadline_ends_both() {
     assert_eq!(both, (Ok(2), 14, vec![0, 5]));
     let cut = run!(late, deadline = "12s", on_timeout = || Fault::Made);
     assert_eq!(cut, (Err(made()), 12, vec![0, 5]));
-    let kept = run!([(60, Answer), (1, Down)], deadline = "12s", on_timeout = || Fault::Made);
-    assert_eq!(kept, (Err(Fault::Down(2)), 12, vec![0, 5]));
+    let after_a_failure =
+        run!([(60, Answer), (1, Down)], deadline = "12s", on_timeout = || Fault::Made);
+    assert_eq!(after_a_failure, (Err(made()), 12, vec![0, 5]));
 }
 
 #[tokio::test(start_paused = true)]

@@ -21,7 +21,7 @@ pub(crate) fn sleep_thread(length: Duration) {
 
 pin_project! {
     #[project = Projected]
-    pub(crate) enum Timer {
+    pub enum Timer {
         Tokio { #[pin] sleep: Sleep },
         Thread { #[pin] delay: Delay },
         // Through tokio's timer, a zero delay would take a millisecond.

@@ -21,7 +21,7 @@ pub(crate) fn sleep_thread(length: Duration) {
     );
 }
 
-pub(crate) struct Timer {
+pub struct Timer {
     delay: Delay,
     /// The time that remains once `delay` has ended.
     rest: Duration,

@@ -1,0 +1,240 @@
+//! Takes an attempt's result apart, and puts the function's result together.
+
+use super::attempt::Cut;
+use super::event::{RetryEvent, StopEvent};
+use super::reason::StopReason;
+use super::verdict::{Ending, Failed, Stage, Verdict};
+use crate::class::ErrorClass;
+use crate::policy::interval::LONGEST;
+use crate::report::text::Text;
+use crate::wait::timeout::TimedOut;
+use std::convert::Infallible;
+use std::time::Duration;
+
+pub type Classifier<E> = fn(&E) -> Option<ErrorClass>;
+pub type Describer<E> = fn(&E) -> Text<'_>;
+
+/// An attempt that did not succeed. `V` holds an `Ok` only where an option can refuse one, so that
+/// other calls can keep a failure across an await even if their `Ok` value is not `Send`.
+pub struct Failure<E, V = Infallible> {
+    cause: Cause<E, V>,
+    describer: Describer<E>,
+    pub(super) verdict: Verdict,
+}
+
+enum Cause<E, V> {
+    Error(E),
+    /// Unless it is a panic, generated code makes an error of it at once.
+    Cut(Cut),
+    Value(V),
+}
+
+/// A `Result` under any alias. Generated code goes through this trait so that another return type
+/// gives one clear error.
+#[diagnostic::on_unimplemented(
+    message = "retried code must return a `Result`, not `{Self}`",
+    label = "an `Err` is what triggers a retry",
+    note = "return `Result<T, E>`; a function that returns a future must be an `async fn` or end in an `async` block",
+    note = "in a retried `impl` block, mark the method `#[no_retry]`; in `retrying!`, await a future inside `async {{ .. }}`"
+)]
+pub trait Outcome: Sized {
+    type Value;
+    type Error;
+
+    fn into_result(self) -> Result<Self::Value, Self::Error>;
+    fn from_result(result: Result<Self::Value, Self::Error>) -> Self;
+
+    /// The value, or else the failure.
+    #[inline]
+    fn judge(self) -> Result<Self::Value, Failure<Self::Error>> {
+        self.into_result().map_err(|error| Failure::new(Cause::Error(error), Ending::Failed))
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<T, E> Outcome for Result<T, E> {
+    type Value = T;
+    type Error = E;
+
+    #[inline]
+    fn into_result(self) -> Self {
+        self
+    }
+
+    #[inline]
+    fn from_result(result: Self) -> Self {
+        result
+    }
+}
+
+impl<E> Failure<E> {
+    /// `judge` for an attempt that may have been cut.
+    #[inline]
+    pub fn unless_cut<R, T>(
+        outcome: Result<R, Cut>,
+        judge: impl FnOnce(R) -> Result<T, Self>,
+    ) -> Result<T, Self> {
+        judge(outcome.map_err(|cut| {
+            let ending = match cut {
+                Cut::Open => Ending::Refused(StopReason::CircuitOpen),
+                Cut::Late(_) => Ending::Refused(StopReason::MaxElapsed),
+                Cut::TimedOut(timed_out) if timed_out.is_deadline() => Ending::Deadline,
+                Cut::TimedOut(_) | Cut::Panic(_) => Ending::Failed,
+            };
+            Self::new(Cause::Cut(cut), ending)
+        })?)
+    }
+
+    /// Makes a failure of a value that the option `until` refuses.
+    #[inline]
+    pub fn until<T>(
+        judged: Result<T, Self>,
+        is_done: impl FnOnce(&T) -> bool,
+    ) -> Result<T, Failure<E, Held<T>>> {
+        let Self { cause, verdict, .. } = match judged {
+            Ok(value) if is_done(&value) => return Ok(value),
+            Ok(value) => return Err(Failure::new(Cause::Value(Held(value)), Ending::Poll)),
+            Err(failure) => failure,
+        };
+        let cause = match cause {
+            Cause::Error(error) => Cause::Error(error),
+            Cause::Cut(cut) => Cause::Cut(cut),
+        };
+        Err(Failure::new(cause, verdict.ending))
+    }
+}
+
+impl<E, V> Failure<E, V> {
+    #[inline]
+    fn new(cause: Cause<E, V>, ending: Ending) -> Self {
+        Self { cause, describer: |_| Text::Plain(""), verdict: Verdict::new(ending, None) }
+    }
+
+    fn error(&self) -> Option<&E> {
+        if let Cause::Error(error) = &self.cause { Some(error) } else { None }
+    }
+
+    /// Makes the error of an attempt that took too long.
+    pub fn on_timeout(&mut self, make: impl FnOnce(TimedOut) -> E) {
+        if let Cause::Cut(Cut::TimedOut(timed_out) | Cut::Late(timed_out)) = self.cause {
+            self.cause = Cause::Error(make(timed_out));
+        }
+    }
+
+    /// Makes the error of an attempt that the breaker refused.
+    pub fn on_open(&mut self, make: impl FnOnce() -> E) {
+        if let Cause::Cut(Cut::Open) = self.cause {
+            self.cause = Cause::Error(make());
+        }
+    }
+
+    /// A stand-in that shows a probe the error's type.
+    pub fn sample<'a>(&self) -> &'a Result<(), E> {
+        &Ok(())
+    }
+
+    /// Takes what the probe has found out.
+    pub fn read(&mut self, classifier: Classifier<E>, describer: Describer<E>) {
+        self.describer = describer;
+        self.verdict.class = self.error().and_then(classifier);
+    }
+
+    /// The error, if its class matters.
+    pub fn undecided(&self) -> Option<&E> {
+        self.error().filter(|_| self.verdict.forced_stop().is_none())
+    }
+
+    pub fn classify(&mut self, class: ErrorClass) {
+        self.verdict.class = Some(class);
+    }
+
+    pub fn retry_if(&mut self, is_allowed: bool) {
+        self.verdict.is_vetoed = !is_allowed;
+    }
+
+    pub fn progress(&mut self, has_progressed: bool) {
+        self.verdict.has_progressed = has_progressed;
+    }
+
+    pub fn cancel_if(&mut self, has_fired: bool) {
+        self.verdict.is_cancelled |= has_fired;
+    }
+
+    pub fn set_delay(&mut self, delay: Duration) {
+        if let Stage::Proposed(retry) = &mut self.verdict.stage {
+            retry.delay = delay.min(LONGEST);
+        }
+    }
+
+    pub(super) fn event(&self, delay: Duration, retry_count: u32) -> RetryEvent<'_, E> {
+        RetryEvent { error: self.error(), delay, retry_count }
+    }
+
+    pub fn map_err(self, stop: StopEvent, map: impl FnOnce(E, &StopEvent) -> E) -> Self {
+        let Cause::Error(error) = self.cause else { return self };
+        Self { cause: Cause::Error(map(error, &stop)), ..self }
+    }
+
+    /// What the option `fallback` is given, or else the caller's result.
+    pub fn for_fallback<T>(self) -> Result<(E, StopReason), Result<T, E>>
+    where
+        V: Holds<T>,
+    {
+        match (self.verdict.reason(), self) {
+            (reason, Self { cause: Cause::Error(error), .. })
+                if reason != StopReason::Cancelled =>
+            {
+                Ok((error, reason))
+            }
+            (_, failure) => Err(failure.into_result()),
+        }
+    }
+
+    /// What the caller gets for the last failure. A panic resumes.
+    #[inline]
+    pub fn into_result<T>(self) -> Result<T, E>
+    where
+        V: Holds<T>,
+    {
+        match self.cause {
+            Cause::Error(error) => Err(error),
+            Cause::Value(held) => Ok(held.value()),
+            Cause::Cut(Cut::Panic(panic)) => panic.resume(),
+            Cause::Cut(_) => unreachable!("generated code has made an error of it"),
+        }
+    }
+}
+
+impl<E, V> Failed for Failure<E, V> {
+    #[inline]
+    fn verdict(&mut self) -> &mut Verdict {
+        &mut self.verdict
+    }
+
+    fn text(&self) -> Text<'_> {
+        match &self.cause {
+            Cause::Error(error) => (self.describer)(error),
+            Cause::Cut(Cut::Panic(panic)) => Text::Panic(panic.message()),
+            Cause::Cut(_) | Cause::Value(_) => Text::Unsatisfied,
+        }
+    }
+}
+
+/// An `Ok` value that an option has refused.
+pub struct Held<T>(T);
+
+pub trait Holds<T> {
+    fn value(self) -> T;
+}
+
+impl<T> Holds<T> for Infallible {
+    fn value(self) -> T {
+        match self {}
+    }
+}
+
+impl<T> Holds<T> for Held<T> {
+    fn value(self) -> T {
+        self.0
+    }
+}

@@ -1,0 +1,335 @@
+//! The call type. Generated code and [`Retries`](crate::Retries) drive it, in this order:
+//!
+//! | method | does |
+//! |---|---|
+//! | `begin` | asks the deadline and the breaker whether an attempt may run |
+//! | `attempt`, `run` | runs it |
+//! | `succeeded` | ends the call |
+//! | `next` | after a failure, gives the wait or ends the call |
+//!
+//! `next` takes a failure through its stages: `hear`, `propose`, `would_retry` and `count`. An
+//! option that steps in calls the stage that it needs, and `next` does what is left.
+
+use super::attempt::{Attempt, Cut, Pass, Work};
+use super::decision::{Counts, decide};
+use super::event::{RetryEvent, StopEvent};
+use super::failure::{Classifier, Describer, Failure, Outcome};
+use super::parts::{Part, Parts, Using};
+use super::plan::Plan;
+use super::reason::StopReason;
+use super::tally::Tally;
+use super::verdict::{Ending, Failed, Stage, Verdict};
+use crate::breaker::state::CircuitState;
+use crate::budget::RetryBudget;
+use crate::policy::{RetryPolicy, delay};
+use crate::report::site::Site;
+use crate::wait::between::Wait;
+use crate::wait::clock::Clock;
+use crate::wait::timeout::{TimeLimit, within};
+use std::time::Duration;
+
+/// The state of one call. It borrows nothing: each method is given the plan.
+pub struct Call<P: Parts = Using> {
+    pub(crate) tally: Tally,
+    pub(crate) clock: P::Clock,
+    pub(super) pass: Pass<P>,
+}
+
+#[cold]
+#[inline(never)]
+#[expect(clippy::trivially_copy_pass_by_ref, reason = "a success then need not load it")]
+fn recovered(
+    site: &Site<'_>,
+    name: Option<&str>,
+    owner: Option<fn() -> &'static str>,
+    tally: &Tally,
+) {
+    if tally.counts().total() > 0 {
+        site.with(name, owner).quiet_if(!tally.has_failed()).recovered(tally.counts());
+    }
+}
+
+impl Call {
+    pub const PLAIN: Self =
+        Self { tally: Tally::ZERO, clock: (), pass: Pass { limit: (), ticket: () } };
+}
+
+#[expect(clippy::inline_always, reason = "as calls these would be most of a success's cost")]
+impl<P: Parts> Call<P> {
+    #[inline]
+    pub fn start(clock: P::Clock) -> Self {
+        Self { tally: Tally::ZERO, clock, pass: Pass::default() }
+    }
+
+    #[inline]
+    pub fn has_retried(&self) -> bool {
+        self.tally.has_retried()
+    }
+
+    /// Whether a failure of the coming attempt could be retried, so that it needs spare arguments.
+    #[inline]
+    pub fn may_retry(&self, policy: &RetryPolicy) -> bool {
+        policy.has_throttle_lane() || !policy.is_used_up_by(self.tally.counts())
+    }
+
+    /// Sets the limits of the coming attempt. If they refuse it, it fails without running.
+    #[inline(always)]
+    pub fn begin(&mut self, plan: Plan<'_>) {
+        let is_first = !self.has_retried();
+        self.pass.limit.set(|| self.clock.limit(plan.timeout, is_first));
+        if let (Some(ticket), Some(breaker)) = (self.pass.ticket.get(), plan.breaker)
+            && self.pass.limit.lateness().is_none()
+        {
+            *ticket = breaker.admit();
+        }
+    }
+
+    #[inline]
+    pub fn attempt<F: Future>(&mut self, body: F) -> Attempt<'_, P, F> {
+        Attempt { work: Work::new(body), pass: &mut self.pass }
+    }
+
+    /// An attempt of blocking code.
+    #[inline]
+    pub fn run<R>(&mut self, body: impl FnOnce() -> R) -> Result<R, Cut> {
+        self.pass.run(body)
+    }
+
+    /// Tells the breaker and the budget, and reports a recovery if there were retries.
+    #[inline(always)]
+    pub fn succeeded(&mut self, plan: Plan<'_>) {
+        if let (Some(ticket), Some(breaker)) = (self.pass.ticket.get(), plan.breaker) {
+            breaker.succeeded(ticket);
+        }
+        if let Some(budget) = plan.budget {
+            budget.refill();
+        }
+        if self.has_retried() {
+            recovered(plan.site, plan.name, plan.owner, &self.tally);
+        }
+    }
+
+    /// `succeeded` or `next` in one step, for code without an option that looks at a failure. That
+    /// takes a fifth less time to compile. It gives the caller's result, or else the wait.
+    ///
+    /// In an enum the two would share their bytes, and a success would pay to repack its result.
+    #[inline(always)]
+    pub fn settle<'a, R: Outcome>(
+        &mut self,
+        plan: impl Into<Plan<'a>>,
+        classifier: Classifier<R::Error>,
+        describer: Describer<R::Error>,
+        outcome: R,
+    ) -> (Option<R>, Wait) {
+        let result = match outcome.into_result() {
+            Ok(value) => {
+                self.succeeded(plan.into());
+                Ok(value)
+            }
+            Err(error) => {
+                let verdict = Verdict::new(Ending::Failed, classifier(&error));
+                // Made anew, so that only a failure puts it in memory.
+                let Plan { policy, site, owner, .. } = plan.into();
+                let plan = Plan { owner, ..Plan::new(policy, site) };
+                if let Some(wait) = self.next(plan, &mut (verdict, describer(&error))) {
+                    return (None, wait);
+                }
+                Err(error)
+            }
+        };
+        (Some(R::from_result(result)), Wait(Duration::ZERO))
+    }
+
+    /// The wait ahead of the next attempt. If there is none, the call has ended and is reported.
+    #[cold]
+    pub fn next(&mut self, plan: Plan<'_>, failure: &mut impl Failed) -> Option<Wait> {
+        match failure.verdict().stage {
+            // `on_retry` may have taken so long that the wait no longer fits.
+            Stage::Counted(delay) => self.stop_late(failure, self.refusal_to_wait(&plan, delay)),
+            _ => self.count(&plan, failure),
+        }
+        let Stage::Counted(delay) = failure.verdict().stage else {
+            self.report_stop(&plan, failure);
+            return None;
+        };
+        let wait = Wait(delay);
+        self.clock.before(&wait);
+        Some(wait)
+    }
+
+    /// Whether the next attempt follows, for a call that has kept its failure through the wait.
+    #[cold]
+    pub fn resume(&mut self, plan: Plan<'_>, failure: &mut impl Failed) -> Option<()> {
+        if let Stage::Counted(_) = failure.verdict().stage {
+            let cancelled = failure.verdict().is_cancelled.then_some(StopReason::Cancelled);
+            let is_late = self.clock.elapsed() >= self.clock.deadline();
+            self.stop_late(failure, cancelled.or(is_late.then_some(StopReason::MaxElapsed)));
+        }
+        self.report_stop(&plan, failure);
+        matches!(failure.verdict().stage, Stage::Counted(_)).then_some(())
+    }
+
+    /// Tells the breaker.
+    #[inline]
+    pub(super) fn hear(&mut self, plan: &Plan<'_>, failure: &mut impl Failed) {
+        let verdict = failure.verdict();
+        let Stage::Fresh = verdict.stage else { return };
+        verdict.stage = Stage::Heard;
+        if let Ending::Refused(_) = verdict.ending {
+            self.tally.take_back();
+            return;
+        }
+        self.tally.ran(verdict.ending == Ending::Poll);
+        if let (Some(ticket), Some(breaker)) = (self.pass.ticket.get(), plan.breaker) {
+            if verdict.shows_health() { breaker.succeeded(ticket) } else { breaker.failed(ticket) }
+        }
+    }
+
+    /// Asks the policy. After `progress` the failure is judged as the first.
+    #[inline]
+    fn propose(&mut self, plan: &Plan<'_>, failure: &mut impl Failed) {
+        self.hear(plan, failure);
+        let verdict = failure.verdict();
+        let Stage::Heard = verdict.stage else { return };
+        let counts = if verdict.has_progressed { Counts::default() } else { self.tally.counts() };
+        let decision = match verdict.forced_stop() {
+            Some(reason) => Err(reason),
+            None => decide(plan.policy, counts, verdict.class(), delay::random),
+        };
+        verdict.stage = decision.map_or_else(Stage::Stopping, Stage::Proposed);
+    }
+
+    /// Whether the policy and every limit allow a retry. This spends nothing. `cancel` is looked at
+    /// only then, so that a last failure keeps its own reason.
+    #[inline]
+    pub fn would_retry(&mut self, plan: Plan<'_>, failure: &mut impl Failed) -> bool {
+        self.propose(&plan, failure);
+        let verdict = failure.verdict();
+        let Stage::Proposed(retry) = verdict.stage else { return false };
+        let is_empty = plan.budget.is_some_and(|budget| budget.available() == 0);
+        let refusal = (self.refusal_to_wait(&plan, retry.delay))
+            .or(is_empty.then_some(StopReason::BudgetEmpty))
+            .or(verdict.is_cancelled.then_some(StopReason::Cancelled));
+        if let Some(reason) = refusal {
+            verdict.stage = Stage::Stopping(reason);
+        }
+        refusal.is_none()
+    }
+
+    /// Spends a token on the retry, counts it and reports it.
+    #[inline]
+    fn count(&mut self, plan: &Plan<'_>, failure: &mut impl Failed) {
+        self.would_retry(*plan, failure);
+        let verdict = failure.verdict();
+        let Stage::Proposed(retry) = verdict.stage else { return };
+        // Another call may have taken the last token since the check.
+        if !plan.budget.is_none_or(RetryBudget::spend) {
+            verdict.stage = Stage::Stopping(StopReason::BudgetEmpty);
+            return;
+        }
+        verdict.stage = Stage::Counted(retry.delay);
+        self.tally.count(retry.counts, retry.is_throttle);
+        plan.site().retrying(plan.policy, retry.counts, retry.delay, failure.text());
+    }
+
+    /// A wait may begin if it would end within the time limits, and the breaker is not open.
+    #[inline]
+    fn refusal_to_wait(&self, plan: &Plan<'_>, delay: Duration) -> Option<StopReason> {
+        if self.clock.is_too_late(delay, plan.policy.max_elapsed) {
+            return Some(StopReason::MaxElapsed);
+        }
+        let is_open = plan.breaker.is_some_and(|breaker| breaker.state() == CircuitState::Open);
+        is_open.then_some(StopReason::CircuitOpen)
+    }
+
+    fn stop_late(&mut self, failure: &mut impl Failed, reason: Option<StopReason>) {
+        if let Some(reason) = reason {
+            self.tally.take_back();
+            failure.verdict().stage = Stage::Stopping(reason);
+        }
+    }
+
+    fn report_stop(&self, plan: &Plan<'_>, failure: &mut impl Failed) {
+        let verdict = failure.verdict();
+        let Stage::Stopping(reason) = verdict.stage else { return };
+        verdict.stage = Stage::Stopped(reason);
+        // The breaker has reported why it sheds calls.
+        let is_shed = reason == StopReason::CircuitOpen && !self.tally.has_failed();
+        plan.site().quiet_if(is_shed).gave_up(
+            plan.policy,
+            self.tally.counts(),
+            reason,
+            failure.text(),
+        );
+    }
+
+    /// Begins a hedge if it may run. A hedge is a retry without a wait, but one that is refused does
+    /// not end the call.
+    #[cold]
+    pub(super) fn hedge(&mut self, plan: Plan<'_>) -> bool {
+        let counts = self.tally.counts();
+        if plan.policy.is_used_up_by(counts)
+            || self.refusal_to_wait(&plan, Duration::ZERO).is_some()
+        {
+            return false;
+        }
+        self.tally.count(Counts { retries: counts.retries.saturating_add(1), ..counts }, false);
+        self.begin(plan);
+        if self.pass.refusal().is_some() || !plan.budget.is_none_or(RetryBudget::spend) {
+            self.pass = Pass::default();
+            self.tally.take_back();
+            return false;
+        }
+        plan.site().hedging(self.tally.counts());
+        true
+    }
+
+    /// For a driver that runs the attempt by itself.
+    pub(crate) fn is_refused(&mut self) -> bool {
+        self.pass.refusal().is_some()
+    }
+
+    /// Gives up what an attempt holds, as if it had been dropped.
+    pub(crate) fn release(&mut self) {
+        self.pass = Pass::default();
+    }
+}
+
+/// What the options are given.
+impl<P: Parts> Call<P> {
+    /// For `next_delay`.
+    pub fn proposal<'f, E, V>(
+        &mut self,
+        plan: Plan<'_>,
+        failure: &'f mut Failure<E, V>,
+    ) -> Option<RetryEvent<'f, E>> {
+        self.propose(&plan, failure);
+        let Stage::Proposed(retry) = failure.verdict().stage else { return None };
+        Some(failure.event(retry.delay, retry.counts.total()))
+    }
+
+    /// For `on_retry`.
+    pub fn retry<'f, E, V>(
+        &mut self,
+        plan: Plan<'_>,
+        failure: &'f mut Failure<E, V>,
+    ) -> Option<RetryEvent<'f, E>> {
+        self.count(&plan, failure);
+        let Stage::Counted(delay) = failure.verdict().stage else { return None };
+        Some(failure.event(delay, self.tally.counts().total()))
+    }
+
+    /// Runs an async `on_retry`, but not past the deadline.
+    pub fn until_deadline<F: Future>(
+        &self,
+        hook: F,
+    ) -> impl Future<Output = Option<F::Output>> + use<P, F> {
+        within(self.clock.limit(Duration::MAX, false), hook)
+    }
+
+    /// For `map_err`.
+    pub fn stop_event<E, V>(&self, failure: &Failure<E, V>) -> StopEvent {
+        let retry_count = self.tally.counts().total();
+        StopEvent { reason: failure.verdict.reason(), retry_count, elapsed: self.clock.elapsed() }
+    }
+}
