@@ -61,6 +61,7 @@ pub mod classify;
 #[cfg(feature = "tonic-0-14")]
 mod grpc;
 mod http;
+mod notes;
 mod policy;
 mod report;
 #[cfg(feature = "stream")]

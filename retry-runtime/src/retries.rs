@@ -1,7 +1,7 @@
 //! A call, for a loop that the user writes.
 
 use crate::breaker::CircuitBreaker;
-use crate::breaker::machine::Ticket;
+use crate::breaker::admission::Admission;
 use crate::breaker::state::CircuitOpen;
 use crate::budget::RetryBudget;
 use crate::call::parts::Using;
@@ -78,7 +78,7 @@ struct Settings {
 type Clocks = Option<(Stopwatch<true>, Stopwatch<false>)>;
 
 struct Running {
-    call: Call<Using<Clocks, (), Ticket>>,
+    call: Call<Using<Clocks, (), Admission>>,
     has_begun: bool,
 }
 
@@ -176,7 +176,7 @@ impl Retries {
         call.release();
         call.begin(self.settings.plan(""));
         *has_begun = true;
-        if self.settings.breaker.is_none() || !call.is_refused() {
+        if !call.is_refused() {
             return Ok(());
         }
         let reason = StopReason::CircuitOpen;

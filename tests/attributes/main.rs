@@ -16,6 +16,7 @@ mod flaky;
 mod futures;
 mod hygiene;
 mod lifetimes;
+mod nesting;
 mod options;
 mod owners;
 mod printing;

@@ -3,4 +3,3 @@
 
 mod constants;
 mod model;
-mod threads;

@@ -26,6 +26,7 @@ pages! {
     http,
     middleware,
     moving,
+    nesting,
     options,
     performance,
     porting,

@@ -74,6 +74,9 @@ impl Call<'_> {
             method.set_span(span);
             let value = match option.spec.key {
                 Key::Timeout => code!(__TIMEOUT),
+                _ if matches!(option.value, Expr::Reference(_) | Expr::Lit(_)) => {
+                    self.tokens(&option.value)
+                }
                 _ => {
                     let value = self.tokens(&option.value);
                     quote_spanned!(span=> &(#value))
@@ -81,6 +84,7 @@ impl Call<'_> {
             };
             plan.extend(quote_spanned!(span=> .#method(#value)));
         }
+        plan.extend(self.plan.declaration.as_ref().map(|name| code!(.declared_by(&#name))));
         plan.extend(self.plan.is_method.then(|| code!(.method_of::<Self>())));
         plan
     }

@@ -11,7 +11,7 @@ use crate::model::shape::Shape;
 use crate::parse::function::Function;
 use crate::tokens::{Runtime, code, group};
 use crate::words::rename_self;
-use proc_macro2::{Delimiter, TokenStream};
+use proc_macro2::{Delimiter, TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::Result;
 
@@ -26,6 +26,7 @@ pub(crate) fn rewrite(
     if !shape.is_async() {
         attribute.check_blocking()?;
     }
+    constants.is_recursive = may_call(body.block.stream(), &function.signature.ident.to_string());
     let is_returned = matches!(shape, Shape::Future(_));
     let mut plan =
         Plan::new(attribute, Some(&function.signature), is_returned, runtime, constants)?;
@@ -63,4 +64,17 @@ pub(crate) fn rewrite(
     let (warnings, settings) = (warnings(attribute, &bindings, runtime), &plan.settings);
     function.statements = shape.assemble(&code!(#warnings #settings), &attempts);
     Ok(function.into_token_stream())
+}
+
+/// Whether `code` names the function, in a path or as a method. The text is searched first, which
+/// is quicker.
+fn may_call(code: TokenStream, name: &str) -> bool {
+    fn names(code: TokenStream, name: &str) -> bool {
+        code.into_iter().any(|token| match token {
+            TokenTree::Group(inner) => names(inner.stream(), name),
+            TokenTree::Ident(word) => word == name,
+            _ => false,
+        })
+    }
+    code.to_string().contains(name) && names(code, name)
 }

@@ -87,6 +87,7 @@ pub(crate) fn next(call: &Call<'_>) -> TokenStream {
             .extend(quote_spanned!(at(value)=> __failure.progress(__progress.advance(#progress));));
     }
     if let Some(delay) = call.hook(Key::NextDelay, "__event") {
+        let plan = call.plan_with(&[Key::Breaker]);
         hooks.extend(code! {
             let __event = __call.proposal(#plan, &mut __failure);
             if let #some(__event) = &{ __event } { let __delay: ::core::time::Duration = #delay; __failure.set_delay(__delay); }
@@ -108,6 +109,7 @@ pub(crate) fn next(call: &Call<'_>) -> TokenStream {
             quote_spanned!(at(value)=> __failure.cancel_if(#runtime::cancellable(__wait, #cancel).await))
         });
         hooks.extend(code!(let __wait = #next; if let #some(__wait) = __wait { #wait; }));
+        let plan = call.plan_with(&[Key::Name]);
         next = code!(__call.resume(#plan, &mut __failure));
     }
     let (give_up, remember) =

@@ -23,6 +23,8 @@ pub(crate) struct Plan {
     /// Whether it is a function that is retried, not an expression.
     pub is_function: bool,
     pub is_method: bool,
+    /// The static that stands for the block or the function, if the call may be inside another of it.
+    pub declaration: Option<Ident>,
 }
 
 /// Collects the constants that check the user's values, and so can fail to compile.
@@ -31,11 +33,24 @@ pub(crate) struct Constants {
     /// The start of their names, if they stand beside an `impl` block for its methods to share.
     prefix: Option<Ident>,
     pub items: TokenStream,
+    /// Whether the function names itself.
+    pub is_recursive: bool,
 }
 
 impl Constants {
     pub(crate) fn named(prefix: Ident) -> Self {
-        Self { prefix: Some(prefix), items: TokenStream::new() }
+        Self { prefix: Some(prefix), ..Self::default() }
+    }
+
+    /// Declares the static that stands for a block, or in `local` the one for a recursive function.
+    fn declaration(&mut self, runtime: Runtime<'_>, local: &mut TokenStream) -> Option<Ident> {
+        let (name, items) = match &self.prefix {
+            Some(prefix) => (prefix.clone(), &mut self.items),
+            None if self.is_recursive => (format_ident!("__RETRY_FUNCTION"), local),
+            None => return None,
+        };
+        items.extend(code!(#[allow(dead_code)] static #name: #runtime::Declaration = #runtime::Declaration::NEW;));
+        Some(name)
     }
 
     /// `value`, or the name of a shared constant that holds it.
@@ -84,7 +99,7 @@ impl Plan {
             declared = constants.share("policy", &runtime.public("RetryPolicy"), base);
             base = code!(__RETRY.policy);
         }
-        let mut settings = declaration(&declared, options, signature, runtime)?;
+        let mut settings = declared_constant(&declared, options, signature, runtime)?;
 
         let mut policy = None;
         if !strategy.is_constant()
@@ -111,13 +126,14 @@ impl Plan {
                 code!(#[allow(non_snake_case)] let #name #kind = #value;)
             });
         }
+        let declaration = constants.declaration(runtime, &mut settings);
         let (is_function, is_method) = (signature.is_some(), is_method(signature));
-        Ok(Self { settings, policy, is_function, is_method })
+        Ok(Self { settings, policy, is_function, is_method, declaration })
     }
 }
 
 /// The constant `__RETRY`, and the item whose path tells where the function is.
-fn declaration(
+fn declared_constant(
     policy: &TokenStream,
     options: &Options,
     signature: Option<&Signature>,

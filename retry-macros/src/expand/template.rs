@@ -42,7 +42,7 @@ pub(crate) fn attempts(call: &Call<'_>) -> TokenStream {
     let Restore { before_loop, before_attempt, before_hooks, after_hooks, .. } = &restore;
 
     let (state, context) = (state(call), context(call));
-    let begin = options.has_any(&[Key::Timeout, Key::Deadline, Key::Breaker]).then(|| {
+    let begin = is_guarded(call).then(|| {
         let plan = call.plan_with(&[Key::Timeout, Key::Breaker]);
         code!(__call.begin(#plan);)
     });
@@ -89,9 +89,10 @@ fn state(call: &Call<'_>) -> TokenStream {
         let part =
             |keys, name| if options.has_any(keys) { code!(#runtime::#name) } else { code!(()) };
         let limit = part(&[Key::Timeout, Key::Deadline], code!(Timed));
-        let (breaker, catches) = (part(&[Key::Breaker], code!(Ticket)), options.catch_panics);
+        let (breaker, catches) = (part(&[Key::Breaker], code!(Admission)), options.catch_panics);
+        let declarations = usize::from(call.plan.declaration.is_some());
         let clock = clock.unwrap_or_else(|| code!(()));
-        let parts = code!(#runtime::Using<_, #limit, #breaker, #catches>);
+        let parts = code!(#runtime::Using<_, #limit, #breaker, #declarations, #catches>);
         code!(let mut __call = #runtime::Call::<#parts>::start(#clock);)
     };
     if options.context.is_some() {
@@ -105,15 +106,16 @@ fn state(call: &Call<'_>) -> TokenStream {
 }
 
 fn context(call: &Call<'_>) -> Option<TokenStream> {
-    let (name, policy) = (call.options.context.as_ref()?, call.policy());
+    let (name, plan) = (call.options.context.as_ref()?, call.plan_with(&[Key::Timeout]));
     let is_optional = call.options.inherited || call.options.has(Key::Hedge);
     let optional = is_optional.then(|| code!(#[allow(unused_variables)]));
-    Some(code!(#optional let #name = &__history.context(&__call, __RETRY, #policy);))
+    Some(code!(#optional let #name = &__history.context(&__call, __RETRY, #plan);))
 }
 
-/// Whether the call runs each attempt itself, because it may refuse it or cut it short.
-fn is_guarded(Call { options, .. }: &Call<'_>) -> bool {
+/// Whether the call runs each attempt itself, to refuse it, cut it short or show it to inner calls.
+fn is_guarded(Call { options, plan, .. }: &Call<'_>) -> bool {
     options.catch_panics
+        || plan.declaration.is_some()
         || options.has_any(&[Key::Timeout, Key::Deadline, Key::Breaker, Key::Hedge])
 }
 
@@ -148,9 +150,9 @@ fn race(call: &Call<'_>, restore: &Restore) -> TokenStream {
     let runtime = call.runtime;
     let (mut prepare, mut first) = (restore.before_attempt.clone(), restore.in_attempt.clone());
     if let Some(name) = &call.options.context {
-        let policy = call.policy();
+        let plan = call.plan_with(&[Key::Timeout]);
         prepare.extend(
-            code!(let __context = #runtime::Own(__history.context(&__call, __RETRY, #policy));),
+            code!(let __context = #runtime::Own(__history.context(&__call, __RETRY, #plan));),
         );
         first.extend(code!(#[allow(unused_variables)] let #name = &__context.into_inner();));
     }

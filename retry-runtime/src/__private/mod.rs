@@ -24,11 +24,12 @@ pub mod in_block {
     pub use retry_macros::no_retry;
 }
 
-pub use crate::breaker::machine::Ticket;
+pub use crate::breaker::admission::Admission;
 pub use crate::call::context::History;
 pub use crate::call::decision::{Counts, decide, is_too_old};
 pub use crate::call::failure::{Failure, Outcome};
 pub use crate::call::hedge::Race;
+pub use crate::call::nest::Declaration;
 pub use crate::call::panic::caught;
 pub use crate::call::parts::Using;
 pub use crate::call::plan::Declared;

@@ -22,6 +22,12 @@ const TRIPPED: u64 = 1 << 32;
 /// The rest of the word numbers the periods. One begins at each change of state, and at a reset.
 const PERIOD: u64 = 1 << 33;
 
+/// How long the failures in the window count after the latest of them.
+const MEMORY: Duration = Duration::from_secs(600);
+
+/// The most wordings of a refusal that a half-open breaker keeps.
+const MOST_REFUSALS: usize = 8;
+
 pub(crate) struct Settings {
     pub failure_ratio: f64,
     pub minimum_attempts: u32,
@@ -39,47 +45,45 @@ pub(crate) struct Machine<T> {
 }
 
 enum Phase<T> {
-    /// `attempts` counts up to the latest failure. `failures` has the number of each one that is
-    /// still in the window.
-    Closed {
-        attempts: u64,
-        failures: VecDeque<u64>,
-    },
-    Open {
-        since: T,
-    },
+    Closed(Window<T>),
+    Open { since: T, length: Duration, width: usize },
     HeldOpen,
-    HalfOpen {
-        probe: Option<(Weak<()>, T)>,
-    },
+    HalfOpen(Trial<T>),
 }
 
-/// Permission to run one attempt. It does not borrow the breaker, which may be a field of a
-/// `&mut self`.
-pub struct Ticket {
+struct Window<T> {
+    /// The attempts up to the latest failure.
+    attempts: u64,
+    /// The number of each failure that is still in the window.
+    failures: VecDeque<u64>,
+    /// When the latest failure came, and for how long from then the server has asked to be left alone.
+    latest: Option<(T, Duration)>,
+}
+
+struct Trial<T> {
+    /// How many probes may run at once. It grows when a probe has been refused a call of its own.
+    width: usize,
+    /// Each probe, and when it began.
+    probes: Vec<(Weak<()>, T)>,
+    /// The errors that refused calls have ended with, and when each last did.
+    refusals: Vec<(String, T)>,
+}
+
+/// Permission to run one attempt.
+#[derive(Clone)]
+pub(crate) struct Ticket {
     /// The word without its successes. An outcome from an earlier period changes nothing.
-    period: u64,
+    pub period: u64,
     /// Set if the attempt is a probe. The breaker holds a `Weak` to it, and so can tell when the
     /// probe has been dropped.
-    probe: Option<Arc<()>>,
+    pub probe: Option<Arc<()>>,
 }
 
-impl Ticket {
-    /// Stands for a refusal, and for a ticket that has been used. It is of no period, so its outcome
-    /// changes nothing. An `Option` would not fit in two registers, and would double what a closed
-    /// breaker costs.
-    pub(crate) const VOID: Self = Self { period: u64::MAX, probe: None };
-
-    #[inline]
-    pub(crate) fn is_void(&self) -> bool {
-        self.period == u64::MAX
-    }
-}
-
-impl Default for Ticket {
-    #[inline]
-    fn default() -> Self {
-        Self::VOID
+impl<T: Copy> Trial<T> {
+    /// When the ticket's probe began, unless another has replaced it.
+    fn start_of(&self, ticket: &Ticket) -> Option<T> {
+        let own = Arc::as_ptr(ticket.probe.as_ref()?);
+        self.probes.iter().find(|(probe, _)| probe.as_ptr() == own).map(|(_, since)| *since)
     }
 }
 
@@ -87,18 +91,19 @@ impl Default for Ticket {
 pub(crate) type Change = Option<CircuitState>;
 
 impl<T> Phase<T> {
-    const FRESH: Self = Self::Closed { attempts: 0, failures: VecDeque::new() };
+    const FRESH: Self =
+        Self::Closed(Window { attempts: 0, failures: VecDeque::new(), latest: None });
 
     fn state(&self) -> CircuitState {
         match self {
-            Self::Closed { .. } => CircuitState::Closed,
+            Self::Closed(_) => CircuitState::Closed,
             Self::Open { .. } | Self::HeldOpen => CircuitState::Open,
-            Self::HalfOpen { .. } => CircuitState::HalfOpen,
+            Self::HalfOpen(_) => CircuitState::HalfOpen,
         }
     }
 }
 
-impl<T: Copy + Sub<Output = Duration>> Machine<T> {
+impl<T: Copy + Ord + Sub<Output = Duration>> Machine<T> {
     pub(crate) const fn new(settings: Settings) -> Self {
         Self { settings, word: AtomicU64::new(0), phase: Mutex::new(Phase::FRESH) }
     }
@@ -114,18 +119,48 @@ impl<T: Copy + Sub<Output = Duration>> Machine<T> {
     pub(crate) fn admit(&self, now: T) -> (Option<Ticket>, Change) {
         let mut phase = self.lock();
         let change = self.end_break(&mut phase, now);
-        let Phase::HalfOpen { probe } = &mut *phase else {
+        let Phase::HalfOpen(Trial { width, probes, .. }) = &mut *phase else {
             return (self.admit_if_closed(), change);
         };
-        let is_awaited = probe.as_ref().is_some_and(|(running, since)| {
+        probes.retain(|(running, since)| {
             running.strong_count() > 0 && now - *since < self.settings.break_duration
         });
-        if is_awaited {
+        if probes.len() >= *width {
             return (None, change);
         }
         let running = Arc::new(());
-        *probe = Some((Arc::downgrade(&running), now));
+        probes.push((Arc::downgrade(&running), now));
         (Some(Ticket { period: self.word.load(Relaxed), probe: Some(running) }), change)
+    }
+
+    /// A ticket for an attempt inside a probe of this period, which decides in that probe's place.
+    pub(crate) fn join_probe(&self, period: u64) -> Option<Ticket> {
+        let Phase::HalfOpen(trial) = &*self.lock() else { return None };
+        let probe = trial
+            .probes
+            .iter()
+            .find_map(|(probe, _)| probe.upgrade())
+            .or_else(|| Some(Arc::default()));
+        (self.word.load(Relaxed) == period).then_some(Ticket { period, probe })
+    }
+
+    /// Notes the error of a call that it has refused beside a probe.
+    pub(crate) fn refused(&self, error: String, now: T) {
+        let Phase::HalfOpen(Trial { refusals, .. }) = &mut *self.lock() else { return };
+        refusals.retain(|(earlier, _)| *earlier != error);
+        refusals.truncate(MOST_REFUSALS - 1);
+        refusals.insert(0, (error, now));
+    }
+
+    /// Whether a probe has only passed on the error of a call that was refused while it ran, as one
+    /// that it spawned would be. If so, there is room for one probe more from now on.
+    pub(crate) fn excuse(&self, ticket: &Ticket, is_quoted: impl Fn(&str) -> bool) -> bool {
+        let Phase::HalfOpen(trial) = &mut *self.lock() else { return false };
+        let is_excused = trial.start_of(ticket).is_some_and(|start| {
+            trial.refusals.iter().any(|(error, when)| *when >= start && is_quoted(error))
+        });
+        trial.width += usize::from(is_excused);
+        is_excused
     }
 
     pub(crate) fn state(&self, now: T) -> (CircuitState, Change) {
@@ -160,19 +195,19 @@ impl<T: Copy + Sub<Output = Duration>> Machine<T> {
         (self.word.load(Relaxed) == period).then(|| self.enter(&mut phase, Phase::FRESH))?
     }
 
-    pub(crate) fn failed(&self, Ticket { period, probe: running }: Ticket, now: T) -> Change {
+    /// `hint` is how long the server has asked to be left alone.
+    pub(crate) fn failed(&self, ticket: &Ticket, now: T, hint: Duration) -> Change {
         let mut phase = self.lock();
-        if self.word.load(Relaxed) & !SUCCESSES != period {
+        if self.word.load(Relaxed) & !SUCCESSES != ticket.period {
             return None;
         }
-        let opens = match (&mut *phase, &running) {
-            (Phase::Closed { attempts, failures }, _) => self.count_failure(attempts, failures),
-            (Phase::HalfOpen { probe: Some((latest, _)) }, Some(running)) => {
-                latest.as_ptr() == Arc::as_ptr(running)
-            }
-            _ => false,
+        let (hint, width) = match &mut *phase {
+            Phase::Closed(window) => (self.count_failure(window, now, hint)?, 1),
+            Phase::HalfOpen(trial) => trial.start_of(ticket).map(|_| (hint, trial.width))?,
+            _ => return None,
         };
-        opens.then(|| self.enter(&mut phase, Phase::Open { since: now }))?
+        let length = self.settings.break_duration.max(hint);
+        self.enter(&mut phase, Phase::Open { since: now, length, width })
     }
 
     pub(crate) fn hold_open(&self) -> Change {
@@ -183,23 +218,38 @@ impl<T: Copy + Sub<Output = Duration>> Machine<T> {
         self.enter(&mut self.lock(), Phase::FRESH)
     }
 
-    /// Counts a failure, and returns whether there are now enough to open the breaker.
+    /// Counts a failure. If there are now enough to open the breaker, gives what is left of the hints.
     #[expect(clippy::cast_precision_loss, reason = "both counts are at most a window")]
-    fn count_failure(&self, attempts: &mut u64, failures: &mut VecDeque<u64>) -> bool {
+    fn count_failure(
+        &self,
+        recent: &mut Window<T>,
+        now: T,
+        mut hint: Duration,
+    ) -> Option<Duration> {
         let Settings { failure_ratio, minimum_attempts, window, .. } = self.settings;
+        let Window { attempts, failures, latest } = recent;
+        if let Some((then, earlier_hint)) = *latest {
+            let quiet = now.max(then) - then;
+            hint = hint.max(earlier_hint.saturating_sub(quiet));
+            if quiet >= MEMORY {
+                (*attempts, *failures) = (0, VecDeque::new());
+            }
+        }
+        *latest = Some((now, hint));
         *attempts += (self.word.fetch_and(!SUCCESSES, Relaxed) & SUCCESSES) + 1;
         let judged = (*attempts).min(window.into());
         while failures.front().is_some_and(|oldest| oldest + judged <= *attempts) {
             failures.pop_front();
         }
         failures.push_back(*attempts);
-        judged >= minimum_attempts.into() && failures.len() as f64 / judged as f64 >= failure_ratio
+        let share = failures.len() as f64 / judged as f64;
+        (judged >= minimum_attempts.into() && share >= failure_ratio).then_some(hint)
     }
 
     fn end_break(&self, phase: &mut Phase<T>, now: T) -> Change {
-        let is_over =
-            matches!(phase, Phase::Open { since } if now - *since >= self.settings.break_duration);
-        is_over.then(|| self.enter(phase, Phase::HalfOpen { probe: None }))?
+        let Phase::Open { since, length, width } = *phase else { return None };
+        let trial = Trial { width, probes: Vec::new(), refusals: Vec::new() };
+        (now - since >= length).then(|| self.enter(phase, Phase::HalfOpen(trial)))?
     }
 
     /// Begins a period.

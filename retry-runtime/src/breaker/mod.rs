@@ -1,14 +1,23 @@
 //! A circuit breaker: its settings, its clock and its reports. `machine` has the rules.
 
-pub(crate) mod machine;
+pub(crate) mod admission;
+mod machine;
+mod slow;
 pub(crate) mod state;
 mod sync;
+#[cfg(test)]
+mod threads;
 
+use crate::notes::{self, Key};
 use crate::policy::interval::LONGEST;
+use crate::report::text::{Text, quotes};
 use crate::wait::platform::Instant;
+use admission::{Admission, Health};
 use machine::{Change, Machine, Settings, Ticket};
+use slow::{Watch, Watched};
 use state::CircuitState;
 use std::borrow::Cow;
+use std::ops::ControlFlow::{Break, Continue};
 use std::panic::Location;
 use std::time::Duration;
 use std::{fmt, mem};
@@ -41,6 +50,7 @@ const SMALLEST_WINDOW: u32 = 100;
 #[must_use]
 pub struct CircuitBreaker {
     machine: Machine<Instant>,
+    slow: Watched<Ticket>,
     name: Option<Cow<'static, str>>,
     created_at: &'static Location<'static>,
 }
@@ -56,7 +66,12 @@ impl CircuitBreaker {
             window: SMALLEST_WINDOW,
             break_duration: Duration::from_secs(5),
         };
-        Self { machine: Machine::new(settings), name: None, created_at: Location::caller() }
+        Self {
+            machine: Machine::new(settings),
+            slow: Watched::OFF,
+            name: None,
+            created_at: Location::caller(),
+        }
     }
 
     /// Sets the share of failed attempts at which it opens.
@@ -105,6 +120,22 @@ impl CircuitBreaker {
         self
     }
 
+    /// Makes a failure of every attempt that lasts longer than `length`, whether it then succeeds,
+    /// is dropped or never ends. Its call is not affected. Each attempt then takes a lock.
+    ///
+    /// # Panics
+    ///
+    /// If `length` is zero or over 365 days. In a `static` that is a compile error.
+    #[track_caller]
+    pub const fn with_slow_threshold(mut self, length: Duration) -> Self {
+        assert!(
+            !length.is_zero() && LONGEST.checked_sub(length).is_some(),
+            "the slow threshold must be above zero and at most 365 days, such as 10 seconds"
+        );
+        self.slow.length = Some(length);
+        self
+    }
+
     /// Sets the field and the label `breaker` of its events and metrics. Without a name they give
     /// the file and line of [`new`](Self::new).
     pub const fn with_name(mut self, name: &'static str) -> Self {
@@ -122,6 +153,7 @@ impl CircuitBreaker {
     /// Its state now.
     #[must_use]
     pub fn state(&self) -> CircuitState {
+        self.count_slow();
         if self.machine.admit_if_closed().is_some() {
             return CircuitState::Closed;
         }
@@ -140,35 +172,72 @@ impl CircuitBreaker {
         self.report(self.machine.reset());
     }
 
-    /// Asks whether an attempt may run. The ticket is void if it may not.
+    /// Asks whether an attempt may run.
     #[inline]
-    pub(crate) fn admit(&self) -> Ticket {
-        self.machine.admit_if_closed().unwrap_or_else(|| self.admit_probe())
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn admit_probe(&self) -> Ticket {
-        let (ticket, change) = self.machine.admit(Instant::now());
-        self.report(change);
-        ticket.unwrap_or_default()
-    }
-
-    #[inline]
-    pub(crate) fn succeeded(&self, ticket: &mut Ticket) {
-        if !self.machine.is_spotless() {
-            self.count_success(mem::take(ticket));
+    pub(crate) fn admit(&self) -> Admission {
+        match self.machine.admit_if_closed() {
+            Some(ticket) if self.slow.length.is_none() => {
+                Admission::new(Key::of(self), Some(ticket), None)
+            }
+            _ => self.admit_with_care(),
         }
     }
 
     #[cold]
-    fn count_success(&self, ticket: Ticket) {
-        self.report(self.machine.succeeded(ticket));
+    #[inline(never)]
+    fn admit_with_care(&self) -> Admission {
+        self.count_slow();
+        let join = |period: &mut u64| self.machine.join_probe(*period).map_or(Continue(()), Break);
+        let ticket = notes::search(Key::of(self), join).or_else(|| {
+            let (ticket, change) = self.machine.admit(Instant::now());
+            self.report(change);
+            ticket
+        });
+        let watch = ticket.as_ref().and_then(|ticket| self.slow.watch(|| ticket.clone()));
+        Admission::new(Key::of(self), ticket, watch)
     }
 
-    pub(crate) fn failed(&self, ticket: &mut Ticket) {
-        if !ticket.is_void() {
-            self.report(self.machine.failed(mem::take(ticket), Instant::now()));
+    #[inline]
+    pub(crate) fn succeeded(&self, admission: &mut Admission) {
+        if admission.is_ordinary() && self.machine.is_spotless() {
+            admission.stand_for_outer();
+        } else {
+            self.ended(admission, Health::Good, None);
+        }
+    }
+
+    /// Counts an attempt, unless one inside it has been counted.
+    #[cold]
+    pub(crate) fn ended(&self, admission: &mut Admission, health: Health, error: Option<Text<'_>>) {
+        let Some((ticket, watch)) = admission.take() else { return };
+        self.count_slow();
+        if watch.as_ref().is_some_and(Watch::is_overdue) {
+            return admission.stand_for_outer();
+        }
+        watch.into_iter().for_each(Watch::excuse);
+        if let Some(error) = error.filter(|_| ticket.probe.is_some()).map(Text::with_causes)
+            && self.machine.excuse(&ticket, |refusal| quotes(&error, refusal))
+        {
+            return;
+        }
+        self.report(match health {
+            Health::Good => self.machine.succeeded(ticket),
+            Health::Bad(hint) => self.machine.failed(&ticket, Instant::now(), hint),
+            Health::Unknown => return,
+        });
+        admission.stand_for_outer();
+    }
+
+    /// Hears the error of a call that it has refused, to know it if a probe fails with it.
+    pub(crate) fn refused(&self, error: Text<'_>) {
+        if self.state() == CircuitState::HalfOpen {
+            self.machine.refused(error.with_causes(), Instant::now());
+        }
+    }
+
+    fn count_slow(&self) {
+        for ticket in self.slow.sweep() {
+            self.report(self.machine.failed(&ticket, Instant::now(), Duration::ZERO));
         }
     }
 
@@ -224,6 +293,7 @@ impl fmt::Debug for CircuitBreaker {
             .field("failure_ratio", failure_ratio)
             .field("minimum_attempts", minimum_attempts)
             .field("break_duration", break_duration)
+            .field("slow_threshold", &self.slow.length)
             .finish_non_exhaustive()
     }
 }

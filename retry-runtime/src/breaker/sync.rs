@@ -1,5 +1,7 @@
-//! The atomic and the mutex that `machine` uses. The model checker replaces them with its own
-//! types.
+//! The atomic and the mutex that `machine` uses. In this crate's own tests they are the model
+//! checker's.
 
-pub(super) use std::sync::atomic::AtomicU64;
-pub(super) use std::sync::{Mutex, MutexGuard};
+#[cfg(test)]
+pub(super) use shuttle::sync::{Mutex, MutexGuard, atomic::AtomicU64};
+#[cfg(not(test))]
+pub(super) use std::sync::{Mutex, MutexGuard, atomic::AtomicU64};

@@ -1,5 +1,6 @@
 //! Runs one attempt under the limits that its call has set.
 
+use super::nest::Nesting;
 use super::panic::{Panic, run_caught};
 use super::parts::{Part, Parts};
 use crate::wait::timeout::{TimeLimit, TimedOut};
@@ -21,20 +22,21 @@ pub enum Cut {
 /// that a breaker is a field of.
 pub struct Pass<P: Parts> {
     pub(super) limit: P::Limit,
-    pub(super) ticket: P::Breaker,
+    pub(super) admission: P::Breaker,
+    pub(super) nest: P::Nest,
 }
 
 impl<P: Parts> Default for Pass<P> {
     #[inline]
     fn default() -> Self {
-        Self { limit: Default::default(), ticket: Default::default() }
+        Self { limit: Default::default(), admission: Default::default(), nest: Default::default() }
     }
 }
 
 impl<P: Parts> Pass<P> {
     #[inline]
     pub(super) fn refusal(&mut self) -> Option<Cut> {
-        let is_open = self.ticket.get().is_some_and(|ticket| ticket.is_void());
+        let is_open = self.admission.get().is_some_and(|admission| admission.is_refused());
         self.limit.lateness().map(Cut::Late).or(is_open.then_some(Cut::Open))
     }
 
@@ -44,6 +46,7 @@ impl<P: Parts> Pass<P> {
         if let Some(cut) = self.refusal() {
             return Err(cut);
         }
+        let work = || self.limit.around(|| self.admission.around(|| self.nest.around(work)));
         if P::CATCHES_PANICS { run_caught(work).map_err(Cut::Panic) } else { Ok(work()) }
     }
 }

@@ -1,12 +1,16 @@
 //! What the body can learn about its attempt.
 
 use super::parts::Parts;
-use super::plan::Declared;
+use super::plan::{Declared, Plan};
 use super::state::Call;
 use super::verdict::Failed;
-use crate::policy::RetryPolicy;
 use crate::report::site::Site;
+use crate::wait::around::earliest_end;
+use crate::wait::clock::Clock;
+use crate::wait::platform::Instant;
+use crate::wait::timeout::{Limit, TimeLimit};
 use std::fmt;
+use std::time::Duration;
 
 /// The state of the retries, bound in the body by the option `context = ctx`.
 ///
@@ -29,6 +33,7 @@ pub struct RetryContext {
     retry_count: u32,
     max_retry_count: Option<u32>,
     previous_error: Option<String>,
+    end: Option<Instant>,
 }
 
 impl RetryContext {
@@ -70,6 +75,23 @@ impl RetryContext {
     #[must_use]
     pub fn is_last_attempt(&self) -> bool {
         self.max_retry_count == Some(self.retry_count)
+    }
+
+    /// The time until this attempt is cut: by its `timeout`, its call's `deadline`, or those of a
+    /// call around it. It is `None` if nothing limits the attempt.
+    ///
+    /// ```
+    /// # use std::{io, time::Duration};
+    /// #[retry_runtime::fixed_delay_retry(2, "1s", timeout = "30s", deadline = "10s", context = ctx)]
+    /// async fn left() -> io::Result<Option<Duration>> { Ok(ctx.remaining()) }
+    /// # #[tokio::main(flavor = "current_thread", start_paused = true)]
+    /// # async fn main() {
+    /// assert_eq!(left().await.unwrap(), Some(Duration::from_secs(10)));
+    /// # }
+    /// ```
+    #[must_use]
+    pub fn remaining(&self) -> Option<Duration> {
+        self.end.map(|end| end.saturating_duration_since(Instant::now()))
     }
 
     /// The function's name, without its module or type.
@@ -114,12 +136,14 @@ impl History {
         &self,
         call: &Call<P>,
         declared: &'static Declared,
-        policy: &RetryPolicy,
+        plan: Plan<'_>,
     ) -> RetryContext {
+        let limit = P::Limit::IS_SET.then(|| call.clock.limit(plan.timeout, !call.has_retried()));
         RetryContext {
             site: &declared.site,
             retry_count: call.tally.counts().retries,
-            max_retry_count: policy.max_retry_count,
+            max_retry_count: plan.policy.max_retry_count,
+            end: limit.and_then(Limit::end).into_iter().chain(earliest_end()).min(),
             previous_error: self.previous_error.clone(),
         }
     }

@@ -59,7 +59,7 @@ pub fn decide(
     if !hint.is_zero() && policy.longest_hint().is_some_and(|longest| hint > longest) {
         return Err(StopReason::RetryAfterTooLong);
     }
-    Ok(Retry { delay: own_delay.max(hint), counts, is_throttle })
+    Ok(Retry { delay: own_delay.max(policy.spread(hint, random)), counts, is_throttle })
 }
 
 /// Whether a policy's `max_elapsed` has passed.
@@ -78,7 +78,7 @@ impl RetryPolicy {
         self.max_retry_count.is_some_and(|most| counts.retries >= most)
     }
 
-    fn longest_hint(&self) -> Option<Duration> {
+    pub(crate) fn longest_hint(&self) -> Option<Duration> {
         match (self.max_retry_after, self.has_throttle_lane()) {
             (Some(longest), _) => Some(longest),
             (None, false) => Some(self.curve.longest().max(Duration::from_secs(300))),

@@ -79,7 +79,7 @@ impl<E> Failure<E> {
                 Cut::Open => Ending::Refused(StopReason::CircuitOpen),
                 Cut::Late(_) => Ending::Refused(StopReason::MaxElapsed),
                 Cut::TimedOut(timed_out) if timed_out.is_deadline() => Ending::Deadline,
-                Cut::TimedOut(_) | Cut::Panic(_) => Ending::Failed,
+                Cut::TimedOut(_) | Cut::Panic(_) => Ending::Broken,
             };
             Self::new(Cause::Cut(cut), ending)
         })?)

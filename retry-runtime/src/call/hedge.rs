@@ -95,7 +95,10 @@ impl<P: Parts, F: Future> Race<P, F> {
         let this = self.project();
         call.hear(&plan, failure);
         let verdict = failure.verdict();
+        // The first attempt may be the cause of the hedge's permanent error, as of a 409.
+        let waits_for_first = this.first.is_some();
         *this.class = match (*this.class, verdict.class()) {
+            (earlier, Permanent) if waits_for_first => earlier,
             (RetryAfter(earlier), RetryAfter(later)) => RetryAfter(earlier.max(later)),
             (earlier, Transient) | (earlier @ RetryAfter(_), Throttled) => earlier,
             (_, later) => later,

@@ -14,6 +14,7 @@ pub(crate) mod decision;
 pub(crate) mod event;
 pub(crate) mod failure;
 pub(crate) mod hedge;
+pub(crate) mod nest;
 pub(crate) mod panic;
 pub(crate) mod parts;
 pub(crate) mod plan;

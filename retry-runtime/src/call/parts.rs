@@ -1,7 +1,8 @@
 //! The parts that a call may use. `()` stands for one that it does not: that has no size, and the
 //! code for it is compiled away.
 
-use crate::breaker::machine::Ticket;
+use super::nest::{Nest, Nesting};
+use crate::breaker::admission::Admission;
 use crate::wait::clock::Clock;
 use crate::wait::timeout::TimeLimit;
 use std::marker::PhantomData;
@@ -10,18 +11,26 @@ use std::marker::PhantomData;
 pub trait Parts {
     type Clock: Clock;
     type Limit: TimeLimit;
-    type Breaker: Part<Ticket>;
+    type Breaker: Part<Admission>;
+    type Nest: Nesting;
     const CATCHES_PANICS: bool;
 }
 
-pub struct Using<C = (), T = (), B = (), const CATCHES_PANICS: bool = false>(
-    PhantomData<(C, T, B)>,
-);
+pub struct Using<
+    C = (),
+    T = (),
+    B = (),
+    const DECLARATIONS: usize = 0,
+    const CATCHES_PANICS: bool = false,
+>(PhantomData<(C, T, B)>);
 
-impl<C: Clock, T: TimeLimit, B: Part<Ticket>, const P: bool> Parts for Using<C, T, B, P> {
+impl<C: Clock, T: TimeLimit, B: Part<Admission>, const N: usize, const P: bool> Parts
+    for Using<C, T, B, N, P>
+{
     type Clock = C;
     type Limit = T;
     type Breaker = B;
+    type Nest = Nest<N>;
     const CATCHES_PANICS: bool = P;
 }
 
@@ -30,13 +39,24 @@ pub trait Part<T>: Default {
     fn get(&mut self) -> Option<&mut T> {
         None
     }
+
+    /// Runs `work` so that the calls in it see this part.
+    #[inline]
+    fn around<R>(&mut self, work: impl FnOnce() -> R) -> R {
+        work()
+    }
 }
 
 impl<T> Part<T> for () {}
 
-impl Part<Ticket> for Ticket {
+impl Part<Self> for Admission {
     #[inline]
-    fn get(&mut self) -> Option<&mut Ticket> {
+    fn get(&mut self) -> Option<&mut Self> {
         Some(self)
+    }
+
+    #[inline]
+    fn around<R>(&mut self, work: impl FnOnce() -> R) -> R {
+        self.around(work)
     }
 }

@@ -1,7 +1,9 @@
 //! What a call is told: its policy, and the shared things that it uses.
 
+use super::nest::{Declaration, Keys};
 use crate::breaker::CircuitBreaker;
 use crate::budget::RetryBudget;
+use crate::notes::Key;
 use crate::policy::RetryPolicy;
 use crate::report::level::LogLevel;
 use crate::report::site::{Place, Site};
@@ -52,6 +54,7 @@ pub struct Plan<'a> {
     pub(crate) breaker: Option<&'a CircuitBreaker>,
     /// `Duration::MAX` stands for none.
     pub(crate) timeout: Duration,
+    pub(crate) keys: Keys,
 }
 
 impl<'a> From<&'a Declared> for Plan<'a> {
@@ -72,6 +75,7 @@ impl<'a> Plan<'a> {
             budget: None,
             breaker: None,
             timeout: Duration::MAX,
+            keys: Keys::default(),
         }
     }
 
@@ -103,6 +107,12 @@ impl<'a> Plan<'a> {
     #[inline]
     pub fn name(self, name: &'a str) -> Self {
         Self { name: Some(name), ..self }
+    }
+
+    /// Names the block or the function, if it may be inside itself.
+    #[inline]
+    pub fn declared_by(self, declaration: &'static Declaration) -> Self {
+        Self { keys: [Key::of(declaration), self.keys[0]], ..self }
     }
 
     /// Names the type of a method, which a constant cannot.

@@ -14,6 +14,7 @@ use super::attempt::{Attempt, Cut, Pass, Work};
 use super::decision::{Counts, decide};
 use super::event::{RetryEvent, StopEvent};
 use super::failure::{Classifier, Describer, Failure, Outcome};
+use super::nest::{Nest, Nesting};
 use super::parts::{Part, Parts, Using};
 use super::plan::Plan;
 use super::reason::StopReason;
@@ -50,8 +51,11 @@ fn recovered(
 }
 
 impl Call {
-    pub const PLAIN: Self =
-        Self { tally: Tally::ZERO, clock: (), pass: Pass { limit: (), ticket: () } };
+    pub const PLAIN: Self = Self {
+        tally: Tally::ZERO,
+        clock: (),
+        pass: Pass { limit: (), admission: (), nest: Nest::NONE },
+    };
 }
 
 #[expect(clippy::inline_always, reason = "as calls these would be most of a success's cost")]
@@ -66,6 +70,19 @@ impl<P: Parts> Call<P> {
         self.tally.has_retried()
     }
 
+    #[inline]
+    fn retries(&self) -> u32 {
+        self.tally.counts().retries
+    }
+
+    /// Changes the count, here and in the outer calls of the same declaration.
+    #[inline]
+    fn recount(&mut self, plan: &Plan<'_>, change: impl FnOnce(&mut Tally)) {
+        let before = self.retries();
+        change(&mut self.tally);
+        P::Nest::charge(plan.keys, before, self.retries());
+    }
+
     /// Whether a failure of the coming attempt could be retried, so that it needs spare arguments.
     #[inline]
     pub fn may_retry(&self, policy: &RetryPolicy) -> bool {
@@ -76,11 +93,12 @@ impl<P: Parts> Call<P> {
     #[inline(always)]
     pub fn begin(&mut self, plan: Plan<'_>) {
         let is_first = !self.has_retried();
+        self.pass.nest.begin(plan.keys);
         self.pass.limit.set(|| self.clock.limit(plan.timeout, is_first));
-        if let (Some(ticket), Some(breaker)) = (self.pass.ticket.get(), plan.breaker)
+        if let (Some(admission), Some(breaker)) = (self.pass.admission.get(), plan.breaker)
             && self.pass.limit.lateness().is_none()
         {
-            *ticket = breaker.admit();
+            *admission = breaker.admit();
         }
     }
 
@@ -98,9 +116,10 @@ impl<P: Parts> Call<P> {
     /// Tells the breaker and the budget, and reports a recovery if there were retries.
     #[inline(always)]
     pub fn succeeded(&mut self, plan: Plan<'_>) {
-        if let (Some(ticket), Some(breaker)) = (self.pass.ticket.get(), plan.breaker) {
-            breaker.succeeded(ticket);
+        if let (Some(admission), Some(breaker)) = (self.pass.admission.get(), plan.breaker) {
+            breaker.succeeded(admission);
         }
+        P::Nest::charge(plan.keys, self.retries().saturating_add(self.pass.nest.charged()), 0);
         if let Some(budget) = plan.budget {
             budget.refill();
         }
@@ -145,7 +164,9 @@ impl<P: Parts> Call<P> {
     pub fn next(&mut self, plan: Plan<'_>, failure: &mut impl Failed) -> Option<Wait> {
         match failure.verdict().stage {
             // `on_retry` may have taken so long that the wait no longer fits.
-            Stage::Counted(delay) => self.stop_late(failure, self.refusal_to_wait(&plan, delay)),
+            Stage::Counted(delay) => {
+                self.stop_late(&plan, failure, self.refusal_to_wait(&plan, delay))
+            }
             _ => self.count(&plan, failure),
         }
         let Stage::Counted(delay) = failure.verdict().stage else {
@@ -163,25 +184,36 @@ impl<P: Parts> Call<P> {
         if let Stage::Counted(_) = failure.verdict().stage {
             let cancelled = failure.verdict().is_cancelled.then_some(StopReason::Cancelled);
             let is_late = self.clock.elapsed() >= self.clock.deadline();
-            self.stop_late(failure, cancelled.or(is_late.then_some(StopReason::MaxElapsed)));
+            self.stop_late(&plan, failure, cancelled.or(is_late.then_some(StopReason::MaxElapsed)));
         }
         self.report_stop(&plan, failure);
         matches!(failure.verdict().stage, Stage::Counted(_)).then_some(())
     }
 
-    /// Tells the breaker.
+    /// Tells the breaker, and takes over the retries of inner calls that gave up.
     #[inline]
     pub(super) fn hear(&mut self, plan: &Plan<'_>, failure: &mut impl Failed) {
         let verdict = failure.verdict();
         let Stage::Fresh = verdict.stage else { return };
         verdict.stage = Stage::Heard;
-        if let Ending::Refused(_) = verdict.ending {
-            self.tally.take_back();
+        if let Ending::Refused(reason) = verdict.ending {
+            self.recount(plan, Tally::take_back);
+            if let Some(breaker) = plan.breaker.filter(|_| reason == StopReason::CircuitOpen) {
+                breaker.refused(failure.text());
+            }
             return;
         }
         self.tally.ran(verdict.ending == Ending::Poll);
-        if let (Some(ticket), Some(breaker)) = (self.pass.ticket.get(), plan.breaker) {
-            if verdict.shows_health() { breaker.succeeded(ticket) } else { breaker.failed(ticket) }
+        if let charged @ 1.. = self.pass.nest.charged() {
+            let before = self.retries();
+            self.tally.absorb(charged, plan.policy.max_retry_count);
+            P::Nest::charge(plan.keys, before.saturating_add(charged), self.retries());
+        }
+        if let (Some(admission), Some(breaker)) = (self.pass.admission.get(), plan.breaker) {
+            let longest_hint =
+                plan.policy.longest_hint().or(plan.policy.max_elapsed).unwrap_or_default();
+            let health = verdict.health(longest_hint, self.pass.limit.is_hasty());
+            breaker.ended(admission, health, Some(failure.text()));
         }
     }
 
@@ -206,7 +238,8 @@ impl<P: Parts> Call<P> {
         self.propose(&plan, failure);
         let verdict = failure.verdict();
         let Stage::Proposed(retry) = verdict.stage else { return false };
-        let is_empty = plan.budget.is_some_and(|budget| budget.available() == 0);
+        let is_empty =
+            verdict.spends_a_token() && plan.budget.is_some_and(|budget| budget.available() == 0);
         let refusal = (self.refusal_to_wait(&plan, retry.delay))
             .or(is_empty.then_some(StopReason::BudgetEmpty))
             .or(verdict.is_cancelled.then_some(StopReason::Cancelled));
@@ -223,12 +256,12 @@ impl<P: Parts> Call<P> {
         let verdict = failure.verdict();
         let Stage::Proposed(retry) = verdict.stage else { return };
         // Another call may have taken the last token since the check.
-        if !plan.budget.is_none_or(RetryBudget::spend) {
+        if verdict.spends_a_token() && !plan.budget.is_none_or(RetryBudget::spend) {
             verdict.stage = Stage::Stopping(StopReason::BudgetEmpty);
             return;
         }
         verdict.stage = Stage::Counted(retry.delay);
-        self.tally.count(retry.counts, retry.is_throttle);
+        self.recount(plan, |tally| tally.count(retry.counts, retry.is_throttle));
         plan.site().retrying(plan.policy, retry.counts, retry.delay, failure.text());
     }
 
@@ -242,9 +275,14 @@ impl<P: Parts> Call<P> {
         is_open.then_some(StopReason::CircuitOpen)
     }
 
-    fn stop_late(&mut self, failure: &mut impl Failed, reason: Option<StopReason>) {
+    fn stop_late(
+        &mut self,
+        plan: &Plan<'_>,
+        failure: &mut impl Failed,
+        reason: Option<StopReason>,
+    ) {
         if let Some(reason) = reason {
-            self.tally.take_back();
+            self.recount(plan, Tally::take_back);
             failure.verdict().stage = Stage::Stopping(reason);
         }
     }
@@ -273,11 +311,12 @@ impl<P: Parts> Call<P> {
         {
             return false;
         }
-        self.tally.count(Counts { retries: counts.retries.saturating_add(1), ..counts }, false);
+        let counts = Counts { retries: counts.retries.saturating_add(1), ..counts };
+        self.recount(&plan, |tally| tally.count(counts, false));
         self.begin(plan);
         if self.pass.refusal().is_some() || !plan.budget.is_none_or(RetryBudget::spend) {
             self.pass = Pass::default();
-            self.tally.take_back();
+            self.recount(&plan, Tally::take_back);
             return false;
         }
         plan.site().hedging(self.tally.counts());

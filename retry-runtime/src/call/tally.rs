@@ -58,6 +58,11 @@ impl Tally {
         self.pending = if is_throttle { Pending::Throttle } else { Pending::Retry };
     }
 
+    /// Adds the retries of inner calls, up to the `most` that the policy allows.
+    pub(super) fn absorb(&mut self, retries: u32, most: Option<u32>) {
+        self.retries = self.retries.saturating_add(retries).min(most.unwrap_or(u32::MAX));
+    }
+
     /// A retry is counted before its wait, so one that never runs is taken back.
     pub(super) fn take_back(&mut self) {
         match self.pending {

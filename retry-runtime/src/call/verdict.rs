@@ -2,14 +2,17 @@
 
 use super::decision::Retry;
 use super::reason::StopReason;
+use crate::breaker::admission::Health;
 use crate::class::ErrorClass;
 use crate::report::text::Text;
 use std::time::Duration;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Ending {
-    /// An error, a panic or a timeout.
+    /// An error.
     Failed,
+    /// A panic or a timeout.
+    Broken,
     /// A value that `until` refused, which is routine.
     Poll,
     /// The breaker or the deadline kept the attempt from running.
@@ -66,7 +69,7 @@ impl Verdict {
         match self.ending {
             Ending::Refused(reason) => Some(reason),
             Ending::Deadline => Some(StopReason::MaxElapsed),
-            Ending::Failed | Ending::Poll => None,
+            Ending::Failed | Ending::Broken | Ending::Poll => None,
         }
     }
 
@@ -75,10 +78,21 @@ impl Verdict {
         reason
     }
 
-    /// Whether the attempt shows that the server answers.
-    pub(crate) fn shows_health(&self) -> bool {
-        self.ending == Ending::Poll
-            || self.ending == Ending::Failed && self.class() == ErrorClass::Permanent
+    /// A permanent error shows that the server answers. That `retry_if` refuses an error shows nothing.
+    pub(crate) fn health(&self, longest_hint: Duration, is_hasty: bool) -> Health {
+        match (self.ending, self.class) {
+            (Ending::Poll, _) | (Ending::Failed, Some(ErrorClass::Permanent)) => Health::Good,
+            (Ending::Failed, None) if self.is_vetoed => Health::Unknown,
+            (Ending::Deadline, _) if is_hasty => Health::Unknown,
+            (_, Some(ErrorClass::RetryAfter(hint))) => Health::Bad(hint.min(longest_hint)),
+            _ => Health::Bad(Duration::ZERO),
+        }
+    }
+
+    /// A poll is no load that a failing server would have to be spared.
+    #[inline]
+    pub(crate) fn spends_a_token(&self) -> bool {
+        self.ending != Ending::Poll
     }
 }
 

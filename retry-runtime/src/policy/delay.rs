@@ -43,6 +43,17 @@ impl RetryPolicy {
     pub(crate) fn throttle_delay(&self, throttle: u32, random: fn(u64) -> u64) -> Duration {
         THROTTLE_LANE.delay(throttle, self.jitter, random)
     }
+
+    /// A server's hint with the jitter that was asked for. That goes above the hint, never below.
+    #[inline]
+    pub(crate) fn spread(&self, hint: Duration, random: fn(u64) -> u64) -> Duration {
+        let most_added = match self.jitter {
+            Some(Jitter::Full) if !hint.is_zero() => nanos(hint) / 2,
+            Some(Jitter::Equal) if !hint.is_zero() => nanos(hint) / 4,
+            _ => return hint,
+        };
+        hint.saturating_add(Duration::from_nanos(random(most_added)))
+    }
 }
 
 impl Curve {

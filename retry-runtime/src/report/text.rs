@@ -49,7 +49,7 @@ impl Text<'_> {
 }
 
 /// Whether `cause` stands in `message` as whole words.
-fn quotes(message: &str, cause: &str) -> bool {
+pub(crate) fn quotes(message: &str, cause: &str) -> bool {
     cause.is_empty()
         || message.match_indices(cause).any(|(start, _)| {
             !message[..start].ends_with(char::is_alphanumeric)

@@ -1,6 +1,8 @@
 //! What a call knows of the time.
 
+use super::around::earliest_end;
 use super::between::Wait;
+use super::platform::Instant;
 use super::timeout::Limit;
 use std::time::Duration;
 
@@ -28,11 +30,14 @@ pub trait Clock {
         Limit::from_now(timeout)
     }
 
-    /// Whether a wait would end at or after the deadline or `max_elapsed`.
+    /// Whether a wait would end at or after the deadline, `max_elapsed`, or the limit of an attempt
+    /// around the call.
     #[inline]
     fn is_too_late(&self, delay: Duration, max_elapsed: Option<Duration>) -> bool {
         let limit = self.deadline().min(max_elapsed.unwrap_or(Duration::MAX));
         limit != Duration::MAX && self.elapsed().saturating_add(delay) >= limit
+            || earliest_end()
+                .is_some_and(|end| delay >= end.saturating_duration_since(Instant::now()))
     }
 }
 

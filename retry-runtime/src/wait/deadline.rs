@@ -12,11 +12,16 @@ use std::time::Duration;
     note = "for an `Option<Duration>`, write `limit.unwrap_or(Duration::MAX)`"
 )]
 pub trait IntoDeadline {
+    /// A point in time comes from a caller, and says nothing of how long the server should need.
+    const IS_POINT: bool = true;
+
     fn after(self, start: Instant) -> Duration;
 }
 
 #[diagnostic::do_not_recommend]
 impl IntoDeadline for Duration {
+    const IS_POINT: bool = false;
+
     #[inline]
     fn after(self, _: Instant) -> Duration {
         self
@@ -42,15 +47,21 @@ impl IntoDeadline for std::time::Instant {
 pub struct Deadline {
     start: Instant,
     length: Duration,
+    is_point: bool,
     /// The waits that a test has skipped.
     skipped: Duration,
 }
 
 impl Deadline {
     #[inline]
-    pub fn start(deadline: impl IntoDeadline) -> Self {
+    pub fn start<D: IntoDeadline>(deadline: D) -> Self {
         let start = Instant::now();
-        Self { start, length: deadline.after(start), skipped: Duration::ZERO }
+        Self {
+            start,
+            length: deadline.after(start),
+            is_point: D::IS_POINT,
+            skipped: Duration::ZERO,
+        }
     }
 }
 
@@ -82,7 +93,8 @@ impl Clock for Deadline {
         if timeout < left {
             Limit::attempt(start, timeout)
         } else {
-            Limit { start, length: left, error: TimedOut::deadline(self.length) }
+            let is_hasty = self.is_point && left < Duration::from_secs(1);
+            Limit { start, length: left, error: TimedOut::deadline(self.length), is_hasty }
         }
     }
 }

@@ -2,6 +2,7 @@
 
 #![allow(missing_docs, clippy::must_use_candidate, reason = "only `__private` exports these")]
 
+pub(crate) mod around;
 pub(crate) mod between;
 pub(crate) mod clock;
 pub(crate) mod deadline;

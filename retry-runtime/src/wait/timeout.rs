@@ -1,5 +1,6 @@
 //! Ends an attempt that takes too long.
 
+use super::around;
 use super::platform::{Instant, Timer};
 use std::pin::{Pin, pin};
 use std::task::{Context, Poll};
@@ -72,9 +73,15 @@ pub struct Limit {
     pub(super) start: Instant,
     pub(super) length: Duration,
     pub(super) error: TimedOut,
+    /// Whether a caller has left the attempt too little time to show that the server is slow.
+    pub(super) is_hasty: bool,
 }
 
 impl Limit {
+    pub(crate) fn end(self) -> Option<Instant> {
+        around::end((self.start, self.length))
+    }
+
     #[inline]
     pub(crate) fn from_now(length: Duration) -> Self {
         Self::attempt(Instant::now(), length)
@@ -82,12 +89,14 @@ impl Limit {
 
     #[inline]
     pub(super) fn attempt(start: Instant, length: Duration) -> Self {
-        Self { start, length, error: TimedOut { length, is_deadline: false } }
+        Self { start, length, error: TimedOut { length, is_deadline: false }, is_hasty: false }
     }
 }
 
 /// Where a call keeps its attempt's limit: nowhere, as `()`, or in an `Option<Limit>`.
 pub trait TimeLimit: Default {
+    const IS_SET: bool = false;
+
     /// Unlike tokio's `Timeout`, an attempt makes its timer only once it has to wait.
     type Timer: Default;
 
@@ -98,6 +107,16 @@ pub trait TimeLimit: Default {
     #[inline]
     fn lateness(&self) -> Option<TimedOut> {
         None
+    }
+
+    fn is_hasty(&self) -> bool {
+        false
+    }
+
+    /// Runs `work` so that the calls in it see the limit.
+    #[inline]
+    fn around<R>(&self, work: impl FnOnce() -> R) -> R {
+        work()
     }
 
     #[inline]
@@ -111,6 +130,7 @@ impl TimeLimit for () {
 }
 
 impl TimeLimit for Option<Limit> {
+    const IS_SET: bool = true;
     type Timer = Option<Timer>;
 
     #[inline]
@@ -124,6 +144,18 @@ impl TimeLimit for Option<Limit> {
             .map(|limit| limit.error)
     }
 
+    fn is_hasty(&self) -> bool {
+        self.is_some_and(|limit| limit.is_hasty)
+    }
+
+    #[inline]
+    fn around<R>(&self, work: impl FnOnce() -> R) -> R {
+        match self {
+            Some(limit) => around::limited((limit.start, limit.length), work),
+            None => work(),
+        }
+    }
+
     fn poll(&self, timer: Pin<&mut Option<Timer>>, context: &mut Context<'_>) -> Poll<TimedOut> {
         let Some(limit) = self else { return Poll::Pending };
         poll_timer(timer, limit.start, limit.length, context).map(|()| limit.error)
@@ -133,7 +165,8 @@ impl TimeLimit for Option<Limit> {
 /// The output of `work`, unless the limit ends it.
 pub(crate) async fn within<F: Future>(limit: Limit, work: F) -> Option<F::Output> {
     let (mut work, mut timer) = (pin!(work), pin!(None));
-    let race = |context: &mut Context<'_>| match work.as_mut().poll(context) {
+    let race = |context: &mut Context<'_>| match Some(limit).around(|| work.as_mut().poll(context))
+    {
         Poll::Ready(output) => Poll::Ready(Some(output)),
         Poll::Pending => Some(limit).poll(timer.as_mut(), context).map(|_| None),
     };

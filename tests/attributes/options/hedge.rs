@@ -84,11 +84,13 @@ macro_rules! run {
 }
 
 #[tokio::test(start_paused = true)]
-async fn the_first_success_or_permanent_error_wins() {
+async fn the_first_success_wins_and_a_hedges_permanent_error_waits_for_the_first_attempt() {
     assert_eq!(run!([(5, Answer)]), (Ok(1), 5, vec![0]));
     assert_eq!(run!([(60, Answer), (1, Answer)]), (Ok(2), 6, vec![0, 5]));
     assert_eq!(run!([(30, Answer), (60, Answer)]), (Ok(1), 30, vec![0, 5]));
-    assert_eq!(run!([(60, Answer), (1, Missing)]), (Err(Fault::Missing), 6, vec![0, 5]));
+    assert_eq!(run!([(60, Answer), (1, Missing)]), (Ok(1), 60, vec![0, 5]));
+    assert_eq!(run!([(60, Down), (1, Missing), (0, Answer)]), (Ok(3), 160, vec![0, 5, 160]));
+    assert_eq!(run!([(7, Down), (9, Missing)]), (Err(Fault::Missing), 14, vec![0, 5]));
     assert_eq!(run!([(7, Missing), (9, Answer)]), (Err(Fault::Missing), 7, vec![0, 5]));
 }
 
@@ -217,7 +219,7 @@ async fn the_loser_is_dropped_before_the_fallback_runs() {
     async fn call(server: Arc<Server>) -> Outcome {
         server.call().await
     }
-    assert_eq!(call(Arc::new(Server::new(&[(60, Answer), (1, Missing)]))).await, Ok(1));
+    assert_eq!(call(Arc::new(Server::new(&[(7, Missing), (60, Answer)]))).await, Ok(1));
 }
 
 #[tokio::test(start_paused = true)]

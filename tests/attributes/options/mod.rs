@@ -1,6 +1,7 @@
 //! Each option alone. `tests/pairs.rs` has them two at a time.
 
 mod breaker;
+mod breaker_rules;
 mod cancel;
 mod context;
 mod deadline;

@@ -1,19 +1,7 @@
-//! The machine's own source, built on shuttle's atomics and lock, under every order of its threads.
+//! The machine, built on shuttle's atomics and lock, under every order of its threads.
 
-#[path = "../../retry-runtime/src/breaker/machine.rs"]
-mod machine;
-
-mod state {
-    pub use retry_runtime::CircuitState;
-}
-
-mod sync {
-    pub use shuttle::sync::atomic::AtomicU64;
-    pub use shuttle::sync::{Mutex, MutexGuard};
-}
-
-use machine::{Change, Settings, Ticket};
-use retry_runtime::CircuitState::{Closed, HalfOpen, Open};
+use super::machine::{self, Change, Settings, Ticket};
+use crate::CircuitState::{Closed, HalfOpen, Open};
 use shuttle::thread::{JoinHandle, spawn};
 use std::sync::Arc;
 use std::time::Duration;
@@ -43,15 +31,15 @@ fn ticket(machine: &Machine) -> Ticket {
 }
 
 fn fail(machine: &Machine) -> Change {
-    machine.failed(ticket(machine), START)
+    machine.failed(&ticket(machine), START, Duration::ZERO)
 }
 
 #[test]
 fn failures_at_once_open_it_once() {
     in_every_order(1.0, 1, |machine| {
         let (first, second) = (ticket(machine), ticket(machine));
-        let other = beside(machine, |machine| machine.failed(first, START));
-        let changes = [machine.failed(second, START), other.join().unwrap()];
+        let other = beside(machine, |machine| machine.failed(&first, START, Duration::ZERO));
+        let changes = [machine.failed(&second, START, Duration::ZERO), other.join().unwrap()];
         assert_eq!(changes.into_iter().flatten().collect::<Vec<_>>(), [Open]);
     });
 }
@@ -110,7 +98,7 @@ fn of_two_probes_that_end_at_once_one_decides() {
         fail(machine);
         let [replaced, latest] = [BREAK, 2 * BREAK].map(|now| machine.admit(now).0.unwrap());
         let other = beside(machine, |machine| machine.succeeded(replaced));
-        let changes = [machine.failed(latest, 2 * BREAK), other.join().unwrap()];
+        let changes = [machine.failed(&latest, 2 * BREAK, Duration::ZERO), other.join().unwrap()];
         let changes: Vec<_> = changes.into_iter().flatten().collect();
         assert_eq!(changes, [machine.state(2 * BREAK).0]);
     });
@@ -136,7 +124,7 @@ fn a_void_ticket_changes_nothing() {
     in_every_order(1.0, 1, |machine| {
         assert!(Ticket::VOID.is_void() && !ticket(machine).is_void());
         assert_eq!(
-            [machine.failed(Ticket::VOID, START), machine.succeeded(Ticket::VOID)],
+            [machine.failed(&Ticket::VOID, START, Duration::ZERO), machine.succeeded(Ticket::VOID)],
             [None; 2]
         );
         assert_eq!(fail(machine), Some(Open));

@@ -1,0 +1,94 @@
+//! What an attempt holds of its breaker, and what the breaker makes of its end.
+
+use super::machine::Ticket;
+use super::slow::Watch;
+use crate::notes::{self, Key};
+use std::mem;
+use std::ops::ControlFlow::{Break, Continue};
+use std::sync::Arc;
+use std::time::Duration;
+
+/// These two are no periods of a breaker.
+const REFUSED: u64 = u64::MAX;
+const COUNTED: u64 = u64::MAX - 1;
+
+/// What the end of an attempt says about the server.
+#[derive(Clone, Copy)]
+pub(crate) enum Health {
+    Good,
+    /// With the time for which the server has asked to be left alone.
+    Bad(Duration),
+    Unknown,
+}
+
+/// A breaker's answer to one attempt. It does not borrow the breaker, which may be a field of a
+/// `&mut self`.
+pub struct Admission {
+    key: Key,
+    /// The ticket's period. It is also the value of the attempt's note, where an inner attempt
+    /// finds a probe, and writes that it has been counted in this one's place.
+    period: u64,
+    /// Boxed, so that an attempt under a closed breaker has little to set up and to drop.
+    rare: Option<Box<Rare>>,
+}
+
+struct Rare {
+    probe: Option<Arc<()>>,
+    watch: Option<Watch>,
+}
+
+impl Default for Admission {
+    #[inline]
+    fn default() -> Self {
+        Self { key: Key::default(), period: COUNTED, rare: None }
+    }
+}
+
+impl Admission {
+    #[inline]
+    pub(super) fn new(key: Key, ticket: Option<Ticket>, watch: Option<Watch>) -> Self {
+        let Ticket { period, probe } = ticket.unwrap_or(Ticket { period: REFUSED, probe: None });
+        let rare = (probe.is_some() || watch.is_some()).then(|| Box::new(Rare { probe, watch }));
+        Self { key, period, rare }
+    }
+
+    #[inline]
+    pub(crate) fn is_refused(&self) -> bool {
+        self.period == REFUSED
+    }
+
+    #[inline]
+    pub(super) fn is_ordinary(&self) -> bool {
+        self.rare.is_none()
+    }
+
+    /// Runs `work` so that the calls in it see this attempt.
+    #[inline]
+    pub(crate) fn around<R>(&mut self, work: impl FnOnce() -> R) -> R {
+        let result = notes::with(self.key, &mut self.period, work);
+        if self.rare.is_some() && self.period == COUNTED {
+            self.take();
+        }
+        result
+    }
+
+    /// The ticket, unless there is nothing left to count.
+    #[cold]
+    pub(super) fn take(&mut self) -> Option<(Ticket, Option<Watch>)> {
+        let (probe, watch) = self.rare.take().map_or((None, None), |rare| (rare.probe, rare.watch));
+        let period = mem::replace(&mut self.period, COUNTED);
+        if period < COUNTED {
+            return Some((Ticket { period, probe }, watch));
+        }
+        watch.into_iter().for_each(Watch::excuse);
+        None
+    }
+
+    /// Keeps the attempts around this one from counting too.
+    #[inline]
+    pub(super) fn stand_for_outer(&self) {
+        notes::search(self.key, |period| {
+            if mem::replace(period, COUNTED) == COUNTED { Break(()) } else { Continue(()) }
+        });
+    }
+}

@@ -1,0 +1,6 @@
+//! Calls inside calls.
+
+mod breakers;
+mod counts;
+mod time;
+mod trees;
