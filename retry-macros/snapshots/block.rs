@@ -12,6 +12,8 @@ const RETRY_190FD38199A94E55_POLICY: RetryPolicy = RetryPolicy::fixed_delay(
 );
 #[allow(dead_code)]
 const RETRY_190FD38199A94E55_TIMEOUT: time::Duration = rt::interval("2s");
+#[allow(dead_code)]
+static RETRY_190FD38199A94E55: rt::Declaration = rt::Declaration::NEW;
 impl Client {
     #[rt::inherit(RETRY_190FD38199A94E55, Fixed, 4, "1s", timeout = "2s")]
     async fn get(&self) -> Result<Row, Error> {

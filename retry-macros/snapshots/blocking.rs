@@ -19,23 +19,30 @@ fn read(store: &mut Store, mut page: u32) -> io::Result<Page> {
         );
         __value
     };
-    let mut __call = rt::Call::PLAIN;
+    #[allow(dead_code)]
+    static __RETRY_FUNCTION: rt::Declaration = rt::Declaration::NEW;
+    let mut __call = rt::Call::<rt::Using<_, (), (), 1usize, false>>::start(());
     loop {
         let __wait = {
-            let __outcome = rt::run::<
-                io::Result<Page>,
-            >(|| {
-                let store = &mut *store;
-                let _ = &mut page;
-                {
-                    page += 1;
-                    store.read(page)
-                }
-            });
-            let mut __failure = match rt::Outcome::judge(__outcome) {
+            __call.begin(__RETRY.plan().declared_by(&__RETRY_FUNCTION));
+            let __outcome = __call
+                .run::<
+                    io::Result<Page>,
+                >(|| {
+                    let store = &mut *store;
+                    let _ = &mut page;
+                    {
+                        page += 1;
+                        store.read(page)
+                    }
+                });
+            let mut __failure = match rt::Failure::unless_cut(
+                __outcome,
+                rt::Outcome::judge,
+            ) {
                 Ok(__value) => {
-                    __call.succeeded(__RETRY.plan());
-                    return Ok(__value);
+                    __call.succeeded(__RETRY.plan().declared_by(&__RETRY_FUNCTION));
+                    return rt::Outcome::from_result(Ok(__value));
                 }
                 Err(__failure) => __failure,
             };
@@ -56,9 +63,9 @@ fn read(store: &mut Store, mut page: u32) -> io::Result<Page> {
                         )
                     });
             }
-            let Some(__wait) = __call.next(__RETRY.plan(), &mut __failure) else {
-                return __failure.into_result()
-            };
+            let Some(__wait) = __call
+                .next(__RETRY.plan().declared_by(&__RETRY_FUNCTION), &mut __failure)
+            else { return rt::Outcome::from_result(__failure.into_result()) };
             __wait
         };
         __wait.block();

@@ -49,17 +49,18 @@ async fn upload(file: Arc<File>, mut sent: u64, token: &Token) -> Result<Status,
     const __TIMEOUT: time::Duration = rt::interval("2s");
     const __DEADLINE: time::Duration = rt::interval("10s");
     let mut __call = rt::Call::<
-        rt::Using<_, rt::Timed, rt::Ticket, true>,
+        rt::Using<_, rt::Timed, rt::Admission, 0usize, true>,
     >::start(rt::Deadline::start(__DEADLINE));
     let mut __history = rt::History::new();
     let mut __progress = rt::Progress::new(sent);
     let mut __slot0 = file;
     loop {
         let __wait = {
-            let retry = &__history.context(&__call, __RETRY, &__RETRY.policy);
+            let retry = &__history
+                .context(&__call, __RETRY, __RETRY.plan().timeout(__TIMEOUT));
             let mut __spare0 = rt::probe(&__slot0).retry_spare(true);
             let file = __slot0;
-            __call.begin(__RETRY.plan().timeout(__TIMEOUT).breaker(&(&BREAKER)));
+            __call.begin(__RETRY.plan().timeout(__TIMEOUT).breaker(&BREAKER));
             let __outcome = __call
                 .attempt(async {
                     if false {
@@ -90,17 +91,15 @@ async fn upload(file: Arc<File>, mut sent: u64, token: &Token) -> Result<Status,
                             .succeeded(
                                 __RETRY
                                     .plan()
-                                    .budget(&(&BUDGET))
-                                    .breaker(&(&BREAKER))
-                                    .name(&("upload")),
+                                    .budget(&BUDGET)
+                                    .breaker(&BREAKER)
+                                    .name("upload"),
                             );
                     } else {
                         __call
-                            .succeeded(
-                                __RETRY.plan().budget(&(&BUDGET)).breaker(&(&BREAKER)),
-                            );
+                            .succeeded(__RETRY.plan().budget(&BUDGET).breaker(&BREAKER));
                     }
-                    return Ok(__value);
+                    return rt::Outcome::from_result(Ok(__value));
                 }
                 Err(__failure) => __failure,
             };
@@ -121,25 +120,14 @@ async fn upload(file: Arc<File>, mut sent: u64, token: &Token) -> Result<Status,
             }
             __failure.progress(__progress.advance(sent));
             let __event = __call
-                .proposal(
-                    __RETRY
-                        .plan()
-                        .budget(&(&BUDGET))
-                        .breaker(&(&BREAKER))
-                        .name(&("upload")),
-                    &mut __failure,
-                );
+                .proposal(__RETRY.plan().breaker(&BREAKER), &mut __failure);
             if let Some(__event) = &{ __event } {
                 let __delay: time::Duration = (shorter)(__event);
                 __failure.set_delay(__delay);
             }
             if __call
                 .would_retry(
-                    __RETRY
-                        .plan()
-                        .budget(&(&BUDGET))
-                        .breaker(&(&BREAKER))
-                        .name(&("upload")),
+                    __RETRY.plan().budget(&BUDGET).breaker(&BREAKER).name("upload"),
                     &mut __failure,
                 )
             {
@@ -148,11 +136,7 @@ async fn upload(file: Arc<File>, mut sent: u64, token: &Token) -> Result<Status,
             {
                 let __event = __call
                     .retry(
-                        __RETRY
-                            .plan()
-                            .budget(&(&BUDGET))
-                            .breaker(&(&BREAKER))
-                            .name(&("upload")),
+                        __RETRY.plan().budget(&BUDGET).breaker(&BREAKER).name("upload"),
                         &mut __failure,
                     );
                 if let Some(__event) = &__event {
@@ -167,30 +151,19 @@ async fn upload(file: Arc<File>, mut sent: u64, token: &Token) -> Result<Status,
             };
             let __wait = __call
                 .next(
-                    __RETRY
-                        .plan()
-                        .budget(&(&BUDGET))
-                        .breaker(&(&BREAKER))
-                        .name(&("upload")),
+                    __RETRY.plan().budget(&BUDGET).breaker(&BREAKER).name("upload"),
                     &mut __failure,
                 );
             if let Some(__wait) = __wait {
                 __failure.cancel_if(rt::cancellable(__wait, token.cancelled()).await);
             }
             let Some(__wait) = __call
-                .resume(
-                    __RETRY
-                        .plan()
-                        .budget(&(&BUDGET))
-                        .breaker(&(&BREAKER))
-                        .name(&("upload")),
-                    &mut __failure,
-                ) else {
+                .resume(__RETRY.plan().name("upload"), &mut __failure) else {
                 let __stop = __call.stop_event(&__failure);
                 let __failure = __failure.map_err(__stop, explain);
                 let (__error, __reason) = match __failure.for_fallback() {
                     Ok(__given) => __given,
-                    Err(__result) => return __result,
+                    Err(__result) => return rt::Outcome::from_result(__result),
                 };
                 return (cached)(__error, __reason).await;
             };

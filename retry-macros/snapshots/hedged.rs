@@ -15,9 +15,10 @@ async fn fetch(url: String) -> Result<Page, Error> {
         __value
     };
     const __HEDGE: time::Duration = rt::interval("50ms");
-    let mut __call = rt::Call::<rt::Using<_, (), (), false>>::start(());
+    let mut __call = rt::Call::<rt::Using<_, (), (), 0usize, false>>::start(());
     loop {
         let __wait = {
+            __call.begin(__RETRY.plan());
             let mut __failure = {
                 let mut __race = pin::pin!(rt::Race::new(__HEDGE));
                 loop {
@@ -48,7 +49,7 @@ async fn fetch(url: String) -> Result<Page, Error> {
                     ) {
                         Ok(__value) => {
                             __call.succeeded(__RETRY.plan());
-                            return Ok(__value);
+                            return rt::Outcome::from_result(Ok(__value));
                         }
                         Err(__failure) => __failure,
                     };
@@ -69,7 +70,7 @@ async fn fetch(url: String) -> Result<Page, Error> {
                 }
             };
             let Some(__wait) = __call.next(__RETRY.plan(), &mut __failure) else {
-                return __failure.into_result()
+                return rt::Outcome::from_result(__failure.into_result())
             };
             __wait
         };

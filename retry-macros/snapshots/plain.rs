@@ -31,9 +31,17 @@ async fn save(order: String) -> std::io::Result<()> {
             }
                 .await;
             let __probe = rt::probe_as::<fn(&()) -> std::io::Result<()>, _>(&__outcome);
-            let Some(__wait) = __call
-                .settle(__RETRY, __probe.retry_classifier(), __probe.retry_describer())
-            else { return __outcome };
+            let __wait = match __call
+                .settle(
+                    __RETRY,
+                    __probe.retry_classifier(),
+                    __probe.retry_describer(),
+                    __outcome,
+                )
+            {
+                (None, __wait) => __wait,
+                (Some(__result), _) => return __result,
+            };
             {
                 __slot0 = match __spare0.take() {
                     Some(__spare) => __spare,
