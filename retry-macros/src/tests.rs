@@ -125,7 +125,7 @@ fn a_breaker_is_seen_through_parentheses_pointers_and_fragments() {
             "async fn f() -> R { a }",
         )
     };
-    let is_warned_of = |breaker| expansion(breaker).contains(":: warning ::");
+    let is_warned_of = |breaker| expansion(breaker).contains(":: refusal ::");
     let inline = ["(CircuitBreaker::new())", "Arc::new(CircuitBreaker::new())"];
     assert!(inline.into_iter().all(is_warned_of));
     let shared = ["Arc::clone(&breaker)", "Registry::get_or(CircuitBreaker::new())"];

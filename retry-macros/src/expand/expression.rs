@@ -7,9 +7,9 @@
 //! ```
 
 use crate::expand::call::Call;
+use crate::expand::checks::warnings;
 use crate::expand::plan::{Constants, Plan};
 use crate::expand::template;
-use crate::expand::warnings::warnings;
 use crate::model::bindings::Bindings;
 use crate::model::shape::Body;
 use crate::parse;

@@ -1,9 +1,9 @@
 //! Rewrites one function.
 
 use crate::expand::call::Call;
+use crate::expand::checks::warnings;
 use crate::expand::plan::{Constants, Plan};
 use crate::expand::template;
-use crate::expand::warnings::warnings;
 use crate::model::attribute::Attribute;
 use crate::model::bindings::{ASYNC_TRAIT_SELF, Bindings, Kind, RENAMED_SELF};
 use crate::model::instrument;

@@ -2,13 +2,13 @@
 
 mod block;
 mod call;
+mod checks;
 mod expression;
 mod function;
 mod hooks;
 mod plan;
 mod restore;
 mod template;
-mod warnings;
 mod with_error;
 
 use crate::model::attribute::Strategy;

@@ -16,8 +16,8 @@ mod made;
 mod own;
 mod probe;
 mod progress;
+pub mod refusal;
 mod spare;
-pub mod warning;
 
 /// What the methods of a retried `impl` block may use without an import.
 pub mod in_block {

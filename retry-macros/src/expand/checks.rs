@@ -19,7 +19,7 @@ pub(crate) fn warnings(
 ) -> TokenStream {
     let warn = |span, name| {
         let (runtime, name) = (runtime.at(span), Ident::new(name, span));
-        quote_spanned!(span=> const _: () = #runtime::warning::#name();)
+        quote_spanned!(span=> const _: () = #runtime::refusal::#name();)
     };
     let mut warnings = TokenStream::new();
     if let Some(budget) = options.get(Key::Budget)
@@ -40,8 +40,8 @@ pub(crate) fn warnings(
     {
         let (span, runtime) = (at(&values[1]), runtime.at(at(&values[1])));
         warnings.extend(quote_spanned! {span=>
-            const _: () = #runtime::warning::Backoff::<
-                { #runtime::warning::never_grows(&__RETRY.policy) }
+            const _: () = #runtime::refusal::Backoff::<
+                { #runtime::refusal::never_grows(&__RETRY.policy) }
             >::zero_minimum();
         });
     }
