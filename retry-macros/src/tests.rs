@@ -125,11 +125,11 @@ fn a_breaker_is_seen_through_parentheses_pointers_and_fragments() {
             "async fn f() -> R { a }",
         )
     };
-    let is_warned_of = |breaker| expansion(breaker).contains(":: refusal ::");
+    let is_refused = |breaker| expansion(breaker).contains("compile_error");
     let inline = ["(CircuitBreaker::new())", "Arc::new(CircuitBreaker::new())"];
-    assert!(inline.into_iter().all(is_warned_of));
+    assert!(inline.into_iter().all(is_refused));
     let shared = ["Arc::clone(&breaker)", "Registry::get_or(CircuitBreaker::new())"];
-    assert!(!shared.into_iter().any(is_warned_of));
+    assert!(!shared.into_iter().any(is_refused));
     assert!(expansion("BREAKER").contains("static _SHARED"));
 }
 

@@ -133,7 +133,7 @@ fn a_generic_error_has_what_its_bounds_say() {
 
 #[tokio::test(start_paused = true)]
 async fn lambdas_two_lanes() {
-    #[retry(RetryPolicy::lambda(), classify = |class| *class, context = ctx, on_retry = |event| log.push(event.retry_count()))]
+    #[retry(RetryPolicy::lambda(), classify = |class| *class, context = ctx, on_retry = |event| log.push(event.retry_count()), keep(classes))]
     async fn call(
         classes: &mut dyn Iterator<Item = ErrorClass>,
         log: &mut Vec<u32>,

@@ -17,8 +17,8 @@
 //! declared once, outside the block, so that a bad value gives one error and not one for each
 //! method.
 
-use crate::expand::function;
 use crate::expand::plan::{Constants, Plan};
+use crate::expand::{checks, function};
 use crate::model::attribute::{Attribute, Strategy};
 use crate::model::shape::Shape;
 use crate::parse;
@@ -55,6 +55,7 @@ pub(crate) fn rewrite(
     Plan::new(&attribute, Some(&signature), true, runtime, &mut constants)?;
 
     let (start, strategy) = (block.empty.impl_token.span, format_ident!("{strategy:?}"));
+    check_macros(&block)?;
     let methods = retried(&mut block);
     check(&attribute, &methods, start)?;
     for method in methods {
@@ -66,13 +67,18 @@ pub(crate) fn rewrite(
         method.attributes.insert(unknown.map_or(0, |index| index + 1), mark);
     }
     let (constants, import) = (constants.items, import(&block, runtime));
-    Ok(code!(#constants #import #block))
+    let checks = checks::beside_block(&attribute.options);
+    Ok(code!(#constants #checks #import #block))
 }
 
 /// The methods that the block's attribute applies to, unless they have their own.
 pub(crate) fn retried(block: &mut Block) -> Vec<&mut Function> {
     let functions = block.members.iter_mut().filter_map(|member| match member {
-        Member::Function(function) if Shape::is_future(function) => Some(&mut **function),
+        Member::Function(function)
+            if Shape::promises_result(&function.signature) || Shape::is_future(function) =>
+        {
+            Some(&mut **function)
+        }
         _ => None,
     });
     functions.collect()
@@ -86,13 +92,26 @@ fn check(attribute: &Attribute, methods: &[&mut Function], block: Span) -> Resul
     let (inputs, bodies) =
         (methods.iter().map(|it| &it.signature.inputs), methods.iter().map(|it| &it.statements));
     let words = LazyCell::new(|| Words::of(code!(#(#inputs, { #bodies })*)));
-    match attribute.options.keep.iter().find(|kept| !words.names(kept)) {
+    match attribute.options.listed().find(|kept| !words.names(kept)) {
         Some(kept) => {
             let message = format!("no method of this block has an argument `{kept}`; remove it");
             Err(Error::new(kept.span(), message))
         }
         None => Ok(()),
     }
+}
+
+/// Refuses a macro call among the methods: it is expanded later, so the attribute cannot mark them.
+fn check_macros(block: &Block) -> Result<()> {
+    let is_exempt =
+        |written: &syn::Attribute| written.to_token_stream().to_string().contains("no_retry");
+    block.members.iter().try_for_each(|member| match member {
+        Member::Macro(call) if !call.attrs.iter().any(is_exempt) => Err(Error::new_spanned(
+            &call.mac.path,
+            "the block's attribute cannot reach the methods that this macro writes; mark the call `#[no_retry]`, and have the macro put an attribute on each method that should be retried",
+        )),
+        _ => Ok(()),
+    })
 }
 
 /// Makes `#[no_retry]` work without an import. It uses a glob import, because the user's own import
@@ -144,7 +163,9 @@ impl Mark {
         let name = &method.signature.ident;
         let uses_self =
             attribute.expressions().any(|value| Words::of(value.to_token_stream()).has("self"));
-        let problem = if method.signature.receiver().is_none() && uses_self {
+        let problem = if !Shape::is_future(&method) {
+            "returns a future that is no async block, so the block's attribute cannot retry it; return `async move { .. }` and make the call in there, or mark it `#[no_retry]`"
+        } else if method.signature.receiver().is_none() && uses_self {
             "has no `self`, which the block's attribute uses; give it an attribute of its own, or `#[no_retry]`"
         } else if Shape::returns_nothing(&method.signature) {
             "returns no `Result`, so the block's attribute cannot retry it; mark it `#[no_retry]`"

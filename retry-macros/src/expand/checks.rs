@@ -1,98 +1,108 @@
-//! Warns of what compiles but is unlikely to be meant.
-//!
-//! A macro cannot emit a warning on stable Rust, so each is the use of a deprecated item of the
-//! runtime, which also holds the wording.
+//! Writes the checks that need a type or a constant's value, and so only rustc can make. The
+//! runtime's `refusal` has their wording.
 
 use crate::model::attribute::{Attribute, Strategy};
-use crate::model::bindings::Bindings;
-use crate::model::options::Key;
+use crate::model::bindings::{Binding, Bindings};
+use crate::model::nature::Nature;
+use crate::model::options::{Key, Options, Written};
+use crate::model::{hazards, shared};
 use crate::tokens::{Runtime, at};
+use crate::words::Words;
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote_spanned};
-use syn::{Expr, ExprPath, Ident, PathSegment};
+use syn::{Expr, ExprPath, PathSegment, Result};
 
-/// Statements that must follow `__RETRY`.
-pub(crate) fn warnings(
-    Attribute { strategy, values, options }: &Attribute,
+/// Statements that do nothing when they run. They go ahead of the loop.
+pub(crate) fn ahead(
+    options: &Options,
     bindings: &Bindings,
     runtime: Runtime<'_>,
-) -> TokenStream {
-    let warn = |span, name| {
-        let (runtime, name) = (runtime.at(span), Ident::new(name, span));
-        quote_spanned!(span=> const _: () = #runtime::refusal::#name();)
-    };
-    let mut warnings = TokenStream::new();
-    if let Some(budget) = options.get(Key::Budget)
-        && is_made_inline(&budget.value, "RetryBudget")
-    {
-        warnings.extend(warn(at(&budget.value), "inline_budget"));
+) -> Result<TokenStream> {
+    let mut checks = TokenStream::new();
+    for Binding { outer, nature, attributes, .. } in hazards::check(bindings, options)? {
+        let (span, runtime) = (at(outer), runtime.at(at(outer)));
+        let verdict = match nature {
+            Nature::File(file) => {
+                quote_spanned!(span=> #runtime::probe(&::core::marker::PhantomData::<#file>).retry_file())
+            }
+            _ => quote_spanned!(span=> #runtime::probe(&#outer).retry_position()),
+        };
+        checks.extend(quote_spanned!(span=> #(#attributes)* #runtime::refusal::unmoved(#verdict);));
     }
-    if let Some(breaker) = options.get(Key::Breaker) {
-        if is_made_inline(&breaker.value, "CircuitBreaker") {
-            warnings.extend(warn(at(&breaker.value), "inline_breaker"));
-        }
-        warnings.extend(refuse_constant(&breaker.value));
-    }
-    if let Some(context) = options.context.as_ref().filter(|_| bindings.context_shadows) {
-        warnings.extend(warn(at(context), "shadowed_argument"));
-    }
-    if *strategy == Strategy::Exponential && !options.has(Key::NextDelay) && may_be_zero(&values[1])
-    {
-        let (span, runtime) = (at(&values[1]), runtime.at(at(&values[1])));
-        warnings.extend(quote_spanned! {span=>
-            const _: () = #runtime::refusal::Backoff::<
-                { #runtime::refusal::never_grows(&__RETRY.policy) }
-            >::zero_minimum();
-        });
-    }
-    warnings
-}
-
-/// A breaker in a `const` would be a new one at each use. rustc refuses to keep a reference to such
-/// a constant, and suggests a `static`.
-fn refuse_constant(breaker: &Expr) -> Option<TokenStream> {
-    match breaker {
-        Expr::Reference(inner) => refuse_constant(&inner.expr),
-        Expr::Group(inner) => refuse_constant(&inner.expr),
-        Expr::Path(ExprPath { path, qself, .. }) => {
-            let is_upper =
-                |name: &PathSegment| name.ident.to_string().starts_with(char::is_uppercase);
-            let mut names = path.segments.iter().rev();
-            names.next().filter(|last| is_upper(last))?;
-            Some(if qself.is_some() || names.any(is_upper) {
-                // A `static` cannot name `Self` or a generic.
-                quote_spanned!(at(breaker)=> let _: &dyn ::core::marker::Sync = const { &#breaker };)
-            } else {
-                quote_spanned! {at(breaker)=>
-                    const _: () = { static _SHARED: &dyn ::core::marker::Sync = &#breaker; };
+    for (Written { value, .. }, kind) in shared::written(options) {
+        // A block has checked the others once for all its methods.
+        let constant = constant_in(value).filter(|path| !options.inherited || is_associated(path));
+        checks.extend(constant.map(refuse_constant));
+        let made = shared::referent(value);
+        if matches!(made, Expr::Call(_) | Expr::MethodCall(_) | Expr::Block(_))
+            && !options
+                .context
+                .as_ref()
+                .is_some_and(|it| Words::of(made.to_token_stream()).names(it))
+        {
+            let (span, kind, runtime) = (at(made), runtime.public(kind), runtime.at(at(made)));
+            checks.extend(quote_spanned! {span=>
+                if false {
+                    #runtime::refusal::shared(#runtime::probe_as::<#kind, _>(&#made).retry_made());
                 }
-            })
+            });
         }
-        _ => None,
     }
+    Ok(checks)
 }
 
-/// False for a literal that is plainly above zero, so that the compiler need not check it.
-fn may_be_zero(interval: &Expr) -> bool {
-    !matches!(interval, Expr::Lit(literal)
-        if literal.to_token_stream().to_string().contains(|digit| matches!(digit, '1'..='9')))
+/// Items that check the options of an `impl` block.
+pub(crate) fn beside_block(options: &Options) -> TokenStream {
+    let constants = shared::written(options).filter_map(|(option, _)| constant_in(&option.value));
+    constants.filter(|path| !is_associated(path)).map(refuse_constant).collect()
 }
 
-/// Whether `value` is `Type::new(..)`, also behind `&`, in a new `Arc` or with methods called on it.
-fn is_made_inline(value: &Expr, name: &str) -> bool {
-    match value {
-        Expr::Reference(inner) => is_made_inline(&inner.expr, name),
-        Expr::Paren(inner) => is_made_inline(&inner.expr, name),
-        Expr::Group(inner) => is_made_inline(&inner.expr, name),
-        Expr::MethodCall(call) => is_made_inline(&call.receiver, name),
-        Expr::Call(call) => {
-            let Expr::Path(function) = &*call.func else { return false };
-            function.path.segments.iter().nth_back(1).is_some_and(|owner| {
-                let is_pointer = ["Arc", "Box", "Rc"].iter().any(|pointer| owner.ident == pointer);
-                owner.ident == name
-                    || is_pointer && call.args.iter().any(|inner| is_made_inline(inner, name))
-            })
-        }
-        _ => false,
+/// The constant or static that `value` is, or is a part of. It goes by Rust's naming rules.
+fn constant_in(value: &Expr) -> Option<&ExprPath> {
+    let whole = match shared::referent(value) {
+        Expr::Path(path) => return path.path.segments.last().is_some_and(is_upper).then_some(path),
+        Expr::Field(field) => &field.base,
+        Expr::Index(element) => &element.expr,
+        Expr::MethodCall(call) => &call.receiver,
+        Expr::Unary(pointer) => &pointer.expr,
+        _ => return None,
+    };
+    // rustc would refuse the constant of a generic type, whatever it holds.
+    constant_in(whole).filter(|it| !is_associated(it) || it.path.segments[0].ident == "Self")
+}
+
+fn is_upper(name: &PathSegment) -> bool {
+    name.ident.to_string().starts_with(char::is_uppercase)
+}
+
+fn is_associated(path: &ExprPath) -> bool {
+    path.qself.is_some() || path.path.segments.iter().rev().skip(1).any(is_upper)
+}
+
+/// Shared state in a `const` would be new at each use. rustc refuses to keep a reference to such a
+/// constant, and suggests a `static`.
+fn refuse_constant(path: &ExprPath) -> TokenStream {
+    if is_associated(path) {
+        // A `static` cannot name `Self` or a generic.
+        return quote_spanned!(at(path)=> let _: &dyn ::core::marker::Sync = const { &#path };);
     }
+    quote_spanned!(at(path)=> const _: () = { static _SHARED: &dyn ::core::marker::Sync = &#path; };)
+}
+
+/// The constant `policy`, checked for waits that could never grow.
+pub(crate) fn growing(
+    attribute: &Attribute,
+    policy: TokenStream,
+    runtime: Runtime<'_>,
+) -> TokenStream {
+    let Attribute { strategy: Strategy::Exponential, values, options } = attribute else {
+        return policy;
+    };
+    let is_above_zero = matches!(&values[1], Expr::Lit(literal)
+        if literal.to_token_stream().to_string().contains(|digit| matches!(digit, '1'..='9')));
+    if is_above_zero || options.has(Key::NextDelay) {
+        return policy;
+    }
+    let (span, runtime) = (at(&values[1]), runtime.at(at(&values[1])));
+    quote_spanned!(span=> #runtime::refusal::growing(#policy))
 }

@@ -7,7 +7,7 @@
 //! ```
 
 use crate::expand::call::Call;
-use crate::expand::checks::warnings;
+use crate::expand::checks;
 use crate::expand::plan::{Constants, Plan};
 use crate::expand::template;
 use crate::model::bindings::Bindings;
@@ -44,11 +44,11 @@ pub(crate) fn rewrite(input: TokenStream) -> Result<TokenStream> {
         outer_receiver: None,
         receiver: None,
     });
-    let (warnings, settings) = (warnings(&attribute, &bindings, runtime), &plan.settings);
+    let (checks, settings) = (checks::ahead(options, &bindings, runtime)?, &plan.settings);
     Ok(match (is_async, capture) {
-        (false, _) => code!(#runtime::run(|| { #warnings #settings #attempts })),
-        (true, None) => code!(async { #warnings #settings #attempts }),
+        (false, _) => code!(#runtime::run(|| { #checks #settings #attempts })),
+        (true, None) => code!(async { #checks #settings #attempts }),
         // The settings stay outside, so that `self.policy` does not move `self` in.
-        (true, Some(_)) => code!({ #warnings #settings async move { #attempts } }),
+        (true, Some(_)) => code!({ #checks #settings async move { #attempts } }),
     })
 }

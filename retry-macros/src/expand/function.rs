@@ -1,16 +1,16 @@
 //! Rewrites one function.
 
 use crate::expand::call::Call;
-use crate::expand::checks::warnings;
+use crate::expand::checks;
 use crate::expand::plan::{Constants, Plan};
 use crate::expand::template;
 use crate::model::attribute::Attribute;
-use crate::model::bindings::{ASYNC_TRAIT_SELF, Bindings, Kind, RENAMED_SELF};
+use crate::model::bindings::{Bindings, Kind, RENAMED_SELF};
 use crate::model::instrument;
 use crate::model::shape::Shape;
 use crate::parse::function::Function;
 use crate::tokens::{Runtime, code, group};
-use crate::words::rename_self;
+use crate::words::{ASYNC_TRAIT_SELF, rename_self};
 use proc_macro2::{Delimiter, TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::Result;
@@ -36,11 +36,13 @@ pub(crate) fn rewrite(
         statements = instrument::hoist_kept(statements, &options.keep, &mut function.signature)?;
     }
     let bindings = Bindings::take(&mut function.signature, &mut shape, &statements, options)?;
+    let mut checks = checks::ahead(options, &bindings, runtime)?;
 
     let (mut outer_receiver, mut receiver) = (None, None);
     if let Shape::AsyncTrait(_) = shape {
         (outer_receiver, receiver) = (Some(ASYNC_TRAIT_SELF), Some(ASYNC_TRAIT_SELF));
         plan.settings = rename_self(plan.settings, ASYNC_TRAIT_SELF);
+        checks = rename_self(checks, ASYNC_TRAIT_SELF);
     } else if let Some(binding) = bindings.renamed_self() {
         receiver = (binding.kind == Kind::Owned).then_some(RENAMED_SELF);
         statements = rename_self(statements, RENAMED_SELF);
@@ -61,8 +63,8 @@ pub(crate) fn rewrite(
         outer_receiver,
         receiver,
     });
-    let (warnings, settings) = (warnings(attribute, &bindings, runtime), &plan.settings);
-    function.statements = shape.assemble(&code!(#warnings #settings), &attempts);
+    checks.extend([attempts]);
+    function.statements = shape.assemble(&plan.settings, &checks);
     Ok(function.into_token_stream())
 }
 

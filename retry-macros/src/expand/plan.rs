@@ -1,6 +1,7 @@
 //! Turns an attribute's values into a policy. Constants go into `const` items, where the
 //! runtime's own validator runs during `cargo check`.
 
+use crate::expand::checks;
 use crate::model::attribute::{Attribute, Strategy};
 use crate::model::options::{Key, Options, Written};
 use crate::tokens::{Runtime, at, code};
@@ -75,7 +76,7 @@ impl Plan {
         let mut base = match signature {
             Some(signature) if strategy.is_constant() => {
                 values.iter().try_for_each(|value| refuse_variables(value, signature))?;
-                constructed(values, runtime)?
+                checks::growing(attribute, constructed(values, runtime)?, runtime)
             }
             _ => copied(*strategy, &values[0], runtime)?,
         };

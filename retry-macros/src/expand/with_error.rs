@@ -5,7 +5,9 @@ use crate::parse::attribute::crate_path;
 use crate::parse::block::Block;
 use crate::parse::function::Function;
 use crate::tokens::{Runtime, code};
+use crate::words::{Words, word};
 use proc_macro2::{TokenStream, TokenTree};
+use quote::ToTokens;
 use syn::parse::{Parse, Parser};
 use syn::{Error, Ident};
 
@@ -15,8 +17,8 @@ pub(crate) fn function(error: &Error, arguments: &TokenStream, item: &TokenStrea
         return code!(#error #item);
     };
     bind_context(arguments, &mut function);
-    // A `mut` may be needed only by an option, whose code is left out here.
-    code!(#error #[allow(unused_mut)] #function)
+    // A variable or its `mut` may be needed only by an option, whose code is left out here.
+    code!(#error #[allow(unused_mut, unused_variables)] #function)
 }
 
 pub(crate) fn block(error: &Error, arguments: &TokenStream, item: &TokenStream) -> TokenStream {
@@ -32,6 +34,18 @@ pub(crate) fn block(error: &Error, arguments: &TokenStream, item: &TokenStream) 
 /// Gives the body the variable that the option `context` would have bound.
 fn bind_context(arguments: &TokenStream, function: &mut Function) {
     let Some(context) = salvage(arguments, "context", Ident::parse) else { return };
+    // If an argument has the name too, the body means the context only where it asks about retries.
+    let body = Words::of(function.statements.clone());
+    let asks = |method: &str| {
+        ["retry", "attempt", "previous_error", "function_name", "idempotency"]
+            .iter()
+            .any(|it| method.contains(it))
+    };
+    if Words::of(function.signature.inputs.to_token_stream()).names(&context)
+        && !body.outer(&word(&context)).any(|used| used.method().is_some_and(asks))
+    {
+        return;
+    }
     let path = salvage(arguments, "crate", crate_path);
     let (runtime, statements) = (Runtime(path.as_ref()), &function.statements);
     let context_type = runtime.public("RetryContext");

@@ -1,6 +1,7 @@
 //! What an attribute says, and the rules that need no look at the function.
 
 use crate::model::options::{ASYNC_ONLY, Form, Key, Options, Written};
+use crate::model::shared;
 use syn::{Error, Expr, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -79,7 +80,9 @@ impl Attribute {
             );
             return Err(Error::new_spanned(value, message));
         }
+        check_restore(strategy, &options)?;
         check_hedge(&options)?;
+        shared::check(&options)?;
         options.written.iter().try_for_each(check_callable)?;
         Ok(Self { strategy, values, options })
     }
@@ -115,6 +118,19 @@ impl Attribute {
         }
         Ok(())
     }
+}
+
+fn check_restore(strategy: Strategy, Options { keep, restore, .. }: &Options) -> Result<()> {
+    if let Some(name) = restore.first().filter(|_| strategy == Strategy::Expression) {
+        let message = format!(
+            "`retrying!` restores nothing; remove `restore`, and clone `{name}` inside the block"
+        );
+        return Err(Error::new(name.span(), message));
+    }
+    restore.iter().find(|name| Options::lists(keep, name)).map_or(Ok(()), |name| {
+        let message = format!("`{name}` cannot be both kept and restored; remove one of the two");
+        Err(Error::new(name.span(), message))
+    })
 }
 
 /// Refuses the options that need one attempt to follow another.

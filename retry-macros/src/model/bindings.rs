@@ -1,21 +1,19 @@
 //! Lists the variables that the body starts from, and chooses what a retry does with each.
 
+use crate::model::nature::Nature;
 use crate::model::options::{Key, Options};
 use crate::model::result::bare;
 use crate::model::shape::Shape;
 use crate::parse::suggest;
 use crate::tokens::{at, code};
-use crate::words::{Role, Words};
+use crate::words::{ASYNC_TRAIT_SELF, Words, word};
 use proc_macro2::TokenStream;
 use quote::ToTokens;
-use std::cell::LazyCell;
-use syn::ext::IdentExt;
+use std::cell::OnceCell;
 use syn::{
-    Attribute, Error, FnArg, Ident, Pat, PatIdent, ReceiverKind, Result, Signature, Token, Type,
+    Attribute, Error, FnArg, Generics, Ident, Pat, PatIdent, ReceiverKind, Result, Signature,
+    Token, Type,
 };
-
-/// The name that `#[async_trait]` gives the receiver.
-pub(crate) const ASYNC_TRAIT_SELF: &str = "__self";
 
 /// The receiver's name in a body that could move it: `self` cannot be bound anew.
 pub(crate) const RENAMED_SELF: &str = "retried_self";
@@ -39,6 +37,9 @@ pub(crate) struct Binding {
     pub name: Ident,
     pub mutability: Option<Token![mut]>,
     pub kind: Kind,
+    /// The kind that it would have without `keep`.
+    pub by_type: Kind,
+    pub nature: Nature,
     /// The parameter's `cfg` and `allow` attributes.
     pub attributes: Vec<Attribute>,
     /// Whether an option may read it after an attempt, so that it must be restored first.
@@ -52,8 +53,9 @@ pub(crate) struct Bindings {
     pub all: Vec<Binding>,
     /// Whether every variable is `Copy`, so that an attempt can hold it rather than point to it.
     pub all_copied: bool,
-    /// Whether the option `context` has the name of one of the variables.
-    pub context_shadows: bool,
+    /// What the body and the options do with them. Both are empty if there is no binding.
+    pub body: Words,
+    pub hooks: Words,
     /// Statements that make an async `on_retry` borrow mutably what it can, as an attempt does.
     pub lent_to_on_retry: TokenStream,
 }
@@ -64,6 +66,7 @@ struct Declared<'a> {
     /// `None` for `ref x` and `ref mut x`, where a `mut` is not the variable's.
     mutability: Option<&'a mut Option<Token![mut]>>,
     kind: Kind,
+    nature: Nature,
     attributes: &'a [Attribute],
 }
 
@@ -79,43 +82,48 @@ impl Bindings {
         let shared_with_prologue =
             matches!(shape, Shape::Future(statements) if statements.len() > 1);
         let receiver = signature.receiver().map(|receiver| Ident::from(receiver.self_token));
+        // Below an attribute that wraps the body, the `mut` of such a method's argument is out of sight.
+        let hides_mut = matches!(shape, Shape::Future(_))
+            && signature.generics.lifetimes().any(|it| it.lifetime.ident == "async_trait");
         let declared = declared(signature, shape, receiver.as_ref());
-        if !options.inherited && !options.keep.is_empty() {
-            check_kept(&options.keep, &declared)?;
-        }
-        let context_shadows = declared.iter().any(|binding| {
-            options.context.as_ref().is_some_and(|context| context.unraw() == binding.name.unraw())
-        });
+        check_names(options, &declared)?;
         let lent_to_on_retry = lent_to_on_retry(options, &declared);
-        let hooks = options.hooks().map(|hook| &hook.value);
-        let hooks = LazyCell::new(|| Words::of(code!(#(#hooks;)*)));
-        let body = LazyCell::new(|| Words::of(body.clone()));
+        let (statements, parsed) = (body, OnceCell::new());
+        let parse = || {
+            let hooks = options.hooks().map(|hook| &hook.value);
+            (Words::of(statements.clone()), Words::of(code!(#(#hooks;)*)))
+        };
 
         let all_copied = !shared_with_prologue
             && options.keep.is_empty()
             && declared.iter().all(|binding| binding.kind == Kind::Copied);
 
         let mut all = Vec::new();
-        for Declared { name, mutability, kind, attributes } in declared {
+        for Declared { name, mutability, kind: by_type, nature, attributes } in declared {
             let mut immutable = None;
             let mutability = mutability.unwrap_or(&mut immutable);
+            let is_kept = Options::lists(&options.keep, name);
             // A copy that cannot change needs nothing, so the body is not even parsed for it.
-            if kind == Kind::Copied && mutability.is_none() || !body.names(name) {
+            let is_fixed = by_type == Kind::Copied && mutability.is_none() && !hides_mut;
+            if is_fixed && !is_kept && matches!(nature, Nature::Plain | Nature::Sender) {
+                continue;
+            }
+            let (body, hooks) = parsed.get_or_init(parse);
+            if !body.names(name) {
                 continue;
             }
             let written = as_written(name);
-            if kind == Kind::Reborrowed && options.has(Key::Hedge) {
+            if by_type == Kind::Reborrowed && options.has(Key::Hedge) {
                 let message = format!(
                     "`hedge` runs two attempts at once, so they cannot both borrow `{written}` mutably; take it by `&`, or retry this function without `hedge`"
                 );
                 return Err(Error::new(name.span(), message));
             }
-            let is_kept = options.keep.iter().any(|kept| kept.unraw() == written.unraw());
-            let keeps_itself = kind == Kind::Reborrowed && mutability.is_none();
-            let kind = if is_kept && !keeps_itself { Kind::Kept } else { kind };
+            let keeps_itself = by_type == Kind::Reborrowed && mutability.is_none();
+            let kind = if is_kept && !keeps_itself { Kind::Kept } else { by_type };
             let is_restored = kind != Kind::Kept && mutability.is_some();
             if is_restored {
-                check_restored(&written, kind, options, &hooks, shared_with_prologue)?;
+                check_restored(&written, kind, options, hooks, shared_with_prologue)?;
             }
             let stays_mutable = mutability.is_some()
                 && (shared_with_prologue
@@ -129,6 +137,8 @@ impl Bindings {
                 name: name.clone(),
                 mutability: *mutability,
                 kind,
+                by_type,
+                nature,
                 attributes: attributes
                     .iter()
                     .filter(|attribute| is_forwarded(attribute))
@@ -137,7 +147,7 @@ impl Bindings {
                 read_by_hooks: options.has(Key::Fallback) || hooks.names(&written),
             };
             if name == "self"
-                && needs_renaming(&binding, &body)
+                && needs_renaming(&binding, body)
                 && !body.formats("self")
                 && !hooks.formats("self")
             {
@@ -152,7 +162,8 @@ impl Bindings {
             }
             all.push(binding);
         }
-        Ok(Self { all, all_copied, context_shadows, lent_to_on_retry })
+        let (body, hooks) = parsed.into_inner().unwrap_or_default();
+        Ok(Self { all, all_copied, body, hooks, lent_to_on_retry })
     }
 
     /// The receiver's binding, if the body has another name for it.
@@ -184,10 +195,7 @@ fn check_restored(
     if kind == Kind::Owned || in_prologue || name == "self" {
         return Ok(());
     }
-    let changed = hooks
-        .outer(&name.unraw().to_string())
-        .find(|it| it.role == Role::Changed)
-        .map(|it| it.span);
+    let changed = hooks.outer(&word(name)).find(|it| it.rebinds()).map(|it| it.span);
     changed.map_or(Ok(()), |span| {
         let message = format!(
             "`{name}` is restored for each attempt, so an option cannot change it; add `keep({name})`"
@@ -201,17 +209,20 @@ fn check_restored(
 fn lent_to_on_retry(options: &Options, declared: &[Declared<'_>]) -> TokenStream {
     let Some(on_retry) = options.get(Key::OnRetry) else { return TokenStream::new() };
     let words = Words::of(on_retry.value.to_token_stream());
-    let borrows = declared.iter().filter_map(|Declared { name, mutability, kind, attributes }| {
-        let name = as_written(name);
-        let attributes = attributes.iter().filter(|attribute| is_forwarded(attribute));
-        let place = match kind {
-            _ if !words.names(&name) => return None,
-            Kind::Reborrowed => code!(*#name),
-            Kind::Owned if mutability.as_ref().is_some_and(|token| token.is_some()) => code!(#name),
-            _ => return None,
-        };
-        Some(code!(#(#attributes)* let _ = &mut #place;))
-    });
+    let borrows =
+        declared.iter().filter_map(|Declared { name, mutability, kind, attributes, .. }| {
+            let name = as_written(name);
+            let attributes = attributes.iter().filter(|attribute| is_forwarded(attribute));
+            let place = match kind {
+                _ if !words.names(&name) => return None,
+                Kind::Reborrowed => code!(*#name),
+                Kind::Owned if mutability.as_ref().is_some_and(|token| token.is_some()) => {
+                    code!(#name)
+                }
+                _ => return None,
+            };
+            Some(code!(#(#attributes)* let _ = &mut #place;))
+        });
     borrows.collect()
 }
 
@@ -219,7 +230,7 @@ fn lent_to_on_retry(options: &Options, declared: &[Declared<'_>]) -> TokenStream
 fn needs_renaming(receiver: &Binding, body: &Words) -> bool {
     match receiver.kind {
         Kind::Owned => true,
-        Kind::Reborrowed => body.outer("self").any(|it| it.role != Role::Part) || body.has("move"),
+        Kind::Reborrowed => body.outer("self").any(|it| !it.is_dotted()) || body.has("move"),
         Kind::Copied => receiver.mutability.is_some(),
         Kind::Kept => false,
     }
@@ -242,7 +253,8 @@ fn declared<'a>(
     for input in &mut signature.inputs {
         match input {
             FnArg::Typed(typed) => {
-                collect(&mut typed.pat, kind_of(&typed.ty), &typed.attrs, &mut all);
+                let nature = Nature::of(&typed.ty, &signature.generics, false);
+                collect(&mut typed.pat, kind_of(&typed.ty), Some(nature), &typed.attrs, &mut all);
             }
             FnArg::Receiver(declared) => {
                 let kind = match &declared.kind {
@@ -251,20 +263,27 @@ fn declared<'a>(
                     _ => Kind::Owned,
                 };
                 let (mutability, attributes) = (Some(&mut declared.mutability), &declared.attrs);
-                all.extend(receiver.map(|name| Declared { name, mutability, kind, attributes }));
+                let nature = Nature::Plain;
+                all.extend(receiver.map(|name| Declared {
+                    name,
+                    mutability,
+                    kind,
+                    nature,
+                    attributes,
+                }));
             }
         }
     }
     let rebinds_parameters = matches!(shape, Shape::AsyncTrait(_));
     for local in shape.locals() {
         let mut bound = Vec::new();
-        collect(&mut local.pat, Kind::Owned, &local.attrs, &mut bound);
+        collect(&mut local.pat, Kind::Owned, None, &local.attrs, &mut bound);
         for mut binding in bound {
             let written = as_written(binding.name);
             if let Some(index) = all.iter().position(|earlier| *earlier.name == written) {
                 let shadowed = all.remove(index);
                 if rebinds_parameters {
-                    binding.kind = shadowed.kind;
+                    (binding.kind, binding.nature) = (shadowed.kind, shadowed.nature);
                 }
             }
             all.push(binding);
@@ -273,10 +292,11 @@ fn declared<'a>(
     all
 }
 
-/// `kind` is that of the whole pattern; its parts count as owned.
+/// `kind` is that of the whole pattern; its parts count as owned. `nature` is that of its written type.
 fn collect<'a>(
     pattern: &'a mut Pat,
     kind: Kind,
+    mut nature: Option<Nature>,
     attributes: &'a [Attribute],
     all: &mut Vec<Declared<'a>>,
 ) {
@@ -286,10 +306,14 @@ fn collect<'a>(
                 Some(_) => (reference(mutability.is_some()), None),
                 None => (kind, Some(mutability)),
             };
-            all.push(Declared { name, mutability, kind, attributes });
+            let nature = nature.take().unwrap_or_else(|| Nature::called(name));
+            all.push(Declared { name, mutability, kind, nature, attributes });
             subpat.iter_mut().map(|(_, part)| &mut **part).collect()
         }
-        Pat::Type(typed) => return collect(&mut typed.pat, kind_of(&typed.ty), attributes, all),
+        Pat::Type(typed) => {
+            let nature = Nature::of(&typed.ty, &Generics::default(), false);
+            return collect(&mut typed.pat, kind_of(&typed.ty), Some(nature), attributes, all);
+        }
         Pat::Paren(inner) => {
             // Once `&(mut x)` has lost its `mut`, `unused_parens` must not blame the user.
             inner.paren_token = syn::token::Paren(at(&inner.pat));
@@ -303,8 +327,10 @@ fn collect<'a>(
         Pat::Struct(record) => record.fields.iter_mut().map(|field| &mut *field.pat).collect(),
         _ => return,
     };
+    // The one part of `State(sender)` is what the type holds.
+    let nature = nature.filter(|_| parts.len() == 1);
     for part in parts {
-        collect(part, Kind::Owned, attributes, all);
+        collect(part, Kind::Owned, nature.clone(), attributes, all);
     }
 }
 
@@ -325,12 +351,28 @@ fn kind_of(written: &Type) -> Kind {
     }
 }
 
-fn check_kept(keep: &[Ident], declared: &[Declared<'_>]) -> Result<()> {
-    let names: Vec<String> =
-        declared.iter().map(|binding| as_written(binding.name).unraw().to_string()).collect();
-    let Some(unknown) = keep.iter().find(|kept| !names.contains(&kept.unraw().to_string())) else {
+/// Refuses an option that names a variable wrongly.
+fn check_names(options: &Options, declared: &[Declared<'_>]) -> Result<()> {
+    let find = |name: &Ident| declared.iter().find(|binding| word(binding.name) == word(name));
+    if let Some(context) = options.context.as_ref().filter(|name| find(name).is_some()) {
+        let message = format!(
+            "the context would hide the variable `{context}` from the body; give it another name, as in `context = retry`"
+        );
+        return Err(Error::new(context.span(), message));
+    }
+    let is_lent =
+        |it: &Declared<'_>| it.kind == Kind::Reborrowed && !matches!(it.mutability, Some(Some(_)));
+    if let Some(name) = options.restore.iter().find(|name| find(name).is_some_and(is_lent)) {
+        let message = format!(
+            "what is done through a `&mut` cannot be undone; remove `restore({name})`, and reset `{name}` at the start of the body"
+        );
+        return Err(Error::new(name.span(), message));
+    }
+    let Some(unknown) = options.listed().find(|name| !options.inherited && find(name).is_none())
+    else {
         return Ok(());
     };
+    let names: Vec<String> = declared.iter().map(|binding| word(binding.name)).collect();
     let names: Vec<&str> = names.iter().map(String::as_str).collect();
     let advice = if names.is_empty() {
         "remove it".to_owned()

@@ -8,8 +8,9 @@
 //!     async move { BODY };                    async { let _ = &mut kept; let other = other; BODY };
 //! ```
 
-use crate::model::bindings::{ASYNC_TRAIT_SELF, Binding, Bindings, Kind};
+use crate::model::bindings::{Binding, Bindings, Kind};
 use crate::tokens::{at, code};
+use crate::words::ASYNC_TRAIT_SELF;
 use proc_macro2::TokenStream;
 use quote::ToTokens;
 use syn::parse::Parser;

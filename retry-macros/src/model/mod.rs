@@ -2,7 +2,10 @@
 
 pub(crate) mod attribute;
 pub(crate) mod bindings;
+pub(crate) mod hazards;
 pub(crate) mod instrument;
+pub(crate) mod nature;
 pub(crate) mod options;
 pub(crate) mod result;
 pub(crate) mod shape;
+pub(crate) mod shared;

@@ -1,5 +1,6 @@
 //! The table of options, and the ones that an attribute has.
 
+use crate::words::word;
 use syn::{Expr, Ident, Path};
 
 /// How an option is written, and when its value is evaluated.
@@ -46,6 +47,7 @@ macro_rules! table {
 table! {
     Context       "context"         " = ctx"                              Variable;
     Keep          "keep"            "(argument)"                          List;
+    Restore       "restore"         "(argument)"                          List;
     RetryIf       "retry_if"        " = |error| true"                     Call(&["error"]);
     Classify      "classify"        " = classify::io"                     Call(&["error"]);
     Until         "until"           " = |value| true"                     Call(&["value"]);
@@ -100,6 +102,7 @@ impl Written {
 pub(crate) struct Options {
     pub context: Option<Ident>,
     pub keep: Vec<Ident>,
+    pub restore: Vec<Ident>,
     pub catch_panics: bool,
     pub krate: Option<Path>,
     pub written: Vec<Written>,
@@ -108,6 +111,16 @@ pub(crate) struct Options {
 }
 
 impl Options {
+    /// Whether `list`, which is `keep` or `restore`, has the variable.
+    pub(crate) fn lists(list: &[Ident], variable: &Ident) -> bool {
+        list.iter().any(|listed| word(listed) == word(variable))
+    }
+
+    /// The variables that `keep` and `restore` name.
+    pub(crate) fn listed(&self) -> impl Iterator<Item = &Ident> {
+        self.keep.iter().chain(&self.restore)
+    }
+
     pub(crate) fn get(&self, key: Key) -> Option<&Written> {
         self.written.iter().find(|option| option.spec.key == key)
     }

@@ -141,6 +141,36 @@ impl VisitMut for Elide {
     fn visit_trait_bound_mut(&mut self, _: &mut syn::TraitBound) {}
 }
 
+/// Whether this is written as a future, and its output is not plainly something other than a `Result`.
+pub(crate) fn may_promise_result(written: &Type) -> bool {
+    const PLAIN: [&str; 4] = ["Option", "Self", "String", "Vec"];
+    let is_plain = |output: &Type| {
+        matches!(bare(output), Type::Tuple(_) | Type::Reference(_))
+            || named(output).is_some_and(|(name, _)| {
+                name.starts_with(char::is_lowercase) || PLAIN.contains(&&*name)
+            })
+    };
+    let bounds = match bare(written) {
+        Type::ImplTrait(it) => &it.bounds,
+        Type::TraitObject(it) => &it.bounds,
+        other => {
+            let Some((name, arguments)) = named(other) else { return false };
+            return match (&*name, arguments.last()) {
+                ("Box" | "Pin", Some(GenericArgument::Type(inner))) => may_promise_result(inner),
+                ("BoxFuture" | "LocalBoxFuture" | "Ready", Some(GenericArgument::Type(output))) => {
+                    !is_plain(output)
+                }
+                _ => name.ends_with("Future") || name.ends_with("Fut"),
+            };
+        }
+    };
+    let is_future = |bound: &TypeParamBound| {
+        matches!(bound, TypeParamBound::Trait(it)
+            if it.path.segments.last().is_some_and(|last| last.ident.to_string().ends_with("Future")))
+    };
+    bounds.iter().any(is_future) && !written_output(written).is_some_and(|output| is_plain(&output))
+}
+
 /// The output of a future type.
 pub(crate) fn output_of(future: &Type) -> TokenStream {
     if !inferred(future).1 {

@@ -80,6 +80,11 @@ impl Shape {
                 .is_ok_and(|mut statements| returned_block(&mut statements).is_some())
     }
 
+    /// Whether the written type is a future whose output could be a `Result`.
+    pub(crate) fn promises_result(signature: &Signature) -> bool {
+        matches!(&signature.output, ReturnType::Type(_, written) if result::may_promise_result(written))
+    }
+
     /// Whether the function has no return type, or returns a future whose output is `()`.
     pub(crate) fn returns_nothing(signature: &Signature) -> bool {
         let ReturnType::Type(_, written) = &signature.output else { return true };

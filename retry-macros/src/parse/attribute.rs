@@ -82,6 +82,7 @@ impl Reader {
         let labels = after.peek(Token![:]) && !after.peek(Token![::]);
         let stands_alone = after.is_empty() || after.peek(Token![,]) || after.peek(token::Paren);
         let expected = word == "keep"
+            || word == "restore"
             || word == "catch_panics"
             || self.values.iter().all(Option::is_some) && !self.is_expression(input);
         assigns || labels || (stands_alone && expected)
@@ -144,7 +145,10 @@ impl Reader {
         match spec.form {
             Form::Variable => options.context = Some(assigned(input, &name, usage, context_name)?),
             Form::Module => options.krate = Some(assigned(input, &name, usage, crate_path)?),
-            Form::List if input.peek(token::Paren) => options.keep = kept(input)?,
+            Form::List if input.peek(token::Paren) => {
+                let list = if name == "keep" { &mut options.keep } else { &mut options.restore };
+                *list = listed(input, &name)?;
+            }
             Form::Flag if input.is_empty() || input.peek(Token![,]) => options.catch_panics = true,
             Form::List | Form::Flag => return Err(misused(name.span(), usage)),
             Form::Setting | Form::Hook | Form::Call(_) | Form::AsyncCall(_) => {
@@ -203,10 +207,11 @@ pub(crate) fn crate_path(input: ParseStream<'_>) -> Result<Path> {
     input.call(Path::parse_mod_style).map_err(|error| Error::new(error.span(), advice))
 }
 
-fn kept(input: ParseStream<'_>) -> Result<Vec<Ident>> {
+fn listed(input: ParseStream<'_>, option: &Ident) -> Result<Vec<Ident>> {
     let names;
     parenthesized!(names in input);
     let names = Punctuated::<Ident, Token![,]>::parse_terminated_with(&names, Ident::parse_any);
-    let names = names.map_err(|error| misused(error.span(), "keep(first, second)"))?;
+    let names =
+        names.map_err(|error| misused(error.span(), &format!("{option}(first, second)")))?;
     Ok(names.into_iter().collect())
 }

@@ -6,7 +6,7 @@ use proc_macro2::{Delimiter, Span, TokenStream};
 use quote::{ToTokens, TokenStreamExt, quote};
 use syn::parse::discouraged::Speculative;
 use syn::parse::{ParseStream, Parser};
-use syn::{Attribute, ImplItem, ItemImpl, Result};
+use syn::{Attribute, ImplItem, ImplItemMacro, ItemImpl, Result};
 
 pub(crate) struct Block {
     /// The block without its items.
@@ -18,6 +18,7 @@ pub(crate) struct Block {
 
 pub(crate) enum Member {
     Function(Box<Function>),
+    Macro(Box<ImplItemMacro>),
     Other(TokenStream),
 }
 
@@ -41,7 +42,10 @@ fn members(input: ParseStream<'_>) -> Result<Vec<Member>> {
                 input.advance_to(&ahead);
                 Member::Function(function)
             }
-            Err(_) => Member::Other(input.parse::<ImplItem>()?.into_token_stream()),
+            Err(_) => match input.parse()? {
+                ImplItem::Macro(call) => Member::Macro(Box::new(call)),
+                other => Member::Other(other.into_token_stream()),
+            },
         });
     }
     Ok(members)
@@ -51,6 +55,7 @@ impl ToTokens for Block {
     fn to_tokens(&self, tokens: &mut TokenStream) {
         let members = self.members.iter().map(|member| match member {
             Member::Function(function) => function.to_token_stream(),
+            Member::Macro(call) => call.to_token_stream(),
             Member::Other(other) => other.clone(),
         });
         tokens.extend(self.header.clone());

@@ -1,31 +1,72 @@
-//! The macros' warnings. Each is a deprecated item, whose use is the warning.
+//! The errors that only rustc can find. A probe gives a verdict, and a bound refuses a bad one.
 
+use super::probe::{Choice0, Choice1, Choice2, Choice3};
 use crate::policy::{Curve, RetryPolicy};
+use std::io;
+#[cfg(not(any(unix, windows)))]
+use std::io::Seek as OpenFile;
+use std::marker::PhantomData;
+#[cfg(unix)]
+use std::os::fd::AsRawFd as OpenFile;
+#[cfg(windows)]
+use std::os::windows::io::AsRawHandle as OpenFile;
 
-#[deprecated = "this makes a new, full budget at each use, so it limits nothing; keep it in a `static` and write `budget = &BUDGET`. `#[allow(deprecated)]` allows this"]
-pub const fn inline_budget() {}
+pub struct Allowed;
+pub struct Refused;
 
-#[deprecated = "this makes a new, closed breaker at each use, so it never opens; keep it in a `static` and write `breaker = &BREAKER`. `#[allow(deprecated)]` allows this"]
-pub const fn inline_breaker() {}
-
-#[deprecated = "the context hides the variable of this name from the body; give it another, as in `context = retry`. `#[allow(deprecated)]` allows this"]
-pub const fn shadowed_argument() {}
-
-/// The minimum may be a named constant, whose value the macro cannot see. So rustc computes this
-/// parameter, which selects the deprecated function or the plain one.
-pub struct Backoff<const NEVER_GROWS: bool>;
-
-impl Backoff<false> {
-    pub const fn zero_minimum() {}
+macro_rules! verdicts {
+    ($($method:ident: [$($generics:tt)*] $choice:ty => $verdict:ident;)*) => {$(
+        impl<$($generics)*> $choice {
+            #[inline]
+            pub fn $method(&self) -> $verdict {
+                $verdict
+            }
+        }
+    )*};
 }
 
-impl Backoff<true> {
-    #[deprecated = "every wait is a multiple of the minimum, so every wait is zero; write a minimum such as \"100ms\". `#[allow(deprecated)]` allows this"]
-    pub const fn zero_minimum() {}
+verdicts! {
+    retry_position: [T: io::Read] Choice0<'_, T> => Refused;
+    retry_position: [T: io::Write] Choice1<'_, T> => Refused;
+    retry_position: [T: Iterator] Choice2<'_, T> => Refused;
+    retry_position: [T] Choice3<'_, T> => Allowed;
+    retry_file: [T: OpenFile] Choice0<'_, PhantomData<T>> => Refused;
+    retry_file: [T] Choice1<'_, T> => Allowed;
+    retry_made: [T] Choice0<'_, T, T> => Refused;
+    retry_made: [T, S] Choice1<'_, T, S> => Allowed;
 }
 
-/// Whether the waits stay at zero although the maximum says that they should grow.
-pub const fn never_grows(policy: &RetryPolicy) -> bool {
-    matches!(policy.curve, Curve::Exponential { minimum, maximum, .. }
-        if minimum.is_zero() && !maximum.is_zero())
+#[diagnostic::on_unimplemented(
+    message = "a retry would find this file, reader, writer or iterator where the failed attempt left it",
+    label = "open or rewind it inside the body, or name it in `keep(..)` if going on from there is meant"
+)]
+pub trait Unmoved {}
+
+#[diagnostic::do_not_recommend]
+impl Unmoved for Allowed {}
+
+#[inline]
+pub fn unmoved(_verdict: impl Unmoved) {}
+
+#[diagnostic::on_unimplemented(
+    message = "this makes a new value at each use, so calls would share nothing",
+    label = "keep it in a `static`, and give the option a reference to that"
+)]
+pub trait Shared {}
+
+#[diagnostic::do_not_recommend]
+impl Shared for Allowed {}
+
+#[inline]
+pub fn shared(_verdict: impl Shared) {}
+
+/// Refuses waits that stay at zero although the maximum says that they should grow.
+#[track_caller]
+pub const fn growing(policy: RetryPolicy) -> RetryPolicy {
+    assert!(
+        !matches!(policy.curve, Curve::Exponential { minimum, maximum, .. }
+            if minimum.is_zero() && !maximum.is_zero()),
+        "every wait is a multiple of the minimum, so every wait would be zero; write a minimum such as \"100ms\""
+    );
+    policy
 }

@@ -1,0 +1,101 @@
+//! Judges a variable by its written type: whether a failed attempt leaves it unfit for the next.
+
+use crate::model::result::{bare, named};
+use syn::{GenericArgument, Generics, Ident, Type, TypeParamBound, WherePredicate};
+
+#[derive(Clone, Default)]
+pub(crate) enum Nature {
+    #[default]
+    Plain,
+    /// A reader, a writer, an iterator or a stream that the body can advance, with what it is called.
+    Advances(&'static str),
+    /// It may be one of those, as `impl Write` is unless that means `fmt::Write`. rustc can tell.
+    MayAdvance,
+    /// A type called `File`, which has one position however it is shared.
+    File(Box<Type>),
+    Transaction,
+    Sender,
+    Receiver,
+}
+
+const TRAITS: [(&str, &[&str]); 4] = [
+    ("reader", &["Read", "BufRead", "AsyncRead", "AsyncBufRead", "Buf"]),
+    ("writer", &["AsyncWrite"]),
+    ("iterator", &["Iterator", "DoubleEndedIterator", "ExactSizeIterator", "FusedIterator"]),
+    ("stream", &["Stream", "TryStream", "FusedStream"]),
+];
+
+impl Nature {
+    /// `is_lent` says that the body can change a value of this type which outlasts the attempt.
+    pub(crate) fn of(written: &Type, generics: &Generics, is_lent: bool) -> Self {
+        match bare(written) {
+            Type::Reference(to) => Self::of(&to.elem, generics, to.mutability.is_some()),
+            Type::ImplTrait(it) if is_lent => Self::bounded(it.bounds.iter()),
+            Type::TraitObject(it) if is_lent => Self::bounded(it.bounds.iter()),
+            other => Self::named(other, generics, is_lent).unwrap_or_default(),
+        }
+    }
+
+    /// A variable without a written type is known only by its name.
+    pub(crate) fn called(name: &Ident) -> Self {
+        match name.to_string().rsplit('_').next() {
+            Some("tx" | "sender") => Self::Sender,
+            Some("rx" | "receiver") => Self::Receiver,
+            _ => Self::Plain,
+        }
+    }
+
+    fn named(written: &Type, generics: &Generics, is_lent: bool) -> Option<Self> {
+        const ADVANCING: [&str; 7] =
+            ["Reader", "Writer", "Iter", "Cursor", "Lines", "Peekable", "Chars"];
+        let (name, arguments) = named(written)?;
+        let inner = |is_lent| {
+            arguments.iter().find_map(|argument| match argument {
+                GenericArgument::Type(inner) => Some(Self::of(inner, generics, is_lent)),
+                _ => None,
+            })
+        };
+        if let Some(parameter) = generics.type_params().find(|it| it.ident == name) {
+            let clauses = generics.where_clause.iter().flat_map(|clause| &clause.predicates);
+            let more = clauses.filter_map(|clause| match clause {
+                WherePredicate::Type(it) if named(&it.bounded_ty)?.0 == name => Some(&it.bounds),
+                _ => None,
+            });
+            return is_lent.then(|| Self::bounded(parameter.bounds.iter().chain(more.flatten())));
+        }
+        match &*name {
+            "File" | "NamedTempFile" => Some(Self::File(Box::new(written.clone()))),
+            // A database's transaction borrows its connection, and a ledger's does not.
+            "Transaction" => matches!(arguments.first()?, GenericArgument::Lifetime(_))
+                .then_some(Self::Transaction),
+            "BoxStream" | "LocalBoxStream" => is_lent.then_some(Self::Advances("stream")),
+            "Mutex" | "RefCell" | "RwLock" => inner(true),
+            "Arc" | "Box" | "Extension" | "Option" | "Pin" | "Rc" | "State" => inner(is_lent),
+            "Vec" => inner(false).filter(|inner| matches!(inner, Self::Sender)),
+            _ if name.ends_with("Sender") || name.ends_with("Tx") => Some(Self::Sender),
+            _ if name.ends_with("Receiver") || name.ends_with("Rx") => Some(Self::Receiver),
+            _ if !is_lent => None,
+            _ if ADVANCING.iter().any(|end| name.ends_with(end)) => match inner(true) {
+                Some(known @ Self::Advances(_)) => Some(known),
+                Some(Self::File(_)) if name.starts_with("Buf") => Some(Self::Advances("file")),
+                _ => Some(Self::MayAdvance),
+            },
+            // A parameter of the `impl` block, whose bounds the attribute cannot see.
+            _ => (name.len() == 1).then_some(Self::MayAdvance),
+        }
+    }
+
+    fn bounded<'a>(mut bounds: impl Iterator<Item = &'a TypeParamBound>) -> Self {
+        let known = bounds.find_map(|bound| {
+            let TypeParamBound::Trait(bound) = bound else { return None };
+            let mut names = bound.path.segments.iter().rev().map(|it| it.ident.to_string());
+            let name = names.next()?;
+            if name == "Write" && names.next()? == "io" {
+                return Some("writer");
+            }
+            let name = name.trim_end_matches("Ext");
+            TRAITS.iter().find(|(_, traits)| traits.contains(&name)).map(|(called, _)| *called)
+        });
+        known.map_or(Self::MayAdvance, Self::Advances)
+    }
+}
