@@ -6,6 +6,8 @@ mod expand;
 mod model;
 mod parse;
 #[cfg(test)]
+mod refusals;
+#[cfg(test)]
 mod snapshots;
 #[cfg(test)]
 mod tests;

@@ -14,6 +14,7 @@ mod executors;
 mod expressions;
 mod flaky;
 mod futures;
+mod harmless;
 mod hygiene;
 mod lifetimes;
 mod nesting;
