@@ -4,9 +4,9 @@
 //! leave them alone.
 
 use proc_macro2::{Delimiter, Group, Span, TokenStream};
-use quote::{ToTokens, quote_spanned};
+use quote::{ToTokens, TokenStreamExt, quote_spanned};
 use syn::spanned::Spanned;
-use syn::{Expr, Ident, Path};
+use syn::{Expr, Ident, Path, Token};
 
 /// `quote!` with mixed-site spans.
 macro_rules! code {
@@ -72,6 +72,14 @@ impl Runtime<'_> {
 
 impl ToTokens for Runtime<'_> {
     fn to_tokens(&self, tokens: &mut TokenStream) {
-        tokens.extend(self.at(Span::mixed_site()));
+        let span = Span::mixed_site();
+        if self.0.is_some() {
+            return tokens.extend([self.at(span)]);
+        }
+        // A stream of its own would be one more round trip to the compiler for each path.
+        for name in ["retry_runtime", "__private"] {
+            Token![::](span).to_tokens(tokens);
+            tokens.append(Ident::new(name, span));
+        }
     }
 }
