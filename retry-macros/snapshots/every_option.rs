@@ -10,9 +10,6 @@ async fn upload(file: Arc<File>, mut sent: u64, token: &Token) -> Result<Status,
 }
 // ---- becomes ----
 async fn upload(file: Arc<File>, mut sent: u64, token: &Token) -> Result<Status, Error> {
-    const _: () = {
-        static _SHARED: &dyn marker::Sync = &BREAKER;
-    };
     enum __RetrySite {}
     const __RETRY: &rt::Declared = &{
         let __value = rt::Declared::new(
@@ -48,6 +45,12 @@ async fn upload(file: Arc<File>, mut sent: u64, token: &Token) -> Result<Status,
     };
     const __TIMEOUT: time::Duration = rt::interval("2s");
     const __DEADLINE: time::Duration = rt::interval("10s");
+    const _: () = {
+        static _SHARED: &dyn marker::Sync = &BUDGET;
+    };
+    const _: () = {
+        static _SHARED: &dyn marker::Sync = &BREAKER;
+    };
     let mut __call = rt::Call::<
         rt::Using<_, rt::Timed, rt::Admission, 0usize, true>,
     >::start(rt::Deadline::start(__DEADLINE));
