@@ -65,6 +65,8 @@ fn rustc_is_asked_about_a_file_that_is_read_or_written() {
         "a: &File => (&*a).write_all(b)",
         "a: &File => io::copy(&mut &*a, b)",
         "a: &File => let mut b = a; b.read(c)",
+        "a: &File => let mut b: &File = a; b.read(c)",
+        "a: &File => { a }.read(c)",
         "a: &File => BufReader::new(a).lines()",
         "a: &File => serde_json::from_reader(a)",
         "a: &File => request.body(a.try_clone()?)",
@@ -73,6 +75,7 @@ fn rustc_is_asked_about_a_file_that_is_read_or_written() {
         "a: &mut File => send(a)",
     ];
     let others = [
+        "mut a: File => a.read(b)",
         "a: &File => a.sync_all()",
         "a: &File => a.lock()?; flock(a)",
         "a: &File => a.read_exact_at(b, 0)",
@@ -81,6 +84,7 @@ fn rustc_is_asked_about_a_file_that_is_read_or_written() {
         "mut a: &File => a.seek(START)?; a.read_to_end(b)",
     ];
     check("", "retry_file", &asked, &others);
+    check("", "retry_position", &["a: &mut &[u8] => send(a)"], &["a: &mut [u8] => send(a)"]);
 }
 
 #[test]
@@ -97,6 +101,7 @@ fn a_loop_that_starts_again_beside_what_stays() {
         "mut a: u32, b: &mut Vec<u32> => loop { for c in page(a) { b.push(c) } a = next(); }",
         "&mut self, mut a: Vec<u8> => while let Some(c) = a.pop() { self.sent.push(c) }",
         "&mut self, mut a: Page => loop { self.store(&a); a.turn(); }",
+        "mut a: IntoIter<u8>, b: &mut Vec<u8> => for c in a.by_ref() { b.push(c) }",
         "mut a: Page, b: &mut u32 => loop { *b += 1; a.number += 1; }",
         "mut a: &[u8], b: &mut Socket => loop { let c = send(b, a)?; a = &a[c..]; }",
         "mut a: u32, b: &mut String => loop { select! { _ = tick() => a += 1, } write!(b, \"\"); }",

@@ -253,7 +253,7 @@ fn declared<'a>(
     for input in &mut signature.inputs {
         match input {
             FnArg::Typed(typed) => {
-                let nature = Nature::of(&typed.ty, &signature.generics, false);
+                let nature = Nature::of_argument(typed, &signature.generics);
                 collect(&mut typed.pat, kind_of(&typed.ty), Some(nature), &typed.attrs, &mut all);
             }
             FnArg::Receiver(declared) => {
@@ -311,7 +311,7 @@ fn collect<'a>(
             subpat.iter_mut().map(|(_, part)| &mut **part).collect()
         }
         Pat::Type(typed) => {
-            let nature = Nature::of(&typed.ty, &Generics::default(), false);
+            let nature = Nature::of_argument(typed, &Generics::default());
             return collect(&mut typed.pat, kind_of(&typed.ty), Some(nature), attributes, all);
         }
         Pat::Paren(inner) => {

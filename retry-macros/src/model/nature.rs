@@ -1,7 +1,7 @@
 //! Judges a variable by its written type: whether a failed attempt leaves it unfit for the next.
 
 use crate::model::result::{bare, named};
-use syn::{GenericArgument, Generics, Ident, Type, TypeParamBound, WherePredicate};
+use syn::{GenericArgument, Generics, Ident, Pat, PatType, Type, TypeParamBound, WherePredicate};
 
 #[derive(Clone, Default)]
 pub(crate) enum Nature {
@@ -26,9 +26,22 @@ const TRAITS: [(&str, &[&str]); 4] = [
 ];
 
 impl Nature {
+    pub(crate) fn of_argument(PatType { pat, ty, .. }: &PatType, generics: &Generics) -> Self {
+        let is_mutable = matches!(&**pat, Pat::Ident(bound) if bound.mutability.is_some());
+        // `mut file: File` is an error already, because it is not `Clone`.
+        if is_mutable && named(ty).is_some_and(|(name, _)| name.ends_with("File")) {
+            return Self::Plain;
+        }
+        Self::of(ty, generics, false)
+    }
+
     /// `is_lent` says that the body can change a value of this type which outlasts the attempt.
-    pub(crate) fn of(written: &Type, generics: &Generics, is_lent: bool) -> Self {
+    fn of(written: &Type, generics: &Generics, is_lent: bool) -> Self {
         match bare(written) {
+            // Reading from a `&mut &[u8]` shortens the caller's slice.
+            Type::Reference(to) if is_lent && matches!(*to.elem, Type::Slice(_)) => {
+                Self::MayAdvance
+            }
             Type::Reference(to) => Self::of(&to.elem, generics, to.mutability.is_some()),
             Type::ImplTrait(it) if is_lent => Self::bounded(it.bounds.iter()),
             Type::TraitObject(it) if is_lent => Self::bounded(it.bounds.iter()),

@@ -56,7 +56,7 @@ impl Words {
 
     /// Follows `expression` down to the variable that it starts from.
     fn operand(&mut self, expression: &mut Expr, how: How) {
-        const LENDS: [&str; 6] = ["as_ref", "borrow_mut", "by_ref", "expect", "lock", "unwrap"];
+        const LENDS: [&str; 5] = ["as_ref", "borrow_mut", "expect", "lock", "unwrap"];
         match expression {
             Expr::Path(path) if path.path.get_ident().is_some() => {
                 let name = &path.path.segments[0].ident;
@@ -91,6 +91,8 @@ impl Words {
                 }
                 let how = if LENDS.contains(&&*name) {
                     How { reach: Reach::Lent, is_changed: false, ..how }
+                } else if name == "by_ref" {
+                    How { reach: Reach::Pointee, is_changed: true, ..how }
                 } else {
                     How { role: Role::Method(name.clone()), ..How::default() }
                 };
@@ -99,6 +101,12 @@ impl Words {
                 call.args.iter_mut().for_each(|argument| self.operand(argument, passed(&name)));
                 self.place = place;
             }
+            Expr::Block(inner) => match &mut inner.block.stmts[..] {
+                [Stmt::Expr(only, None)] if how.role != Role::Value => {
+                    self.operand(only, How { reach: Reach::Pointee, ..how });
+                }
+                statements => self.statements(statements),
+            },
             other => self.compound(other),
         }
     }
@@ -224,7 +232,8 @@ impl VisitMut for Words {
     }
 
     fn visit_local_mut(&mut self, local: &mut Local) {
-        let is_mutable = matches!(&local.pat, Pat::Ident(bound) if bound.mutability.is_some());
+        let pattern = if let Pat::Type(typed) = &local.pat { &typed.pat } else { &local.pat };
+        let is_mutable = matches!(pattern, Pat::Ident(bound) if bound.mutability.is_some());
         if let Some(init) = &mut local.init {
             let role = if is_mutable { Role::Mutable } else { Role::Value };
             self.operand(&mut init.expr, How { role, ..How::default() });
