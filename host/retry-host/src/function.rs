@@ -14,6 +14,8 @@ use serde_json::value::RawValue;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
+
 /// The handler of a timer or a stream trigger. Its own retry attribute makes its retries.
 pub(crate) type Handler<Input> = Box<dyn Fn(Input) -> BoxFuture<Result<(), Fault>> + Send + Sync>;
 
@@ -51,9 +53,9 @@ impl Function {
         Self { name: name.into(), timeout: None, grace_period: DEFAULT_GRACE, on_failure: None }
     }
 
-    /// An invoker or a queue trigger, whose attempts always have a time limit.
+    /// An invoker, whose attempts always have a time limit.
     pub(crate) fn of_events(name: String) -> Self {
-        Self { timeout: Some(Duration::from_secs(30)), ..Self::new(name) }
+        Self { timeout: Some(DEFAULT_TIMEOUT), ..Self::new(name) }
     }
 
     pub(crate) fn set_timeout(&mut self, timeout: Duration) {

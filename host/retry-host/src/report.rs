@@ -223,7 +223,7 @@ pub(crate) fn last_commit_failed(topics: &str, error: &str) {
 }
 
 pub(crate) fn running_alone(function: &str, request_id: &str, lapses: u32) {
-    event!(warn, function, request_id, lapses, "running alone");
+    event!(warn, function, request_id = scrubbed(request_id), lapses, "running alone");
 }
 
 pub(crate) fn success_too_late(function: &str, request_id: &str) {

@@ -1,6 +1,7 @@
 //! A queue trigger's settings.
 
 use super::delivery::{Consumer, SETTLING};
+use super::turns::Turns;
 use super::{QueueSource, QueueTrigger, receive};
 use crate::destination::AnyDestination;
 use crate::function::Function;
@@ -64,7 +65,7 @@ impl QueueTrigger {
         E: Into<BoxError> + 'static,
     {
         QueueTriggerBuilder {
-            function: Function::of_events(name.into()),
+            function: Function::new(name.into()),
             source,
             handler: TypedHandler::new(handler),
             read: |body| handler::read(body),
@@ -103,8 +104,8 @@ impl QueueTrigger {
 }
 
 impl<S: QueueSource, T: 'static, E: Into<BoxError> + 'static> QueueTriggerBuilder<S, T, E> {
-    /// Replaces the source's default policy. Every delivery counts against it, whatever became of
-    /// that delivery. Its `max_elapsed` is the maximum age of a message.
+    /// Replaces the source's default policy. Every delivery that the source counts is an attempt,
+    /// whatever became of it. Its `max_elapsed` is the maximum age of a message.
     pub fn policy(self, policy: RetryPolicy) -> Self {
         Self { policy: Some(policy), ..self }
     }
@@ -115,8 +116,8 @@ impl<S: QueueSource, T: 'static, E: Into<BoxError> + 'static> QueueTriggerBuilde
         Self { concurrency: Some(concurrency), ..self }
     }
 
-    /// The limit on one attempt; 30 seconds by default, and never more than 365 days. The message
-    /// stays hidden for as long as the attempt runs.
+    /// The limit on one attempt; 30 seconds unless the source has another default, and never more
+    /// than 365 days. The message stays hidden for as long as the attempt runs.
     pub fn timeout(mut self, timeout: Duration) -> Self {
         self.function.set_timeout(timeout);
         self
@@ -152,12 +153,15 @@ impl<S: QueueSource, T: 'static, E: Into<BoxError> + 'static> QueueTriggerBuilde
     /// The name or the timeout is not allowed, or the source does not open within 30 seconds: its
     /// credential is wrong, its queue is missing, or its broker cannot be reached.
     pub async fn start(self) -> Result<QueueTrigger, Error> {
-        let Self { function, mut source, handler, read, policy, concurrency, on_success } = self;
+        let Self { mut function, mut source, handler, read, policy, concurrency, on_success } =
+            self;
         function.check()?;
         let opened = tokio::time::timeout(OPEN_LIMIT, source.open(concurrency)).await;
         let mut rules = opened
             .unwrap_or_else(|_| Err(format!("the broker did not answer in {OPEN_LIMIT:?}").into()))
             .map_err(|error| Error::source_not_opened(&function.name, error))?;
+        function.set_timeout(function.timeout.unwrap_or(rules.timeout));
+        function.check()?;
         rules.concurrency = concurrency.unwrap_or(rules.concurrency);
         rules.policy = policy.unwrap_or(rules.policy);
         if let Some(limit) = rules.delivery_limit
@@ -177,6 +181,7 @@ impl<S: QueueSource, T: 'static, E: Into<BoxError> + 'static> QueueTriggerBuilde
             on_success,
             slots: Arc::new(Semaphore::new(slots)),
             settling: Semaphore::new(SETTLING),
+            turns: Turns::new(),
             stop: stop.clone(),
         };
         Ok(QueueTrigger(Running::spawn(stop, receive::run(Arc::new(consumer)))))

@@ -1,6 +1,7 @@
 //! Takes one delivery to its end: complete, come back after a wait, or poison.
 
 use super::held::{CALL_LIMIT, Call, Held};
+use super::turns::{Turn, Turns};
 use super::{QueueMessage, QueueRules, QueueSource};
 use crate::destination::AnyDestination;
 use crate::fault::Fault;
@@ -31,6 +32,7 @@ pub(super) struct Consumer<S> {
     pub on_success: Option<AnyDestination>,
     pub slots: Arc<Semaphore>,
     pub settling: Semaphore,
+    pub turns: Turns,
     pub stop: Stop,
 }
 
@@ -39,6 +41,7 @@ impl<S: QueueSource> Consumer<S> {
         self: &Arc<Self>,
         message: QueueMessage<S::Receipt>,
         slot: OwnedSemaphorePermit,
+        turn: impl Future<Output = Turn>,
     ) {
         let name = &self.function.name;
         if message.delivery_count == 1 {
@@ -59,7 +62,11 @@ impl<S: QueueSource> Consumer<S> {
             broker_limits: Some((age_limit, self.rules.longest_wait)),
         };
         let mut held = Held::new(name, &self.source, message, self.rules.visibility_timeout);
-        let attempt = self.attempt(&mut event, &mut held).await;
+        let turn = held.during(self.stop.within_grace(Duration::ZERO, turn)).await;
+        let attempt = match &turn {
+            Some(_) if !held.is_lost() => self.attempt(&mut event, &mut held).await,
+            _ => None,
+        };
         let verdict = attempt.map_or(Verdict::Retry(Duration::ZERO), |ended| event.judge(ended));
         let settling = self.settling.try_acquire();
         let _slot = settling.is_err().then_some(slot);
@@ -72,7 +79,11 @@ impl<S: QueueSource> Consumer<S> {
         event: &mut Event<'_>,
         held: &mut Held<'_, S>,
     ) -> Option<Attempt> {
-        if event.policy.max_retry_count().is_some_and(|most| event.progress.retries > most) {
+        let count = held.message.delivery_count;
+        if self.rules.runs_alone(count) {
+            let lost = self.rules.deliveries_past(count);
+            report::running_alone(event.function, event.request_id, lost);
+        } else if self.rules.deliveries_past(count) > 0 {
             let cause = "no delivery is left, and the last one ended without a result: its worker was lost, was shut down or could not reach the broker";
             event.progress.note(Fault::new(ErrorClass::Transient, "Runtime.ExitError", cause));
             return Some(Attempt::Refused(Condition::RetriesExhausted));

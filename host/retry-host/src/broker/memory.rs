@@ -139,7 +139,7 @@ impl QueueSource for MemoryQueue {
         let rules = rules.with_visibility_timeout(self.visibility_timeout);
         // A `receive` from this queue never has messages in transit, so shutdown need not wait for
         // one.
-        Ok(QueueRules { receive_grace: Duration::ZERO, ..rules })
+        Ok(QueueRules { receive_grace: Duration::ZERO, is_durable: false, ..rules })
     }
 
     async fn receive(&self, limit: usize) -> Result<Vec<QueueMessage<Place>>, BoxError> {

@@ -7,6 +7,7 @@ mod memory;
 mod message;
 mod receive;
 mod source;
+mod turns;
 
 pub use builder::QueueTriggerBuilder;
 pub use memory::MemoryQueue;

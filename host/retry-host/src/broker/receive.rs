@@ -3,7 +3,7 @@
 
 use super::delivery::Consumer;
 use super::held::CALL_LIMIT;
-use super::{QueueMessage, QueueSource};
+use super::{QueueMessage, QueueSource, turns};
 use crate::Error;
 use crate::backoff::Failures;
 use crate::fault::Fault;
@@ -27,7 +27,7 @@ struct Receivers<S> {
     /// The most messages to ask for at a time.
     batch: usize,
     /// One receiver gathers slots at a time, or each would get only part of a batch.
-    turn: Mutex<()>,
+    gathering: Mutex<()>,
     /// Whether the last receive got all that it asked for. Otherwise one receiver is enough.
     is_busy: watch::Sender<bool>,
     deliveries: TaskTracker,
@@ -40,7 +40,7 @@ pub(super) async fn run<S: QueueSource>(consumer: Arc<Consumer<S>>) -> Result<()
     let receivers = Arc::new(Receivers {
         consumer: Arc::clone(&consumer),
         batch,
-        turn: Mutex::new(()),
+        gathering: Mutex::new(()),
         is_busy: watch::Sender::new(false),
         deliveries: TaskTracker::new(),
     });
@@ -60,7 +60,16 @@ impl<S: QueueSource> Receivers<S> {
     async fn receive(self: Arc<Self>, is_first: bool) -> Result<(), Error> {
         let Consumer { function, source, rules, stop, .. } = &*self.consumer;
         let mut failures = Failures::default();
-        while let Some(Some(slots)) = stop.unless_requested(self.free_slots(is_first)).await {
+        // After a crash, suspects may be at the head of the queue. They are taken one at a time, so
+        // that none loses a delivery to another's crash.
+        let mut is_wary = is_first && rules.is_durable && rules.extra_deliveries > 0;
+        loop {
+            let ready = async {
+                let slots = self.free_slots(is_first, if is_wary { 1 } else { self.batch }).await;
+                self.consumer.turns.after_suspects().await;
+                slots
+            };
+            let Some(Some(slots)) = stop.unless_requested(ready).await else { break };
             let (limit, began) = (slots.num_permits(), Instant::now());
             let mut call = pin!(caught(async { source.receive(limit).await }));
             let answer = match stop.unless_requested(&mut call).await {
@@ -75,7 +84,10 @@ impl<S: QueueSource> Receivers<S> {
             let fault = match answer {
                 Ok(Ok(messages)) => {
                     failures = Failures::default();
-                    self.is_busy.send_replace(messages.len() >= limit);
+                    let is_past =
+                        |one: &QueueMessage<_>| rules.deliveries_past(one.delivery_count) > 0;
+                    is_wary &= messages.iter().all(is_past);
+                    self.is_busy.send_replace(!is_wary && messages.len() >= limit);
                     self.start(messages, slots).await;
                     continue;
                 }
@@ -97,9 +109,10 @@ impl<S: QueueSource> Receivers<S> {
 
     async fn start(
         &self,
-        messages: Vec<QueueMessage<S::Receipt>>,
+        mut messages: Vec<QueueMessage<S::Receipt>>,
         mut slots: OwnedSemaphorePermit,
     ) -> Option<()> {
+        turns::sort(&mut messages, &self.consumer.rules);
         for message in messages {
             let slot = match slots.split(1) {
                 Some(slot) => slot,
@@ -107,22 +120,23 @@ impl<S: QueueSource> Receivers<S> {
                 None => Arc::clone(&self.consumer.slots).acquire_owned().await.ok()?,
             };
             let consumer = Arc::clone(&self.consumer);
-            self.deliveries.spawn(async move { consumer.deliver(message, slot).await });
+            let turn = consumer.turns.take(consumer.rules.runs_alone(message.delivery_count));
+            self.deliveries.spawn(async move { consumer.deliver(message, slot, turn).await });
         }
         Some(())
     }
 
-    /// Waits for at least one slot, and takes up to a batch.
-    async fn free_slots(&self, is_first: bool) -> Option<OwnedSemaphorePermit> {
+    /// Waits for at least one slot, and takes up to `most`.
+    async fn free_slots(&self, is_first: bool, most: usize) -> Option<OwnedSemaphorePermit> {
         // A source that answers without ever waiting must not keep the thread.
         tokio::task::coop::consume_budget().await;
         if !is_first {
             self.is_busy.subscribe().wait_for(|is_busy| *is_busy).await.ok()?;
         }
-        let _turn = self.turn.lock().await;
+        let _gathering = self.gathering.lock().await;
         let free = &self.consumer.slots;
         let mut slots = Arc::clone(free).acquire_owned().await.ok()?;
-        let rest = u32::try_from(self.batch - 1).ok()?;
+        let rest = u32::try_from(most - 1).ok()?;
         if self.consumer.rules.batch_size.is_some()
             && let Ok(more) = timeout(LINGER, Arc::clone(free).acquire_many_owned(rest)).await
         {

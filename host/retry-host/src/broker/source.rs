@@ -1,6 +1,7 @@
 //! What a broker must provide.
 
 use super::QueueMessage;
+use crate::function::DEFAULT_TIMEOUT;
 use crate::{BoxError, InvocationRecord};
 use retry_runtime::RetryPolicy;
 use std::time::Duration;
@@ -124,12 +125,17 @@ pub trait QueueSource: Send + Sync + 'static {
 pub struct QueueRules {
     pub(super) policy: RetryPolicy,
     pub(super) concurrency: usize,
+    pub(super) timeout: Duration,
     pub(super) visibility_timeout: Option<Duration>,
     pub(super) longest_wait: Duration,
     pub(super) batch_size: Option<usize>,
     pub(super) delivery_limit: Option<u32>,
     /// How old a `receive` may be at shutdown and still be waited for.
     pub(super) receive_grace: Duration,
+    /// How many deliveries past its count a message gets, in which it runs alone.
+    pub(super) extra_deliveries: u32,
+    /// Whether the messages outlive the process, so that a start may follow a crash.
+    pub(super) is_durable: bool,
 }
 
 impl QueueRules {
@@ -138,17 +144,26 @@ impl QueueRules {
         Self {
             policy,
             concurrency: 16,
+            timeout: DEFAULT_TIMEOUT,
             visibility_timeout: None,
             longest_wait: Duration::MAX,
             batch_size: None,
             delivery_limit: None,
             receive_grace: Duration::from_millis(500),
+            extra_deliveries: 2,
+            is_durable: true,
         }
     }
 
     /// The concurrency that applies unless the trigger's builder has one; 16 by default.
     pub fn with_concurrency(self, concurrency: usize) -> Self {
         Self { concurrency, ..self }
+    }
+
+    /// The limit on an attempt that applies unless the trigger's builder has one; 30 seconds by
+    /// default.
+    pub fn with_timeout(self, timeout: Duration) -> Self {
+        Self { timeout, ..self }
     }
 
     /// How long `receive` and `keep_hidden` hide a message. The trigger calls `keep_hidden` each
@@ -172,5 +187,20 @@ impl QueueRules {
     /// policy that allows more, with a warning, so that it sees the last failure.
     pub fn with_delivery_limit(self, deliveries: u32) -> Self {
         Self { delivery_limit: Some(deliveries.max(1)), ..self }
+    }
+
+    /// Says that the source counts a crash only against a message that ran alone. A message that is
+    /// past its count is then poisoned at once. By default it gets two more deliveries, each alone.
+    pub fn with_own_isolation(self) -> Self {
+        Self { extra_deliveries: 0, ..self }
+    }
+
+    /// By how many deliveries this count exceeds the policy's attempts.
+    pub(super) fn deliveries_past(&self, delivery_count: u32) -> u32 {
+        self.policy.max_retry_count().map_or(0, |most| (delivery_count - 1).saturating_sub(most))
+    }
+
+    pub(super) fn runs_alone(&self, delivery_count: u32) -> bool {
+        (1..=self.extra_deliveries).contains(&self.deliveries_past(delivery_count))
     }
 }

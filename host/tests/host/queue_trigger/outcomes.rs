@@ -67,6 +67,20 @@ async fn the_source_supplies_the_default_policy() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn the_source_supplies_the_timeout_unless_the_builder_has_one() {
+    for (own, seconds) in [(None, 500), (Some(7), 35)] {
+        let broker = Broker { rules: |rules| rules.with_timeout(secs(100)), ..Broker::with([7]) };
+        let hang = |_: u32, _| std::future::pending::<Result<(), BoxError>>();
+        let mut builder = QueueTrigger::builder("ship", broker.clone(), hang);
+        if let Some(own) = own {
+            builder = builder.timeout(secs(own));
+        }
+        let _trigger = builder.start().await.unwrap();
+        assert_eq!(testkit::time::timed(broker.drained()).await.1, secs(seconds));
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn each_class_has_its_outcome() {
     let (twice, poison) = (RetryPolicy::fixed_delay(1, secs(5)), "poison RetriesExhausted");
     for (policy, class, waits) in [
@@ -147,8 +161,10 @@ async fn a_handler_can_take_the_bytes_unless_the_source_could_not_decode_them() 
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_message_whose_deliveries_were_all_lost_is_poisoned_without_another() {
-    for (lost, error_type) in [(1, "Error"), (2, "Runtime.ExitError")] {
+async fn a_message_whose_deliveries_were_all_lost_gets_two_more_and_is_then_poisoned() {
+    for (lost, error_type, count) in
+        [(1, "Error", 2), (2, "Error", 3), (3, "Error", 4), (4, "Runtime.ExitError", 4)]
+    {
         let broker = Broker::with([7]);
         for _ in 0..lost {
             broker.queue.receive(1).await.unwrap();
@@ -156,7 +172,7 @@ async fn a_message_whose_deliveries_were_all_lost_is_poisoned_without_another() 
         let records =
             fail_all(&broker, RetryPolicy::fixed_delay(1, secs(5)), ErrorClass::Transient).await;
         assert_eq!(records[0]["responsePayload"]["errorType"], error_type);
-        assert_eq!(records[0]["requestContext"]["approximateInvokeCount"], 2);
+        assert_eq!(records[0]["requestContext"]["approximateInvokeCount"], count);
     }
 }
 
