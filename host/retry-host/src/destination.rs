@@ -1,7 +1,9 @@
 //! Where records go.
 
-use crate::fault::{Fault, guarded};
+use crate::fault::{Fault, guarded, links};
 use crate::{BoxError, BoxFuture, InvocationRecord};
+use std::error::Error;
+use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -41,9 +43,67 @@ where
     }
 }
 
+/// A destination's error for a record that it cannot take whole, and that is the
+/// [only copy](InvocationRecord::is_only_copy) of its events. A stream trigger then sends them in
+/// smaller records.
+///
+/// ```
+/// use retry_host::{BoxError, InvocationRecord, RecordTooLarge};
+///
+/// async fn keep(record: InvocationRecord) -> Result<(), BoxError> {
+///     if record.is_only_copy() && record.request_payload().len() > 65_536 {
+///         return Err(RecordTooLarge::new(65_536).into());
+///     }
+///     Ok(())
+/// }
+/// ```
+#[derive(Clone, Copy, Debug)]
+pub struct RecordTooLarge {
+    limit: usize,
+}
+
+impl RecordTooLarge {
+    /// `limit` is the most bytes that the destination takes.
+    #[must_use]
+    pub fn new(limit: usize) -> Self {
+        Self { limit }
+    }
+}
+
+impl fmt::Display for RecordTooLarge {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "the record is over the destination's limit of {} bytes; raise that, or use another destination",
+            self.limit
+        )
+    }
+}
+
+impl Error for RecordTooLarge {}
+
+/// Why a destination did not take a record.
+pub(crate) struct Refusal {
+    pub cause: String,
+    pub is_too_large: bool,
+}
+
+impl Refusal {
+    fn of(error: BoxError) -> Self {
+        let is_too_large = links(&*error).any(<dyn Error>::is::<RecordTooLarge>);
+        Self { is_too_large, ..Fault::from_error(error).into() }
+    }
+}
+
+impl From<Fault> for Refusal {
+    fn from(fault: Fault) -> Self {
+        Self { cause: fault.payload.error_message, is_too_large: false }
+    }
+}
+
 #[derive(Clone)]
 pub(crate) struct AnyDestination(
-    Arc<dyn Fn(InvocationRecord) -> BoxFuture<Result<(), Fault>> + Send + Sync>,
+    Arc<dyn Fn(InvocationRecord) -> BoxFuture<Result<(), BoxError>> + Send + Sync>,
 );
 
 impl AnyDestination {
@@ -51,16 +111,16 @@ impl AnyDestination {
         let destination = Arc::new(destination);
         Self(Arc::new(move |record| {
             let destination = Arc::clone(&destination);
-            Box::pin(guarded(
-                async move { destination.send(record).await.map_err(Fault::from_error) },
-            ))
+            Box::pin(async move { destination.send(record).await })
         }))
     }
 
-    pub(crate) async fn send(&self, record: InvocationRecord) -> Result<(), String> {
-        match tokio::time::timeout(PATIENCE, self.0(record)).await {
-            Ok(sent) => sent.map_err(|fault| fault.payload.error_message),
-            Err(_) => Err(format!("the destination did not answer in {PATIENCE:?}")),
-        }
+    pub(crate) async fn send(&self, record: InvocationRecord) -> Result<(), Refusal> {
+        let silence = |_| Err(format!("the destination did not answer in {PATIENCE:?}").into());
+        let sent = guarded(async {
+            let sent = tokio::time::timeout(PATIENCE, self.0(record)).await;
+            Ok(sent.unwrap_or_else(silence).map_err(Refusal::of))
+        });
+        sent.await?
     }
 }

@@ -114,10 +114,16 @@ fn class_in(error: &(dyn Error + 'static)) -> ErrorClass {
 /// class is permanent, but the event can still succeed after a restart, so the class is not used
 /// for it.
 fn is_shutdown(error: &(dyn Error + 'static)) -> bool {
-    std::iter::successors(Some(error), |&link| link.source())
-        .take(4096) // The chain may lead back to itself.
+    links(error)
         .filter_map(|link| link.downcast_ref::<crate::Error>())
         .any(|error| error.kind() == ErrorKind::ShutDown)
+}
+
+/// An error and its sources. They are limited, because they may lead back to it.
+pub(crate) fn links<'a>(
+    error: &'a (dyn Error + 'static),
+) -> impl Iterator<Item = &'a (dyn Error + 'static)> {
+    std::iter::successors(Some(error), |&link| link.source()).take(4096)
 }
 
 /// Runs the user's code, and makes a panic in it a fault.

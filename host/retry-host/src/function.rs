@@ -10,7 +10,6 @@ use crate::report::{self, Subject};
 use crate::stop::{DEFAULT_GRACE, Stop};
 use crate::{BoxError, BoxFuture, Condition, Error, InvocationContext, InvocationRecord, backoff};
 use retry_runtime::ErrorClass;
-use serde_json::value::RawValue;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -38,14 +37,6 @@ pub(crate) struct Function {
     pub timeout: Option<Duration>,
     pub grace_period: Duration,
     pub on_failure: Option<AnyDestination>,
-}
-
-/// How hard a trigger tries to deliver a failure.
-#[derive(Clone, Copy)]
-pub(crate) enum Delivery<'a> {
-    Once,
-    /// Tries again with backoff until the destination takes the record, or this stop is requested.
-    UntilTaken(&'a Stop),
 }
 
 impl Function {
@@ -135,7 +126,8 @@ impl Function {
         record: InvocationRecord,
     ) -> bool {
         let sent = destination.send(record).await;
-        sent.inspect_err(|error| report::delivery_failed(&self.name, subject, error)).is_ok()
+        sent.inspect_err(|refusal| report::delivery_failed(&self.name, subject, &refusal.cause))
+            .is_ok()
     }
 
     /// Offers a record with backoff, until it is taken. `None` if the grace period ends first.
@@ -153,29 +145,6 @@ impl Function {
             }
         };
         stop.within_grace(Duration::ZERO, offers).await
-    }
-
-    /// Gives a trigger's failure to the destination, if there is one. `None` if a stop came first.
-    pub(crate) async fn deliver_failure(
-        &self,
-        subject: Subject<'_>,
-        payload: Box<RawValue>,
-        fault: &Fault,
-        delivery: Delivery<'_>,
-    ) -> Option<()> {
-        let Some(destination) = &self.on_failure else { return Some(()) };
-        let record = InvocationRecord::of_trigger(&self.name, payload, fault);
-        let offer = || self.offer(destination, subject, record.clone());
-        let Delivery::UntilTaken(stop) = delivery else {
-            offer().await;
-            return Some(());
-        };
-        let mut failures = backoff::Failures::default();
-        while !stop.within_grace(Duration::ZERO, offer()).await? {
-            report::dead_letters_failed(&self.name, 1);
-            failures.wait(stop).await?;
-        }
-        Some(())
     }
 
     pub(crate) fn report_given_up(&self, subject: Subject<'_>, events: usize, fault: &Fault) {

@@ -67,7 +67,7 @@ pub use broker::{
     MemoryQueue, QueueMessage, QueueRules, QueueSource, QueueTrigger, QueueTriggerBuilder,
 };
 pub use context::InvocationContext;
-pub use destination::Destination;
+pub use destination::{Destination, RecordTooLarge};
 pub use error::{BoxError, Error, ErrorKind, loggable};
 pub use invoker::{Invoker, InvokerBuilder, NoStore};
 pub use json_lines::JsonLines;

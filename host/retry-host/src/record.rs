@@ -64,6 +64,8 @@ pub struct InvocationRecord {
     /// Lambda's JSON has no place for this.
     #[serde(skip)]
     was_throttled: bool,
+    #[serde(skip)]
+    is_only_copy: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -124,12 +126,17 @@ impl InvocationRecord {
             response_context,
             response_payload,
             was_throttled: false,
+            is_only_copy: false,
         }
     }
 
     /// Notes whether the last attempt was throttled.
     pub(crate) fn throttled(self, was_throttled: bool) -> Self {
         Self { was_throttled, ..self }
+    }
+
+    pub(crate) fn only_copy(self) -> Self {
+        Self { is_only_copy: true, ..self }
     }
 
     /// The record of a trigger's handler that failed. Its attribute's retries are one invocation.
@@ -204,6 +211,14 @@ impl InvocationRecord {
     #[must_use]
     pub fn request_payload(&self) -> &str {
         self.request_payload.get()
+    }
+
+    /// Whether the events are kept nowhere else once the destination has taken the record, as with a
+    /// stream's failed batch. A destination must then not leave them out to make the record fit, but
+    /// return [`RecordTooLarge`](crate::RecordTooLarge), which has an example.
+    #[must_use]
+    pub fn is_only_copy(&self) -> bool {
+        self.is_only_copy
     }
 
     /// The result, or `{"errorType":..,"errorMessage":..}`, as JSON. `None` if the event never ran.

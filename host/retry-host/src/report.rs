@@ -134,6 +134,18 @@ pub(crate) fn delivery_failed(function: &str, subject: Subject<'_>, error: &str)
     count!("retry_host_destination_failures_total", 1, function);
 }
 
+pub(crate) fn event_too_large(function: &str, subject: Subject<'_>, event: &str, error: &str) {
+    event!(
+        error,
+        function,
+        partition = subject.partition.map(scrubbed),
+        event = scrubbed(event),
+        error = scrubbed(error),
+        "an event is too large for the destination, so its partition waits"
+    );
+    count!("retry_host_destination_failures_total", 1, function);
+}
+
 pub(crate) fn dead_letters_failed(function: &str, letters: usize) {
     if letters > 0 {
         count!("retry_host_dead_letter_errors_total", letters as u64, function);

@@ -1,7 +1,8 @@
 use crate::log::{Log, logging};
 use proptest::prelude::*;
 use retry_host::{
-    Batch, BoxError, InvocationRecord, MemoryStream, StreamTrigger, StreamTriggerBuilder,
+    Batch, BoxError, InvocationRecord, MemoryStream, RecordTooLarge, StreamTrigger,
+    StreamTriggerBuilder,
 };
 use retry_runtime::fixed_delay_retry;
 use serde_json::{Value, json};
@@ -48,6 +49,34 @@ async fn a_retrying_partition_stalls_only_itself() {
     stream.drained().await;
     let first: Vec<_> = attempts.all().into_iter().filter(|(events, _)| events[0] < 40).collect();
     assert_eq!(first, [(vec![12, 20], 0), (vec![12, 20], 1), (vec![12, 20], 2), (vec![30], 0)]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_batch_too_large_for_the_destination_is_split_and_one_event_stalls_its_partition() {
+    let events = testkit::events::Events::collect(true);
+    let (stream, records) =
+        (stream(&[&[19, 29, 39, 49, 59], &[69, 1_000_000_009, 79]]), Log::new());
+    let destination = logging!(records, |record: InvocationRecord| {
+        let payload: Value = record.request_payload().parse()?;
+        if record.is_only_copy() && payload["events"].to_string().len() > 7 {
+            Err(RecordTooLarge::new(7))?;
+        }
+        records.push((record.request_id().to_owned(), payload));
+    });
+    let builder = builder(&stream, &Log::new()).batch_size(5).on_failure(destination);
+    let _trigger = builder.start().await.unwrap();
+    sleep(secs(600)).await;
+    assert_eq!((stream.checkpoint(0), stream.checkpoint(1)), (5, 0));
+
+    let (ids, mut payloads): (BTreeSet<_>, Vec<_>) = records.all().into_iter().unzip();
+    payloads.sort_by_key(|payload| payload["partition"].to_string());
+    let parts: Vec<_> = payloads.iter().map(|payload| &payload["events"]).collect();
+    assert_eq!((ids.len(), json!(parts)), (4, json!([[19, 29], [39], [49, 59], [69]])));
+    let stalls = events.json().into_iter().filter(|event| event["event"].is_string());
+    let stalls: Vec<_> =
+        stalls.map(|event| json!([event["level"], event["partition"], event["event"]])).collect();
+    assert!(stalls.len() > 5);
+    assert_eq!(stalls.last().unwrap(), &json!(["ERROR", "1", "number 2 after the checkpoint"]));
 }
 
 #[tokio::test(start_paused = true)]

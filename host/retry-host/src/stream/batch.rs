@@ -49,6 +49,14 @@ impl<T> Batch<T> {
     pub async fn stopping(&self) {
         self.stop.requested().await;
     }
+
+    /// The second half and then the first, for a stack. `None` for a single event.
+    pub(super) fn halves(&self) -> Option<[Self; 2]> {
+        let Range { start, end } = self.part;
+        let middle = start.midpoint(end);
+        (middle > start)
+            .then(|| [middle..end, start..middle].map(|part| Self { part, ..self.clone() }))
+    }
 }
 
 impl<T: Serialize> Batch<T> {

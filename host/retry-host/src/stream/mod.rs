@@ -146,7 +146,8 @@ impl<S: StreamSource> StreamTriggerBuilder<S> {
     }
 
     /// The dead-letter destination. It gets a record whose payload is
-    /// `{"partition": .., "events": [..]}`, and the partition waits until it has taken it.
+    /// `{"partition": .., "events": [..]}`, and the partition waits until it has taken it. A
+    /// batch that is [too large](crate::RecordTooLarge) for it is split into several records.
     pub fn on_failure(mut self, destination: impl Destination) -> Self {
         self.function.on_failure = Some(AnyDestination::new(destination));
         self
@@ -191,6 +192,7 @@ impl<S: StreamSource> StreamTriggerBuilder<S> {
             handler,
             batch_size,
             bisects,
+            event_name: S::Partition::event_name,
             stop: stop.clone(),
             fatal: OnceLock::new(),
         };

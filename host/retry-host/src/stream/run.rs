@@ -5,14 +5,15 @@ use super::{Batch, StreamPartition, StreamSource};
 use crate::backoff::Failures;
 use crate::destination::PATIENCE;
 use crate::fault::Fault;
-use crate::function::{Delivery, Function, Handler};
+use crate::function::{Function, Handler};
 use crate::report::{self, Subject};
 use crate::runtime_private::{caught, chain_class, with_causes};
 use crate::stop::Stop;
-use crate::{BoxError, Error};
+use crate::{BoxError, Error, InvocationRecord};
 use retry_runtime::ErrorClass;
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 use tokio::task::{JoinHandle, yield_now};
 
 pub(super) struct Consumer<T> {
@@ -21,6 +22,7 @@ pub(super) struct Consumer<T> {
     pub handler: Handler<Batch<T>>,
     pub batch_size: usize,
     pub bisects: bool,
+    pub event_name: fn(&T) -> Option<String>,
     pub stop: Stop,
     /// The first error that stopped the trigger.
     pub fatal: OnceLock<Error>,
@@ -163,30 +165,50 @@ impl<T: serde::Serialize + Send + Sync + 'static> Consumer<T> {
             else {
                 continue;
             };
-            let (start, end) = (batch.part.start, batch.part.end);
-            if self.bisects && end - start > 1 {
-                let middle = start.midpoint(end);
-                batches.extend(
-                    [middle..end, start..middle].map(|part| Batch { part, ..batch.clone() }),
-                );
-            } else {
-                self.give_up(&batch, &fault).await?;
+            match batch.halves().filter(|_| self.bisects) {
+                Some(halves) => batches.extend(halves),
+                None => self.give_up(batch, &fault).await?,
             }
         }
         Some(())
     }
 
-    async fn give_up(&self, batch: &Batch<T>, fault: &Fault) -> Option<()> {
-        let subject = Subject { request_id: None, partition: Some(&batch.partition) };
-        if self.function.on_failure.is_some() {
-            let unwritable =
-                |error| self.fail(&format!("a failed batch cannot be written as JSON: {error}"));
-            let payload = batch.payload().map_err(unwritable).ok()?;
-            self.function
-                .deliver_failure(subject, payload, fault, Delivery::UntilTaken(&batch.stop))
-                .await?;
+    async fn give_up(&self, failed: Batch<T>, fault: &Fault) -> Option<()> {
+        let mut batches = vec![failed.clone()];
+        while let Some(batch) = batches.pop() {
+            batches.extend(self.dead_letter(&batch, fault).await?);
         }
-        self.function.report_given_up(subject, batch.part.len(), fault);
+        let subject = Subject { request_id: None, partition: Some(&failed.partition) };
+        self.function.report_given_up(subject, failed.part.len(), fault);
         Some(())
+    }
+
+    /// Offers the batch's record until it is taken. Returns the batch's halves if it is too large.
+    async fn dead_letter(&self, batch: &Batch<T>, fault: &Fault) -> Option<Vec<Batch<T>>> {
+        let Function { name, on_failure: Some(destination), .. } = &self.function else {
+            return Some(Vec::new());
+        };
+        let subject = Subject { request_id: None, partition: Some(&batch.partition) };
+        let unwritable =
+            |error| self.fail(&format!("a failed batch cannot be written as JSON: {error}"));
+        let payload = batch.payload().map_err(unwritable).ok()?;
+        let record = InvocationRecord::of_trigger(name, payload, fault).only_copy();
+        let mut failures = Failures::default();
+        while let Err(refusal) =
+            batch.stop.within_grace(Duration::ZERO, destination.send(record.clone())).await?
+        {
+            match (refusal.is_too_large, batch.halves()) {
+                (true, Some(halves)) => return Some(halves.into()),
+                (true, None) => {
+                    let place = || format!("number {} after the checkpoint", batch.part.end);
+                    let event = (self.event_name)(&batch.events()[0]).unwrap_or_else(place);
+                    report::event_too_large(name, subject, &event, &refusal.cause);
+                }
+                (false, _) => report::delivery_failed(name, subject, &refusal.cause),
+            }
+            report::dead_letters_failed(name, 1);
+            failures.wait(&batch.stop).await?;
+        }
+        Some(Vec::new())
     }
 }

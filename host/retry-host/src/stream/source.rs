@@ -79,6 +79,12 @@ pub trait StreamPartition: Send + 'static {
     /// checkpoint.
     fn checkpoint(&mut self) -> impl Future<Output = Result<(), BoxError>> + Send;
 
+    /// Names an event in a log, as by its offset. By default it is named by its place after the
+    /// checkpoint.
+    fn event_name(_event: &Self::Event) -> Option<String> {
+        None
+    }
+
     /// Finishes when the partition is taken from this consumer: by default, never.
     fn lost(&self) -> Pin<Box<dyn Future<Output = ()> + Send>> {
         Box::pin(std::future::pending())

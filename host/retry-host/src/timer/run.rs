@@ -5,11 +5,11 @@ use super::clock::Clock;
 use super::status::Status;
 use super::{TimerContext, TimerSchedule};
 use crate::backoff::Failures;
-use crate::function::{Delivery, Function, Handler};
+use crate::function::{Function, Handler};
 use crate::report::{self, Subject};
 use crate::stop::Stop;
 use crate::store::{Member, unwritten};
-use crate::{Error, Store};
+use crate::{Error, InvocationRecord, Store};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 use tokio::time::{Instant, sleep};
@@ -182,9 +182,11 @@ impl Runner {
         };
         let Err(fault) = result else { return Some(()) };
         function.report_given_up(Subject::default(), 1, &fault);
-        function
-            .deliver_failure(Subject::default(), context.payload(), &fault, Delivery::Once)
-            .await
+        if let Some(destination) = &function.on_failure {
+            let record = InvocationRecord::of_trigger(&function.name, context.payload(), &fault);
+            function.offer(destination, Subject::default(), record).await;
+        }
+        Some(())
     }
 
     /// Warns once the next occurrence is late, and again each time that the run's length doubles.

@@ -150,6 +150,10 @@ impl StreamPartition for KafkaPartition {
         Ok(())
     }
 
+    fn event_name(event: &KafkaEvent) -> Option<String> {
+        Some(format!("offset {}", event.offset()))
+    }
+
     fn lost(&self) -> BoxFuture<()> {
         Box::pin(self.assignment.hold.lost.clone().cancelled_owned())
     }
