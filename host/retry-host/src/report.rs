@@ -205,6 +205,12 @@ pub(crate) fn dead_letters_expired(function: &str, letters: u64) {
     event!(info, function, letters, "deleted old dead letters");
 }
 
+pub(crate) fn records_dropped(function: &str, records: u64, cause: &'static str) {
+    if records > 0 {
+        event!(error, function, records, cause, "a timer's failure records were dropped");
+    }
+}
+
 pub(crate) fn run_overran(function: &str, running_for: Duration) {
     event!(warn, function, running_for_s = running_for.as_secs(), "a run holds the schedule up");
 }

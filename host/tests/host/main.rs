@@ -32,6 +32,7 @@ mod stored;
 mod stream;
 mod telemetry;
 mod timer;
+mod timer_records;
 mod timer_trouble;
 mod transactions;
 

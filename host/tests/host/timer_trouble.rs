@@ -29,14 +29,27 @@ async fn run_for(builder: TimerBuilder, seconds: u64) {
 }
 
 #[tokio::test(start_paused = true)]
-async fn only_singletons_share_their_occurrences() {
-    for (is_singleton, expected) in [(true, &[60, 120][..]), (false, &[60, 60, 120, 120])] {
+async fn replicas_on_one_store_share_their_occurrences_unless_told_not_to() {
+    let once = &[60, 120][..];
+    for (is_singleton, expected) in
+        [(None, once), (Some(true), once), (Some(false), &[60, 60, 60, 120, 120, 120])]
+    {
         let (store, runs) = (Store::memory(), Log::new());
-        let replica =
-            || run_for(builder("0 * * * * *", &store, &runs, 0).singleton(is_singleton), 150);
-        tokio::join!(replica(), replica());
+        let replica = || {
+            let builder = builder("0 * * * * *", &store, &runs, 0);
+            run_for(is_singleton.into_iter().fold(builder, TimerBuilder::singleton), 150)
+        };
+        tokio::join!(replica(), replica(), replica());
         assert_eq!(runs.all(), expected);
     }
+}
+
+#[tokio::test]
+async fn a_singleton_without_a_store_is_refused() {
+    let builder = Timer::builder("job", "1m".parse().unwrap(), async |_| Ok::<(), BoxError>(()));
+    let error = builder.singleton(true).start().await.unwrap_err();
+    assert_eq!(error.kind(), retry_host::ErrorKind::InvalidSetting);
+    assert!(error.to_string().contains("call `store`"), "{error}");
 }
 
 #[tokio::test(start_paused = true)]

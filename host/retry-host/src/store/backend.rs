@@ -5,9 +5,14 @@ use super::list::{List, ListChange, Listed, Page, Tally};
 use crate::Error;
 use std::pin::Pin;
 use std::sync::Arc;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 pub(crate) type Answer<'a, T> = Pin<Box<dyn Future<Output = Result<T, Error>> + Send + 'a>>;
+
+/// The most failure records that wait for one timer.
+pub(crate) const MOST_TIMER_RECORDS: u16 = 1000;
+/// How long a record that was taken is kept from other processes. It outlasts one delivery.
+pub(crate) const TIMER_RECORD_HOLD: Duration = Duration::from_secs(15);
 
 /// What came of asking for a timer's lock.
 pub(crate) struct TimerLock {
@@ -70,6 +75,15 @@ pub(crate) trait Backend: Send + Sync {
 
     /// Also writes the status, if the worker still has the lock.
     fn unlock_timer(&self, timer: Arc<str>, worker: i64, status: Option<String>) -> Answer<'_, ()>;
+
+    /// Adds a failure record. Returns how many of the oldest had to go.
+    fn keep_timer_record(&self, timer: Arc<str>, record: String) -> Answer<'_, u64>;
+
+    /// Holds the oldest record that nobody holds, and returns it with its id.
+    fn take_timer_record(&self, timer: Arc<str>) -> Answer<'_, Option<(i64, String)>>;
+
+    /// Deletes a record that is done with, and otherwise ends the hold on it.
+    fn settle_timer_record(&self, timer: Arc<str>, id: i64, is_done: bool) -> Answer<'_, ()>;
 
     /// Takes out the waiting events that would be lost with the process, if `take` accepts them
     /// and the function has no worker left.

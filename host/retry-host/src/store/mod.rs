@@ -19,6 +19,7 @@ mod sqlite;
 pub(crate) mod unwritten;
 mod write;
 
+pub(crate) use backend::{MOST_TIMER_RECORDS, TIMER_RECORD_HOLD};
 pub(crate) use exchange::*;
 pub(crate) use ledger::{OVERRUN, Permit, START_WITHIN};
 pub(crate) use list::{History, List, ListChange, Listed, Page, Tally};

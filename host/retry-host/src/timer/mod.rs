@@ -3,6 +3,7 @@
 mod clock;
 mod context;
 mod ncrontab;
+mod outbox;
 mod run;
 mod schedule;
 mod status;
@@ -11,12 +12,14 @@ pub use context::TimerContext;
 pub use schedule::TimerSchedule;
 
 use crate::destination::AnyDestination;
-use crate::function::{self, Function};
+use crate::function::{self, Function, Handler};
 use crate::stop::{Running, Stop};
 use crate::{BoxError, Destination, Error, Store};
 use clock::Clock;
+use outbox::Outbox;
 use run::{Runner, Settings};
 use std::fmt;
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 /// Calls a handler on a schedule. The handler's own retry attribute does the retrying.
@@ -56,15 +59,15 @@ impl Timer {
         F: Future<Output = Result<(), E>> + Send + 'static,
         E: Into<BoxError>,
     {
-        let settings = Settings {
+        TimerBuilder {
             function: Function::new(name.into()),
             schedule,
             handler: function::handler(handler),
-            store: Store::memory(),
+            store: None,
             run_on_startup: false,
-            is_singleton: false,
-        };
-        TimerBuilder { settings, clock_start: None }
+            is_singleton: None,
+            clock_start: None,
+        }
     }
 
     /// Starts no more runs, and drops a running one after the
@@ -87,7 +90,7 @@ impl Timer {
 /// # #[tokio::main] async fn main() -> Result<(), Error> {
 /// let timer = Timer::builder("clean-up", "0 0 3 * * *".parse()?, clean_up)
 ///     .store(Store::memory())
-///     .singleton(true)
+///     .singleton(false)
 ///     .run_on_startup(true)
 ///     .timeout(Duration::from_secs(3600))
 ///     .grace_period(Duration::from_secs(5))
@@ -99,52 +102,60 @@ impl Timer {
 /// ```
 #[must_use = "nothing runs until `start`"]
 pub struct TimerBuilder {
-    settings: Settings,
+    function: Function,
+    schedule: TimerSchedule,
+    handler: Handler<TimerContext>,
+    store: Option<Store>,
+    run_on_startup: bool,
+    is_singleton: Option<bool>,
     clock_start: Option<SystemTime>,
 }
 
 impl TimerBuilder {
     /// Keeps the status across restarts, so that a start after a missed occurrence gives one
-    /// past-due run. Each process that starts the timer runs it, unless it is a [singleton](Self::singleton).
+    /// past-due run. The timer is then a [singleton](Self::singleton), unless you say otherwise.
     pub fn store(mut self, store: Store) -> Self {
-        self.settings.store = store;
+        self.store = Some(store);
         self
     }
 
     /// Runs each occurrence once across the processes that share the store, as Azure does. It goes by
-    /// the database's clock. A run whose process is killed is made again by another. Off by default.
+    /// the database's clock. A run whose process is killed is made again by another.
+    ///
+    /// It is on by default if there is a [store](Self::store). With `false`, each process makes every run.
     pub fn singleton(mut self, is_singleton: bool) -> Self {
-        self.settings.is_singleton = is_singleton;
+        self.is_singleton = Some(is_singleton);
         self
     }
 
     /// The limit on one run, with its retries. A run that passes it is dropped, and has failed. By
     /// default there is none.
     pub fn timeout(mut self, timeout: Duration) -> Self {
-        self.settings.function.timeout = Some(timeout);
+        self.function.timeout = Some(timeout);
         self
     }
 
     /// Also runs once at the start. Off by default. A past-due run takes its place.
     pub fn run_on_startup(mut self, run_on_startup: bool) -> Self {
-        self.settings.run_on_startup = run_on_startup;
+        self.run_on_startup = run_on_startup;
         self
     }
 
     /// How long a run may go on after shutdown begins; 10 seconds by default.
     pub fn grace_period(mut self, grace_period: Duration) -> Self {
-        self.settings.function.grace_period = grace_period;
+        self.function.grace_period = grace_period;
         self
     }
 
-    /// Is offered a record of each failed run, once: the schedule does not wait for it to recover.
+    /// Gets a record of each failed run, at least once. The schedule does not wait for it. Up to
+    /// 1,000 records wait in the store, or in memory if there is none, and then the oldest are dropped.
     pub fn on_failure(mut self, destination: impl Destination) -> Self {
-        self.settings.function.on_failure = Some(AnyDestination::new(destination));
+        self.function.on_failure = Some(AnyDestination::new(destination));
         self
     }
 
     /// For tests: the time of day is `time` at the start, and then follows tokio's clock exactly.
-    /// A singleton on a database ignores it.
+    /// After `singleton(true)`, a database's clock takes its place.
     pub fn clock_starts_at(self, time: SystemTime) -> Self {
         Self { clock_start: Some(time), ..self }
     }
@@ -153,22 +164,51 @@ impl TimerBuilder {
     ///
     /// # Errors
     ///
-    /// The name is empty, too long or has a control character, the timeout is zero, or the store failed.
+    /// The name is empty, too long or has a control character, the timeout is zero, a singleton has
+    /// no store, or the store failed.
     pub async fn start(self) -> Result<Timer, Error> {
-        self.settings.function.check()?;
-        let clock = self
-            .clock_start
-            .map_or(Clock::System, |time| Clock::Set(time, tokio::time::Instant::now()));
-        let stop = Stop::new(self.settings.function.grace_period);
-        let runner = Runner::start(self.settings, clock, stop.clone()).await?;
-        Ok(Timer(Running::spawn(stop, runner.run())))
+        let Self { function, schedule, handler, store, run_on_startup, is_singleton, clock_start } =
+            self;
+        function.check()?;
+        if is_singleton == Some(true) && store.is_none() {
+            return Err(Error::setting(
+                "a singleton timer needs a store that its processes share; call `store`, or remove `singleton(true)`",
+            ));
+        }
+        let (stop, function) = (Stop::new(function.grace_period), Arc::new(function));
+        let outbox = Outbox::new(&function, store.clone());
+        let settings = Settings {
+            function,
+            schedule,
+            handler,
+            outbox: outbox.clone(),
+            run_on_startup,
+            is_singleton: is_singleton.unwrap_or(store.is_some()),
+            keeps_clock: clock_start.is_some() && is_singleton.is_none(),
+            store: store.unwrap_or_else(Store::memory),
+        };
+        let clock =
+            clock_start.map_or(Clock::System, |time| Clock::Set(time, tokio::time::Instant::now()));
+        let runner = Runner::start(settings, clock, stop.clone()).await?;
+        Ok(Timer(Running::spawn(stop.clone(), async move {
+            let Some(outbox) = outbox else { return runner.run().await };
+            // In a task of its own, a destination that blocks its thread holds no run up.
+            let closing = outbox.closing.clone().drop_guard();
+            let sender = tokio::spawn(async move {
+                stop.within_grace(Duration::ZERO, outbox.send()).await;
+                outbox.closing.cancelled().await;
+                outbox.abandon();
+            });
+            let result = runner.run().await;
+            drop(closing);
+            let _ = sender.await;
+            result
+        })))
     }
 }
 
 impl fmt::Debug for TimerBuilder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("TimerBuilder")
-            .field("name", &self.settings.function.name)
-            .finish_non_exhaustive()
+        f.debug_struct("TimerBuilder").field("name", &self.function.name).finish_non_exhaustive()
     }
 }

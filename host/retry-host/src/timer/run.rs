@@ -2,6 +2,7 @@
 //! singleton holds the store's lock for that time, and goes by the store's clock.
 
 use super::clock::Clock;
+use super::outbox::Outbox;
 use super::status::Status;
 use super::{TimerContext, TimerSchedule};
 use crate::backoff::Failures;
@@ -22,12 +23,15 @@ const LONGEST_SLEEP: Duration = Duration::from_secs(30);
 const LOCK_POLL: Duration = Duration::from_millis(500);
 
 pub(super) struct Settings {
-    pub function: Function,
+    pub function: Arc<Function>,
+    pub outbox: Option<Arc<Outbox>>,
     pub schedule: TimerSchedule,
     pub handler: Handler<TimerContext>,
     pub store: Store,
     pub run_on_startup: bool,
     pub is_singleton: bool,
+    /// Whether a singleton goes by the clock that a test has set, and not by the store's.
+    pub keeps_clock: bool,
 }
 
 pub(super) struct Runner {
@@ -47,7 +51,7 @@ pub(super) struct Runner {
 impl Runner {
     /// A first status is written at once, so that even the first occurrence cannot be missed.
     pub(super) async fn start(settings: Settings, clock: Clock, stop: Stop) -> Result<Self, Error> {
-        let Settings { function: Function { name, .. }, store, schedule, .. } = &settings;
+        let (Settings { store, schedule, .. }, name) = (&settings, &settings.function.name);
         let member = settings.is_singleton.then(|| store.local.join(Arc::clone(name), Vec::new()));
         let (free_since, stored) = (clock.now(), store.backend.timer_status(name).await?);
         let status = Status::read(stored.as_deref(), schedule, None, free_since);
@@ -69,13 +73,15 @@ impl Runner {
 
     /// False if another process has the lock.
     async fn begin_turn(&mut self) -> Result<bool, Error> {
-        let Settings { function: Function { name, .. }, store, schedule, .. } = &self.settings;
+        let (Settings { store, schedule, .. }, name) =
+            (&self.settings, &self.settings.function.name);
         if let Some(member) = &self.member {
             if !store.is_shared() {
                 unwritten::sweep(&*store.backend, &store.local).await;
             }
             let lock = store.backend.lock_timer(Arc::clone(name), member.id).await?;
-            self.clock = lock.now.map_or(self.clock, |now| Clock::Set(now, Instant::now()));
+            let now = lock.now.filter(|_| !self.settings.keeps_clock);
+            self.clock = now.map_or(self.clock, |now| Clock::Set(now, Instant::now()));
             if !lock.is_taken {
                 return Ok(false);
             }
@@ -90,7 +96,7 @@ impl Runner {
     }
 
     async fn end_turn(&mut self) -> Result<(), Error> {
-        let Settings { function: Function { name, .. }, store, .. } = &self.settings;
+        let (Settings { store, .. }, name) = (&self.settings, &self.settings.function.name);
         let changed = Some(self.status.json()).filter(|json| Some(json) != self.stored.as_ref());
         match (&self.member, changed.clone()) {
             (Some(member), changed) if self.has_lock => {
@@ -182,9 +188,9 @@ impl Runner {
         };
         let Err(fault) = result else { return Some(()) };
         function.report_given_up(Subject::default(), 1, &fault);
-        if let Some(destination) = &function.on_failure {
+        if let Some(outbox) = &self.settings.outbox {
             let record = InvocationRecord::of_trigger(&function.name, context.payload(), &fault);
-            function.offer(destination, Subject::default(), record).await;
+            outbox.add(record, fault.is_throttle()).await;
         }
         Some(())
     }

@@ -1,6 +1,7 @@
 //! One function's rows in the memory store.
 
 use super::letters::Letters;
+use super::timer_records::TimerRecords;
 use super::workers::Workers;
 use crate::store::exchange::{
     Exchange, Grant, LEFT_TO_OTHERS, Lane, Lease, NewLetter, NewRecord, Order, Reply, Request,
@@ -34,6 +35,7 @@ pub(super) struct Function {
     pub timer_status: Option<String>,
     /// The worker that has the timer's lock.
     pub timer_lock: Option<i64>,
+    pub timer_records: TimerRecords,
 }
 
 struct Row {

@@ -3,6 +3,7 @@
 
 mod function;
 mod letters;
+mod timer_records;
 mod workers;
 
 use super::backend::{Answer, Backend, TimerLock};
@@ -132,6 +133,18 @@ impl Backend for Memory {
                 function.timer_status = status.or(function.timer_status.take());
             }
         })
+    }
+
+    fn keep_timer_record(&self, timer: Arc<str>, record: String) -> Answer<'_, u64> {
+        self.answer(timer, |function| function.timer_records.keep(record))
+    }
+
+    fn take_timer_record(&self, timer: Arc<str>) -> Answer<'_, Option<(i64, String)>> {
+        self.answer(timer, |function| function.timer_records.take())
+    }
+
+    fn settle_timer_record(&self, timer: Arc<str>, id: i64, is_done: bool) -> Answer<'_, ()> {
+        self.answer(timer, |function| function.timer_records.settle(id, is_done))
     }
 
     fn take_volatile(&self, function: &str, take: &mut dyn FnMut(&[u8]) -> bool) {

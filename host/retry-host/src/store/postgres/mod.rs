@@ -220,6 +220,9 @@ impl Backend for Postgres {
         clear(function: Arc<str>, change: ListChange) -> u64 = lists::clear(db, &function, &change);
         find_letter(function: Arc<str>, id: String) -> Option<i64> = lists::find_letter(db, &function, &id);
         key_holder(function: Arc<str>, letter: i64) -> Option<String> = lists::key_holder(db, &function, letter);
+        keep_timer_record(timer: Arc<str>, record: String) -> u64 = timers::keep_record(db, &timer, &record);
+        take_timer_record(timer: Arc<str>) -> Option<(i64, String)> = timers::take_record(db, &timer);
+        settle_timer_record(_timer: Arc<str>, id: i64, is_done: bool) -> () = timers::settle_record(db, id, is_done);
     }
 
     fn timer_status(&self, timer: &str) -> Answer<'_, Option<String>> {

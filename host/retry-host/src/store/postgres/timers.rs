@@ -1,8 +1,9 @@
-//! Timers' statuses and locks in a PostgreSQL database.
+//! Timers' statuses, locks and failure records in a PostgreSQL database.
 
 use super::link::Link;
-use crate::store::backend::TimerLock;
+use crate::store::backend::{MOST_TIMER_RECORDS, TIMER_RECORD_HOLD, TimerLock};
 use crate::store::database::{process_of, span};
+use crate::store::numbers::micros;
 use sqlx::{Result, query};
 use std::time::UNIX_EPOCH;
 
@@ -50,4 +51,36 @@ pub(super) async fn unlock(
         (1.., Some(status)) => set_status(db, timer, status).await,
         _ => Ok(()),
     }
+}
+
+pub(super) async fn keep_record(db: &mut Link, timer: &str, record: &str) -> Result<u64> {
+    let add = query("INSERT INTO retry_timer_records (timer, record) VALUES ($1, $2)");
+    db.execute(add.bind(timer).bind(record)).await?;
+    let drop_oldest = query(
+        "DELETE FROM retry_timer_records WHERE id IN
+         (SELECT id FROM retry_timer_records WHERE timer = $1 ORDER BY id DESC OFFSET $2)",
+    );
+    db.execute(drop_oldest.bind(timer).bind(i64::from(MOST_TIMER_RECORDS))).await
+}
+
+/// A hold from the future is void, since the clock has been set back.
+pub(super) async fn take_record(db: &mut Link, timer: &str) -> Result<Option<(i64, String)>> {
+    let take = query(
+        "WITH clock AS (SELECT (extract(epoch FROM clock_timestamp()) * 1e6)::bigint AS now)
+         UPDATE retry_timer_records SET taken_at = (SELECT now FROM clock) WHERE id = (
+             SELECT id FROM retry_timer_records
+             WHERE timer = $1 AND (taken_at IS NULL OR abs((SELECT now FROM clock) - taken_at) >= $2)
+             ORDER BY id LIMIT 1 FOR UPDATE SKIP LOCKED
+         ) RETURNING id, record",
+    );
+    Ok(db.rows(take.bind(timer).bind(micros(TIMER_RECORD_HOLD))).await?.pop())
+}
+
+pub(super) async fn settle_record(db: &mut Link, id: i64, is_done: bool) -> Result<()> {
+    let change = if is_done {
+        "DELETE FROM retry_timer_records WHERE id = $1"
+    } else {
+        "UPDATE retry_timer_records SET taken_at = NULL WHERE id = $1"
+    };
+    db.execute(query(change).bind(id)).await.map(drop)
 }

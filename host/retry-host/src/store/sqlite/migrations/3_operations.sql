@@ -33,3 +33,12 @@ CREATE INDEX retry_worker_settings_function ON retry_worker_settings (function);
 -- The times that do not count toward an event's age. A pause that goes on has no end yet.
 CREATE TABLE retry_pause_spans (function TEXT NOT NULL, began_at INTEGER NOT NULL, ended_at INTEGER);
 CREATE INDEX retry_pause_spans_function ON retry_pause_spans (function);
+
+-- The records of timers' failed runs that wait for their destinations. taken_at is set while one is sent.
+CREATE TABLE retry_timer_records (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    timer TEXT NOT NULL,
+    taken_at INTEGER,
+    record TEXT NOT NULL
+);
+CREATE INDEX retry_timer_records_timer ON retry_timer_records (timer, id);
