@@ -11,6 +11,9 @@ use retry_rabbitmq::RabbitQueue;
 
 const VARIABLE: &str = "AMQP_URL";
 
+/// Held by a test that disturbs every other.
+pub static WHOLE_SERVER: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
+
 pub type Quorum = Rabbit<true>;
 pub type Classic = Rabbit<false>;
 

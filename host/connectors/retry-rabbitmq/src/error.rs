@@ -75,7 +75,10 @@ impl Error {
             NOT_ALLOWED if !text.contains("limit") => {
                 refused("check the virtual host, which is written %2f in a URL if it is \"/\"")
             }
-            PRECONDITION_FAILED => refused("check the queue's settings"),
+            // The broker also closes a channel so when its `consumer_timeout` has passed.
+            PRECONDITION_FAILED if !text.contains("timed out") => {
+                refused("check the queue's settings")
+            }
             _ => Self::transient(format_args!("cannot {action}: {text}")),
         }
     }

@@ -13,11 +13,17 @@ const DELIVERIES: &str = "x-retry-deliveries";
 const SINCE: &str = "x-retry-since";
 /// Stands in for a missing `message_id`.
 const ID: &str = "x-retry-id";
-/// A quorum queue's count of this copy's deliveries that were never settled.
-const UNSETTLED: &str = "x-delivery-count";
+/// How often a worker was lost while it held the message among others, since its last attempt ended.
+const INTERRUPTIONS: &str = "x-retry-interruptions";
+/// When the copy's wait ends, in milliseconds since 1970.
+const DUE: &str = "x-retry-due";
+/// The headers that only a copy which is to run again has.
+const PROGRESS: [&str; 4] = [DELIVERIES, SINCE, INTERRUPTIONS, DUE];
+/// After this many interruptions a message runs alone.
+const SUSPICIOUS: u32 = 2;
 
 /// Headers that the broker writes or acts on. `CC` would send each copy to further queues.
-const THE_BROKERS: [&str; 4] = [UNSETTLED, "x-acquired-count", "x-death", "CC"];
+const THE_BROKERS: [&str; 4] = ["x-delivery-count", "x-acquired-count", "CC", "x-death"];
 
 /// Room in a frame for the other properties, and for the headers that a copy gains here and from
 /// the broker.
@@ -30,6 +36,10 @@ pub(crate) struct Envelope {
     pub deliveries: u32,
     /// Whether its headers nearly fill a frame, so that no header can be added to a copy.
     pub is_crowded: bool,
+    /// What is left of a wait that the broker ended early.
+    pub wait_left: Duration,
+    is_redelivered: bool,
+    interruptions: u32,
     since: Duration,
     exchange: String,
     routing_key: String,
@@ -38,11 +48,20 @@ pub(crate) struct Envelope {
 
 impl Envelope {
     pub(crate) fn split(delivery: Delivery, frame_max: usize) -> (Self, Vec<u8>) {
-        let Delivery { properties, exchange, routing_key, data, .. } = delivery;
+        let Delivery { properties, exchange, routing_key, redelivered, data, .. } = delivery;
         let header = |name: &str| properties.headers().as_ref()?.inner().get(name);
         let number = |name| header(name).and_then(as_number);
-        let earlier =
-            number(DELIVERIES).unwrap_or(0).saturating_add(number(UNSETTLED).unwrap_or(0));
+        let count = |name| number(name).map_or(0, |count| count.try_into().unwrap_or(u32::MAX));
+        let (mut earlier, mut interruptions) = (count(DELIVERIES), count(INTERRUPTIONS));
+        if redelivered && interruptions >= SUSPICIOUS {
+            // It ran alone, so the loss of its worker counts against it.
+            earlier = earlier.saturating_add(1);
+        } else if redelivered {
+            interruptions += 1;
+        }
+        // A wait queue lets a message go when that reaches the queue's delivery limit.
+        let is_early = header("x-last-death-reason") == Some(&text("delivery_limit"));
+        let due = number(DUE).filter(|_| is_early).map(Duration::from_millis);
         let id = (properties.message_id().as_ref().map(ToString::to_string))
             .filter(|id| !id.is_empty())
             .or_else(|| header(ID)?.as_long_string().map(ToString::to_string));
@@ -55,7 +74,10 @@ impl Envelope {
         let envelope = Self {
             is_crowded: header_bytes > frame_max.saturating_sub(reserve),
             id: id.unwrap_or_else(|| uuid::Uuid::new_v4().to_string()),
-            deliveries: u32::try_from(earlier).unwrap_or(u32::MAX).saturating_add(1),
+            deliveries: earlier.saturating_add(1),
+            wait_left: due.map_or(Duration::ZERO, |due| due.saturating_sub(now())),
+            is_redelivered: redelivered,
+            interruptions,
             since: number(SINCE).map_or_else(now, Duration::from_millis),
             exchange: exchange.to_string(),
             routing_key: routing_key.to_string(),
@@ -68,14 +90,48 @@ impl Envelope {
         now().saturating_sub(self.since)
     }
 
-    /// The properties of a copy that comes back after `millis`, and that records `deliveries`
-    /// earlier deliveries.
-    pub(crate) fn for_wait(&self, deliveries: u32, millis: u64) -> BasicProperties {
+    /// Whether it has to be handed back before it runs: to note an interruption, or to go on waiting.
+    pub(crate) fn is_unready(&self) -> bool {
+        !self.is_crowded && (self.is_redelivered || !self.wait_left.is_zero())
+    }
+
+    pub(crate) fn is_suspect(&self) -> bool {
+        self.interruptions >= SUSPICIOUS
+    }
+
+    /// The properties of a copy that comes back after `millis`, and that counts this delivery.
+    pub(crate) fn for_retry(&self, millis: u64) -> BasicProperties {
+        self.waiting(self.progress(self.deliveries, 0), millis)
+    }
+
+    /// The same for a copy that does not count it.
+    pub(crate) fn for_handing_back(&self, millis: u64) -> BasicProperties {
+        self.waiting(self.progress(self.deliveries - 1, self.interruptions), millis)
+    }
+
+    pub(crate) fn for_running_alone(&self) -> BasicProperties {
+        self.properties(self.progress(self.deliveries - 1, SUSPICIOUS))
+    }
+
+    fn progress(&self, deliveries: u32, interruptions: u32) -> FieldTable {
         let mut headers = self.headers();
         headers.insert(DELIVERIES.into(), AMQPValue::LongLongInt(deliveries.into()));
-        let since = i64::try_from(self.since.as_millis()).unwrap_or(i64::MAX);
-        headers.insert(SINCE.into(), AMQPValue::LongLongInt(since));
+        headers.insert(INTERRUPTIONS.into(), AMQPValue::LongLongInt(interruptions.into()));
+        headers.insert(SINCE.into(), time(self.since));
+        headers
+    }
+
+    fn waiting(&self, mut headers: FieldTable, millis: u64) -> BasicProperties {
+        headers.insert(DUE.into(), time(now() + Duration::from_millis(millis)));
         self.properties(headers).with_expiration(millis.to_string().into())
+    }
+
+    /// The properties of a copy that takes the message's place in its queue. It keeps `x-death`.
+    pub(crate) fn unchanged(&self) -> BasicProperties {
+        let mut headers = self.properties.headers().clone().unwrap_or_default().inner().clone();
+        headers
+            .retain(|name, _| name.as_str() == "x-death" || !THE_BROKERS.contains(&name.as_str()));
+        self.properties(headers.into())
     }
 
     /// The properties of the copy for the poison queue. It has no count, so it starts afresh if
@@ -108,7 +164,7 @@ impl Envelope {
         for (name, value) in self.properties.headers().iter().flat_map(FieldTable::inner) {
             let key = name.as_str();
             let is_death = key.starts_with("x-first-death-") || key.starts_with("x-last-death-");
-            if !is_death && !THE_BROKERS.contains(&key) && ![DELIVERIES, SINCE].contains(&key) {
+            if !is_death && !THE_BROKERS.contains(&key) && !PROGRESS.contains(&key) {
                 headers.insert(name.clone(), value.clone());
             }
         }
@@ -135,6 +191,10 @@ impl Envelope {
 
 fn now() -> Duration {
     UNIX_EPOCH.elapsed().unwrap_or_default()
+}
+
+fn time(since_1970: Duration) -> AMQPValue {
+    AMQPValue::LongLongInt(since_1970.as_millis().try_into().unwrap_or(i64::MAX))
 }
 
 fn text(text: &str) -> AMQPValue {

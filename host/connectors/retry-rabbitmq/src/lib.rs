@@ -20,9 +20,13 @@
 mod connector;
 mod error;
 mod headers;
+mod intake;
 mod publisher;
+mod queues;
+mod receipt;
 mod source;
 mod subscription;
+mod upkeep;
 mod waits;
 
 pub use error::Error;

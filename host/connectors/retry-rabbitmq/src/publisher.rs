@@ -7,11 +7,14 @@ use crate::Error;
 use crate::connector::Connector;
 use lapin::options::{BasicPublishOptions, ConfirmSelectOptions, QueueDeclareOptions};
 use lapin::types::FieldTable;
-use lapin::{BasicProperties, Channel, Confirmation, Connection};
+use lapin::{BasicProperties, Channel, Confirmation, Connection, Queue};
 use std::sync::Arc;
+use std::time::Duration;
 use tokio::sync::{Mutex, Semaphore};
 
 const MOST_CHANNELS: usize = 32;
+/// A broker that confirms nothing for this long is taken to have stopped reading.
+const SILENCE: Duration = Duration::from_secs(5);
 
 /// A queue to publish to, and the arguments to declare it with if it is missing.
 #[derive(Clone)]
@@ -41,7 +44,7 @@ impl Publisher {
         Self { connector, pool: Mutex::default(), channels: Semaphore::new(MOST_CHANNELS) }
     }
 
-    async fn channel(&self) -> Result<Channel, Error> {
+    pub(crate) async fn channel(&self) -> Result<Channel, Error> {
         let mut pool = self.pool.lock().await;
         pool.idle.retain(|channel| channel.status().connected());
         if let Some(channel) = pool.idle.pop() {
@@ -59,14 +62,26 @@ impl Publisher {
         Ok(channel)
     }
 
+    pub(crate) async fn give_back(&self, channel: Channel) {
+        self.pool.lock().await.idle.push(channel);
+    }
+
+    /// Whether the broker reads what is published. The empty messages reach no queue. It takes two,
+    /// because a broker that is short of memory stops reading only after a connection's first.
+    pub(crate) async fn is_heard(&self) -> bool {
+        let offer = || self.offer("", b"", BasicProperties::default());
+        let twice = async { offer().await.and(offer().await) };
+        tokio::time::timeout(SILENCE, twice).await.is_ok()
+    }
+
     /// Checks that the queue exists.
-    pub(crate) async fn find(&self, queue: &str) -> Result<(), Error> {
+    pub(crate) async fn find(&self, queue: &str) -> Result<Queue, Error> {
         self.declare(queue, None).await
     }
 
     /// Declares the queue unless it exists, whatever its settings then are. lapin logs each refusal
     /// as an error, so this begins with the call that is likely to succeed.
-    pub(crate) async fn ensure(&self, target: &Target) -> Result<(), Error> {
+    pub(crate) async fn ensure(&self, target: &Target) -> Result<Queue, Error> {
         let Target { queue, arguments, is_users } = target;
         if *is_users {
             match self.find(queue).await {
@@ -81,15 +96,16 @@ impl Publisher {
     }
 
     /// Declares the queue. Without `arguments` it only checks that the queue exists.
-    async fn declare(&self, queue: &str, arguments: Option<FieldTable>) -> Result<(), Error> {
+    async fn declare(&self, queue: &str, arguments: Option<FieldTable>) -> Result<Queue, Error> {
         let (channel, passive) = (self.channel().await?, arguments.is_none());
         let options = QueueDeclareOptions { passive, ..QueueDeclareOptions::durable() };
         let declared =
             channel.queue_declare(queue.into(), options, arguments.unwrap_or_default()).await;
         let verb = if passive { "find" } else { "declare" };
-        declared.map_err(|error| Error::of_call(&format!("{verb} {queue:?}"), &error))?;
-        self.pool.lock().await.idle.push(channel);
-        Ok(())
+        let declared =
+            declared.map_err(|error| Error::of_call(&format!("{verb} {queue:?}"), &error))?;
+        self.give_back(channel).await;
+        Ok(declared)
     }
 
     /// Returns whether the broker has confirmed that a queue took the message.
@@ -122,7 +138,7 @@ impl Publisher {
         };
         let confirmation =
             sent.await.map_err(|error| Error::of_call(&format!("publish to {queue:?}"), &error))?;
-        self.pool.lock().await.idle.push(channel);
+        self.give_back(channel).await;
         Ok(confirmation)
     }
 

@@ -1,22 +1,22 @@
 //! RabbitMQ as a source.
 
 use crate::connector::Connector;
-use crate::headers::Envelope;
-use crate::publisher::{Publisher, Target};
-use crate::subscription::{Link, Subscription};
-use crate::{Error, waits};
-use futures_util::future::join_all;
-use lapin::message::Delivery;
-use lapin::types::{AMQPValue, FieldTable};
+use crate::intake::Intake;
+use crate::publisher::Publisher;
+use crate::queues::Queues;
+use crate::receipt::Receipt;
+use crate::subscription::Subscription;
+use crate::{Error, upkeep};
 use lapin::uri::AMQPUri;
-use lapin::{BasicProperties, Connection, ConnectionProperties};
+use lapin::{Connection, ConnectionProperties};
 use retry_host::{BoxError, InvocationRecord, QueueMessage, QueueRules, QueueSource};
 use retry_runtime::RetryPolicy;
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
-use tokio::sync::{Mutex, watch};
-use tokio::task::JoinHandle;
+use tokio::sync::Mutex;
+use tokio_util::sync::{CancellationToken, DropGuard};
+use tokio_util::task::TaskTracker;
 
 /// AMQP allows 255 bytes, and the name of a wait queue adds up to 20.
 const LONGEST_NAME: usize = 235;
@@ -28,8 +28,8 @@ const LONGEST_NAME: usize = 235;
 /// after the broker has confirmed its copy there. The default policy makes five attempts, and backs
 /// off from 4 seconds.
 ///
-/// Use a quorum queue. A classic queue does not count a delivery whose worker crashed, so a message
-/// that crashes every worker comes back for ever.
+/// A crash uses up no retry of the messages that the worker held. One that has been through two
+/// crashes runs alone, and only then does a crash count against it.
 ///
 /// ```
 /// let source = retry_rabbitmq::RabbitQueue::from_url("amqps://shop:password@broker.example/%2f", "orders")?
@@ -43,26 +43,12 @@ pub struct RabbitQueue {
     queue: String,
     poison_queue: String,
     prefetch: Option<u16>,
-    subscription: Mutex<Option<Subscription>>,
-    publisher: Arc<Publisher>,
-    /// Why messages cannot be put back. `receive` returns it, which stops the trigger.
-    refusal: watch::Sender<Option<Error>>,
-}
-
-/// One delivery's channel and tag, and what its copy needs.
-pub struct Receipt {
-    link: Arc<Link>,
-    tag: u64,
-    envelope: Envelope,
-    /// A publish that outlasted the trigger's time limit. The next call waits for it, because a
-    /// second publish would make two copies.
-    copying: Option<JoinHandle<Result<bool, Error>>>,
-}
-
-impl fmt::Debug for Receipt {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Receipt").finish_non_exhaustive()
-    }
+    /// Set by `open`.
+    queues: Option<Arc<Queues>>,
+    intake: Mutex<Option<Intake>>,
+    in_hand: TaskTracker,
+    upkeep: TaskTracker,
+    closing: DropGuard,
 }
 
 impl RabbitQueue {
@@ -102,13 +88,15 @@ impl RabbitQueue {
     {
         let (connector, queue) = (Connector::new(connect), queue.into());
         Self {
-            publisher: Arc::new(Publisher::new(connector.clone())),
             connector,
             poison_queue: format!("{queue}-poison"),
             queue,
             prefetch: None,
-            refusal: watch::Sender::default(),
-            subscription: Mutex::default(),
+            queues: None,
+            intake: Mutex::default(),
+            in_hand: TaskTracker::new(),
+            upkeep: TaskTracker::new(),
+            closing: CancellationToken::new().drop_guard(),
         }
     }
 
@@ -119,8 +107,7 @@ impl RabbitQueue {
     }
 
     /// How many messages the broker sends ahead of their acknowledgement: by default, the trigger's
-    /// concurrency. More is faster for quick handlers. But when a connection is lost, a quorum queue
-    /// counts a delivery for each of them, even if it had not begun.
+    /// concurrency. More is faster for quick handlers.
     pub fn with_prefetch(self, messages: u16) -> Self {
         Self { prefetch: Some(messages), ..self }
     }
@@ -145,84 +132,15 @@ impl RabbitQueue {
         Ok(())
     }
 
-    fn poison_target(&self) -> Target {
-        let mut arguments = FieldTable::default();
-        arguments.insert("x-queue-type".into(), AMQPValue::LongString("quorum".into()));
-        // By default the queue would drop a message that has been looked at and put back 20 times.
-        arguments.insert("x-delivery-limit".into(), AMQPValue::LongInt(i32::MAX));
-        let is_users = self.poison_queue != format!("{}-poison", self.queue);
-        Target { queue: self.poison_queue.clone(), arguments, is_users }
+    fn queues(&self) -> Result<&Queues, Error> {
+        self.queues.as_deref().ok_or_else(|| Error::permanent("call `open` first"))
     }
 
-    fn wait_target(&self, millis: u64) -> Target {
-        let queue = waits::queue_name(&self.queue, millis);
-        Target { queue, arguments: waits::queue_arguments(&self.queue), is_users: false }
-    }
-
-    async fn subscribe(&self) -> Result<Subscription, Error> {
+    async fn subscribe(&self) -> Result<Intake, Error> {
         let prefetch = self.prefetch.unwrap_or(1);
-        self.connector
-            .connect(|connection| Subscription::open(connection, &self.queue, prefetch))
-            .await
+        let open = |connection| Subscription::open(connection, &self.queue, prefetch);
+        Ok(Intake::new(self.connector.connect(open).await?, self.in_hand.clone()))
     }
-
-    /// Returns whether the target took the copy.
-    async fn copy(
-        &self,
-        message: &mut QueueMessage<Receipt>,
-        target: Target,
-        properties: BasicProperties,
-    ) -> Result<bool, Error> {
-        if !message.receipt().link.is_open() {
-            return Err(Link::lost());
-        }
-        let (publisher, body) = (Arc::clone(&self.publisher), message.body().to_vec());
-        let copying = &mut message.receipt_mut().copying;
-        let publish = async move { publisher.publish(&target, &body, properties).await };
-        let copied = copying.get_or_insert_with(|| tokio::spawn(publish)).await;
-        *copying = None;
-        copied.map_err(Error::transient)?
-    }
-
-    /// Has the message come back after `wait`, as a copy that records `deliveries` earlier
-    /// deliveries.
-    async fn put_back(
-        &self,
-        message: &mut QueueMessage<Receipt>,
-        deliveries: u32,
-        wait: Duration,
-    ) -> Result<(), Error> {
-        let millis = waits::millis(wait);
-        let properties = message.receipt().envelope.for_wait(deliveries, millis);
-        let copied = self.copy(message, self.wait_target(millis), properties).await;
-        let Receipt { link, tag, .. } = message.receipt();
-        match copied {
-            Ok(true) => link.acknowledge(*tag).await,
-            Ok(false) => Err(Error::transient("the broker did not take the copy for a wait queue")),
-            Err(error) => {
-                // This stops the trigger. The message would otherwise stay unacknowledged, and a
-                // few such messages would stall the queue.
-                if error.is_permanent() && link.is_open() {
-                    self.refusal.send_replace(Some(error.clone()));
-                }
-                Err(error)
-            }
-        }
-    }
-}
-
-fn read(delivery: Delivery, link: &Arc<Link>) -> QueueMessage<Receipt> {
-    let tag = delivery.delivery_tag;
-    let (envelope, body) = Envelope::split(delivery, link.frame_max());
-    let (id, count, age) = (envelope.id.clone(), envelope.deliveries, envelope.age());
-    let is_crowded = envelope.is_crowded;
-    let receipt = Receipt { link: Arc::clone(link), tag, envelope, copying: None };
-    let message = QueueMessage::new(id, body, count, receipt).with_age(age);
-    if is_crowded {
-        let cause = "the message's headers leave no room for a retry count; keep them 6 KiB under the broker's `frame_max`";
-        return message.with_decoding_error(cause);
-    }
-    message
 }
 
 impl QueueSource for RabbitQueue {
@@ -232,40 +150,39 @@ impl QueueSource for RabbitQueue {
         self.check()?;
         let concurrency = concurrency.unwrap_or(16);
         self.prefetch.get_or_insert(u16::try_from(concurrency.max(1)).unwrap_or(u16::MAX));
+        let publisher = Publisher::new(self.connector.clone());
+        let queues = Arc::new(Queues::new(&self.queue, &self.poison_queue, publisher));
         // The order matters. The queue is checked first, so that a mistyped name creates no queues.
-        // The subscription comes last, so that a failure here uses up no message's delivery.
-        self.publisher.find(&self.queue).await?;
-        self.publisher.ensure(&self.poison_target()).await?;
-        self.publisher.ensure(&self.wait_target(0)).await?;
-        self.subscription = Mutex::new(Some(self.subscribe().await?));
+        // The subscription comes last, so that a failure here interrupts no message.
+        queues.publisher.find(&self.queue).await?;
+        queues.publisher.ensure(&queues.poison).await?;
+        queues.publisher.ensure(&queues.wait(0).await).await?;
+        // As with the other wait queues, a refusal matters only once a message must go there.
+        let _ = queues.look_for_suspects().await;
+        self.in_hand.close();
+        self.intake = Mutex::new(Some(self.subscribe().await?));
+        self.upkeep.spawn(upkeep::run(Arc::clone(&queues), self.closing.token().clone()));
+        self.queues = Some(queues);
         let policy =
             RetryPolicy::exponential_backoff(4, Duration::from_secs(4), Duration::from_mins(15));
-        Ok(QueueRules::new(policy).with_concurrency(concurrency))
+        Ok(QueueRules::new(policy).with_concurrency(concurrency).with_own_isolation())
     }
 
     async fn receive(&self, limit: usize) -> Result<Vec<QueueMessage<Receipt>>, BoxError> {
-        let mut current = self.subscription.lock().await;
-        let subscription = match &mut *current {
-            Some(subscription) => subscription,
+        let (queues, mut current) = (self.queues()?, self.intake.lock().await);
+        let intake = match &mut *current {
+            Some(intake) => intake,
             None => current.insert(self.subscribe().await?),
         };
-        let mut refusals = self.refusal.subscribe();
+        let mut refusals = queues.refusal.subscribe();
         let next = tokio::select! {
             biased;
             Ok(refusal) = refusals.wait_for(Option::is_some) => {
                 return refusal.clone().map_or(Ok(Vec::new()), |error| Err(error.into()));
             }
-            next = subscription.next(limit) => next,
+            next = intake.next(queues, limit) => next,
         };
-        match next {
-            Ok(deliveries) => {
-                Ok(deliveries.into_iter().map(|one| read(one, &subscription.link)).collect())
-            }
-            Err(error) => {
-                *current = None;
-                Err(error.into())
-            }
-        }
+        Ok(next.inspect_err(|_| *current = None)?)
     }
 
     /// The broker hides a message for as long as its connection lasts.
@@ -274,7 +191,7 @@ impl QueueSource for RabbitQueue {
     }
 
     async fn complete(&self, message: &mut QueueMessage<Receipt>) -> Result<(), BoxError> {
-        Ok(message.receipt().link.acknowledge(message.receipt().tag).await?)
+        Ok(message.receipt_mut().acknowledge().await?)
     }
 
     async fn retry(
@@ -282,8 +199,7 @@ impl QueueSource for RabbitQueue {
         message: &mut QueueMessage<Receipt>,
         wait: Duration,
     ) -> Result<(), BoxError> {
-        let deliveries = message.delivery_count();
-        Ok(self.put_back(message, deliveries, wait).await?)
+        Ok(self.queues()?.retry(message, wait).await?)
     }
 
     async fn poison(
@@ -291,35 +207,25 @@ impl QueueSource for RabbitQueue {
         message: &mut QueueMessage<Receipt>,
         record: &InvocationRecord,
     ) -> Result<(), BoxError> {
-        let properties = message.receipt().envelope.for_poison(record);
-        if self.copy(message, self.poison_target(), properties).await? {
-            return Ok(());
-        }
-        // The error is permanent, so that the trigger sends the message to a wait queue. If it were
-        // held here it would block others, and each restart would count against the queue's
-        // delivery limit.
-        let cause =
-            format!("{:?} did not take the copy; that queue may be full", self.poison_queue);
-        Err(Error::permanent(cause).into())
+        Ok(self.queues()?.poison(message, record).await?)
     }
 
-    /// A quorum queue would count a delivery for what is left unacknowledged, so that goes back as
-    /// a copy with its count unchanged.
     async fn stop_receiving(&self) {
-        let Some(subscription) = &mut *self.subscription.lock().await else { return };
-        let unseen = subscription.cancel().await.into_iter().map(|delivery| async {
-            let mut message = read(delivery, &subscription.link);
-            let deliveries = message.delivery_count() - 1;
-            self.put_back(&mut message, deliveries, Duration::ZERO).await
-        });
-        join_all(unseen).await;
+        if let (Some(intake), Some(queues)) = (&mut *self.intake.lock().await, &self.queues) {
+            intake.hand_back(queues).await;
+        }
     }
 
     async fn close(&self) {
-        if let Some(subscription) = self.subscription.lock().await.take() {
-            subscription.link.close().await;
+        self.closing.token().cancel();
+        if let Some(intake) = self.intake.lock().await.take() {
+            intake.subscription.link.close().await;
         }
-        self.publisher.close().await;
+        self.upkeep.close();
+        self.upkeep.wait().await;
+        if let Some(queues) = &self.queues {
+            queues.publisher.close().await;
+        }
     }
 }
 

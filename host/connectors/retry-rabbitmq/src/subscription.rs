@@ -3,7 +3,9 @@
 use crate::Error;
 use futures_util::{FutureExt, StreamExt};
 use lapin::message::Delivery;
-use lapin::options::{BasicAckOptions, BasicCancelOptions, BasicConsumeOptions, BasicQosOptions};
+use lapin::options::{
+    BasicAckOptions, BasicCancelOptions, BasicConsumeOptions, BasicGetOptions, BasicQosOptions,
+};
 use lapin::types::FieldTable;
 use lapin::{Channel, Connection, Consumer};
 use std::sync::Arc;
@@ -18,7 +20,8 @@ const LONGEST_SETTLING: Duration = Duration::from_secs(3);
 
 pub(crate) struct Subscription {
     pub link: Arc<Link>,
-    consumer: Consumer,
+    /// `None` after `cancel`.
+    consumer: Option<Consumer>,
     prefetch: u16,
     /// An error that came behind some deliveries, and is still to be returned.
     failure: Option<lapin::Error>,
@@ -44,19 +47,38 @@ impl Subscription {
         let failed = |error| Error::of_call(&format!("consume {queue:?}"), &error);
         let channel = connection.create_channel().await.map_err(failed)?;
         channel.basic_qos(prefetch, BasicQosOptions::default()).await.map_err(failed)?;
-        let (options, arguments) = (BasicConsumeOptions::default(), FieldTable::default());
-        let consumer = channel.basic_consume(queue.into(), "".into(), options, arguments).await;
         let link = Link { connection, channel, held: 0.into(), acknowledging: RwLock::default() };
-        Ok(Self {
-            consumer: consumer.map_err(failed)?,
-            link: Arc::new(link),
-            prefetch,
-            failure: None,
-        })
+        let mut opened = Self { link: Arc::new(link), consumer: None, prefetch, failure: None };
+        opened.consume(queue).await?;
+        Ok(opened)
+    }
+
+    pub(crate) async fn consume(&mut self, queue: &str) -> Result<(), Error> {
+        let (options, arguments) = (BasicConsumeOptions::default(), FieldTable::default());
+        let consumer = self.link.channel.basic_consume(queue.into(), "".into(), options, arguments);
+        let failed = |error| Error::of_call(&format!("consume {queue:?}"), &error);
+        self.consumer = Some(consumer.await.map_err(failed)?);
+        Ok(())
+    }
+
+    pub(crate) fn is_consuming(&self) -> bool {
+        self.consumer.is_some()
+    }
+
+    /// Takes one message from a queue of the source's own, which is declared again if it is missing.
+    pub(crate) async fn get(&self, queue: &str) -> Result<Option<Delivery>, Error> {
+        let taken = self.link.channel.basic_get(queue.into(), BasicGetOptions::default()).await;
+        let taken =
+            taken.map_err(|error| match Error::of_call(&format!("read {queue:?}"), &error) {
+                error if error.is_missing_queue() => Error::transient(error),
+                error => error,
+            })?;
+        self.link.held.fetch_add(taken.is_some().into(), Relaxed);
+        Ok(taken.map(|message| message.delivery))
     }
 
     async fn read(&mut self) -> Option<lapin::Result<Delivery>> {
-        let next = self.consumer.next().await?;
+        let next = self.consumer.as_mut()?.next().await?;
         Some(next.inspect(|_| _ = self.link.held.fetch_add(1, Relaxed)))
     }
 
@@ -90,6 +112,7 @@ impl Subscription {
     /// A quorum queue takes back, and counts, what it has assigned but not yet sent. So this first
     /// holds acknowledgements back, until the prefetch is used up or the queue has no more to send.
     pub(crate) async fn cancel(&mut self) -> Vec<Delivery> {
+        let Some(tag) = self.consumer.as_ref().map(Consumer::tag) else { return Vec::new() };
         let (link, mut unseen) = (Arc::clone(&self.link), Vec::new());
         let _held_back = link.acknowledging.write().await;
         let settling = async {
@@ -100,16 +123,12 @@ impl Subscription {
             }
         };
         let _ = timeout(LONGEST_SETTLING, settling).await;
-        if link
-            .channel
-            .basic_cancel(self.consumer.tag(), BasicCancelOptions::default())
-            .await
-            .is_ok()
-        {
+        if link.channel.basic_cancel(tag, BasicCancelOptions::default()).await.is_ok() {
             while let Some(Ok(delivery)) = self.read().await {
                 unseen.push(delivery);
             }
         }
+        self.consumer = None;
         unseen
     }
 }

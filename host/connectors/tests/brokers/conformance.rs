@@ -48,7 +48,7 @@ suite! {
     memory: crate::memory::Memory, Death::OfRuntime;
     azurite: brokerkit::azurite::Azurite, Death::Counted;
     moto: brokerkit::moto::Moto, Death::Counted;
-    quorum: brokerkit::rabbit::Quorum, Death::Counted;
+    quorum: brokerkit::rabbit::Quorum, Death::Uncounted;
     classic: brokerkit::rabbit::Classic, Death::Uncounted;
 }
 
@@ -183,6 +183,7 @@ async fn shutdown_hands_running_messages_back(broker: impl Broker) {
 enum Death {
     /// Of a process, whose deliveries the broker counts.
     Counted,
+    /// Of a process, whose deliveries the source knows to have been interrupted.
     Uncounted,
     /// The memory queue cannot be shared with another process.
     OfRuntime,

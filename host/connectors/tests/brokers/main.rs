@@ -2,9 +2,11 @@
 
 mod azure;
 mod conformance;
+mod crashes;
 mod destinations;
 mod examples;
 mod memory;
 mod rabbitmq;
+mod rabbitmq_policies;
 mod sqs;
 mod starting;

@@ -289,6 +289,7 @@ async fn a_wrong_credential_or_a_missing_queue_is_an_error_at_start_that_shows_n
 #[tokio::test]
 #[ignore = "it restarts the server, so it runs alone"]
 async fn counts_and_waits_outlive_a_restart_of_the_broker() {
+    let _alone = rabbit::WHOLE_SERVER.lock().await;
     let (name, seen, records) = (fresh_name(), Log::new(), Log::<Value>::new());
     let queue = Classic::named(&name).await;
     let handler = logging!(seen, |order: u32, context: InvocationContext| {

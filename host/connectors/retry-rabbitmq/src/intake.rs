@@ -1,0 +1,91 @@
+//! Decides which messages the trigger gets next, so that a crash is charged only to its cause.
+//!
+//! A message that the broker redelivers was held by a worker that was lost. It does not run, but is
+//! replaced by a copy that counts the interruption. So the count does not depend on the kind of
+//! queue, and the broker's own never grows. After two interruptions the copy goes to a queue whose
+//! messages run one at a time, while the subscription rests and nothing else is held.
+
+use crate::Error;
+use crate::queues::Queues;
+use crate::receipt::{self, Message};
+use crate::subscription::Subscription;
+use futures_util::future::join_all;
+use lapin::message::Delivery;
+use std::collections::VecDeque;
+use tokio_util::task::TaskTracker;
+
+pub(crate) struct Intake {
+    pub subscription: Subscription,
+    /// Read from the broker, and not yet given to the trigger.
+    waiting: VecDeque<Message>,
+    /// Counts the messages that are held, those of earlier connections too. It is closed.
+    in_hand: TaskTracker,
+}
+
+impl Intake {
+    pub(crate) fn new(subscription: Subscription, in_hand: TaskTracker) -> Self {
+        Self { subscription, waiting: VecDeque::new(), in_hand }
+    }
+
+    /// After an error the subscription is over.
+    pub(crate) async fn next(
+        &mut self,
+        queues: &Queues,
+        limit: usize,
+    ) -> Result<Vec<Message>, Error> {
+        while self.waiting.is_empty() || !self.subscription.link.is_open() {
+            // What a closed channel delivered will come again, so it must not run now.
+            self.waiting.clear();
+            let deliveries = self.fetch(queues, limit).await?;
+            self.admit(deliveries);
+            self.replace_unready(queues).await?;
+        }
+        Ok(self.waiting.drain(..limit.min(self.waiting.len())).collect())
+    }
+
+    async fn fetch(&mut self, queues: &Queues, limit: usize) -> Result<Vec<Delivery>, Error> {
+        if self.subscription.is_consuming() {
+            let mut has_suspects = queues.has_suspects.subscribe();
+            tokio::select! {
+                biased;
+                _ = has_suspects.wait_for(|has_any| *has_any) => {}
+                next = self.subscription.next(limit) => return next,
+            }
+            return Ok(self.subscription.cancel().await);
+        }
+        self.in_hand.wait().await;
+        queues.has_suspects.send_replace(false);
+        let suspect = self.subscription.get(&queues.alone.queue).await?;
+        if suspect.is_none() {
+            self.subscription.consume(&queues.name).await?;
+        }
+        Ok(suspect.into_iter().collect())
+    }
+
+    fn admit(&mut self, deliveries: Vec<Delivery>) {
+        let read = |delivery| receipt::read(delivery, &self.subscription.link, &self.in_hand);
+        self.waiting.extend(deliveries.into_iter().map(read));
+    }
+
+    /// A message whose copy the broker does not take runs as it is. A broker that is short of memory
+    /// takes none until its queues have been worked off.
+    async fn replace_unready(&mut self, queues: &Queues) -> Result<(), Error> {
+        let unready = self.waiting.iter_mut().filter(|one| one.receipt().envelope.is_unready());
+        let unready: Vec<_> = unready.collect();
+        if !unready.is_empty() && queues.publisher.is_heard().await {
+            join_all(unready.into_iter().map(|message| queues.hand_back(message))).await;
+            self.waiting.retain(|message| !message.receipt().is_acknowledged);
+            return queues.refusal.borrow().clone().map_or(Ok(()), Err);
+        }
+        Ok(())
+    }
+
+    /// Ends the subscription. What the trigger has not seen goes back as copies, because the broker
+    /// would mark it as redelivered.
+    pub(crate) async fn hand_back(&mut self, queues: &Queues) {
+        let deliveries = self.subscription.cancel().await;
+        self.admit(deliveries);
+        let unseen = self.waiting.iter_mut().filter(|message| !message.receipt().is_acknowledged);
+        join_all(unseen.map(|message| queues.hand_back(message))).await;
+    }
+}

@@ -1,0 +1,82 @@
+//! What the source holds of one delivery.
+
+use crate::Error;
+use crate::headers::Envelope;
+use crate::publisher::{Publisher, Target};
+use crate::subscription::Link;
+use lapin::BasicProperties;
+use lapin::message::Delivery;
+use retry_host::QueueMessage;
+use std::fmt;
+use std::sync::Arc;
+use tokio::task::JoinHandle;
+use tokio_util::task::TaskTracker;
+use tokio_util::task::task_tracker::TaskTrackerToken;
+
+pub(crate) type Message = QueueMessage<Receipt>;
+
+/// One delivery's channel and tag, and what its copy needs.
+pub struct Receipt {
+    pub(crate) link: Arc<Link>,
+    pub(crate) envelope: Envelope,
+    pub(crate) is_acknowledged: bool,
+    tag: u64,
+    /// A publish that outlasted the trigger's time limit. The next call waits for it, because a
+    /// second publish would make two copies.
+    copying: Option<JoinHandle<Result<bool, Error>>>,
+    _in_hand: TaskTrackerToken,
+}
+
+impl Receipt {
+    pub(crate) async fn acknowledge(&mut self) -> Result<(), Error> {
+        self.link.acknowledge(self.tag).await?;
+        self.is_acknowledged = true;
+        Ok(())
+    }
+}
+
+impl fmt::Debug for Receipt {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Receipt").finish_non_exhaustive()
+    }
+}
+
+/// The message counts in `in_hand` until it is dropped.
+pub(crate) fn read(delivery: Delivery, link: &Arc<Link>, in_hand: &TaskTracker) -> Message {
+    let tag = delivery.delivery_tag;
+    let (envelope, body) = Envelope::split(delivery, link.frame_max());
+    let (id, count, age) = (envelope.id.clone(), envelope.deliveries, envelope.age());
+    let is_crowded = envelope.is_crowded;
+    let receipt = Receipt {
+        link: Arc::clone(link),
+        envelope,
+        is_acknowledged: false,
+        tag,
+        copying: None,
+        _in_hand: in_hand.token(),
+    };
+    let message = QueueMessage::new(id, body, count, receipt).with_age(age);
+    if is_crowded {
+        let cause = "the message's headers leave no room for a retry count; keep them 6 KiB under the broker's `frame_max`";
+        return message.with_decoding_error(cause);
+    }
+    message
+}
+
+/// Returns whether the target took the copy.
+pub(crate) async fn copy(
+    message: &mut Message,
+    publisher: &Arc<Publisher>,
+    target: Target,
+    properties: BasicProperties,
+) -> Result<bool, Error> {
+    if !message.receipt().link.is_open() {
+        return Err(Link::lost());
+    }
+    let (publisher, body) = (Arc::clone(publisher), message.body().to_vec());
+    let copying = &mut message.receipt_mut().copying;
+    let publish = async move { publisher.publish(&target, &body, properties).await };
+    let copied = copying.get_or_insert_with(|| tokio::spawn(publish)).await;
+    *copying = None;
+    copied.map_err(Error::transient)?
+}
