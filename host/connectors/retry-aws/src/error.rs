@@ -15,6 +15,9 @@ const PASSING: [&str; 6] = [
     "RequestTimeout",
 ];
 
+/// How the message of a refused signature begins if only its time is wrong.
+const SKEW: [&str; 2] = ["Signature expired", "Signature not yet current"];
+
 /// A call to SQS or SNS failed. The message names the cause and the fix, and holds no secret.
 ///
 /// Its [class](Classify) is permanent if the service refused the call, and transient if the service
@@ -46,7 +49,12 @@ impl Error {
         let status = answer.raw().status().as_u16();
         let code = error.code().unwrap_or("an error without a code");
         let has = |words: &[&str]| words.iter().any(|word| code.contains(word));
-        let detail = if has(&["NonExistentQueue", "QueueDoesNotExist"]) || code == "NotFound" {
+        // The SDK reads the service's time from this answer, and signs the next request by that.
+        let is_skew =
+            error.message().is_some_and(|text| SKEW.iter().any(|skew| text.starts_with(skew)));
+        let detail = if is_skew {
+            "this machine's clock differs from AWS's; set it"
+        } else if has(&["NonExistentQueue", "QueueDoesNotExist"]) || code == "NotFound" {
             "it does not exist; create it, or check its name and the client's region"
         } else if code.to_uppercase().contains("KMS") {
             error.message().unwrap_or_default()
@@ -59,7 +67,8 @@ impl Error {
             error.message().unwrap_or_default()
         };
         let message = failed(&format!("{code} (status {status}): {detail}"));
-        let passes = has(&["Throttl"]) || PASSING.contains(&code) || matches!(status, 408 | 429);
+        let passes =
+            is_skew || has(&["Throttl"]) || PASSING.contains(&code) || matches!(status, 408 | 429);
         if (400..500).contains(&status) && !passes {
             Self::permanent(message)
         } else {

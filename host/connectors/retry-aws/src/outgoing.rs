@@ -1,7 +1,7 @@
 //! Makes a record into a message that SQS and SNS accept, whatever its size and its characters.
 
 use indexmap::IndexMap;
-use retry_host::InvocationRecord;
+use retry_host::{BoxError, InvocationRecord, RecordTooLarge};
 use serde_json::value::{RawValue, to_raw_value};
 use std::time::UNIX_EPOCH;
 
@@ -47,12 +47,13 @@ impl Attributes {
 }
 
 impl Outgoing {
-    /// A payload that does not fit in `largest` bytes is replaced by `{"omittedBytes":N}`.
+    /// A payload that does not fit in `largest` bytes is replaced by `{"omittedBytes":N}`, unless
+    /// it holds the only copy of its events.
     pub(crate) fn of(
         record: &InvocationRecord,
         form: Form,
         largest: usize,
-    ) -> serde_json::Result<Self> {
+    ) -> Result<Self, BoxError> {
         let made = record.timestamp().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
         let made = made.unwrap_or_default().as_millis();
         let mut message = Self {
@@ -63,7 +64,7 @@ impl Outgoing {
         };
         let omitted = match form {
             Form::Record => message.fill_with_record(record, largest)?,
-            Form::DeadLetter => message.fill_with_event(record, largest),
+            Form::DeadLetter => message.fill_with_event(record, largest)?,
         };
         if omitted > 0 {
             tracing::warn!(
@@ -78,16 +79,22 @@ impl Outgoing {
     }
 
     /// Returns how many bytes were left out.
-    fn fill_with_event(&mut self, record: &InvocationRecord, largest: usize) -> usize {
+    fn fill_with_event(
+        &mut self,
+        record: &InvocationRecord,
+        largest: usize,
+    ) -> Result<usize, RecordTooLarge> {
         // A queue may allow as little as 1 KiB, and the error must leave room for the rest.
         self.attributes = Attributes::of_dead_letter(record, largest / 2);
         let event = record.request_payload();
         self.body = escaped(event);
         if self.body.len() + self.attributes.bytes() <= largest {
-            return 0;
+            return Ok(0);
+        } else if record.is_only_copy() {
+            return Err(RecordTooLarge::new(largest));
         }
         self.body = omission(event.len()).to_string();
-        event.len()
+        Ok(event.len())
     }
 
     /// Leaves out the larger payload first. Returns how many bytes were left out.
@@ -95,7 +102,7 @@ impl Outgoing {
         &mut self,
         record: &InvocationRecord,
         largest: usize,
-    ) -> serde_json::Result<usize> {
+    ) -> Result<usize, BoxError> {
         let json = serde_json::to_string(record)?;
         self.body = escaped(&json);
         if self.body.len() <= largest {
@@ -110,6 +117,9 @@ impl Outgoing {
         let mut omitted = 0;
         for (bytes, key) in payloads.into_iter().rev() {
             if self.body.len() > largest && bytes > 0 {
+                if key == "requestPayload" && record.is_only_copy() {
+                    return Err(RecordTooLarge::new(largest).into());
+                }
                 fields.insert(key, to_raw_value(&omission(bytes))?);
                 self.body = escaped(&serde_json::to_string(&fields)?);
                 omitted += bytes;

@@ -61,6 +61,23 @@ impl Queue {
         size.and_then(|size| size.parse().ok()).unwrap_or(1 << 20)
     }
 
+    /// The ARN of the dead-letter queue, and `maxReceiveCount`.
+    pub(crate) fn redrive_policy(&self) -> Result<Option<(String, u32)>, Error> {
+        let Some(text) = self.setting(&QueueAttributeName::RedrivePolicy) else { return Ok(None) };
+        let read = || {
+            let policy: serde_json::Value = serde_json::from_str(text).ok()?;
+            // The count comes back as it was set: as a number or as a string.
+            let count = policy.get("maxReceiveCount").map_or("10".to_owned(), ToString::to_string);
+            let count = count.trim_matches('"').parse().ok().filter(|count| *count > 0)?;
+            Some((policy["deadLetterTargetArn"].as_str()?.to_owned(), count))
+        };
+        read().map(Some).ok_or_else(|| {
+            Error::permanent(format_args!(
+                "the redrive policy {text:?} cannot be read; set it anew"
+            ))
+        })
+    }
+
     /// Sends `message`, with further attributes beside its own.
     pub(crate) async fn send(
         &self,

@@ -1,9 +1,9 @@
 //! SQS and SNS as an invoker's destinations.
 
 use aws_sdk_sqs::types::Message;
-use brokerkit::{fresh_name, moto};
+use brokerkit::{eventually, fresh_name, moto};
 use retry_aws::{SnsDestination, SqsDestination};
-use retry_host::{Destination, InvocationContext, Invoker};
+use retry_host::{Batch, Destination, InvocationContext, Invoker, MemoryStream, StreamTrigger};
 use retry_runtime::ClassifyExt;
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
@@ -145,6 +145,56 @@ async fn a_record_that_is_too_large_loses_its_payloads_and_blocks_nothing() {
         (body(letter), &attributes(letter)["ErrorMessage"][1]),
         (omitted, &json!("e".repeat(512)))
     );
+}
+
+/// Fails one batch of these events.
+async fn fail_batch(
+    destination: impl Destination,
+    events: &[String],
+) -> (MemoryStream<String>, StreamTrigger) {
+    let stream = MemoryStream::new(1);
+    for event in events {
+        stream.push(0, event.clone());
+    }
+    let handler = async |_: Batch<String>| Err::<(), _>("declined");
+    let builder = StreamTrigger::builder("index", stream.clone(), handler).on_failure(destination);
+    (stream, builder.start().await.unwrap())
+}
+
+#[tokio::test]
+async fn a_failed_batch_that_is_too_large_is_split_even_for_a_fifo_topic() {
+    let events: Vec<_> = ('a'..='h').map(|letter| letter.to_string().repeat(100_000)).collect();
+    for is_dead_letter in [false, true] {
+        let (topic, url) = topic(".fifo").await;
+        let mut destination = SnsDestination::open(moto::sns(), &topic).await.unwrap();
+        if is_dead_letter {
+            destination = destination.with_dead_letter_form();
+        }
+        let (stream, _trigger) = fail_batch(destination, &events).await;
+        stream.drained().await;
+        let pointer = if is_dead_letter { "/events" } else { "/requestPayload/events" };
+        let parts = moto::take(&moto::sqs(), &url).await.into_iter().map(|message| {
+            serde_json::from_value::<Vec<String>>(body(&message).pointer(pointer).unwrap().clone())
+        });
+        assert!(parts.flat_map(Result::unwrap).eq(events.clone()));
+    }
+}
+
+#[tokio::test]
+async fn an_event_that_cannot_fit_waits_until_the_limit_is_raised() {
+    let (events, sqs) = (Events::collect(false), moto::sqs());
+    let url = moto::create(&sqs, &fresh_name(), &[("MaximumMessageSize", "1024")]).await;
+    let destination = SqsDestination::open(sqs.clone(), &url).await.unwrap();
+    let (stream, _trigger) = fail_batch(destination, &["x".repeat(2000)]).await;
+    eventually(async || (events.text().matches("limit of 1024 bytes").count() > 1).then_some(()))
+        .await;
+    assert_eq!(stream.checkpoint(0), 0);
+
+    let request = sqs.set_queue_attributes().queue_url(&url);
+    request.attributes("MaximumMessageSize".into(), "4096").send().await.unwrap();
+    stream.drained().await;
+    let [record] = &moto::take(&sqs, &url).await[..] else { panic!("one message") };
+    assert_eq!(body(record)["requestPayload"]["events"], json!(["x".repeat(2000)]));
 }
 
 #[tokio::test]

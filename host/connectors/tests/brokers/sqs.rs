@@ -1,12 +1,12 @@
 //! What is particular to SQS as a source.
 
-use crate::starting::{declining, refusal};
+use crate::starting::{declining, refusal, taking};
 use aws_sdk_sqs::types::MessageAttributeValue;
 use axum::http::{HeaderMap, StatusCode};
 use brokerkit::moto::{self, Moto, SESSION_TOKEN};
 use brokerkit::{Broker, fresh_name};
 use retry_aws::SqsQueue;
-use retry_host::{InvocationContext, QueueSource, QueueTrigger};
+use retry_host::{InvocationContext, QueueMessage, QueueSource, QueueTrigger};
 use retry_runtime::ErrorClass::{Permanent, Transient};
 use retry_runtime::RetryPolicy;
 use serde_json::{Value, json};
@@ -163,6 +163,84 @@ async fn a_long_wait_is_cut_to_twelve_hours_or_poisons_a_message_that_would_expi
         assert_eq!(queue.take_poisoned().await, poisoned);
         assert_eq!(events.text().contains("the wait was cut"), poisoned.is_empty());
         assert!(!events.text().contains("the backend failed"));
+    }
+}
+
+#[tokio::test]
+async fn on_a_dead_letter_queue_only_its_own_receives_count() {
+    let (queue, last, counts) =
+        (Moto::with_redrive(&fresh_name(), 9).await, fresh_name(), Log::new());
+    moto::create(&queue.client, &last, &[]).await;
+    queue.send(&["7".to_owned()]).await;
+    for _ in 0..10 {
+        let request = queue.client.receive_message().queue_url(&queue.url);
+        request.visibility_timeout(0).send().await.unwrap();
+    }
+    let handler = logging!(counts, |_: u32, context: InvocationContext| {
+        counts.push(context.retry_count());
+        Err::<(), _>("declined")?;
+    });
+    let (source, records) = (
+        SqsQueue::new(moto::sqs(), &queue.poison_url).with_poison_queue(last),
+        Log::<Value>::new(),
+    );
+    let builder = QueueTrigger::builder("ship", source, handler).on_failure(records.clone());
+    let _trigger =
+        builder.policy(RetryPolicy::fixed_delay(2, Duration::ZERO)).start().await.unwrap();
+    records.reaches(1).await;
+    assert_eq!(counts.all(), [0, 1, 2]);
+}
+
+#[tokio::test]
+async fn without_the_permission_to_list_its_sources_a_dead_letter_queue_learns_their_counts() {
+    let client = scripted(|operation, request| {
+        let message = |(source, count): (Option<&str>, u32)| {
+            let mut attributes = json!({"ApproximateReceiveCount": count.to_string()});
+            if let Some(source) = source {
+                attributes["DeadLetterQueueSourceArn"] = json!(source);
+            }
+            json!({"MessageId": "id", "ReceiptHandle": "handle", "Attributes": attributes})
+        };
+        let messages = [(Some("a"), 11), (Some("b"), 4), (Some("a"), 13), (None, 2)].map(message);
+        match operation {
+            "GetQueueUrl" => (200, json!({"QueueUrl": request["QueueName"]})),
+            "GetQueueAttributes" => (200, json!({"Attributes": {"QueueArn": request["QueueUrl"]}})),
+            "ReceiveMessage" => (200, json!({"Messages": messages})),
+            _ => (403, json!({"__type": "AccessDenied"})),
+        }
+    });
+    let mut source = SqsQueue::new(client.await, "orders").with_poison_queue("poison");
+    let _rules = source.open(None).await.unwrap();
+    let messages = source.receive(10).await.unwrap();
+    assert_eq!(messages.iter().map(QueueMessage::delivery_count).collect::<Vec<_>>(), [1, 1, 3, 2]);
+}
+
+/// The server's clock is in another century.
+#[tokio::test]
+async fn after_a_clock_jump_the_trigger_goes_on() {
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let client = moto::sqs_at(&listener.local_addr().unwrap().to_string());
+    let serve = async |headers: HeaderMap, body: String| {
+        let request: Value = body.parse().unwrap();
+        let message = json!({"MessageId": "id", "ReceiptHandle": "handle", "Body": "7", "Attributes": {"ApproximateReceiveCount": "1"}});
+        let (status, answer) = if headers["x-amz-date"].as_bytes().starts_with(b"2100") {
+            let attributes = json!({"QueueArn": request["QueueUrl"]});
+            (
+                StatusCode::OK,
+                json!({"QueueUrl": request["QueueName"], "Attributes": attributes, "Messages": [message]}),
+            )
+        } else {
+            let text = "Signature expired: 20260105T170000Z is now earlier than 21000601T115500Z";
+            (StatusCode::FORBIDDEN, json!({"__type": "SignatureDoesNotMatch", "message": text}))
+        };
+        (status, [("date", "Tue, 01 Jun 2100 12:00:00 GMT")], answer.to_string())
+    };
+    tokio::spawn(axum::serve(listener, axum::Router::new().fallback(serve)).into_future());
+    let (trigger, bodies) =
+        taking(SqsQueue::new(client, "orders").with_poison_queue("poison")).await;
+    tokio::select! {
+        stopped = trigger.stopped() => panic!("{stopped:?}"),
+        taken = bodies.reaches(1) => assert_eq!(taken[0], b"7"),
     }
 }
 

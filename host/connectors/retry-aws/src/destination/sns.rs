@@ -63,9 +63,9 @@ async fn settings(client: &Client, topic: &str) -> Result<(usize, bool), Error> 
     Ok((largest.unwrap_or(256 << 10), settings.get("FifoTopic").is_some_and(|is| is == "true")))
 }
 
-impl Destination for SnsDestination {
-    async fn send(&self, record: InvocationRecord) -> Result<(), BoxError> {
-        let message = Outgoing::of(&record, self.form, self.largest.load(Relaxed))?;
+impl SnsDestination {
+    async fn publish(&self, record: &InvocationRecord) -> Result<(), BoxError> {
+        let message = Outgoing::of(record, self.form, self.largest.load(Relaxed))?;
         let mut request = self.client.publish().topic_arn(&self.topic).message(message.body);
         for (name, data_type, value) in message.attributes.0 {
             let value = MessageAttributeValue::builder().data_type(data_type).string_value(value);
@@ -75,15 +75,21 @@ impl Destination for SnsDestination {
             request =
                 request.message_group_id(message.group).message_deduplication_id(message.identity);
         }
-        let Err(error) = Box::pin(request.send()).await else { return Ok(()) };
-        let error = Error::of_call("sns:Publish", &self.topic, &error);
-        // The limit may have been lowered. Then the host's next try will fit.
-        if error.is_permanent()
+        let sent = Box::pin(request.send()).await.map(drop);
+        Ok(sent.map_err(|error| Error::of_call("sns:Publish", &self.topic, &error))?)
+    }
+}
+
+impl Destination for SnsDestination {
+    async fn send(&self, record: InvocationRecord) -> Result<(), BoxError> {
+        let sent = self.publish(&record).await;
+        // The limit may have been changed. The host's next try goes by the new one.
+        if sent.as_ref().is_err_and(|error| error.downcast_ref().is_none_or(Error::is_permanent))
             && let Ok((largest, _)) = settings(&self.client, &self.topic).await
         {
             self.largest.store(largest, Relaxed);
         }
-        Err(error.into())
+        sent
     }
 }
 

@@ -13,7 +13,8 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 /// Sends each record to an SQS queue, as a Lambda destination does.
 ///
 /// If a record is over the queue's maximum message size, its larger payload is replaced by
-/// `{"omittedBytes":N}`, and then the other if need be. A warning event tells of that.
+/// `{"omittedBytes":N}`, and then the other if need be. A warning event tells of that. A stream's
+/// failed batch is never left out: the trigger splits it.
 ///
 /// ```no_run
 /// # async fn run(client: aws_sdk_sqs::Client) -> Result<(), retry_aws::Error> {
@@ -52,15 +53,19 @@ impl SqsDestination {
 
 impl Destination for SqsDestination {
     async fn send(&self, record: InvocationRecord) -> Result<(), BoxError> {
-        let message = Outgoing::of(&record, self.form, self.largest.load(Relaxed))?;
-        let sent = self.queue.send(&self.client, message, HashMap::new()).await;
-        // The limit may have been lowered. Then the host's next try will fit.
-        if sent.as_ref().is_err_and(Error::is_permanent)
+        let sent = match Outgoing::of(&record, self.form, self.largest.load(Relaxed)) {
+            Ok(message) => {
+                self.queue.send(&self.client, message, HashMap::new()).await.map_err(BoxError::from)
+            }
+            Err(too_large) => Err(too_large),
+        };
+        // The limit may have been changed. The host's next try goes by the new one.
+        if sent.as_ref().is_err_and(|error| error.downcast_ref().is_none_or(Error::is_permanent))
             && let Ok(queue) = Queue::find(&self.client, &self.queue.url).await
         {
             self.largest.store(queue.largest_message(), Relaxed);
         }
-        Ok(sent?)
+        sent
     }
 }
 

@@ -1,6 +1,7 @@
 //! SQS as a source.
 
 mod deletes;
+mod inherited;
 mod opened;
 
 use crate::Error;

@@ -1,6 +1,7 @@
 //! The calls to a queue that has been found.
 
 use super::deletes::{BATCH, Deletes};
+use super::inherited::Inherited;
 use crate::Error;
 use crate::outgoing::{Attributes, Outgoing};
 use crate::queue::Queue;
@@ -8,7 +9,7 @@ use aws_sdk_sqs::Client;
 use aws_sdk_sqs::config::retry::RetryConfig;
 use aws_sdk_sqs::config::timeout::TimeoutConfig;
 use aws_sdk_sqs::types::MessageSystemAttributeName::{
-    ApproximateReceiveCount, MessageGroupId, SentTimestamp,
+    ApproximateReceiveCount, DeadLetterQueueSourceArn, MessageGroupId, SentTimestamp,
 };
 use aws_sdk_sqs::types::{Message, MessageAttributeValue, QueueAttributeName};
 use retry_host::{InvocationRecord, QueueMessage, QueueRules};
@@ -27,6 +28,7 @@ pub(super) struct Opened {
     queue: Queue,
     poison_queue: Queue,
     visibility_timeout: Duration,
+    inherited: Inherited,
     deletes: Deletes,
 }
 
@@ -57,9 +59,9 @@ impl Opened {
                 "the visibility timeout is {visibility_timeout:?}; set one from 1 second to 12 hours"
             )));
         }
-        let client = for_long_polls(client);
-        let queue = Queue::find(&client, queue).await?;
-        let redrive = redrive_policy(&queue)?;
+        // The user's client keeps its retries, with which the SDK gets past a wrong clock.
+        let queue = Queue::find(client, queue).await?;
+        let redrive = queue.redrive_policy()?;
         let Some(target) = poison_queue.or(redrive.as_ref().map(|(target, _)| target.as_str()))
         else {
             return Err(Error::permanent(format_args!(
@@ -67,7 +69,7 @@ impl Opened {
                 queue.name()
             )));
         };
-        let poison_queue = Queue::find(&client, target).await?;
+        let poison_queue = Queue::find(client, target).await?;
         let arn = &QueueAttributeName::QueueArn;
         if poison_queue.setting(arn) == queue.setting(arn) {
             return Err(Error::permanent("a queue cannot be its own poison queue; name another"));
@@ -85,8 +87,10 @@ impl Opened {
         if let Some(limit) = limit {
             rules = rules.with_delivery_limit(limit);
         }
+        let inherited = Inherited::read(client, &queue).await?;
+        let client = for_long_polls(client);
         let deletes = Deletes::start(client.clone(), queue.clone());
-        Ok((Self { client, queue, poison_queue, visibility_timeout, deletes }, rules))
+        Ok((Self { client, queue, poison_queue, visibility_timeout, inherited, deletes }, rules))
     }
 
     pub(super) async fn receive(&self, limit: usize) -> Result<Vec<QueueMessage<Receipt>>, Error> {
@@ -97,6 +101,7 @@ impl Opened {
             .visibility_timeout(seconds(self.visibility_timeout))
             .set_message_system_attribute_names(Some(vec![
                 ApproximateReceiveCount,
+                DeadLetterQueueSourceArn,
                 MessageGroupId,
                 SentTimestamp,
             ]))
@@ -113,7 +118,14 @@ impl Opened {
 
     fn read(&self, message: Message, asked_at: Instant) -> Option<QueueMessage<Receipt>> {
         let mut system = message.attributes?;
-        let count = system.get(&ApproximateReceiveCount)?.parse().ok()?;
+        let attributes = message.message_attributes.unwrap_or_default();
+        let count: u32 = system.get(&ApproximateReceiveCount)?.parse().ok()?;
+        let inherited = match system.remove(&DeadLetterQueueSourceArn) {
+            Some(source) => self.inherited.in_source(source, count),
+            // A trigger's copy is a new message.
+            None if attributes.contains_key("ErrorMessage") => 0,
+            None => self.inherited.in_any_source(count),
+        };
         let sent = system.get(&SentTimestamp).and_then(|millis| millis.parse().ok());
         let age =
             sent.and_then(|millis| (UNIX_EPOCH + Duration::from_millis(millis)).elapsed().ok());
@@ -121,12 +133,12 @@ impl Opened {
             handle: message.receipt_handle?,
             asked_at,
             group: system.remove(&MessageGroupId),
-            attributes: message.message_attributes.unwrap_or_default(),
+            attributes,
         };
         let read = QueueMessage::new(
             message.message_id?,
             message.body.unwrap_or_default(),
-            count,
+            count - inherited,
             receipt,
         )
         .with_age(age.unwrap_or_default());
@@ -202,21 +214,6 @@ fn for_long_polls(client: &Client) -> Client {
         timeouts.read_timeout(limit).operation_attempt_timeout(limit).operation_timeout(limit);
     let config = client.config().to_builder().timeout_config(timeouts.build());
     Client::from_conf(config.retry_config(RetryConfig::disabled()).build())
-}
-
-/// The ARN of the dead-letter queue, and `maxReceiveCount`.
-fn redrive_policy(queue: &Queue) -> Result<Option<(String, u32)>, Error> {
-    let Some(text) = queue.setting(&QueueAttributeName::RedrivePolicy) else { return Ok(None) };
-    let read = || {
-        let policy: serde_json::Value = serde_json::from_str(text).ok()?;
-        // The count comes back as it was set: as a number or as a string.
-        let count = policy.get("maxReceiveCount").map_or("10".to_owned(), ToString::to_string);
-        let count = count.trim_matches('"').parse().ok().filter(|count| *count > 0)?;
-        Some((policy["deadLetterTargetArn"].as_str()?.to_owned(), count))
-    };
-    read().map(Some).ok_or_else(|| {
-        Error::permanent(format_args!("the redrive policy {text:?} cannot be read; set it anew"))
-    })
 }
 
 /// Rounded up, so that no message comes back early.
