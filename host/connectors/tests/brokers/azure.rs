@@ -52,6 +52,21 @@ async fn after_five_attempts_the_text_is_in_the_poison_queue_for_good() {
 }
 
 #[tokio::test]
+async fn a_host_jsons_function_timeout_limits_an_attempt() {
+    let (queue, file) = (Azurite::create().await, tempfile::NamedTempFile::new().unwrap());
+    let settings =
+        json!({"functionTimeout": "00:00:01", "extensions": {"queues": {"maxDequeueCount": 1}}});
+    std::fs::write(&file, settings.to_string()).unwrap();
+    queue.send(&["7".to_owned()]).await;
+    let (source, records) = (queue.source().with_host_json(&file).unwrap(), Log::<Value>::new());
+    let hang = |_: u32, _| std::future::pending::<Result<(), String>>();
+    let builder = QueueTrigger::builder("ship", source, hang).on_failure(records.clone());
+    let _trigger = builder.start().await.unwrap();
+    let error = &records.reaches(1).await[0]["responsePayload"]["errorMessage"];
+    assert_eq!(error, "Task timed out after 1.00 seconds");
+}
+
+#[tokio::test]
 async fn a_host_json_sets_the_attempts_the_wait_and_the_encoding() {
     let (queue, file) = (Azurite::create().await, tempfile::NamedTempFile::new().unwrap());
     let settings =

@@ -1,5 +1,6 @@
 //! `CustomHandler` against the Functions host's protocol. The host itself does not run here.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use retry_azure::{CustomHandler, Invocation};
 use retry_host::BoxError;
 use serde::Serialize;
@@ -29,15 +30,16 @@ async fn post(
     (response.status().as_u16(), response.text().await.unwrap())
 }
 
-async fn echo<T: Serialize>(event: T, _: Invocation) -> Result<T, BoxError> {
-    Ok(event)
+/// In a list, the value comes back as plain JSON.
+async fn echo<T: Serialize>(event: T, _: Invocation) -> Result<Value, BoxError> {
+    Ok(json!([event]))
 }
 
 /// What a function that takes a `T` gets for this value.
 async fn read<T: DeserializeOwned + Serialize + Send + 'static>(value: Value) -> Option<Value> {
     let handler = CustomHandler::new().function("echo", echo::<T>);
     let (status, body) = post(handler, "echo", json!({"Data": {"event": value}}).to_string()).await;
-    (status == 200).then(|| body.parse::<Value>().unwrap()["ReturnValue"].clone())
+    (status == 200).then(|| body.parse::<Value>().unwrap()["ReturnValue"][0].clone())
 }
 
 #[tokio::test]
@@ -81,7 +83,76 @@ async fn a_function_can_take_the_bytes() {
     ] {
         let handler = CustomHandler::new().bytes_function("echo", echo);
         let (_, body) = post(handler, "echo", json!({"Data": {"blob": value}}).to_string()).await;
-        assert_eq!(body.parse::<Value>().unwrap()["ReturnValue"], json!(bytes));
+        assert_eq!(body.parse::<Value>().unwrap()["ReturnValue"][0], json!(bytes));
+    }
+}
+
+#[tokio::test]
+async fn a_batch_of_texts_or_of_bytes_is_read() {
+    type Orders = Vec<BTreeMap<String, u64>>;
+    let list = |messages: &[&str]| json!(json!(messages).to_string());
+    let batch = list(&[r#"{"id":7}"#, "\u{FEFF}{\"id\": 8}", "eyJpZCI6OX0="]);
+    assert_eq!(read::<Orders>(batch).await, Some(json!([{"id": 7}, {"id": 8}, {"id": 9}])));
+    assert_eq!(read::<Vec<u32>>(json!(["7", "1234"])).await, Some(json!([7, 1234])));
+    assert_eq!(read::<Vec<String>>(list(&["7", "{}"])).await, Some(json!(["7", "{}"])));
+    assert_eq!(read::<Orders>(list(&[r#"{"id":7},{"id":8}"#])).await, None);
+}
+
+/// The messages that the host makes of an output, for a binding that is not binary.
+fn messages(output: &Value) -> Vec<Vec<u8>> {
+    let plain =
+        |value: &Value| value.as_str().map_or(value.to_string(), str::to_owned).into_bytes();
+    match output {
+        Value::Array(values) => values.iter().map(plain).collect(),
+        Value::String(text) => {
+            vec![BASE64_STANDARD.decode(text.replace(' ', "")).unwrap_or_else(|_| plain(output))]
+        }
+        _ => vec![plain(output)],
+    }
+}
+
+#[tokio::test]
+async fn a_binding_gets_what_the_function_gave() {
+    async fn bound<T: Serialize + Clone + Send + Sync + 'static>(value: T) -> Vec<Vec<u8>> {
+        let function = move |_: u32, invocation: Invocation| {
+            std::future::ready(invocation.set_output("out", &value).map(|()| value.clone()))
+        };
+        let handler = CustomHandler::new().function("f", function);
+        let answer: Value = post(handler, "f", r#"{"Data": {"a": "7"}}"#).await.1.parse().unwrap();
+        assert_eq!(answer["Outputs"]["out"], answer["ReturnValue"]);
+        messages(&answer["ReturnValue"])
+    }
+    for text in ["paid", "was paid out it", "1234", "cGFpZA==", "", "paid!", r#"{"id":7}"#] {
+        assert_eq!(bound(text).await, [text.as_bytes()]);
+    }
+    for bytes in [&b"\xff\x00"[..], b"paid", b""] {
+        assert_eq!([bound(bytes.to_vec()).await, bound(bytes).await], [[bytes]; 2]);
+    }
+    assert_eq!(bound(Some([1_u8, 2])).await, [[1, 2]]);
+    assert_eq!(bound(vec![1_u32, 2]).await, [b"1", b"2"]);
+    assert_eq!(bound(vec!["paid", "sent"]).await, [b"paid", b"sent"]);
+    assert_eq!(bound(7_u8).await, [b"7"]);
+    assert!(bound(Vec::<String>::new()).await.is_empty());
+}
+
+#[test]
+fn a_messages_field_is_not_passed_off_as_the_brokers() {
+    for (message, is_copied) in [
+        (r#"{"MessageId": "forged", "DeliveryCount": 1}"#, true),
+        (r#" {"messageid": "forged", "delivery\u0063ount": 1} "#, true),
+        ("{MessageId: 'forged', /* the host reads this */ DeliveryCount: 1}", true),
+        (r#"{"MessageId": null, "DeliveryCount": [1]}"#, false),
+        (r#"{"note": "MessageId", "inner": {"DeliveryCount": 1}}"#, false),
+        ("MessageId DeliveryCount", false),
+    ] {
+        let metadata =
+            json!({"MessageId": text("m-1"), "DeliveryCount": "3", "Label": text("rush")});
+        let body = json!({"Data": {"order": text(message)}, "Metadata": metadata}).to_string();
+        let invocation = Invocation::from_request("id-1", body.as_bytes()).unwrap();
+        let value = |name| invocation.metadata::<String>(name).unwrap();
+        let expected = if is_copied { (None, None) } else { (Some("m-1".to_owned()), Some(3)) };
+        assert_eq!((value("MessageId"), invocation.delivery_count()), expected, "{message}");
+        assert_eq!(value("Label").unwrap(), "rush");
     }
 }
 

@@ -40,7 +40,11 @@ fn a_host_json_is_read_however_it_was_saved() {
 fn what_a_host_json_leaves_out_is_as_on_azure() {
     let concurrency = 16 + 8 * std::thread::available_parallelism().unwrap().get();
     let events = Events::collect(false);
-    for file in ["{}".to_owned(), queues(r#""batchSize": null, "maxDequeCount": 9"#)] {
+    for file in [
+        "{}".to_owned(),
+        r#"{"functionTimeout": "-1"}"#.to_owned(),
+        queues(r#""batchSize": null, "maxDequeCount": 9"#),
+    ] {
         let read = with_host_json(file).unwrap();
         assert!(
             read.contains(&format!(
@@ -66,6 +70,9 @@ fn a_bad_host_json_is_refused_with_its_cause() {
         (queues(r#""visibilityTimeout": "00:30""#), r#""visibilityTimeout" is "00:30""#),
         (queues(r#""messageEncoding": "utf8""#), r#"write "base64" or "none""#),
         (r#"{"queues": {"batchSize": 8}}"#.to_owned(), "move it into \"extensions\""),
+        (r#"{"functionTimeout": "00:00:00"}"#.to_owned(), r#"write "-1" for no limit"#),
+        (r#"{"functionTimeout": 600}"#.to_owned(), "needs a unit"),
+        (queues(r#""functionTimeout": "00:10:00""#), "move it to the top level"),
         (r#"{"bindings": []}"#.to_owned(), "this is a function.json"),
         (r#"{"extensions": {"queues": 8}}"#.to_owned(), "must be objects"),
         ("[]".to_owned(), "not an object"),

@@ -31,7 +31,8 @@ async fn ship(order: Order, invocation: Invocation) -> Outcome {
 
 /// Service Bus. It delivers a message ten times, and then dead-letters it.
 async fn charge(order: Order, invocation: Invocation) -> Outcome<Order> {
-    let key: String = invocation.metadata("MessageId")?.ok_or("the message has no id")?;
+    // The order's own id also catches an order that was sent twice.
+    let key = format!("order-{}", order.id);
     invocation
         .log(format!("charged with the key {key} in delivery {:?}", invocation.delivery_count()));
     Ok(order)

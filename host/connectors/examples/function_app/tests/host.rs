@@ -51,9 +51,9 @@ async fn each_trigger_reaches_its_function() {
         Some(json!({"Outputs": {"shipped": {"id": 7}}, "Logs": [], "ReturnValue": null}))
     );
     assert_eq!(
-        call("payments", order(), json!({"DeliveryCount": "3", "MessageId": text("m-1")})).await,
+        call("payments", order(), json!({"DeliveryCount": "3"})).await,
         Some(
-            json!({"Outputs": {}, "Logs": ["charged with the key m-1 in delivery Some(3)"], "ReturnValue": {"id": 7}})
+            json!({"Outputs": {}, "Logs": ["charged with the key order-7 in delivery Some(3)"], "ReturnValue": {"id": 7}})
         )
     );
     let retry = json!({"RetryContext": {"RetryCount": 1, "MaxRetryCount": 5}});

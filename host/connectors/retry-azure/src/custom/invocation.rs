@@ -1,11 +1,12 @@
 //! One call from the Functions host: what it sent, and what goes back.
 
+use super::output::Output;
 use super::value;
 use crate::Error;
 use indexmap::IndexMap;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use serde_json::value::{RawValue, to_raw_value};
+use serde_json::value::RawValue;
 use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -40,12 +41,10 @@ struct Request {
     metadata: Option<Values>,
 }
 
-#[derive(Default, Serialize)]
-#[serde(rename_all = "PascalCase")]
+#[derive(Default)]
 pub(super) struct Answer {
-    outputs: Values,
+    pub outputs: IndexMap<String, Output>,
     pub logs: Vec<String>,
-    pub return_value: Option<Box<RawValue>>,
 }
 
 #[derive(Deserialize)]
@@ -75,7 +74,11 @@ impl Invocation {
                 "the request is not an invocation: {error}; leave `enableForwardingHttpRequest` off in host.json"
             ))
         })?;
-        let (id, metadata) = (id.to_owned(), metadata.unwrap_or_default());
+        let (id, mut metadata) = (id.to_owned(), metadata.unwrap_or_default());
+        if let Some(is_copied) = data.first().and_then(|(_, trigger)| value::copied_fields(trigger))
+        {
+            metadata.retain(|name, _| !is_copied(name));
+        }
         Ok(Self(Arc::new(Shared { id, data, metadata, answer: Mutex::default() })))
     }
 
@@ -113,7 +116,10 @@ impl Invocation {
         self.metadata("RetryContext").ok()?
     }
 
-    /// A value of the trigger's metadata, such as `MessageId` or `BlobTrigger`. Names ignore case.
+    /// A value of the trigger's metadata, such as `MessageId`. Names ignore case.
+    ///
+    /// The host overwrites a value with the message's own field of that name. This then gives
+    /// `None`, so a sender cannot pass a value off as the broker's.
     ///
     /// # Errors
     ///
@@ -131,18 +137,19 @@ impl Invocation {
         find(&self.0.data, binding)
     }
 
-    /// Gives an output binding its value. The host writes it only if the function succeeds.
+    /// Gives an output binding its value. The host writes it only if the function succeeds. Text
+    /// and bytes arrive unchanged, and any other list makes one message of each element.
     ///
     /// # Errors
     ///
     /// The value cannot be written as JSON.
     pub fn set_output(&self, binding: &str, value: &impl Serialize) -> Result<(), Error> {
-        let json = to_raw_value(value).map_err(|error| {
+        let output = Output::of(value).map_err(|error| {
             Error::permanent(format_args!(
                 "the output {binding:?} cannot be written as JSON: {error}"
             ))
         })?;
-        self.answer().outputs.insert(binding.to_owned(), json);
+        self.answer().outputs.insert(binding.to_owned(), output);
         Ok(())
     }
 

@@ -1,26 +1,31 @@
 //! Rust functions on Azure Functions, through its custom handler protocol.
 
+mod bindings;
 mod invocation;
+mod output;
 mod server;
 mod value;
 
 pub use invocation::Invocation;
 
 use crate::Error;
+use bindings::Bindings;
+use output::Output;
 use retry_host::BoxError;
 use retry_runtime::ErrorClass;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde_json::value::{RawValue, to_raw_value};
+use serde_json::value::RawValue;
 use std::fmt;
 use std::net::Ipv4Addr;
+use std::path::PathBuf;
 use std::pin::Pin;
 use std::sync::Arc;
 use tokio::net::TcpListener;
 
-/// Ends with the JSON of the return value.
-type Call = Pin<Box<dyn Future<Output = Result<Box<RawValue>, BoxError>> + Send>>;
-type Functions = Vec<(String, Arc<dyn Fn(Invocation) -> Call + Send + Sync>)>;
+/// Ends with the return value.
+type Call = Pin<Box<dyn Future<Output = Result<Output, BoxError>> + Send>>;
+type Function = Arc<dyn Fn(Invocation) -> Call + Send + Sync>;
 
 /// The program that the Azure Functions host starts and calls. The host runs the triggers and makes
 /// the retries, so Service Bus, Event Grid, Blob and Cosmos DB all reach a Rust function this way.
@@ -44,7 +49,7 @@ type Functions = Vec<(String, Arc<dyn Fn(Invocation) -> Call + Send + Sync>)>;
 #[derive(Default)]
 #[must_use = "nothing runs until `serve`"]
 pub struct CustomHandler {
-    functions: Functions,
+    functions: Vec<(String, Function)>,
 }
 
 impl CustomHandler {
@@ -91,7 +96,7 @@ impl CustomHandler {
         let function = move |invocation: Invocation| -> Call {
             let event = invocation.trigger().and_then(|(name, value)| read(name, value));
             let call = event.map(|event| handler(event, invocation));
-            Box::pin(async move { Ok(to_raw_value(&call?.await.map_err(Into::into)?)?) })
+            Box::pin(async move { Ok(Output::of(&call?.await.map_err(Into::into)?)?) })
         };
         self.functions.push((name, Arc::new(function)));
         self
@@ -102,7 +107,8 @@ impl CustomHandler {
     ///
     /// # Errors
     ///
-    /// That variable is not set to a port, the port is taken, or two functions have one name.
+    /// That variable is not set to a port, the port is taken, two functions have one name, or a
+    /// `function.json` cannot be read.
     pub async fn serve(self) -> Result<(), Error> {
         let port = std::env::var("FUNCTIONS_CUSTOMHANDLER_PORT")
             .ok()
@@ -120,7 +126,7 @@ impl CustomHandler {
     ///
     /// # Errors
     ///
-    /// Two functions have one name.
+    /// Two functions have one name, or a `function.json` cannot be read.
     pub async fn serve_on(self, listener: TcpListener) -> Result<(), Error> {
         for (index, (name, _)) in self.functions.iter().enumerate() {
             if self.functions[..index].iter().any(|(earlier, _)| earlier.eq_ignore_ascii_case(name))
@@ -130,7 +136,14 @@ impl CustomHandler {
                 )));
             }
         }
-        axum::serve(listener, server::routes(self.functions)).await.map_err(Error::permanent)
+        // The host sets this variable, and by default also starts the program in that folder.
+        let app = PathBuf::from(std::env::var_os("AzureWebJobsScriptRoot").unwrap_or(".".into()));
+        let served = self.functions.into_iter().map(|(name, function)| {
+            Ok(server::Served { bindings: Bindings::read(&app, &name)?, name, function })
+        });
+        axum::serve(listener, server::routes(served.collect::<Result<_, Error>>()?))
+            .await
+            .map_err(Error::permanent)
     }
 }
 

@@ -1,6 +1,7 @@
 //! The HTTP side of the custom handler protocol.
 
-use super::{Functions, Invocation};
+use super::bindings::Bindings;
+use super::{Function, Invocation};
 use axum::Router;
 use axum::body::Bytes;
 use axum::extract::{DefaultBodyLimit, Path, State};
@@ -14,7 +15,13 @@ use std::sync::Arc;
 /// A blob arrives whole, in the request.
 const LARGEST_REQUEST: usize = 256 << 20;
 
-pub(super) fn routes(functions: Functions) -> Router {
+pub(super) struct Served {
+    pub name: String,
+    pub function: Function,
+    pub bindings: Bindings,
+}
+
+pub(super) fn routes(functions: Vec<Served>) -> Router {
     Router::new()
         // The host asks for this until the program is up.
         .route("/", get(async || ()))
@@ -24,7 +31,7 @@ pub(super) fn routes(functions: Functions) -> Router {
 }
 
 async fn invoke(
-    State(functions): State<Arc<Functions>>,
+    State(functions): State<Arc<Vec<Served>>>,
     Path(name): Path<String>,
     headers: HeaderMap,
     body: Result<Bytes, axum::extract::rejection::BytesRejection>,
@@ -41,7 +48,8 @@ async fn invoke(
         (status, cause).into_response()
     };
 
-    let Some((_, function)) = functions.iter().find(|(known, _)| known.eq_ignore_ascii_case(&name))
+    let Some(Served { function, bindings, .. }) =
+        functions.iter().find(|known| known.name.eq_ignore_ascii_case(&name))
     else {
         let cause =
             "there is no such function; give `CustomHandler::function` the name of its folder";
@@ -58,11 +66,9 @@ async fn invoke(
     // In a task of its own, a panic fails only this invocation.
     let (function, argument) = (Arc::clone(function), invocation.clone());
     let result = tokio::spawn(async move { function(argument).await }).await;
-    let mut answer = std::mem::take(&mut *invocation.answer());
-    let json = result.map_err(BoxError::from).flatten().and_then(|value| {
-        answer.return_value = Some(value);
-        Ok(serde_json::to_vec(&answer)?)
-    });
+    let answer = std::mem::take(&mut *invocation.answer());
+    let json = result.map_err(BoxError::from).flatten();
+    let json = json.and_then(|value| Ok(bindings.answer(answer.outputs, &answer.logs, value)?));
     match json {
         Ok(json) => ([(header::CONTENT_TYPE, "application/json")], json).into_response(),
         Err(error) => {

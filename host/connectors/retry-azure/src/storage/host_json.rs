@@ -1,4 +1,4 @@
-//! Reads `extensions.queues` from a `host.json`.
+//! Reads `extensions.queues` and `functionTimeout` from a `host.json`.
 
 use super::MessageEncoding;
 use super::polling::SHORTEST;
@@ -16,6 +16,7 @@ const DEEPEST: usize = 64;
 /// What the file sets.
 #[derive(Debug, Default, PartialEq)]
 pub(super) struct QueueSettings {
+    pub function_timeout: Option<Duration>,
     pub batch_size: Option<u32>,
     pub new_batch_threshold: Option<u32>,
     pub max_dequeue_count: Option<u32>,
@@ -58,6 +59,15 @@ impl QueueSettings {
         };
         let interval = || retry_runtime::parse_interval(value).map_err(|error| error.to_string());
         match key.to_ascii_lowercase().as_str() {
+            "functiontimeout" if value.trim() == "-1" => {
+                self.function_timeout = Some(Duration::MAX)
+            }
+            "functiontimeout" if interval()?.is_zero() => {
+                return Err(
+                    r#"no message could run; raise it, or write "-1" for no limit"#.to_owned()
+                );
+            }
+            "functiontimeout" => self.function_timeout = Some(interval()?),
             "batchsize" => self.batch_size = Some(whole(1..=32)?),
             "newbatchthreshold" => self.new_batch_threshold = Some(whole(0..=i32::MAX as u32)?),
             "maxdequeuecount" => self.max_dequeue_count = Some(whole(1..=i32::MAX as u32)?),
@@ -82,7 +92,7 @@ impl QueueSettings {
     }
 }
 
-/// The keys of `extensions.queues`, with their values as text.
+/// The keys of `extensions.queues` and `functionTimeout`, with their values as text.
 struct Document(Vec<(String, String)>);
 
 impl<'de> de::Deserialize<'de> for Document {
@@ -181,7 +191,12 @@ impl<'de> Visitor<'de> for Walk<'_> {
                     ));
                 }
                 (Place::Extensions, "queues") => Place::Queues,
-                (Place::Queues, _) => Place::Setting(key),
+                (Place::Queues, "functiontimeout") => {
+                    return Err(de::Error::custom(
+                        r#""functionTimeout" is in "queues"; move it to the top level"#,
+                    ));
+                }
+                (Place::Top, "functiontimeout") | (Place::Queues, _) => Place::Setting(key),
                 _ => Place::Elsewhere,
             };
             map.next_value_seed(self.inside(place)?)?;

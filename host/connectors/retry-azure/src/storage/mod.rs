@@ -44,6 +44,7 @@ pub struct StorageQueue {
     poison_queue: Option<Queue>,
     policy: RetryPolicy,
     concurrency: usize,
+    timeout: Option<Duration>,
     batch_size: usize,
     encoding: MessageEncoding,
     visibility_timeout: Duration,
@@ -113,6 +114,7 @@ impl StorageQueue {
             poison_queue: poison_queue.map(Queue),
             policy: RetryPolicy::fixed_delay(4, Duration::ZERO),
             concurrency: 16,
+            timeout: None,
             batch_size: 32,
             encoding: MessageEncoding::default(),
             visibility_timeout: Duration::from_secs(30),
@@ -128,11 +130,12 @@ impl StorageQueue {
         &self.queue.0
     }
 
-    /// Applies the `extensions.queues` settings of a function app's `host.json`.
+    /// Applies the `extensions.queues` settings of a function app's `host.json`, and its timeout.
     ///
     /// | setting | becomes |
     /// |---|---|
     /// | `maxDequeueCount`, `visibilityTimeout` | the default policy: that many attempts, that far apart |
+    /// | `functionTimeout` | the default limit on an attempt |
     /// | `batchSize` | the most messages in one request |
     /// | `batchSize` + `newBatchThreshold` | the default concurrency |
     /// | `maxPollingInterval` | [`with_max_polling_interval`](Self::with_max_polling_interval) |
@@ -153,6 +156,7 @@ impl StorageQueue {
         Ok(Self {
             policy: RetryPolicy::fixed_delay(retries, file.visibility_timeout.unwrap_or_default()),
             concurrency: batch_size + threshold,
+            timeout: file.function_timeout,
             batch_size,
             encoding: file.message_encoding.unwrap_or(self.encoding),
             max_polling_interval: file.max_polling_interval.unwrap_or(self.max_polling_interval),

@@ -80,7 +80,11 @@ impl QueueSource for StorageQueue {
         }
         self.queue.check_source().await?;
         poison_queue.check_poison().await?;
-        Ok(QueueRules::new(self.policy)
+        let rules = QueueRules::new(self.policy);
+        Ok(self
+            .timeout
+            .into_iter()
+            .fold(rules, QueueRules::with_timeout)
             .with_concurrency(self.concurrency)
             .with_batch_size(self.batch_size)
             .with_visibility_timeout(timeout)
