@@ -216,6 +216,7 @@ async fn every_failure_has_a_status_that_fails_the_invocation() {
         ),
         ("orders", r#"{"Data": {"order": "0"}}"#, 500, "out of boxes"),
         ("orders", r#"{"Data": {"order": "\"seven\""}}"#, 500, "\"order\" cannot be read as `u32`"),
+        ("orders", r#"{"Data": {"order": "-4111"}}"#, 500, "as `u32`: expected u32 at line 1"),
         ("orders", &deep, 500, "cannot be read"),
         ("orders", r#"{"Data": {}}"#, 500, "give the function a trigger"),
         ("orders", "seven", 400, "the request is not an invocation"),

@@ -186,7 +186,14 @@ fn find<T: DeserializeOwned>(values: &Values, name: &str) -> Result<Option<T>, E
 pub(super) fn read<T: DeserializeOwned>(name: &str, value: &RawValue) -> Result<T, Error> {
     value::read(value).map_err(|error| {
         let kind = std::any::type_name::<T>();
-        Error::permanent(format_args!("{name:?} cannot be read as `{kind}`: {error}"))
+        // The error is logged, and serde's other messages quote the value.
+        let text = error.to_string();
+        let cause = match text.rsplit_once(", expected ") {
+            _ if !error.is_data() || text.starts_with("missing field") => text.clone(),
+            Some((_, expected)) => format!("expected {expected}"),
+            None => format!("it is refused at line {} column {}", error.line(), error.column()),
+        };
+        Error::permanent(format_args!("{name:?} cannot be read as `{kind}`: {cause}"))
     })
 }
 
