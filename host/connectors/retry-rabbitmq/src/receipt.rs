@@ -29,9 +29,9 @@ pub struct Receipt {
 
 impl Receipt {
     pub(crate) async fn acknowledge(&mut self) -> Result<(), Error> {
-        self.link.acknowledge(self.tag).await?;
+        // This is noted first, because shutdown may drop the call after the frame has gone out.
         self.is_acknowledged = true;
-        Ok(())
+        self.link.acknowledge(self.tag).await
     }
 }
 
