@@ -80,6 +80,8 @@ pub enum ErrorKind {
     NoSchema,
     /// A dead letter was not redriven, because an event with its key waits or runs.
     KeyInUse,
+    /// An event was not cancelled or run now, because a worker holds it.
+    EventRunning,
 }
 
 impl Error {

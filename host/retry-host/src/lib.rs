@@ -72,7 +72,9 @@ pub use error::{BoxError, Error, ErrorKind, loggable};
 pub use invoker::{Invoker, InvokerBuilder, NoStore};
 pub use json_lines::JsonLines;
 pub use queue::{
-    DeadLetter, InvokeOptions, LastAttempt, Queue, QueueStats, Statement, UndeliveredRecord,
+    CappedCount, DeadLetter, EventPosition, EventRef, EventState, InvokeOptions, LastAttempt,
+    Queue, QueueStats, QueueWorker, QueuedEvent, RedriveOptions, RedriveOutcome, Statement,
+    UndeliveredRecord, WaitingCounts,
 };
 pub use record::{Condition, InvocationRecord};
 pub use store::Store;
@@ -81,6 +83,6 @@ pub use stream::{
 };
 #[cfg(feature = "kafka")]
 pub use stream::{KafkaEvent, KafkaStream};
-pub use timer::{Timer, TimerBuilder, TimerContext, TimerSchedule};
+pub use timer::{Timer, TimerBuilder, TimerContext, TimerSchedule, TimerStatus};
 
 type BoxFuture<T> = std::pin::Pin<Box<dyn Future<Output = T> + Send>>;

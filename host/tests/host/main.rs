@@ -15,6 +15,7 @@ mod kafka;
 mod late;
 mod leases;
 mod limits;
+mod operating;
 mod payloads;
 mod place;
 #[cfg(feature = "postgres")]

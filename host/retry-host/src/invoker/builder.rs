@@ -227,6 +227,12 @@ where
         let refuser = (concurrency == 0)
             .then(|| refuser(Arc::clone(&function.name), destinations.on_failure));
         let intake = Arc::new(Intake::new(Arc::clone(&function.name), store.clone(), refuser));
+        let settings = WorkerSettings {
+            concurrency,
+            timeout: function.timeout,
+            policy: Some(policy),
+            destinations,
+        };
         let worker = Worker {
             id: member.id,
             function,
@@ -234,7 +240,7 @@ where
             handlers: [false, true]
                 .map(|encodes| self.handler.erased(|json| serde_json::from_slice(json), encodes)),
             policy,
-            settings: WorkerSettings { concurrency, destinations },
+            settings,
             on_success,
             stop: stop.clone(),
         };

@@ -1,7 +1,10 @@
 //! The calls that an invoker has in common with a [`Queue`](crate::Queue).
 
 use super::Invoker;
-use crate::{DeadLetter, Error, InvokeOptions, QueueStats, Statement, UndeliveredRecord};
+use crate::{
+    DeadLetter, Error, EventPosition, EventRef, InvokeOptions, QueueStats, QueueWorker,
+    QueuedEvent, RedriveOptions, RedriveOutcome, Statement, UndeliveredRecord, WaitingCounts,
+};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -24,6 +27,24 @@ impl<T: Serialize + DeserializeOwned> Invoker<T> {
         invoke_with(event: T, options: InvokeOptions) -> String;
         "Queues all of the events, or none."
         invoke_all(events: impl IntoIterator<Item = T>) -> Vec<String>;
+        "Queues all of the events with a delay, or none."
+        invoke_all_with(events: impl IntoIterator<Item = T>, options: InvokeOptions) -> Vec<String>;
+        "A page of the events that wait."
+        waiting_events(after: Option<EventPosition>, limit: usize) -> Vec<QueuedEvent>;
+        "A page of the events that workers hold."
+        running_events(after: Option<EventPosition>, limit: usize) -> Vec<QueuedEvent>;
+        "One event that waits or runs."
+        find(event: EventRef<'_>) -> Option<QueuedEvent>;
+        "Deletes a waiting event."
+        cancel(event: EventRef<'_>) -> Option<QueuedEvent>;
+        "Makes a waiting event the next to run."
+        run_now(event: EventRef<'_>) -> Option<QueuedEvent>;
+        "Counts the due, delayed and retrying events."
+        count_waiting(most: u64) -> WaitingCounts;
+        "The queue's living workers."
+        workers() -> Vec<QueueWorker>;
+        "Whether the queue is paused."
+        is_paused() -> bool;
         "The queue's numbers, over all its workers."
         stats() -> QueueStats;
         "Stops all the queue's workers from claiming events."
@@ -38,6 +59,10 @@ impl<T: Serialize + DeserializeOwned> Invoker<T> {
         redrive_all() -> u64;
         "Redrives some of the dead letters."
         redrive_where(choose: impl FnMut(&DeadLetter) -> bool) -> u64;
+        "Redrives dead letters up to a limit, or as a dry run."
+        redrive_with(options: RedriveOptions, choose: impl FnMut(&DeadLetter) -> bool) -> RedriveOutcome;
+        "One dead letter."
+        dead_letter(request_id: &str) -> Option<DeadLetter>;
         "Deletes a dead letter."
         delete_dead_letter(request_id: &str) -> bool;
         "Deletes some of the dead letters."
@@ -46,6 +71,8 @@ impl<T: Serialize + DeserializeOwned> Invoker<T> {
         undelivered_records(after: Option<u64>, limit: usize) -> Vec<UndeliveredRecord>;
         "Sends some of the undelivered records at once."
         redrive_records_where(choose: impl FnMut(&UndeliveredRecord) -> bool) -> u64;
+        "Sends undelivered records up to a limit, or counts them as a dry run."
+        redrive_records_with(options: RedriveOptions, choose: impl FnMut(&UndeliveredRecord) -> bool) -> RedriveOutcome;
         "Deletes some of the undelivered records."
         delete_records_where(choose: impl FnMut(&UndeliveredRecord) -> bool) -> u64;
     }
@@ -58,5 +85,14 @@ impl<T: Serialize + DeserializeOwned> Invoker<T> {
     /// The same as there.
     pub fn statement(&self, event: T) -> Result<Statement, Error> {
         self.queue.statement(event)
+    }
+
+    /// The same, with a delay or a key. See [`Queue::statement_with`](crate::Queue::statement_with).
+    ///
+    /// # Errors
+    ///
+    /// The same as there.
+    pub fn statement_with(&self, event: T, options: InvokeOptions) -> Result<Statement<5>, Error> {
+        self.queue.statement_with(event, options)
     }
 }

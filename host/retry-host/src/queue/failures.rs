@@ -1,13 +1,12 @@
 //! A queue's calls on its dead letters and undelivered records.
 
-use super::bulk::{clear, clear_where};
+use super::bulk::{Pages, clear, clear_where};
 use super::intake::Intake;
-use super::{Queue, UndeliveredRecord};
+use super::{Queue, UndeliveredRecord, request_id};
 use crate::store::{List, ListChange, Listed, Page};
 use crate::{DeadLetter, Error, ErrorKind};
 use std::ops::ControlFlow::Continue;
 use std::sync::Arc;
-use uuid::Uuid;
 
 impl<T> Queue<T> {
     /// Up to `limit` dead letters, oldest first, from the start or after a
@@ -33,6 +32,23 @@ impl<T> Queue<T> {
     ) -> Result<Vec<DeadLetter>, Error> {
         let page = self.page(List::DeadLetters, after, limit).await?;
         Ok(page.into_iter().map(DeadLetter::read).collect())
+    }
+
+    /// The dead letter with this request id, which is looked up in an index.
+    ///
+    /// ```
+    /// # async fn run(queue: retry_host::Queue<u32>, request_id: &str) -> Result<(), retry_host::Error> {
+    /// let has_failed = queue.dead_letter(request_id).await?.is_some();
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// The id is no UUID, or the store failed.
+    pub async fn dead_letter(&self, request_id: &str) -> Result<Option<DeadLetter>, Error> {
+        let only = [request_id::parse(request_id)?].into();
+        let page = Pages::of_letters(self.checked()?, &only).await?.next().await?;
+        Ok(page.and_then(|mut rows| rows.pop()).map(DeadLetter::read))
     }
 
     /// Queues a dead letter again, even in a full queue. It keeps its request id and its key, and
@@ -200,7 +216,7 @@ impl<T> Queue<T> {
 
     async fn clear_letter(&self, request_id: &str, redrive: bool) -> Result<bool, Error> {
         let intake @ Intake { function, store, .. } = self.checked()?;
-        let Ok(request_id) = Uuid::try_parse(request_id).map(|id| id.to_string()) else {
+        let Ok(request_id) = request_id::parse(request_id) else {
             return Ok(false);
         };
         let find = || store.backend.find_letter(Arc::clone(function), request_id.clone());

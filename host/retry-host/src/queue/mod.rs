@@ -1,20 +1,31 @@
 //! A handle on one function's queue, for producers and operators.
 
 pub(crate) mod bulk;
+mod counts;
 pub(crate) mod dead_letter;
+mod event;
 mod failures;
 pub(crate) mod intake;
 mod options;
 mod payload;
+mod redrive;
+mod request_id;
 mod statement;
 mod stats;
 mod undelivered;
+mod waiting;
+mod workers;
 
+pub use counts::{CappedCount, WaitingCounts};
 pub use dead_letter::{DeadLetter, LastAttempt};
+pub use event::{EventPosition, EventState, QueuedEvent};
 pub use options::InvokeOptions;
+pub use redrive::{RedriveOptions, RedriveOutcome};
 pub use statement::Statement;
 pub use stats::QueueStats;
 pub use undelivered::UndeliveredRecord;
+pub use waiting::EventRef;
+pub use workers::QueueWorker;
 
 use crate::error::check_name;
 use crate::store::{Arrival, Limits, NewEvent};
@@ -25,8 +36,6 @@ use serde::de::DeserializeOwned;
 use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
-use std::time::Duration;
-use uuid::Uuid;
 
 /// Adds events to a function's queue and operates it, without becoming one of its workers.
 ///
@@ -131,6 +140,23 @@ impl<T> Queue<T> {
         store.backend.set_paused(Arc::clone(function), true).await
     }
 
+    /// Whether the queue is paused. Unlike [`stats`](Self::stats), it counts nothing.
+    ///
+    /// ```
+    /// # async fn run(queue: retry_host::Queue<u32>) -> Result<(), retry_host::Error> {
+    /// queue.pause().await?;
+    /// assert!(queue.is_paused().await?);
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// The store failed.
+    pub async fn is_paused(&self) -> Result<bool, Error> {
+        let Intake { function, store, .. } = self.checked()?;
+        store.backend.is_paused(Arc::clone(function)).await
+    }
+
     /// Ends a pause, if there is one.
     ///
     /// ```
@@ -207,7 +233,29 @@ impl<T: Serialize + DeserializeOwned> Queue<T> {
         &self,
         events: impl IntoIterator<Item = T>,
     ) -> Result<Vec<String>, Error> {
+        self.invoke_all_with(events, InvokeOptions::new()).await
+    }
+
+    /// Like [`invoke_all`](Self::invoke_all), with a delay for all the events, or a key for a single
+    /// one. It returns the request ids of the events that it added, so none if the key is in use.
+    ///
+    /// ```
+    /// # use {retry_host::InvokeOptions, std::time::Duration};
+    /// # async fn run(queue: retry_host::Queue<u32>) -> Result<(), retry_host::Error> {
+    /// queue.invoke_all_with([320, 640], InvokeOptions::new().delay(Duration::from_secs(60))).await?;
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// Those of `invoke_all`, an option is outside its limit, or several events would share the key.
+    pub async fn invoke_all_with(
+        &self,
+        events: impl IntoIterator<Item = T>,
+        options: InvokeOptions,
+    ) -> Result<Vec<String>, Error> {
         self.checked()?;
+        let (delay, key) = options.checked()?;
         let events = events.into_iter().enumerate().map(|(index, event)| {
             new_event(event).map_err(|error| {
                 Error::new(
@@ -220,16 +268,15 @@ impl<T: Serialize + DeserializeOwned> Queue<T> {
         });
         let events = events.collect::<Result<Vec<NewEvent>, Error>>()?;
         let request_ids = events.iter().map(|event| event.request_id.clone()).collect();
-        if !events.is_empty() {
-            self.intake
-                .add(Arrival {
-                    events,
-                    limits: self.limits,
-                    delay: Duration::ZERO,
-                    key: None,
-                    refusal: None,
-                })
-                .await?;
+        if key.is_some() && events.len() > 1 {
+            return Err(Error::setting(format_args!(
+                "a key names one event, and there are {}; add each with a key of its own",
+                events.len()
+            )));
+        }
+        let arrival = Arrival { events, limits: self.limits, delay, key, refusal: None };
+        if arrival.events.is_empty() || self.intake.add(arrival).await?.is_some() {
+            return Ok(Vec::new());
         }
         Ok(request_ids)
     }
@@ -248,17 +295,40 @@ impl<T: Serialize + DeserializeOwned> Queue<T> {
     ///
     /// The event's JSON is over 1 MiB or would not read back, or the store is the memory store.
     pub fn statement(&self, event: T) -> Result<Statement, Error> {
-        let Intake { function, store, .. } = self.checked()?;
+        let [sql, _] = self.inbox_insert()?;
+        Ok(Statement::new(sql, &self.intake.function, new_event(event)?))
+    }
+
+    /// Like [`statement`](Self::statement), with a delay or a key, and so with five parameters. The
+    /// delay begins when the statement is run. If the key is in use when a worker takes the event
+    /// from the inbox, the event is dropped.
+    ///
+    /// ```
+    /// # fn run(queue: retry_host::Queue<u32>) -> Result<(), retry_host::Error> {
+    /// let insert = queue.statement_with(640, retry_host::InvokeOptions::new().key("order-7"))?;
+    /// println!("{} with {:?}", insert.sql(), insert.parameters());
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// Those of `statement`, or an option is outside its limit.
+    pub fn statement_with(&self, event: T, options: InvokeOptions) -> Result<Statement<5>, Error> {
+        let ([_, sql], (delay, key)) = (self.inbox_insert()?, options.checked()?);
+        let insert = Statement::new(sql, &self.intake.function, new_event(event)?);
+        Ok(insert.with(key.as_deref(), delay))
+    }
+
+    fn inbox_insert(&self) -> Result<[&'static str; 2], Error> {
         let message = "the memory store has no transactions to join; use `invoke`, or a database";
-        let sql = store.backend.inbox_insert();
-        let sql = sql.ok_or_else(|| Error::new(ErrorKind::InvalidSetting, message))?;
-        Ok(Statement::new(sql, Arc::clone(function), new_event(event)?))
+        let sql = self.checked()?.store.backend.inbox_insert();
+        sql.ok_or_else(|| Error::new(ErrorKind::InvalidSetting, message))
     }
 }
 
 #[expect(clippy::needless_pass_by_value, reason = "the event is freed before the caller waits")]
 fn new_event<T: Serialize + DeserializeOwned>(event: T) -> Result<NewEvent, Error> {
-    Ok(NewEvent { payload: payload::encode(&event)?, request_id: Uuid::new_v4().to_string() })
+    Ok(NewEvent { payload: payload::encode(&event)?, request_id: request_id::new() })
 }
 
 impl<T> Clone for Queue<T> {

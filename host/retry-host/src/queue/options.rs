@@ -44,14 +44,16 @@ impl InvokeOptions {
                 "a delay of {delay:?} is over the limit of 3,650 days; shorten it"
             )));
         }
-        match key.as_ref().map(String::len) {
-            Some(0) => {
-                Err(Error::setting("the key is empty; give each event its own, or leave it out"))
-            }
-            Some(length) if length > LONGEST_KEY => Err(Error::setting(format_args!(
-                "the key has {length} bytes, over the limit of {LONGEST_KEY}; use a hash of it"
-            ))),
-            _ => Ok((delay, key.map(String::into_bytes))),
-        }
+        Ok((delay, key.as_deref().map(checked_key).transpose()?))
+    }
+}
+
+pub(super) fn checked_key(key: &str) -> Result<Vec<u8>, Error> {
+    match key.len() {
+        0 => Err(Error::setting("the key is empty; give each event its own, or leave it out")),
+        length if length > LONGEST_KEY => Err(Error::setting(format_args!(
+            "the key has {length} bytes, over the limit of {LONGEST_KEY}; use a hash of it"
+        ))),
+        _ => Ok(key.into()),
     }
 }

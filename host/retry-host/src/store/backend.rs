@@ -1,5 +1,6 @@
 //! What every store does. A store holds rows and keeps time, and knows nothing of retries.
 
+use super::events::{Census, EventChange, EventRow, Search, WorkerRow};
 use super::exchange::{Exchange, Reply};
 use super::list::{List, ListChange, Listed, Page, Tally};
 use crate::Error;
@@ -42,7 +43,8 @@ pub(crate) trait Backend: Send + Sync {
     fn announce(&self, _function: &Arc<str>) {}
 
     /// The SQL that adds a function's name, a request id and a payload to the inbox, if there is one.
-    fn inbox_insert(&self) -> Option<&'static str>;
+    /// The second also takes a key in hex and a delay in microseconds, which may be empty and 0.
+    fn inbox_insert(&self) -> Option<[&'static str; 2]>;
 
     /// Every function that has had an event, has a worker or is paused, in any order.
     fn functions(&self) -> Answer<'_, Vec<String>>;
@@ -65,6 +67,22 @@ pub(crate) trait Backend: Send + Sync {
 
     /// The request id of the event that waits or runs with this dead letter's key.
     fn key_holder(&self, function: Arc<str>, letter: i64) -> Answer<'_, Option<String>>;
+
+    fn keys_in_use(&self, function: Arc<str>, keys: Vec<Vec<u8>>) -> Answer<'_, Vec<Vec<u8>>>;
+
+    fn events(&self, function: Arc<str>, search: Search) -> Answer<'_, Vec<EventRow>>;
+
+    /// False if the event no longer waits in that place, and nothing was changed.
+    fn change_event(&self, function: Arc<str>, change: EventChange) -> Answer<'_, bool>;
+
+    fn census(&self, function: Arc<str>, limit: u64) -> Answer<'_, Census>;
+
+    fn is_paused(&self, function: Arc<str>) -> Answer<'_, bool>;
+
+    fn workers(&self, function: Arc<str>) -> Answer<'_, Vec<WorkerRow>>;
+
+    /// Each timer's name and status, in any order.
+    fn timers(&self) -> Answer<'_, Vec<(String, String)>>;
 
     fn timer_status(&self, timer: &str) -> Answer<'_, Option<String>>;
 

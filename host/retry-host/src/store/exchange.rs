@@ -1,5 +1,6 @@
 //! What an invoker and a store tell each other. One exchange is one transaction.
 
+use retry_runtime::RetryPolicy;
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
@@ -332,6 +333,8 @@ pub(crate) struct Order {
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct WorkerSettings {
     pub concurrency: usize,
+    pub timeout: Option<Duration>,
+    pub policy: Option<RetryPolicy>,
     pub destinations: Destinations,
 }
 

@@ -3,6 +3,7 @@
 mod backend;
 #[cfg(any(feature = "sqlite", feature = "postgres-own-tls"))]
 mod database;
+mod events;
 mod exchange;
 mod ledger;
 mod list;
@@ -20,6 +21,7 @@ pub(crate) mod unwritten;
 mod write;
 
 pub(crate) use backend::{MOST_TIMER_RECORDS, TIMER_RECORD_HOLD};
+pub(crate) use events::{Census, EventAction, EventChange, EventRow, Search, Spot, WorkerRow};
 pub(crate) use exchange::*;
 pub(crate) use ledger::{OVERRUN, Permit, START_WITHIN};
 pub(crate) use list::{History, List, ListChange, Listed, Page, Tally};

@@ -4,11 +4,13 @@ mod clock;
 mod context;
 mod ncrontab;
 mod outbox;
+mod overview;
 mod run;
 mod schedule;
 mod status;
 
 pub use context::TimerContext;
+pub use overview::TimerStatus;
 pub use schedule::TimerSchedule;
 
 use crate::destination::AnyDestination;

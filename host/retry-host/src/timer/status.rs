@@ -8,9 +8,9 @@ use std::time::{Duration, SystemTime};
 const SKEW: Duration = Duration::from_secs(60);
 
 /// A timer's last and next occurrence. Databases hold this JSON, so its keys must not change.
-#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Status {
-    schedule: String,
+    pub schedule: String,
     pub last: Option<SystemTime>,
     pub next: Option<SystemTime>,
 }

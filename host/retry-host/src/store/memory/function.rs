@@ -1,5 +1,7 @@
 //! One function's rows in the memory store.
 
+mod events;
+
 use super::letters::Letters;
 use super::timer_records::TimerRecords;
 use super::workers::Workers;
@@ -205,7 +207,10 @@ impl Function {
 
     pub(super) fn tally(&self, now: i64) -> Tally {
         let ([_, successes, failures], events) = (self.count(), Lane::Event as usize);
-        let firsts = [self.held[events].first(), self.due[events].first(), self.put_back.first()];
+        // An event that an operator has put first tells nothing of the others' ages.
+        let first_due =
+            self.due[events].iter().find(|(due_at, id)| *due_at >= self.rows[id].state.enqueued_at);
+        let firsts = [self.held[events].first(), first_due, self.put_back.first()];
         let oldest =
             firsts.into_iter().flatten().map(|(_, id)| self.rows[id].state.enqueued_at).min();
         Tally {

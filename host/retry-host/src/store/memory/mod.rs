@@ -7,6 +7,7 @@ mod timer_records;
 mod workers;
 
 use super::backend::{Answer, Backend, TimerLock};
+use super::events::{Census, EventChange, EventRow, Search, WorkerRow};
 use super::exchange::{Exchange, Reply};
 use super::list::{List, ListChange, Listed, Page, Tally};
 use super::numbers::signed;
@@ -68,7 +69,7 @@ impl Backend for Memory {
         Box::pin(ready(Ok(())))
     }
 
-    fn inbox_insert(&self) -> Option<&'static str> {
+    fn inbox_insert(&self) -> Option<[&'static str; 2]> {
         None
     }
 
@@ -110,6 +111,40 @@ impl Backend for Memory {
 
     fn key_holder(&self, function: Arc<str>, letter: i64) -> Answer<'_, Option<String>> {
         self.answer(function, |function| function.key_holder(letter))
+    }
+
+    fn keys_in_use(&self, function: Arc<str>, keys: Vec<Vec<u8>>) -> Answer<'_, Vec<Vec<u8>>> {
+        self.answer(function, |function| {
+            keys.into_iter().filter(|key| function.has_key(key)).collect()
+        })
+    }
+
+    fn events(&self, function: Arc<str>, search: Search) -> Answer<'_, Vec<EventRow>> {
+        self.answer(function, |function| function.search(&search, now()))
+    }
+
+    fn change_event(&self, function: Arc<str>, change: EventChange) -> Answer<'_, bool> {
+        self.answer(function, |function| function.change(&change, now()))
+    }
+
+    fn census(&self, function: Arc<str>, limit: u64) -> Answer<'_, Census> {
+        self.answer(function, |function| function.census(limit, now()))
+    }
+
+    fn is_paused(&self, function: Arc<str>) -> Answer<'_, bool> {
+        self.answer(function, |function| function.is_paused)
+    }
+
+    fn workers(&self, function: Arc<str>) -> Answer<'_, Vec<WorkerRow>> {
+        self.answer(function, |function| function.workers.listed())
+    }
+
+    fn timers(&self) -> Answer<'_, Vec<(String, String)>> {
+        let functions = locked(&self.0);
+        let timers = functions.iter().filter_map(|(name, function)| {
+            Some((name.to_string(), function.timer_status.clone()?))
+        });
+        Box::pin(ready(Ok(timers.collect())))
     }
 
     fn timer_status(&self, timer: &str) -> Answer<'_, Option<String>> {

@@ -1,8 +1,10 @@
 //! One function's workers in the memory store.
 
+use crate::store::events::WorkerRow;
 use crate::store::exchange::{Destinations, REMEMBERED, WorkerSettings};
 use crate::store::numbers::micros;
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 #[derive(Default)]
 pub(super) struct Workers {
@@ -17,6 +19,19 @@ impl Workers {
             self.gone.retain(|(other, _)| *other != destinations);
             self.gone.push((destinations, now));
         }
+    }
+
+    pub(super) fn listed(&self) -> Vec<WorkerRow> {
+        let rows = self.living.iter().map(|(id, settings)| WorkerRow {
+            id: *id,
+            silent_for: Duration::ZERO,
+            concurrency: Some(settings.concurrency as u64),
+            timeout: settings.timeout,
+            policy: settings.policy.map(|policy| policy.to_string()),
+            on_success: Some(settings.destinations.on_success),
+            on_failure: Some(settings.destinations.on_failure),
+        });
+        rows.collect()
     }
 
     pub(super) fn readers(&self) -> Vec<i64> {

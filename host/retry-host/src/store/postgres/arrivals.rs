@@ -1,5 +1,6 @@
 //! Puts new events into a PostgreSQL queue, from an exchange or from the inbox.
 
+use super::heads::Place;
 use super::link::Link;
 use crate::lock::locked;
 use crate::store::database::{INBOX_ROWS, micros, signed};
@@ -111,36 +112,60 @@ pub(super) async fn add_records(
 }
 
 /// Returns the number of events moved. A row that its caller has not committed is not seen, so it
-/// holds nothing up.
-pub(super) async fn empty_inbox(db: &mut Link, function: &str, now: i64) -> Result<i64> {
+/// holds nothing up. One whose key is in use is dropped. The head goes back to one that is overdue.
+pub(super) async fn empty_inbox(
+    db: &mut Link,
+    function: &str,
+    head: &mut Place,
+    now: i64,
+) -> Result<i64> {
+    // Rows with keys are moved only under the lock of `live_keys`. Live keys are then left out before
+    // the insert, which would otherwise wait for the transactions that change their events.
+    let lock = query(
+        "SELECT pg_advisory_xact_lock(hashtext('retry_queue_key'), hashtext($1))
+         WHERE (SELECT count(key) > 0 FROM (SELECT key FROM retry_inbox WHERE function = $1 ORDER BY id LIMIT $2) AS oldest)",
+    );
+    let has_lock = db.execute(lock.bind(function).bind(signed(INBOX_ROWS))).await? > 0;
     let empty = query(
         "WITH oldest AS MATERIALIZED (
              SELECT ctid AS place, octet_length(payload) AS bytes FROM retry_inbox
-             WHERE function = $1 ORDER BY id LIMIT $3 FOR UPDATE SKIP LOCKED
+             WHERE function = $1 AND (key IS NULL OR $5) ORDER BY id LIMIT $3 FOR UPDATE SKIP LOCKED
          ), moved AS (
              DELETE FROM retry_inbox WHERE ctid = ANY (ARRAY(
                  SELECT place FROM (SELECT place, sum(bytes) OVER (ROWS UNBOUNDED PRECEDING) - bytes AS ahead FROM oldest) AS oldest
                  WHERE ahead < $4
              )) RETURNING *
          )
-         INSERT INTO retry_queue (function, due_at, enqueued_at, request_id, payload, is_prompt)
-         SELECT $1, $2, least(enqueued_at, $2), request_id, convert_to(payload, 'UTF8'), true FROM moved ORDER BY id",
+         INSERT INTO retry_queue (function, due_at, enqueued_at, request_id, payload, key, is_prompt)
+         SELECT $1, coalesce(due_at, $2), greatest(least(enqueued_at, $2), due_at), request_id, convert_to(payload, 'UTF8'), key, coalesce(due_at, 0) = 0
+         FROM moved WHERE key IS NULL
+             OR (SELECT true FROM retry_queue q WHERE q.key = moved.key AND (q.function = $1) IS TRUE AND (lane = 0) IS TRUE) IS NULL
+         ORDER BY id ON CONFLICT DO NOTHING RETURNING due_at, id",
     );
     let empty =
         empty.bind(function).bind(now).bind(signed(INBOX_ROWS)).bind(signed(EXCHANGE_BYTES));
-    db.execute(empty).await.map(signed)
+    let places: Vec<Place> = db.rows(empty.bind(has_lock)).await?;
+    *head = places.iter().copied().fold(*head, Place::min);
+    Ok(signed(places.len()))
 }
 
 /// The SQL that adds an event to the inbox. It names the schema, because the caller's connection
 /// may have another search path. sqlx takes SQL that is not `'static` only in a wrapper, so one
 /// copy is leaked for each schema.
-pub(super) fn inbox_insert(quoted_schema: &str) -> &'static str {
+pub(super) fn inbox_insert(quoted_schema: &str) -> [&'static str; 2] {
     static KNOWN: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
-    let sql = format!(
-        "INSERT INTO {quoted_schema}.retry_inbox (function, request_id, payload) VALUES ($1, $2, $3)"
-    );
-    let mut known = locked(&KNOWN);
-    let sql = known.get(&*sql).copied().unwrap_or_else(|| sql.leak());
-    known.insert(sql);
-    sql
+    let endings = [
+        ") VALUES ($1, $2, $3)",
+        ", key, due_at) VALUES ($1, $2, $3, nullif(decode($4, 'hex'), ''), \
+         (extract(epoch FROM clock_timestamp()) * 1e6)::bigint + nullif($5::text::bigint, 0))",
+    ];
+    endings.map(|ending| {
+        let sql = format!(
+            "INSERT INTO {quoted_schema}.retry_inbox (function, request_id, payload{ending}"
+        );
+        let mut known = locked(&KNOWN);
+        let sql = known.get(&*sql).copied().unwrap_or_else(|| sql.leak());
+        known.insert(sql);
+        sql
+    })
 }

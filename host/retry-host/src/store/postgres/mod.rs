@@ -4,6 +4,7 @@
 mod arrivals;
 mod claim;
 mod clock;
+mod events;
 mod heads;
 mod link;
 mod lists;
@@ -20,6 +21,7 @@ mod timers;
 
 use super::backend::{Answer, Backend, TimerLock};
 use super::database::{Database, Opening, Pulse, failed, unsigned};
+use super::events::{Census, EventChange, EventRow, Search, WorkerRow};
 use super::exchange::{Exchange, Lane, Lease, Reply};
 use super::list::{List, ListChange, Listed, Page, Tally};
 use crate::Error;
@@ -46,7 +48,7 @@ pub(super) struct Postgres {
     pool: Arc<Pool>,
     heartbeats: Arc<Pool>,
     is_direct: bool,
-    inbox_insert: &'static str,
+    inbox_insert: [&'static str; 2],
     signals: Arc<Signals>,
     heads: Mutex<HashMap<Arc<str>, Heads>>,
 }
@@ -204,7 +206,7 @@ impl Backend for Postgres {
         self.signals.announce(function);
     }
 
-    fn inbox_insert(&self) -> Option<&'static str> {
+    fn inbox_insert(&self) -> Option<[&'static str; 2]> {
         Some(self.inbox_insert)
     }
 
@@ -218,6 +220,13 @@ impl Backend for Postgres {
         last_id(_function: Arc<str>, list: List) -> i64 = lists::last_id(db, list);
         page(function: Arc<str>, page: Page) -> Vec<Listed> = lists::page(db, &function, page);
         clear(function: Arc<str>, change: ListChange) -> u64 = lists::clear(db, &function, &change);
+        keys_in_use(function: Arc<str>, keys: Vec<Vec<u8>>) -> Vec<Vec<u8>> = events::keys_in_use(db, &function, &keys);
+        events(function: Arc<str>, search: Search) -> Vec<EventRow> = events::search(db, &function, &search);
+        change_event(function: Arc<str>, change: EventChange) -> bool = events::change(db, &function, &change);
+        census(function: Arc<str>, limit: u64) -> Census = events::census(db, &function, limit);
+        is_paused(function: Arc<str>) -> bool = events::is_paused(db, &function);
+        workers(function: Arc<str>) -> Vec<WorkerRow> = events::workers(db, &function);
+        timers() -> Vec<(String, String)> = events::timers(db);
         find_letter(function: Arc<str>, id: String) -> Option<i64> = lists::find_letter(db, &function, &id);
         key_holder(function: Arc<str>, letter: i64) -> Option<String> = lists::key_holder(db, &function, letter);
         keep_timer_record(timer: Arc<str>, record: String) -> u64 = timers::keep_record(db, &timer, &record);

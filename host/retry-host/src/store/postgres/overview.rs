@@ -7,8 +7,12 @@ use sqlx::{Result, query};
 
 pub(super) async fn functions(db: &mut Link) -> Result<Vec<String>> {
     let list = query(
-        "SELECT function FROM retry_backlogs UNION SELECT function FROM retry_workers
-         UNION SELECT function FROM retry_pauses UNION SELECT function FROM retry_inbox",
+        "WITH RECURSIVE inboxes (name) AS (
+             SELECT min(function) FROM retry_inbox
+             UNION ALL SELECT (SELECT min(function) FROM retry_inbox WHERE function > name) FROM inboxes WHERE name IS NOT NULL
+         )
+         SELECT function FROM retry_backlogs UNION SELECT function FROM retry_workers
+         UNION SELECT function FROM retry_pauses UNION SELECT name FROM inboxes WHERE name IS NOT NULL",
     );
     db.column(list).await
 }
@@ -25,11 +29,12 @@ pub(super) async fn tally(db: &mut Link, function: &str) -> Result<Tally> {
              EXISTS (SELECT FROM retry_pauses WHERE function = $1),
              least(
                  CASE WHEN coalesce(held.oldest, inbox.oldest) IS NOT NULL THEN least(held.oldest, inbox.oldest, now) END,
-                 (SELECT least(enqueued_at, CASE WHEN is_prompt THEN now END) FROM retry_queue WHERE function = $1 AND lane = 0 ORDER BY due_at LIMIT 1),
+                 (SELECT least(enqueued_at, CASE WHEN is_prompt THEN now END) FROM retry_queue WHERE function = $1 AND lane = 0 AND due_at >= enqueued_at ORDER BY due_at LIMIT 1),
                  (SELECT least(enqueued_at, now) FROM retry_queue
                      WHERE function = $1 AND (lane = 0) IS TRUE AND token IS NULL AND due_at <> enqueued_at ORDER BY enqueued_at LIMIT 1)
              )
-         FROM clock, (SELECT count(*) AS events, min(enqueued_at) AS oldest FROM retry_inbox WHERE function = $1) AS inbox, LATERAL (
+         FROM clock, LATERAL (SELECT count(*) AS events, min(greatest(enqueued_at, due_at)) FILTER (WHERE coalesce(due_at, 0) <= now) AS oldest
+             FROM retry_inbox WHERE function = $1) AS inbox, LATERAL (
              SELECT min(enqueued_at) AS oldest,
                  count(*) FILTER (WHERE coalesce((SELECT seen_at > now - $2 FROM retry_processes WHERE id = q.token >> 24), due_at > now)) AS running
              FROM retry_queue q WHERE token IS NOT NULL AND (function = $1 AND lane = 0) IS TRUE

@@ -9,15 +9,16 @@ use sqlx::{Result, query};
 pub(super) async fn enlist(db: &mut Link, function: &str, order: &Order, now: i64) -> Result<()> {
     let enlist = query(
         "WITH process AS (INSERT INTO retry_processes VALUES ($2, $4) ON CONFLICT (id) DO UPDATE SET seen_at = $4), settings AS (
-             INSERT INTO retry_worker_settings (worker, function, seen_at, concurrency, on_success, on_failure)
-             VALUES ($1, $3, $4, $5, $6, $7) ON CONFLICT (worker) DO UPDATE SET seen_at = $4
+             INSERT INTO retry_worker_settings (worker, function, seen_at, concurrency, on_success, on_failure, timeout, policy)
+             VALUES ($1, $3, $4, $5, $6, $7, $8, $9) ON CONFLICT (worker) DO UPDATE SET seen_at = $4
          )
          INSERT INTO retry_workers VALUES ($1, $2, $3) ON CONFLICT DO NOTHING",
     );
     let enlist = enlist.bind(order.worker).bind(process_of(order.token)).bind(function).bind(now);
-    let WorkerSettings { concurrency, destinations } = order.settings;
+    let WorkerSettings { concurrency, timeout, policy, destinations } = order.settings;
     let enlist = enlist.bind(signed(concurrency)).bind(destinations.on_success);
-    db.execute(enlist.bind(destinations.on_failure)).await.map(drop)
+    let enlist = enlist.bind(destinations.on_failure).bind(timeout.map(micros));
+    db.execute(enlist.bind(policy.map(|policy| policy.to_string()))).await.map(drop)
 }
 
 pub(super) async fn readers(db: &mut Link, function: &str) -> Result<Vec<i64>> {

@@ -39,7 +39,8 @@ pub(super) async fn exchange(
     records.extend(late_records);
     arrivals::add_letters(db, function, &letters, now).await?;
     arrivals::add_records(db, function, &records, now).await?;
-    let moved = if has_inbox { arrivals::empty_inbox(db, function, now).await? } else { 0 };
+    let head = &mut heads.lanes[Lane::Event as usize];
+    let moved = if has_inbox { arrivals::empty_inbox(db, function, head, now).await? } else { 0 };
 
     let mut grants = Vec::new();
     if let Some(order) = order {

@@ -94,7 +94,7 @@ pub(super) fn live_keys(db: &Connection, exchange: &Exchange) -> Result<LiveKeys
     Ok(live)
 }
 
-/// Returns the number of events moved.
+/// Returns the number of events moved. One whose key is in use is dropped.
 pub(super) fn empty_inbox(db: &Connection, function: &str, now: i64) -> Result<usize> {
     let mut oldest = db.prepare_cached(
         "SELECT id, length(payload) FROM retry_inbox WHERE function = ?1 ORDER BY id LIMIT ?2",
@@ -108,12 +108,13 @@ pub(super) fn empty_inbox(db: &Connection, function: &str, now: i64) -> Result<u
     }
     drop(rows);
     let Some(last) = last else { return Ok(0) };
-    db.prepare_cached(
-        "INSERT INTO retry_queue (function, due_at, enqueued_at, request_id, payload, is_prompt)
-         SELECT function, ?3, min(enqueued_at, ?3), request_id, CAST(payload AS BLOB), true
-         FROM retry_inbox WHERE function = ?1 AND id <= ?2 ORDER BY id",
+    let moved = db.prepare_cached(
+        "INSERT INTO retry_queue (function, due_at, enqueued_at, request_id, payload, key, is_prompt)
+         SELECT function, coalesce(due_at, ?3), max(min(enqueued_at, ?3), coalesce(due_at, 0)), request_id, CAST(payload AS BLOB), key, coalesce(due_at, 0) = 0
+         FROM retry_inbox WHERE function = ?1 AND id <= ?2 ORDER BY id ON CONFLICT DO NOTHING",
     )?
     .execute(params![function, last, now])?;
     db.prepare_cached("DELETE FROM retry_inbox WHERE function = ?1 AND id <= ?2")?
-        .execute(params![function, last])
+        .execute(params![function, last])?;
+    Ok(moved)
 }

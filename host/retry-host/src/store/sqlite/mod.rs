@@ -2,6 +2,7 @@
 
 mod arrivals;
 mod clock;
+mod events;
 mod lists;
 pub(super) mod open;
 mod overview;
@@ -14,6 +15,7 @@ mod timers;
 
 use super::backend::{Answer, Backend, TimerLock};
 use super::database::{Database, Opening, Pulse, failed, micros};
+use super::events::{Census, EventChange, EventRow, Search, WorkerRow};
 use super::exchange::{Exchange, Lane, Lease, Reply};
 use super::list::{List, ListChange, Listed, Page, Tally};
 use crate::Error;
@@ -153,8 +155,12 @@ impl<Way: Transactions> Backend for Sqlite<Way> {
         self.0.name()
     }
 
-    fn inbox_insert(&self) -> Option<&'static str> {
-        Some("INSERT INTO retry_inbox (function, request_id, payload) VALUES ($1, $2, $3)")
+    fn inbox_insert(&self) -> Option<[&'static str; 2]> {
+        Some([
+            "INSERT INTO retry_inbox (function, request_id, payload) VALUES ($1, $2, $3)",
+            "INSERT INTO retry_inbox (function, request_id, payload, key, due_at) VALUES ($1, $2, $3, nullif(unhex($4), x''), \
+             CAST((julianday('now') - 2440587.5) * 86400e6 AS INTEGER) + nullif(CAST($5 AS INTEGER), 0))",
+        ])
     }
 
     transactions! { db, now;
@@ -168,6 +174,13 @@ impl<Way: Transactions> Backend for Sqlite<Way> {
         Read last_id(_function: Arc<str>, list: List) -> i64 = lists::last_id(db, list);
         Read page(function: Arc<str>, page: Page) -> Vec<Listed> = lists::page(db, &function, page);
         Write clear(function: Arc<str>, change: ListChange) -> u64 = lists::clear(db, &function, &change, now);
+        Read keys_in_use(function: Arc<str>, keys: Vec<Vec<u8>>) -> Vec<Vec<u8>> = events::keys_in_use(db, &function, keys);
+        Read events(function: Arc<str>, search: Search) -> Vec<EventRow> = events::search(db, &function, &search, now);
+        Write change_event(function: Arc<str>, change: EventChange) -> bool = events::change(db, &function, &change, now);
+        Read census(function: Arc<str>, limit: u64) -> Census = events::census(db, &function, limit, now);
+        Read is_paused(function: Arc<str>) -> bool = events::is_paused(db, &function);
+        Read workers(function: Arc<str>) -> Vec<WorkerRow> = events::workers(db, &function, now);
+        Read timers() -> Vec<(String, String)> = events::timers(db);
         Read find_letter(function: Arc<str>, id: String) -> Option<i64> = lists::find_letter(db, &function, &id);
         Read key_holder(function: Arc<str>, letter: i64) -> Option<String> = lists::key_holder(db, &function, letter);
         Write keep_timer_record(timer: Arc<str>, record: String) -> u64 = timers::keep_record(db, &timer, &record);

@@ -6,8 +6,12 @@ use rusqlite::{Connection, Result, params};
 
 pub(super) fn functions(db: &Connection) -> Result<Vec<String>> {
     db.prepare(
-        "SELECT function FROM retry_backlogs UNION SELECT function FROM retry_workers
-         UNION SELECT function FROM retry_pauses UNION SELECT function FROM retry_inbox",
+        "WITH RECURSIVE inboxes (name) AS (
+             SELECT min(function) FROM retry_inbox
+             UNION ALL SELECT (SELECT min(function) FROM retry_inbox WHERE function > name) FROM inboxes WHERE name IS NOT NULL
+         )
+         SELECT function FROM retry_backlogs UNION SELECT function FROM retry_workers
+         UNION SELECT function FROM retry_pauses UNION SELECT name FROM inboxes WHERE name IS NOT NULL",
     )?
     .query_map([], |row| row.get(0))?
     .collect()
@@ -22,10 +26,11 @@ pub(super) fn tally(db: &Connection, function: &str, now: i64) -> Result<Tally> 
              (SELECT count(*) FROM retry_dead_letters WHERE function = ?1),
              EXISTS (SELECT 1 FROM retry_pauses WHERE function = ?1),
              min(held.oldest, ?2), min(inbox.oldest, ?2),
-             (SELECT iif(is_prompt, min(enqueued_at, ?2), enqueued_at) FROM retry_queue WHERE function = ?1 AND lane = 0 ORDER BY due_at LIMIT 1),
+             (SELECT iif(is_prompt, min(enqueued_at, ?2), enqueued_at) FROM retry_queue WHERE function = ?1 AND lane = 0 AND due_at >= enqueued_at ORDER BY due_at LIMIT 1),
              (SELECT min(min(enqueued_at), ?2) FROM retry_queue INDEXED BY retry_queue_put_back
                  WHERE function = ?1 AND lane = 0 AND token IS NULL AND due_at <> enqueued_at)
-         FROM (SELECT count(*) AS events, min(enqueued_at) AS oldest FROM retry_inbox WHERE function = ?1) AS inbox, (
+         FROM (SELECT count(*) AS events, min(max(enqueued_at, coalesce(due_at, 0))) FILTER (WHERE coalesce(due_at, 0) <= ?2) AS oldest
+             FROM retry_inbox WHERE function = ?1) AS inbox, (
              SELECT min(enqueued_at) AS oldest,
                  count(*) FILTER (WHERE coalesce((SELECT seen_at > ?3 FROM retry_processes WHERE id = q.token >> 24), due_at > ?2)) AS running
              FROM retry_queue q INDEXED BY retry_queue_held WHERE token IS NOT NULL AND function = ?1 AND lane = 0

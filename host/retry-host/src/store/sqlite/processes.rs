@@ -14,11 +14,11 @@ pub(super) fn enlist(db: &Connection, function: &str, order: &Order, now: i64) -
         .execute(params![order.worker, process, function])?
         > 0;
     if is_new {
-        let WorkerSettings { concurrency, destinations } = order.settings;
+        let WorkerSettings { concurrency, timeout, policy, destinations } = order.settings;
         db.execute(
-            "REPLACE INTO retry_worker_settings (worker, function, seen_at, concurrency, on_success, on_failure)
-             VALUES (?1, ?2, ?3, ?4, ?5, ?6)",
-            params![order.worker, function, now, signed(concurrency), destinations.on_success, destinations.on_failure],
+            "REPLACE INTO retry_worker_settings (worker, function, seen_at, concurrency, on_success, on_failure, timeout, policy)
+             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)",
+            params![order.worker, function, now, signed(concurrency), destinations.on_success, destinations.on_failure, timeout.map(micros), policy.map(|policy| policy.to_string())],
         )?;
     }
     Ok(())
