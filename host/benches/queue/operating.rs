@@ -99,11 +99,13 @@ async fn letters_row(name: &str, database: &Database, work: impl Future<Output =
 }
 
 async fn letters_rows(name: &str, database: Database) {
-    let queue = queue_of(&database, MILLION).await;
+    let queue = queue_of(&database, 0).await;
     let never = async |_: String, _: InvocationContext| Ok::<(), BoxError>(());
     let failing = Invoker::builder("bench", never).store(database.store().await).concurrency(0);
     let failing = failing.start().await.unwrap();
-    failing.drained().await.unwrap();
+    for _ in 0..MILLION / 1000 {
+        failing.invoke_all(events(1000)).await.unwrap();
+    }
     failing.shutdown().await.unwrap();
 
     // In pages of the size that `retry-admin` exports.
