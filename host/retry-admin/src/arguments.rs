@@ -1,6 +1,7 @@
 //! The command line. clap turns the doc comments in this file into the text of `--help`.
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
+use retry_host::EventRef;
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -30,6 +31,16 @@ pub enum Command {
     },
     /// Add events from a file or standard input: all of them, or none
     Invoke(Invoke),
+    /// Work on the events that wait or run
+    #[command(subcommand)]
+    Events(EventAction),
+    /// List the living workers with their settings
+    Workers {
+        /// Only this queue's
+        queue: Option<String>,
+    },
+    /// List the timers with their last and next runs
+    Timers,
     /// Work on the events that failed for good
     #[command(subcommand, mut_subcommands = hiding(&["destination"]))]
     DeadLetters(Action),
@@ -62,6 +73,62 @@ pub struct Invoke {
     /// Add nothing if the queue would hold more events than this
     #[arg(long, default_value_t = 1_000_000)]
     pub capacity: u64,
+    /// Add nothing while an event with this key waits or runs. The input must be one event
+    #[arg(long)]
+    pub key: Option<String>,
+    /// Hold the events back for this long, as in 90m or 14d
+    #[arg(long, value_name = "INTERVAL", value_parser = interval, allow_hyphen_values = true)]
+    pub delay: Option<Duration>,
+}
+
+#[derive(Subcommand)]
+pub enum EventAction {
+    /// List the running events, and then the waiting ones in the order in which they will run
+    List {
+        queue: String,
+        /// List only these
+        #[arg(long)]
+        only: Option<Listing>,
+        /// The most to list
+        #[arg(long, default_value_t = 20, value_parser = clap::value_parser!(u64).range(1..))]
+        limit: u64,
+    },
+    /// Count the due, delayed and retrying events
+    Count {
+        queue: String,
+        /// Where each count stops
+        #[arg(long, value_name = "NUMBER", default_value_t = 1000, value_parser = clap::value_parser!(u64).range(1..))]
+        up_to: u64,
+    },
+    /// Show where one event is, and all that is known of it
+    Show(EventName),
+    /// Delete a waiting event for good
+    Cancel(EventName),
+    /// End a waiting event's delay or its wait for a retry, and put it first
+    RunNow(EventName),
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Listing {
+    Running,
+    Waiting,
+}
+
+#[derive(Args)]
+pub struct EventName {
+    pub queue: String,
+    #[arg(required_unless_present = "key")]
+    pub request_id: Option<String>,
+    /// The event's key, in place of its request id
+    #[arg(long, conflicts_with = "request_id")]
+    pub key: Option<String>,
+}
+
+impl EventName {
+    pub fn reference(&self) -> EventRef<'_> {
+        let by_id = EventRef::Id(self.request_id.as_deref().unwrap_or_default().trim());
+        self.key.as_deref().map_or(by_id, EventRef::Key)
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -87,7 +154,16 @@ pub enum Action {
     /// Write them to standard output as JSON Lines
     Export(Selection),
     /// Run dead letters again as new events, or send records at once
-    Redrive(Selection),
+    Redrive {
+        #[command(flatten)]
+        selection: Selection,
+        /// The most to redrive, oldest first
+        #[arg(long, value_parser = clap::value_parser!(u64).range(1..))]
+        limit: Option<u64>,
+        /// Say how many would be redriven, and change nothing
+        #[arg(long)]
+        dry_run: bool,
+    },
     /// Delete them for good
     Purge {
         #[command(flatten)]
@@ -128,5 +204,6 @@ fn hiding(options: &'static [&str]) -> impl Fn(clap::Command) -> clap::Command {
 }
 
 fn interval(text: &str) -> Result<Duration, &'static str> {
-    retry_runtime::parse_interval(text).map_err(|_| "write a number with a unit, as in 90m or 14d")
+    retry_runtime::parse_interval(text)
+        .map_err(|_| "write a number with a unit, as in 90m or 14d, of at most 365d")
 }

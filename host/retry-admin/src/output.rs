@@ -43,6 +43,17 @@ impl Output {
         Ok(writeln!(self.stdout, "{}", table.trim_fmt())?)
     }
 
+    /// A line for each field that has a value.
+    pub fn fields<'a>(
+        &mut self,
+        fields: impl Iterator<Item = (&'a str, Option<String>)>,
+    ) -> Result<()> {
+        let mut known = fields.filter_map(|(heading, value)| Some((heading, value?)));
+        known.try_for_each(|(heading, value)| {
+            self.line(&format!("{}: {value}", heading.to_lowercase()))
+        })
+    }
+
     /// Writes a remark for people to standard error, apart from the result.
     pub fn note(&mut self, text: &str) -> Result<()> {
         self.flush()?;

@@ -1,6 +1,8 @@
-//! Prepares text for a terminal: escapes harmful characters, shortens, and writes counts.
+//! Prepares text for a terminal: escapes harmful characters, shortens, and writes counts and times.
 
+use jiff::{SignedDuration, Timestamp};
 use std::fmt::Write;
+use std::time::{Duration, SystemTime};
 
 /// Control characters, and those that reorder or break a line.
 fn is_harmful(character: char) -> bool {
@@ -44,4 +46,19 @@ pub fn shortened(text: &str, most: usize) -> String {
 /// As in "1 event" and "2 events".
 pub fn counted(number: u64, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// In UTC, to the second.
+pub fn time(time: SystemTime) -> String {
+    format!("{:.0}", Timestamp::try_from(time).unwrap_or_default())
+}
+
+/// In UTC, to the millisecond.
+pub fn precise_time(time: SystemTime) -> String {
+    format!("{:.3}", Timestamp::try_from(time).unwrap_or_default())
+}
+
+/// As in "1m 30s".
+pub fn interval(length: Duration) -> String {
+    format!("{:#}", SignedDuration::try_from(length).unwrap_or(SignedDuration::MAX))
 }

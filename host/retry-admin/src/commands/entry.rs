@@ -2,14 +2,18 @@
 
 use super::queues::Queue;
 use crate::arguments::Selection;
-use crate::text::shortened;
+use crate::output::Output;
+use crate::text::{precise_time, shortened, time};
 use anyhow::{Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use retry_host::{Condition, DeadLetter, Error, LastAttempt, QueueStats, UndeliveredRecord};
+use retry_host::{
+    Condition, DeadLetter, Error, LastAttempt, QueueStats, RedriveOptions, RedriveOutcome,
+    UndeliveredRecord,
+};
 use serde::Serialize;
 use serde_json::value::RawValue;
 
-pub trait Entry: Sized {
+pub trait Entry: Clone {
     const NOUN: &str;
     /// The headings of the table's columns. The first is the request id.
     const HEADINGS: &[&str];
@@ -22,8 +26,18 @@ pub trait Entry: Sized {
     /// Refuses the conditions that are for the other kind of entry.
     fn check(selection: &Selection) -> Result<()>;
     async fn page(queue: &Queue, after: Option<u64>, limit: usize) -> Result<Vec<Self>, Error>;
-    async fn redrive(queue: &Queue, choose: impl FnMut(&Self) -> bool) -> Result<u64, Error>;
-    async fn purge(queue: &Queue, choose: impl FnMut(&Self) -> bool) -> Result<u64, Error>;
+    /// Those with these request ids, if there is a quicker way to them than to read the list.
+    async fn look_up(queue: &Queue, request_ids: &[String]) -> Result<Option<Vec<Self>>, Error>;
+    async fn redrive(
+        queue: &Queue,
+        options: RedriveOptions,
+        choose: impl FnMut(&Self) -> bool,
+    ) -> Result<RedriveOutcome, Error>;
+    async fn purge(
+        queue: &Queue,
+        named: Option<&[Self]>,
+        choose: impl FnMut(&Self) -> bool,
+    ) -> Result<u64, Error>;
 
     fn position(&self) -> u64;
     fn request_id(&self) -> &str;
@@ -43,16 +57,33 @@ pub trait Entry: Sized {
     }
 }
 
+/// Prints an entry in full, with a state if it was not asked for by its kind.
+pub fn show<E: Entry>(entry: &E, state: Option<&str>, output: &mut Output) -> Result<()> {
+    #[derive(Serialize)]
+    struct Shown<'a, T> {
+        #[serde(skip_serializing_if = "Option::is_none")]
+        state: Option<&'a str>,
+        #[serde(flatten)]
+        entry: T,
+    }
+    if output.is_json {
+        return output.json(&Shown { state, entry: entry.json() });
+    }
+    let cells = E::HEADINGS.iter().copied().zip(entry.cells().into_iter().map(Some));
+    output
+        .fields([("state", state.map(str::to_owned))].into_iter().chain(cells).chain(entry.more()))
+}
+
 /// Stored JSON as it is, or damaged bytes in base64.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-enum Stored<'a> {
+pub enum Stored<'a> {
     Payload(&'a RawValue),
     PayloadBase64(String),
 }
 
 impl<'a> Stored<'a> {
-    fn of(bytes: &'a [u8]) -> Self {
+    pub fn of(bytes: &'a [u8]) -> Self {
         serde_json::from_slice(bytes)
             .map_or_else(|_| Self::PayloadBase64(BASE64_STANDARD.encode(bytes)), Self::Payload)
     }
@@ -75,14 +106,6 @@ struct LetterJson<'a> {
     event: Stored<'a>,
 }
 
-fn failed_at(letter: &DeadLetter) -> jiff::Timestamp {
-    letter.failed_at().try_into().unwrap_or_default()
-}
-
-fn arrived_at(letter: &DeadLetter) -> Option<jiff::Timestamp> {
-    letter.arrived_at()?.try_into().ok()
-}
-
 impl Entry for DeadLetter {
     const NOUN: &str = "dead letter";
     const IS_EVENT: bool = true;
@@ -102,12 +125,37 @@ impl Entry for DeadLetter {
         queue.dead_letters(after, limit).await
     }
 
-    async fn redrive(queue: &Queue, choose: impl FnMut(&Self) -> bool) -> Result<u64, Error> {
-        queue.redrive_where(choose).await
+    async fn look_up(queue: &Queue, request_ids: &[String]) -> Result<Option<Vec<Self>>, Error> {
+        let mut letters = Vec::new();
+        for request_id in request_ids {
+            letters.extend(queue.dead_letter(request_id).await?);
+        }
+        letters.sort_unstable_by_key(Self::position);
+        Ok(Some(letters))
     }
 
-    async fn purge(queue: &Queue, choose: impl FnMut(&Self) -> bool) -> Result<u64, Error> {
-        queue.delete_dead_letters_where(choose).await
+    async fn redrive(
+        queue: &Queue,
+        options: RedriveOptions,
+        choose: impl FnMut(&Self) -> bool,
+    ) -> Result<RedriveOutcome, Error> {
+        queue.redrive_with(options, choose).await
+    }
+
+    async fn purge(
+        queue: &Queue,
+        named: Option<&[Self]>,
+        mut choose: impl FnMut(&Self) -> bool,
+    ) -> Result<u64, Error> {
+        let Some(named) = named else { return queue.delete_dead_letters_where(choose).await };
+        let mut deleted = 0;
+        for request_id in named.iter().map(Self::request_id) {
+            // Since it was named, it may have been redriven and have failed again.
+            if queue.dead_letter(request_id).await?.is_some_and(|letter| choose(&letter)) {
+                deleted += u64::from(queue.delete_dead_letter(request_id).await?);
+            }
+        }
+        Ok(deleted)
     }
 
     fn position(&self) -> u64 {
@@ -129,7 +177,7 @@ impl Entry for DeadLetter {
     fn cells(&self) -> Vec<String> {
         vec![
             self.request_id().to_owned(),
-            format!("{:.0}", failed_at(self)),
+            time(self.failed_at()),
             self.condition().to_string(),
             self.last_attempt().map_or_else(|| "-".to_owned(), |last| last.to_string()),
             self.error_message().to_owned(),
@@ -141,7 +189,7 @@ impl Entry for DeadLetter {
         vec![
             ("error type", self.error_type().map(str::to_owned)),
             ("attempts", self.attempts().map(|count| count.to_string())),
-            ("arrived at", arrived_at(self).map(|time| format!("{time:.0}"))),
+            ("arrived at", self.arrived_at().map(time)),
             ("key", self.key().map(str::to_owned)),
         ]
     }
@@ -149,14 +197,14 @@ impl Entry for DeadLetter {
     fn json(&self) -> impl Serialize {
         LetterJson {
             request_id: self.request_id(),
-            failed_at: format!("{:.3}", failed_at(self)),
+            failed_at: precise_time(self.failed_at()),
             condition: self.condition(),
             error_code: self.error_code(),
             error_message: self.error_message(),
             error_type: self.error_type(),
             last_attempt: self.last_attempt(),
             attempts: self.attempts(),
-            arrived_at: arrived_at(self).map(|time| format!("{time:.3}")),
+            arrived_at: self.arrived_at().map(precise_time),
             key: self.key(),
             event: Stored::of(self.payload()),
         }
@@ -194,11 +242,23 @@ impl Entry for UndeliveredRecord {
         queue.undelivered_records(after, limit).await
     }
 
-    async fn redrive(queue: &Queue, choose: impl FnMut(&Self) -> bool) -> Result<u64, Error> {
-        queue.redrive_records_where(choose).await
+    async fn look_up(_: &Queue, _: &[String]) -> Result<Option<Vec<Self>>, Error> {
+        Ok(None)
     }
 
-    async fn purge(queue: &Queue, choose: impl FnMut(&Self) -> bool) -> Result<u64, Error> {
+    async fn redrive(
+        queue: &Queue,
+        options: RedriveOptions,
+        choose: impl FnMut(&Self) -> bool,
+    ) -> Result<RedriveOutcome, Error> {
+        queue.redrive_records_with(options, choose).await
+    }
+
+    async fn purge(
+        queue: &Queue,
+        _: Option<&[Self]>,
+        choose: impl FnMut(&Self) -> bool,
+    ) -> Result<u64, Error> {
         queue.delete_records_where(choose).await
     }
 

@@ -6,13 +6,13 @@ use crate::input;
 use crate::output::{Output, spinner};
 use crate::text::counted;
 use anyhow::{Result, anyhow, ensure};
-use retry_host::{ErrorKind, Store};
+use retry_host::{ErrorKind, EventRef, InvokeOptions, Store};
 use serde_json::json;
 use std::fs::File;
 use std::io::{IsTerminal, stdin};
 
 pub async fn run(store: &Store, invoke: Invoke, output: &mut Output) -> Result<()> {
-    let Invoke { queue: name, file, array, create, capacity } = invoke;
+    let Invoke { queue: name, file, array, create, capacity, key, delay } = invoke;
     let queue = if create {
         ensure!(
             name.trim() == name && !name.contains("://"),
@@ -41,13 +41,26 @@ pub async fn run(store: &Store, invoke: Invoke, output: &mut Output) -> Result<(
 
     let number = counted(events.len() as u64, "event");
     let spinner = spinner(format!("Adding {number}"));
-    let added = queue.with_capacity(capacity).invoke_all(events).await;
+    let options = InvokeOptions::new().delay(delay.unwrap_or_default());
+    let options = key.iter().fold(options, InvokeOptions::key);
+    let queue = queue.with_capacity(capacity);
+    let added = queue.invoke_all_with(events, options).await;
     drop(spinner);
     let request_ids = added.map_err(|error| match error.kind() {
         ErrorKind::Storage => anyhow!("{error}. Either all of the {number} were added or none; `retry-admin queues` shows the count"),
         ErrorKind::QueueFull => anyhow!("{error}. No event was added; --capacity sets the limit"),
         _ => anyhow!("{error}. No event was added"),
     })?;
+    if let Some(key) = key.filter(|_| request_ids.is_empty()) {
+        let holder = queue.find(EventRef::Key(&key)).await?;
+        let holder = holder.as_ref().map(retry_host::QueuedEvent::request_id);
+        let sentence = format!(
+            "Added nothing, because {} has the key.",
+            holder.unwrap_or("an event that has just ended")
+        );
+        return output
+            .report(&sentence, &json!({ "added": 0, "requestIds": [], "duplicateOf": holder }));
+    }
     let sentence = format!("Added {number} to {name}.");
     output.report(&sentence, &json!({ "added": request_ids.len(), "requestIds": request_ids }))
 }

@@ -1,16 +1,15 @@
 //! Lists, shows, exports, redrives and purges a queue's dead letters or its records.
 
-use super::entry::Entry;
-use super::queues::{Queue, known};
+use super::entry::{Entry, show};
+use super::queues::{Queue, hindrance, known};
 use crate::arguments::{Action, Selection};
 use crate::output::{Output, progress};
 use crate::text::{counted, harmless};
 use anyhow::{Result, anyhow, bail, ensure};
-use retry_host::Store;
+use retry_host::{RedriveOptions, Store};
 use serde_json::json;
 use std::collections::BTreeSet;
 use std::io::{IsTerminal, Write, stderr, stdin};
-use std::marker::PhantomData;
 
 /// The entries in one page. An event has at most 1 MiB, so a page of events takes at most this many
 /// MiB.
@@ -19,13 +18,14 @@ const PAGE: usize = 200;
 struct List<E> {
     queue: Queue,
     selection: Selection,
-    /// The entries that were there when the command began.
+    /// The entries that were there when the command began, or the most that it will work on.
     total: u64,
-    entry: PhantomData<E>,
+    /// The entries that `--id` names, if they could be looked up. Then no others are read.
+    named: Option<Vec<E>>,
 }
 
 pub async fn run<E: Entry>(store: &Store, action: Action, output: &mut Output) -> Result<()> {
-    let open = |selection| List::<E>::open(store, selection);
+    let open = |selection| List::<E>::open(store, selection, None);
     match action {
         Action::List { selection, limit } => open(selection).await?.list(limit, output).await,
         Action::Show { queue, request_id } => {
@@ -35,20 +35,31 @@ pub async fn run<E: Entry>(store: &Store, action: Action, output: &mut Output) -
                 .await
         }
         Action::Export(selection) => open(selection).await?.export(output).await,
-        Action::Redrive(selection) => open(selection).await?.redrive(output).await,
+        Action::Redrive { selection, limit, dry_run } => {
+            List::<E>::open(store, selection, limit).await?.redrive(limit, dry_run, output).await
+        }
         Action::Purge { selection, yes } => open(selection).await?.purge(yes, output).await,
     }
 }
 
 impl<E: Entry> List<E> {
     /// A request id that is not there is an error, before anything is changed.
-    async fn open(store: &Store, mut selection: Selection) -> Result<Self> {
+    async fn open(store: &Store, mut selection: Selection, limit: Option<u64>) -> Result<Self> {
         E::check(&selection)?;
         selection.ids = selection.ids.iter().map(|id| id.trim().to_lowercase()).collect();
         selection.ids.sort_unstable();
+        selection.ids.dedup();
         let queue = known(store, &selection.queue).await?;
-        let total = E::count(&queue.stats().await?);
-        let list = Self { queue, selection, total, entry: PhantomData };
+        let named = match &selection.ids[..] {
+            [] => None,
+            ids => E::look_up(&queue, ids).await?,
+        };
+        // Counting takes as long as the list is.
+        let total = match named.as_ref().map(|named| named.len() as u64).or(limit) {
+            Some(most) => most,
+            None => E::count(&queue.stats().await?),
+        };
+        let list = Self { queue, selection, total, named };
         let mut missing: BTreeSet<&str> = list.selection.ids.iter().map(String::as_str).collect();
         if !missing.is_empty() {
             let strike = |entry: E| {
@@ -81,6 +92,11 @@ impl<E: Entry> List<E> {
         mut visit: impl FnMut(E) -> Result<bool>,
     ) -> Result<()> {
         let (bar, mut after) = (progress(doing, self.total)?, None);
+        if let Some(named) = &self.named {
+            let stop =
+                named.iter().cloned().map(visit).find(|goes_on| !matches!(goes_on, Ok(true)));
+            return stop.transpose().map(drop);
+        }
         while !E::IS_EVENT || bar.position() < self.total {
             let page = E::page(&self.queue, after, PAGE).await?;
             let Some(last) = page.last() else { break };
@@ -128,14 +144,7 @@ impl<E: Entry> List<E> {
         };
         self.read("Reading", find).await?;
         let entry = found.ok_or_else(|| anyhow!("the {} has just been removed", E::NOUN))?;
-        if output.is_json {
-            return output.json(&entry.json());
-        }
-        let more = entry.more().into_iter().filter_map(|(heading, cell)| Some((heading, cell?)));
-        let mut fields = E::HEADINGS.iter().copied().zip(entry.cells()).chain(more);
-        fields.try_for_each(|(heading, cell)| {
-            output.line(&format!("{}: {cell}", heading.to_lowercase()))
-        })
+        show(&entry, None, output)
     }
 
     async fn export(&self, output: &mut Output) -> Result<()> {
@@ -148,31 +157,50 @@ impl<E: Entry> List<E> {
         self.read("Exporting", write).await
     }
 
-    async fn redrive(&self, output: &mut Output) -> Result<()> {
-        let bar = progress("Redriving", self.total)?;
-        let mut chosen = 0;
-        let redriven = E::redrive(&self.queue, |entry| {
-            bar.inc(1);
+    async fn redrive(
+        &self,
+        limit: Option<u64>,
+        is_dry_run: bool,
+        output: &mut Output,
+    ) -> Result<()> {
+        let mut options =
+            RedriveOptions::new().limit(limit.unwrap_or(u64::MAX)).dry_run(is_dry_run);
+        if self.named.is_some() {
+            options = options.request_ids(&self.selection.ids);
+        }
+        let bar = progress(if is_dry_run { "Counting" } else { "Redriving" }, self.total)?;
+        let outcome = E::redrive(&self.queue, options, |entry| {
             let is_chosen = self.selects(entry);
-            chosen += u64::from(is_chosen);
+            bar.inc((is_chosen || limit.is_none()).into());
             is_chosen
         });
-        let redriven = redriven.await.map_err(|error| {
+        let outcome = outcome.await.map_err(|error| {
+            if is_dry_run {
+                return anyhow!(error);
+            }
             anyhow!("{error}. Some may have been redriven; run this again for the rest")
         })?;
         drop(bar);
-        let (mut text, mut json) =
-            (format!("Redrove {}.", counted(redriven, E::NOUN)), json!({ "redriven": redriven }));
-        if E::IS_EVENT && chosen > redriven {
-            let stayed = chosen - redriven;
+        let [did, stay, redriven_key, stayed_key] = if is_dry_run {
+            ["Would redrive", "would stay", "wouldRedrive", "wouldStay"]
+        } else {
+            ["Redrove", "stayed", "redriven", "stayed"]
+        };
+        let (redriven, stayed) = (outcome.redriven(), outcome.stayed());
+        let mut text = format!("{did} {}.", counted(redriven, E::NOUN));
+        let mut json = json!({ redriven_key: redriven });
+        if E::IS_EVENT && stayed > 0 {
             text = format!(
-                "{text} {stayed} stayed, because an event with the same key waits or runs."
+                "{text} {stayed} {stay}, because an event with the same key waits or runs."
             );
-            json["stayed"] = stayed.into();
+            json[stayed_key] = stayed.into();
         }
         output.report(&text, &json)?;
-        if E::IS_EVENT && !output.is_json && self.queue.stats().await?.is_paused() {
-            output.note("The queue is paused; its events run after `retry-admin resume`.")?;
+        if E::IS_EVENT
+            && !output.is_json
+            && let Some(note) = hindrance(&self.queue).await?
+        {
+            output.note(note)?;
         }
         Ok(())
     }
@@ -180,7 +208,7 @@ impl<E: Entry> List<E> {
     async fn purge(&self, is_confirmed: bool, output: &mut Output) -> Result<()> {
         let confirmed = if is_confirmed { None } else { Some(self.confirmed().await?) };
         let bar = progress("Deleting", self.total)?;
-        let purged = E::purge(&self.queue, |entry| {
+        let purged = E::purge(&self.queue, self.named.as_deref(), |entry| {
             bar.inc(1);
             let name = || (entry.position(), entry.request_id().to_owned());
             confirmed.as_ref().is_none_or(|names| names.contains(&name())) && self.selects(entry)

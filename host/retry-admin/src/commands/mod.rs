@@ -1,9 +1,12 @@
 //! Runs the command that the arguments name.
 
 mod entry;
+mod events;
 mod invoke;
 mod lists;
 mod queues;
+mod timers;
+mod workers;
 
 use crate::arguments::{Arguments, Command};
 use crate::location::Location;
@@ -18,6 +21,9 @@ pub async fn run(Arguments { store, json, command }: Arguments) -> Result<()> {
     match command {
         Command::Queues { queue } => queues::list(&store.await?, queue, output).await,
         Command::Invoke(invoke) => invoke::run(&store.await?, invoke, output).await,
+        Command::Events(action) => events::run(&store.await?, action, output).await,
+        Command::Workers { queue } => workers::list(&store.await?, queue, output).await,
+        Command::Timers => timers::list(&store.await?, output).await,
         Command::DeadLetters(action) => {
             lists::run::<DeadLetter>(&store.await?, action, output).await
         }

@@ -1,10 +1,12 @@
 //! Finds, lists and pauses queues.
 
 use crate::output::Output;
+use crate::text::interval;
 use anyhow::{Result, bail};
 use retry_host::Store;
 use serde_json::json;
 use serde_json::value::RawValue;
+use std::time::Duration;
 
 pub type Queue = retry_host::Queue<Box<RawValue>>;
 
@@ -26,18 +28,38 @@ pub async fn known(store: &Store, name: &str) -> Result<Queue> {
     }
 }
 
+/// All the queues' names, or only this one.
+pub async fn names(store: &Store, only: Option<String>) -> Result<Vec<String>> {
+    match only {
+        Some(name) => known(store, &name).await.map(|_| vec![name]),
+        None => Ok(store.queue_names().await?),
+    }
+}
+
+/// The living workers that run events.
+async fn workers(queue: &Queue) -> Result<usize> {
+    Ok(queue.workers().await?.iter().filter(|worker| worker.concurrency() != Some(0)).count())
+}
+
+/// What keeps the queue's due events from running, if anything does.
+pub async fn hindrance(queue: &Queue) -> Result<Option<&'static str>> {
+    if queue.is_paused().await? {
+        return Ok(Some("The queue is paused; its events run after `retry-admin resume`."));
+    }
+    Ok((workers(queue).await? == 0)
+        .then_some("The queue has no worker; its events run when one starts."))
+}
+
 pub async fn list(store: &Store, only: Option<String>, output: &mut Output) -> Result<()> {
-    let names = match only {
-        Some(name) => known(store, &name).await.map(|_| vec![name])?,
-        None => store.queue_names().await?,
-    };
     let mut rows = Vec::new();
-    for name in names {
-        let stats = store.queue::<()>(&name).stats().await?;
+    for name in names(store, only).await? {
+        let queue: Queue = store.queue(&name);
+        let (stats, workers) = (queue.stats().await?, workers(&queue).await?);
         if output.is_json {
             output.json(&json!({
                 "queue": name,
                 "paused": stats.is_paused(),
+                "workers": workers,
                 "waiting": stats.waiting(),
                 "running": stats.running(),
                 "oldestAgeSeconds": stats.oldest_age().map(|age| age.as_secs_f64()),
@@ -46,15 +68,18 @@ pub async fn list(store: &Store, only: Option<String>, output: &mut Output) -> R
             }))?;
             continue;
         }
-        let oldest = stats
-            .oldest_age()
-            .map(|age| jiff::SignedDuration::from_secs(age.as_secs().cast_signed()));
+        let oldest = stats.oldest_age().map(|age| interval(Duration::from_secs(age.as_secs())));
+        let activity = match (stats.is_paused(), workers) {
+            (true, _) => "paused",
+            (false, 0) => "no worker",
+            (false, _) => "active",
+        };
         rows.push(vec![
             name,
-            if stats.is_paused() { "paused" } else { "active" }.to_owned(),
+            activity.to_owned(),
             stats.waiting().to_string(),
             stats.running().to_string(),
-            oldest.map_or("-".to_owned(), |age| format!("{age:#}")),
+            oldest.unwrap_or_else(|| "-".to_owned()),
             stats.dead_letters().to_string(),
             stats.undelivered().to_string(),
         ]);

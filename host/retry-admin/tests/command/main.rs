@@ -1,6 +1,7 @@
 //! Runs the command as an operator would.
 
 mod admin;
+mod events;
 mod input;
 mod manual;
 mod safety;

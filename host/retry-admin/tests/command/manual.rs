@@ -1,8 +1,8 @@
-//! Follows the manual from "events are failing" to "fixed and redriven". Each command of the page
-//! is run as it stands, and must print what the page shows.
+//! Follows the manual's two walks. Each command of the page is run as it stands, and must print
+//! what the page shows.
 
 use crate::admin::Admin;
-use retry_host::{BoxError, InvocationContext, Invoker};
+use retry_host::{BoxError, InvocationContext, InvokeOptions, Invoker};
 use retry_runtime::RetryPolicy;
 use serde_json::{Value, json};
 use std::time::Duration;
@@ -12,7 +12,8 @@ const PAGE: &str = include_str!("../../../docs/operating.md");
 /// Ids and times differ from run to run, and with them the widths of columns.
 fn outline(output: &str) -> Vec<Vec<&str>> {
     let varies = |word: &str| {
-        word.len() == 36
+        matches!(word.len(), 36 | 37)
+            || word.len() == 16 && word.chars().all(|digit| digit.is_ascii_hexdigit())
             || word.ends_with('Z')
             || word.starts_with(char::is_numeric) && word.ends_with(['s', 'm'])
     };
@@ -20,6 +21,14 @@ fn outline(output: &str) -> Vec<Vec<&str>> {
         .lines()
         .map(|line| line.split_whitespace().filter(|word| !varies(word)).collect())
         .collect()
+}
+
+/// A section's commands, each with the output that it shows.
+fn steps(heading: &str) -> Vec<(&'static str, &'static str)> {
+    let walk = PAGE.split("\n## ").find(|section| section.starts_with(heading)).unwrap();
+    let sessions = walk.split("```console").skip(1).map(|rest| rest.split("\n```").next().unwrap());
+    let steps = sessions.flat_map(|session| session.split("\n$ retry-admin ").skip(1));
+    steps.map(|step| step.split_once('\n').unwrap_or((step, ""))).collect()
 }
 
 async fn worker(admin: &Admin, is_mended: bool) -> Invoker<Value> {
@@ -40,14 +49,9 @@ async fn from_failing_to_redriven(admin: Admin) {
     let ids = deployed.invoke_all(uploads).await.unwrap();
     deployed.drained().await.unwrap();
 
-    let walk = PAGE.split("\n## ").find(|section| section.starts_with("When events are failing"));
-    let sessions =
-        walk.unwrap().split("```console").skip(1).map(|rest| rest.split("\n```").next().unwrap());
-    let steps: Vec<&str> =
-        sessions.flat_map(|session| session.split("\n$ retry-admin ").skip(1)).collect();
-    assert_eq!(steps.len(), 10);
-    for step in steps {
-        let (command, shown) = step.split_once('\n').unwrap_or((step, ""));
+    let steps = steps("When events are failing");
+    assert_eq!(steps.len(), 11);
+    for (command, shown) in steps {
         let (command, file) = command.split_once(" > ").unwrap_or((command, ""));
         let words = command.split(' ').map(|word| if word.len() == 36 { &ids[0] } else { word });
         let output = admin.run(&words.collect::<Vec<_>>(), b"").await.unwrap();
@@ -68,13 +72,36 @@ async fn from_failing_to_redriven(admin: Admin) {
     }
 }
 
+async fn where_is_an_event(admin: Admin) {
+    let busy =
+        async |_: Value, _: InvocationContext| Err::<(), BoxError>("the disk is busy".into());
+    let builder = Invoker::builder("resize", busy).store(admin.store().await).concurrency(8);
+    let policy = RetryPolicy::fixed_delay(3, Duration::from_secs(600));
+    let worker = builder.policy(policy).start().await.unwrap();
+    let upload = InvokeOptions::new().key("upload-7");
+    worker.invoke_with(json!({ "path": "cat.png" }), upload).await.unwrap();
+    let later = InvokeOptions::new().delay(Duration::from_secs(3600));
+    let id = worker.invoke_with(json!({ "path": "owl.png" }), later).await.unwrap();
+    while worker.count_waiting(1).await.unwrap().retrying().at_least() == 0 {}
+
+    let steps = steps("Where is an event?");
+    assert_eq!(steps.len(), 6);
+    for (command, shown) in steps {
+        let words = command.split(' ').map(|word| if word.len() == 36 { &id } else { word });
+        let output = admin.run(&words.collect::<Vec<_>>(), b"").await.unwrap();
+        assert_eq!(outline(&output), outline(shown), "{command}");
+    }
+}
+
 #[tokio::test]
 async fn on_sqlite() {
+    where_is_an_event(Admin::sqlite()).await;
     from_failing_to_redriven(Admin::sqlite()).await;
 }
 
 #[tokio::test]
 #[ignore = "needs scripts/with-postgres"]
 async fn on_postgres() {
+    where_is_an_event(Admin::postgres("admin_events").await).await;
     from_failing_to_redriven(Admin::postgres("admin_manual").await).await;
 }
