@@ -5,6 +5,7 @@ use std::time::{Duration, SystemTime};
 
 /// One query for a function's events. Only `InboxId` and `QueuedId` read rows that they do not
 /// return, apart from those that workers hold.
+#[cfg_attr(not(any(feature = "sqlite", feature = "postgres-own-tls")), expect(dead_code))]
 pub(crate) enum Search {
     /// In the order of their ids.
     Running {
@@ -72,6 +73,7 @@ impl Search {
 }
 
 /// A change to an event that was found waiting.
+#[cfg_attr(not(any(feature = "sqlite", feature = "postgres-own-tls")), expect(dead_code))]
 pub(crate) struct EventChange {
     pub spot: Spot,
     /// SQLite gives a finished event's id to a new row.
@@ -79,6 +81,7 @@ pub(crate) struct EventChange {
     pub action: EventAction,
 }
 
+#[cfg_attr(not(any(feature = "sqlite", feature = "postgres-own-tls")), expect(dead_code))]
 pub(crate) enum EventAction {
     /// Also deletes the inbox's rows with this key, which would otherwise take the event's place.
     Cancel { duplicates: Option<Vec<u8>> },
