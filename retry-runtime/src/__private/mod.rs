@@ -36,6 +36,11 @@ pub use crate::call::plan::Declared;
 pub use crate::call::state::Call;
 pub use crate::class::chain::{chain_class, marked_class, variant_class};
 pub use crate::class::registry::{Registered, class_of_type};
+#[cfg(all(
+    any(feature = "reqwest-0-12", feature = "reqwest-0-13"),
+    not(target_arch = "wasm32")
+))]
+pub use crate::http::download::head::ContentRange; // for its fuzz target
 pub use crate::policy::delay::random;
 pub use crate::report::scrub::{redacted, scrubbed};
 pub use crate::report::text::Text;
