@@ -236,7 +236,8 @@ impl Case<'_> {
         let probes = fields.iter().map(|field| {
             let written = field.ty.to_token_stream();
             let borrows =
-                self.generics.lifetimes().any(|of| contains(&written, &of.lifetime.ident));
+                self.generics.lifetimes().any(|of| contains(&written, &of.lifetime.ident))
+                    || self.generics.type_params().any(|of| contains(&written, &of.ident));
             if borrows { code!(retry_borrowed_field_class) } else { code!(retry_field_class) }
         });
         code! {

@@ -10,8 +10,8 @@ use proc_macro2::{Literal, Span, TokenStream};
 use quote::{ToTokens, format_ident, quote_spanned};
 use syn::ext::IdentExt;
 use syn::{
-    Error, Expr, ExprLit, ExprPath, ExprUnary, FnArg, Ident, Lit, Pat, PatType, ReceiverKind,
-    Result, Signature, Type, UnOp,
+    Error, Expr, ExprLit, ExprPath, ExprUnary, FnArg, Generics, Ident, Lit, Pat, PatType,
+    ReceiverKind, Result, Signature, Type, UnOp,
 };
 
 /// What is settled before the first attempt. The constant `__RETRY` holds all that is known at
@@ -24,6 +24,7 @@ pub(crate) struct Plan {
     /// Whether it is a function that is retried, not an expression.
     pub is_function: bool,
     pub is_method: bool,
+    pub generics: Generics,
     /// The static that stands for the block or the function, if the call may be inside another of it.
     pub declaration: Option<Ident>,
 }
@@ -129,7 +130,8 @@ impl Plan {
         }
         let declaration = constants.declaration(runtime, &mut settings);
         let (is_function, is_method) = (signature.is_some(), is_method(signature));
-        Ok(Self { settings, policy, is_function, is_method, declaration })
+        let generics = signature.map(|it| it.generics.clone()).unwrap_or_default();
+        Ok(Self { settings, policy, is_function, is_method, generics, declaration })
     }
 }
 

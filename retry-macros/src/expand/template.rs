@@ -26,6 +26,7 @@ use crate::expand::call::{Call, renamed};
 use crate::expand::hooks;
 use crate::expand::restore::Restore;
 use crate::model::options::{Form, Key, Written};
+use crate::model::parameters::ErrorParameters;
 use crate::model::result::{error_may_borrow, for_signature};
 use crate::tokens::{at, code};
 use proc_macro2::TokenStream;
@@ -238,8 +239,13 @@ fn probe(call: &Call<'_>, result: &TokenStream) -> (TokenStream, TokenStream) {
     let (runtime, span) = (call.runtime, call.body.span);
     let written = syn::parse2(call.body.result.clone()).ok();
     let (mut probe, mut classifier) = (code!(probe), quote_spanned!(span=> retry_classifier));
-    if written.as_ref().is_some_and(error_may_borrow) {
+    let parameters = written.as_ref().map(|it| ErrorParameters::of(it, &call.plan.generics));
+    if written.as_ref().is_some_and(error_may_borrow)
+        || parameters == Some(ErrorParameters::MayBorrow)
+    {
         classifier = quote_spanned!(span=> retry_borrowed_classifier);
+    } else if parameters == Some(ErrorParameters::Static) {
+        classifier = quote_spanned!(span=> retry_bounded_classifier);
     } else if let Some(written) = written.and_then(for_signature) {
         // Only rustc can see whether an alias elides a lifetime.
         probe = code!(probe_as::<fn(&()) -> #written, _>);

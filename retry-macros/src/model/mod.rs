@@ -6,6 +6,7 @@ pub(crate) mod hazards;
 pub(crate) mod instrument;
 pub(crate) mod nature;
 pub(crate) mod options;
+pub(crate) mod parameters;
 pub(crate) mod result;
 pub(crate) mod shape;
 pub(crate) mod shared;

@@ -3,7 +3,7 @@
 use super::probe::NotElided;
 use super::probe::{
     Choice0, Choice1, Choice2, Choice3, Choice4, Choice5, Choice6, Choice7, Choice8, Choice9,
-    Choice10,
+    Choice10, Choice11,
 };
 use crate::call::failure::{Classifier, Describer};
 use crate::class::chain::{Link, chain_class, marked_class};
@@ -26,6 +26,11 @@ use std::ops::Deref;
 /// therefore calls the `retry_borrowed_*` methods, which only rows of the kind `borrowed` have. A
 /// row that needs `'static` is of the kind `static`, and is also passed over when the type elides a
 /// lifetime.
+///
+/// Nor can lookup tell whether a type parameter is `'static`. Where the function says so, generated
+/// code calls `retry_bounded_classifier`, which also has the rows of the kind `bounded`. A parameter of
+/// an `impl` looks like any other name, so the row of the kind `concrete` asks for auto traits, which
+/// nearly every real error has and nearly no parameter.
 macro_rules! classes {
     ($($choice:ident $kinds:tt $bounds:tt $class:expr;)*) => {$(
         classes!(@each $choice $kinds $bounds $class);
@@ -34,24 +39,32 @@ macro_rules! classes {
         classes!(@$kind $choice $bounds $class);
     )*};
     (@owned $($row:tt)*) => {
-        classes!(@named Sized retry_field_class retry_classifier $($row)*);
+        classes!(@named Sized [retry_field_class] retry_classifier $($row)*);
+        classes!(@bounded $($row)*);
     };
     (@static $($row:tt)*) => {
-        classes!(@named NotElided retry_field_class retry_classifier $($row)*);
+        classes!(@concrete $($row)*);
+        classes!(@bounded $($row)*);
+    };
+    (@concrete $($row:tt)*) => {
+        classes!(@named NotElided [retry_field_class] retry_classifier $($row)*);
+    };
+    (@bounded $($row:tt)*) => {
+        classes!(@named Sized [] retry_bounded_classifier $($row)*);
     };
     (@borrowed $($row:tt)*) => {
-        classes!(@named Sized retry_borrowed_field_class retry_borrowed_classifier $($row)*);
+        classes!(@named Sized [retry_borrowed_field_class] retry_borrowed_classifier $($row)*);
     };
     (
-        @named $signature:ident $field:ident $result:ident
+        @named $signature:ident [$($field:ident)?] $result:ident
         $choice:ident [$($bounds:tt)*] $class:expr
     ) => {
-        impl<E: $($bounds)*> $choice<'_, E> {
+        impl<E: $($bounds)*> $choice<'_, E> {$(
             pub fn $field(&self) -> Option<ErrorClass> {
                 let class: Classifier<E> = $class;
                 class(self.value())
             }
-        }
+        )?}
 
         impl<T, E: $($bounds)*, S: $signature> $choice<'_, Result<T, E>, S> {
             #[inline]
@@ -64,7 +77,7 @@ macro_rules! classes {
 
 // The class of the function's own error type comes before any mark. A pointer's target is not that
 // type, so a mark among its sources comes first. The bounds of the second rows for `Choice5` and
-// `Choice8` are met by anyhow and eyre, which are always `'static`, and by no box.
+// `Choice9` are met by anyhow and eyre, which are always `'static`, and by no box.
 classes! {
     Choice0 [owned borrowed] [Classify] |error| Some(error.classify());
     Choice1 [owned borrowed] [Borrow<io::Error>] |error| chain_class(Some(error.borrow()));
@@ -76,12 +89,14 @@ classes! {
     Choice5 [static] [Deref<Target: AsError>] |error| chain_class(Some(error.as_error()));
     Choice5 [borrowed] [AsRef<dyn Error> + AsRef<dyn Error + Send + Sync>]
         |error| chain_class(Some(error.as_ref()));
-    Choice6 [owned borrowed] [Error] |error| chain_class(error.source());
-    Choice7 [owned borrowed] [Deref<Target: Error>] |error| chain_class(error.source());
-    Choice8 [static] [Deref<Target: Deref<Target: AsError>>] |error| chain_class(Some(error.as_error()));
-    Choice8 [borrowed] [Deref<Target: AsRef<dyn Error> + AsRef<dyn Error + Send + Sync>>]
+    Choice6 [concrete] [Error + Send + Sync + Unpin + 'static] |error| chain_class(Some(error));
+    Choice6 [bounded] [Error + 'static] |error| chain_class(Some(error));
+    Choice7 [owned borrowed] [Error] |error| chain_class(error.source());
+    Choice8 [owned borrowed] [Deref<Target: Error>] |error| chain_class(error.source());
+    Choice9 [static] [Deref<Target: Deref<Target: AsError>>] |error| chain_class(Some(error.as_error()));
+    Choice9 [borrowed] [Deref<Target: AsRef<dyn Error> + AsRef<dyn Error + Send + Sync>>]
         |error| chain_class(Some(error.as_ref()));
-    Choice9 [owned borrowed] [Sized] |_| None;
+    Choice10 [owned borrowed] [Sized] |_| None;
 }
 
 /// Implements the probe's methods that find an error's text, with one row for each choice.
@@ -105,12 +120,16 @@ texts! {
 }
 
 /// Reached only by a return type that is no `Result`, which `Outcome` has reported.
-impl<R, S> Choice10<'_, R, S> {
+impl<R, S> Choice11<'_, R, S> {
     pub fn retry_classifier<E>(&self) -> Classifier<E> {
         |_| None
     }
 
     pub fn retry_borrowed_classifier<E>(&self) -> Classifier<E> {
+        |_| None
+    }
+
+    pub fn retry_bounded_classifier<E>(&self) -> Classifier<E> {
         |_| None
     }
 

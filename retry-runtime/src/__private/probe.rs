@@ -1,6 +1,6 @@
 //! Uses a trait if the user's type has it, and does without if not.
 //!
-//! A probe is a chain of wrapper types, `Choice0` to `Choice10`, each of which derefs to the next. A
+//! A probe is a chain of wrapper types, `Choice0` to `Choice11`, each of which derefs to the next. A
 //! method is defined on several choices with different bounds, and method lookup takes the first choice
 //! whose bounds hold. This works because the types in generated code are concrete.
 
@@ -46,7 +46,7 @@ macro_rules! choices {
     };
 }
 
-choices!(Choice0 Choice1 Choice2 Choice3 Choice4 Choice5 Choice6 Choice7 Choice8 Choice9 Choice10);
+choices!(Choice0 Choice1 Choice2 Choice3 Choice4 Choice5 Choice6 Choice7 Choice8 Choice9 Choice10 Choice11);
 
 #[inline]
 pub fn probe<T>(value: &T) -> Choice0<'_, T> {
