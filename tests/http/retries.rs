@@ -2,7 +2,7 @@
 
 use crate::client::{Client, with};
 use crate::server::{Reply, Server};
-use crate::setup::{Reqwest, setups};
+use crate::setup::{Reqwest, Setup, setups};
 use anyhow::Context;
 use reqwest::StatusCode;
 use retry_runtime::{HttpError, ResponseExt, classify, fixed_delay_retry};
@@ -162,4 +162,21 @@ async fn a_404_whose_body_stalls_is_a_404() {
         tokio::time::resume();
         assert_eq!((error.status(), error.body()), (Some(StatusCode::NOT_FOUND), Some("no such")));
     }
+}
+
+#[tokio::test]
+async fn a_stalled_body_gives_way_to_a_short_timeout() {
+    #[fixed_delay_retry(0, "0", timeout = "100ms")]
+    async fn read(response: &mut Option<reqwest::Response>) -> Result<(), HttpError> {
+        response.take().unwrap().check_status_with_body().await.map(drop)
+    }
+
+    let setup = setups().next().unwrap();
+    let server = Server::start(setup, [Reply::new(404).unfinished()]).await;
+    let Client::V0_13(client) = Client::new(Setup { reqwest: Reqwest::V0_13, ..setup }) else {
+        unreachable!()
+    };
+    let response = client.get(&server.url).send().await.unwrap();
+    tokio::time::pause();
+    assert_eq!(read(&mut Some(response)).await.unwrap_err().status(), Some(StatusCode::NOT_FOUND));
 }

@@ -5,14 +5,19 @@ use std::mem;
 #[cfg(not(target_arch = "wasm32"))]
 use {
     crate::wait::timeout::{Limit, within},
+    crate::wait::{around::earliest_end, platform::Instant},
     std::time::Duration,
 };
 
 #[cfg(not(target_arch = "wasm32"))]
 const LONGEST_BODY: usize = 64 * 1024;
-/// The status is known by then, and must not be lost to a timeout while the body stalls.
+
+/// How long to read an error's body. Its status is known by then, and must not be lost to a timeout.
 #[cfg(not(target_arch = "wasm32"))]
-const LONGEST_READ: Duration = Duration::from_millis(500);
+fn time_for_body() -> Duration {
+    let left = earliest_end().map(|end| end.saturating_duration_since(Instant::now()));
+    left.map_or(Duration::MAX, |left| left / 2).min(Duration::from_millis(500))
+}
 
 /// Checks the status of a `reqwest::Response` and keeps what the server said about retrying. Needs
 /// the feature `reqwest-0-13` or `reqwest-0-12`, whichever is the program's version of reqwest.
@@ -44,8 +49,9 @@ pub trait ResponseExt: Sized + Sealed {
     fn check_status(self) -> Result<Self, HttpError>;
 
     /// Like [`check_status`](Self::check_status), and the error also keeps the first 64 KiB of the
-    /// [body](HttpError::body). If that breaks off or takes over half a second, the error keeps what
-    /// came, and its class is still that of the status. Not available on wasm.
+    /// [body](HttpError::body). If that breaks off or takes over half a second, or half of the time that
+    /// the attempt has left, the error keeps what came, and its class is still that of the status.
+    /// Not available on wasm.
     ///
     /// ```
     /// # #[cfg(not(feature = "reqwest-0-13"))] use reqwest_0_12 as reqwest;
@@ -89,7 +95,7 @@ macro_rules! implement {
                         body.extend(chunk.iter().take(LONGEST_BODY - body.len()));
                     }
                 };
-                let _ = within(Limit::from_now(LONGEST_READ), read).await;
+                let _ = within(Limit::from_now(time_for_body()), read).await;
                 Err(error.with_body(&body))
             }
         }
