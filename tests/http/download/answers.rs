@@ -1,7 +1,7 @@
 //! What a download makes of each series of answers.
 
 use super::origin::Framing::{Chunks, Close};
-use super::origin::{Answer, Origin};
+use super::origin::{Answer, Origin, Request};
 use super::{CLIENTS, FILE, TAG, download, read};
 
 const MONDAY: &str = "Mon, 13 Nov 2023 00:00:00 GMT";
@@ -56,6 +56,9 @@ async fn check_from(
             }
             (end, _) => panic!("{text}: {end:?}"),
         }
+        let is_paired =
+            |request: &Request| request.from().is_some() || request.header("if-range").is_none();
+        assert!(origin.requests().iter().all(is_paired));
         let asked = origin.requests().into_iter().map(|request| request.from());
         let asked: Vec<_> =
             asked.map(|from| from.map_or("-".into(), |from| from.to_string())).collect();
@@ -75,6 +78,7 @@ async fn fails(answers: &[Answer], ranges: &str, error: &str) {
 async fn it_resumes_for_as_long_as_it_gains_ground() {
     gives(&[whole()], "-").await;
     gives(&[whole().framed(Chunks)], "-").await;
+    gives(&[whole().header("content-length", 3).framed(Chunks)], "-").await;
     gives(&[whole().cut(2), part(2, 10).cut(3), part(5, 10).cut(1), part(6, 10)], "- 2 5 6").await;
     gives(&[whole().framed(Chunks).cut(4), part(4, 10).framed(Chunks)], "- 4").await;
     fails(&[whole().cut(2), part(2, 10).cut(0), whole()], "- 2", "body").await;
@@ -159,8 +163,20 @@ async fn two_versions_are_never_joined() {
     fails(&[in_chunks(FILE).cut(3), in_chunks("x12")], "- -", CHANGED).await;
     fails(&[in_chunks(FILE).cut(4), in_chunks("012")], "- -", "the file has 3 bytes").await;
     fails(&[untagged().cut(9), in_chunks("0123456789a")], "- -", "past its stated end").await;
+    gives(&[untagged().cut(4), in_chunks("012345"), untagged()], "- - -").await;
+    let other_middle = Answer::new(206, "23xx6789").range("2-9/10");
+    check_from((4, None), &[part(4, 10).cut(2), other_middle], "4 6", Some(CHANGED)).await;
     // Before the first byte any version will do.
     gives(&[other(Answer::new(200, "abc")).cut(0), whole().cut(4), part(4, 10)], "- - 4").await;
+}
+
+#[tokio::test]
+async fn a_part_that_turns_out_to_be_something_else_is_never_a_success() {
+    let mislabelled = tagged(206, FILE).range("4-9/10").framed(Chunks);
+    let origin = Origin::scripted([part(0, 4), mislabelled, whole()]).await;
+    assert!(
+        read(&mut download(&CLIENTS[0], &origin.url, 1)).await.1.unwrap_err().is_file_changed()
+    );
 }
 
 #[tokio::test]

@@ -109,3 +109,26 @@ async fn an_answer_counts_as_one_success_even_if_it_is_empty() {
         assert_eq!((&*text, end.is_ok(), budget.available()), (expected, true, 1));
     }
 }
+
+#[tokio::test]
+async fn the_clients_timeout_is_a_failure_like_any_other() {
+    let whole = Reply::new(200).header("etag", TAG).header("content-length", "10");
+    let server = Server::start(setups().next().unwrap(), [whole.body("0123").unfinished()]).await;
+    let retries = Retries::new(RetryPolicy::fixed_delay(0, secs(1)));
+    let mut body = Download::new(client().unwrap().get(&server.url).timeout(secs(600)), retries);
+    body.chunk().await.unwrap();
+    tokio::time::pause();
+    assert!(body.chunk().await.unwrap_err().is_timeout());
+}
+
+#[cfg(feature = "protocols")]
+#[tokio::test]
+async fn over_http_2_a_body_without_a_length_is_read_once() {
+    let [(encoding, bytes), ..] = crate::compression::encodings();
+    for setup in setups().filter(|setup| setup.http2) {
+        let reply = Reply::new(200).header("content-encoding", encoding).body(&bytes);
+        let server = Server::start(setup, [reply]).await;
+        let (text, end) = read(&mut download(&Client::new(setup), &server.url, 0)).await;
+        assert_eq!((&*text, end.is_ok()), (crate::compression::TEXT, true));
+    }
+}

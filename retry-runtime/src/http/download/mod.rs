@@ -143,7 +143,7 @@ impl Download {
                         self.progress.close(&reading.1).map(State::after).map_err(Into::into)
                     }
                     // A part of a compressed body does not decompress, but the whole may.
-                    Err(error) if is_undecodable(&error) && self.progress.distrust(&reading.1) => {
+                    Err(error) if is_undecodable(&error) && self.progress.distrust() => {
                         Ok(State::Ready)
                     }
                     Err(error) => Err(error),

@@ -79,12 +79,9 @@ impl Progress {
         asked
     }
 
-    /// The body was compressed after all. If it is a part, this forgets what it said, and returns
-    /// whether the next request can do better.
-    pub(super) fn distrust(&mut self, part: &Part) -> bool {
-        if part.is_whole {
-            return false;
-        }
+    /// The body was compressed after all, so its length was not the file's. Returns whether the next
+    /// request can do better.
+    pub(super) fn distrust(&mut self) -> bool {
         self.total = None;
         self.avoid_ranges()
     }
