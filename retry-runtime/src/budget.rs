@@ -70,6 +70,18 @@ impl RetryBudget {
         u32::try_from(self.held.load(Relaxed) / TOKEN).unwrap_or(u32::MAX)
     }
 
+    /// A full one with the same settings.
+    pub(crate) fn fresh(&self) -> Self {
+        Self { held: AtomicU64::new(self.capacity), ..*self }
+    }
+
+    /// The capacity and the refill.
+    #[cfg(feature = "serde")]
+    #[expect(clippy::cast_precision_loss, reason = "the refill came from an `f64`")]
+    pub(crate) fn settings(&self) -> (u64, f64) {
+        (self.capacity / TOKEN, self.refill as f64 / 1e9)
+    }
+
     pub(crate) fn spend(&self) -> bool {
         let spent = self.held.fetch_update(Relaxed, Relaxed, |held| held.checked_sub(TOKEN));
         spent.is_ok()

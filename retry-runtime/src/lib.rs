@@ -48,7 +48,8 @@
 //! | `reqwest-0-12`, `reqwest-0-13` | `HttpError`, `ResponseExt::check_status`, `Download` and a classifier, for that version of reqwest |
 //! | `tonic-0-14` | `classify::tonic`, and a `Status` from [`TimedOut`] and [`CircuitOpen`] |
 //! | `stream` | `resuming`, which opens a stream again after a failure |
-//! | `tower` | `TowerPolicy`, a `tower::retry::Policy` |
+//! | `tower` | `RetryLayer`, a profile for a tower service |
+//! | `reqwest-middleware` | `RetryMiddleware`, a profile for a client of reqwest-middleware 0.5 |
 //! | `test-util` | `testing::skip_waits`, for tests over real sockets |
 //!
 #![doc = include_str!("../options.md")]
@@ -61,16 +62,18 @@ pub mod classify;
 #[cfg(feature = "tonic-0-14")]
 mod grpc;
 mod http;
+#[cfg(any(feature = "tower", feature = "reqwest-middleware"))]
+mod layers;
+mod limiter;
 mod notes;
 mod policy;
+mod profile;
 mod report;
 #[cfg(feature = "stream")]
 mod resuming;
 mod retries;
 #[cfg(feature = "test-util")]
 pub mod testing;
-#[cfg(feature = "tower")]
-mod tower;
 mod wait;
 
 #[doc(hidden)]
@@ -91,17 +94,21 @@ pub use class::{Classify, ErrorClass};
 pub use http::download::Download;
 #[cfg(any(feature = "reqwest-0-12", feature = "reqwest-0-13"))]
 pub use http::{error::HttpError, response::ResponseExt};
+#[cfg(feature = "reqwest-middleware")]
+pub use layers::middleware::RetryMiddleware;
+#[cfg(feature = "tower")]
+pub use layers::tower::{RetryLayer, RetryService};
+pub use limiter::Limiter;
 pub use policy::interval::{IntervalError, parse_interval};
 #[cfg(feature = "json")]
 pub use policy::settings::ConfigError;
 pub use policy::validate::PolicyError;
 pub use policy::{Jitter, RetryPolicy};
+pub use profile::RetryProfile;
 pub use report::level::LogLevel;
 #[cfg(feature = "stream")]
 pub use resuming::resuming;
 pub use retries::Retries;
-#[cfg(feature = "tower")]
-pub use tower::TowerPolicy;
 pub use wait::between::Wait;
 pub use wait::timeout::TimedOut;
 

@@ -38,6 +38,12 @@ thread_local! {
 /// Runs `work` under a note. Inner calls may change its value.
 #[inline]
 pub(crate) fn with<R>(key: Key, value: &mut u64, work: impl FnOnce() -> R) -> R {
+    let _note = push(key, value);
+    work()
+}
+
+#[inline]
+pub(crate) fn push(key: Key, value: &mut u64) -> Top<'_> {
     let depth = STACK.with(|stack| {
         let depth = stack.depth.get();
         if depth < NEAR {
@@ -49,8 +55,7 @@ pub(crate) fn with<R>(key: Key, value: &mut u64, work: impl FnOnce() -> R) -> R 
         stack.depth.set(depth + 1);
         depth
     });
-    let _taken_off = Top { depth, value };
-    work()
+    Top { depth, value }
 }
 
 #[cold]
@@ -64,7 +69,7 @@ fn pop_far() -> u64 {
 }
 
 /// Takes the top note off, also after a panic.
-struct Top<'a> {
+pub(crate) struct Top<'a> {
     depth: usize,
     value: &'a mut u64,
 }

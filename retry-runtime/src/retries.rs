@@ -4,8 +4,9 @@ use crate::breaker::CircuitBreaker;
 use crate::breaker::admission::Admission;
 use crate::breaker::state::CircuitOpen;
 use crate::budget::RetryBudget;
+use crate::call::backoff::Backoff;
 use crate::call::parts::Using;
-use crate::call::plan::Plan;
+use crate::call::plan::{Declared, Plan};
 use crate::call::reason::StopReason;
 use crate::call::state::Call;
 use crate::call::tally::Tally;
@@ -24,6 +25,7 @@ use std::fmt::{self, Display};
 use std::ops::Deref;
 use std::panic::Location;
 use std::sync::Arc;
+use std::time::Duration;
 
 /// A `&'static T` or an `Arc<T>`.
 type Shared<T> = Arc<dyn Deref<Target = T> + Send + Sync>;
@@ -72,6 +74,7 @@ struct Settings {
     name: Option<Cow<'static, str>>,
     site: Site<'static>,
     line: u32,
+    backoff: Option<Arc<dyn Fn() -> Delays + Send + Sync>>,
 }
 
 /// The loop may await its waits or block on them, so both clocks run, from the first failure.
@@ -80,14 +83,17 @@ type Clocks = Option<(Stopwatch<true>, Stopwatch<false>)>;
 struct Running {
     call: Call<Using<Clocks, (), Admission>>,
     has_begun: bool,
+    backoff: Option<Backoff<Delays>>,
 }
+
+type Delays = Box<dyn Iterator<Item = Duration> + Send + Sync>;
 
 /// An attempt that has begun stays with the original.
 impl Clone for Running {
     fn clone(&self) -> Self {
         let mut call = Call::start(self.call.clock);
         call.tally = self.call.tally;
-        Self { call, has_begun: false }
+        Self { call, has_begun: false, backoff: None }
     }
 }
 
@@ -102,12 +108,40 @@ impl Retries {
             function: "",
             place: Place::Unknown,
             name: None,
+            profile: None,
             level: LogLevel::Error,
         };
         Self {
-            settings: Settings { policy, budget: None, breaker: None, name: None, site, line },
-            running: Running { call: Call::start(None), has_begun: false },
+            settings: Settings {
+                policy,
+                budget: None,
+                breaker: None,
+                name: None,
+                site,
+                line,
+                backoff: None,
+            },
+            running: Running { call: Call::start(None), has_begun: false, backoff: None },
         }
+    }
+
+    /// Retries after each of the delays, as the option `backoff` does. `delays` is called anew
+    /// whenever the count has started afresh.
+    ///
+    /// ```
+    /// # use {retry_runtime::{ErrorClass, Retries, StopReason}, std::time::Duration};
+    /// let mut retries = Retries::from_backoff(|| [Duration::from_secs(7)]);
+    /// assert_eq!(retries.failed(ErrorClass::Transient, "down").unwrap().duration().as_secs(), 7);
+    /// assert_eq!(retries.failed(ErrorClass::Transient, "down").unwrap_err(), StopReason::RetriesExhausted);
+    /// ```
+    #[track_caller]
+    pub fn from_backoff<I>(delays: impl Fn() -> I + Send + Sync + 'static) -> Self
+    where
+        I: IntoIterator<Item = Duration, IntoIter: Send + Sync + 'static>,
+    {
+        let mut retries = Self::new(Declared::UNLIMITED);
+        retries.settings.backoff = Some(Arc::new(move || Box::new(delays().into_iter())));
+        retries
     }
 
     /// Sets the field and the label `function` of its events and metrics.
@@ -172,7 +206,7 @@ impl Retries {
     pub fn begin(&mut self) -> Result<(), StopReason> {
         // Drops an earlier attempt that never ended. If that was the breaker's probe, it would keep
         // this attempt from running.
-        let Running { call, has_begun } = &mut self.running;
+        let Running { call, has_begun, .. } = &mut self.running;
         call.release();
         call.begin(self.settings.plan(""));
         *has_begun = true;
@@ -238,7 +272,12 @@ impl Retries {
         call.clock
             .get_or_insert_with(|| (Stopwatch::start_for(policy), Stopwatch::start_for(policy)));
         let mut failure = (Verdict::new(Ending::Failed, Some(class)), error);
-        let wait = call.next(self.settings.plan(&self.settings.label()), &mut failure);
+        let label = self.settings.label();
+        if let Some(delays) = &self.settings.backoff {
+            let backoff = self.running.backoff.get_or_insert_with(|| Backoff::new(delays()));
+            call.follow(self.settings.plan(&label), backoff, &mut failure);
+        }
+        let wait = call.next(self.settings.plan(&label), &mut failure);
         wait.ok_or_else(|| failure.0.reason())
     }
 
@@ -255,6 +294,7 @@ impl Retries {
     /// Starts the count, the backoff and the time afresh, and reports nothing.
     pub fn reset(&mut self) {
         (self.running.call.tally, self.running.call.clock) = (Tally::ZERO, None);
+        self.running.backoff = None;
     }
 
     /// The retries that it has allowed since it started afresh. Under

@@ -1,6 +1,6 @@
 //! All that is known about the code to retry, and how generated code names the call's settings.
 
-use crate::expand::plan::Plan;
+use crate::expand::plan::{Plan, limit_name};
 use crate::model::bindings::Bindings;
 use crate::model::options::{Key, Options};
 use crate::model::shape::Body;
@@ -58,13 +58,16 @@ impl Call<'_> {
 
     /// A `Plan` with all that follows an attempt needs.
     pub(crate) fn whole_plan(&self) -> TokenStream {
-        self.plan_with(&[Key::Budget, Key::Breaker, Key::Name])
+        self.plan_with(&[Key::Budget, Key::Breaker, Key::Limiter, Key::Name])
     }
 
     /// A `Plan` with the values of these options. It is written out at each use, so that the code
     /// in between may change what it borrows.
     pub(crate) fn plan_with(&self, keys: &[Key]) -> TokenStream {
         let mut plan = code!(__RETRY.plan());
+        plan.extend(
+            self.plan.profile.as_ref().map(|profile| self.tokens(&code!(.profile(#profile)))),
+        );
         if self.plan.policy.is_some() {
             let policy = self.policy();
             plan.extend(code!(.policy(#policy)));
@@ -73,7 +76,7 @@ impl Call<'_> {
             let (span, mut method) = (at(&option.value), option.name.clone());
             method.set_span(span);
             let value = match option.spec.key {
-                Key::Timeout => code!(__TIMEOUT),
+                Key::Timeout => limit_name(option).into_token_stream(),
                 _ if matches!(option.value, Expr::Reference(_) | Expr::Lit(_)) => {
                     self.tokens(&option.value)
                 }

@@ -29,12 +29,13 @@ pub(crate) fn ahead(
         };
         checks.extend(quote_spanned!(span=> #(#attributes)* #runtime::refusal::unmoved(#verdict);));
     }
-    for (Written { value, .. }, kind) in shared::written(options) {
+    for (Written { spec, value, .. }, kind) in shared::written(options) {
         // A block has checked the others once for all its methods.
         let constant = constant_in(value).filter(|path| !options.inherited || is_associated(path));
         checks.extend(constant.map(refuse_constant));
         let made = shared::referent(value);
         if matches!(made, Expr::Call(_) | Expr::MethodCall(_) | Expr::Block(_))
+            && !(spec.key == Key::Profile && shared::is_evaluated_once(value))
             && !options
                 .context
                 .as_ref()

@@ -15,13 +15,14 @@ pub(crate) fn made_errors(call: &Call<'_>) -> TokenStream {
         Some(quote_spanned!(at(value)=> (#make)()))
     };
     let mut made = TokenStream::new();
-    if let Some(limit) = call.options.get(Key::Timeout).or(call.options.get(Key::Deadline)) {
+    let first = |keys: &[Key]| keys.iter().find_map(|key| call.options.get(*key));
+    if let Some(limit) = first(&[Key::Timeout, Key::Deadline, Key::Profile]) {
         let (span, runtime) = (at(&limit.name), call.runtime.at(at(&limit.name)));
         let converted = quote_spanned!(span=> #runtime::FromTimedOut::from_timed_out(__cut));
         let error = own(Key::OnTimeout).unwrap_or(converted);
         made.extend(code!(__failure.on_timeout(|__cut| #error);));
     }
-    if let Some(breaker) = call.options.get(Key::Breaker) {
+    if let Some(breaker) = first(&[Key::Breaker, Key::Profile]) {
         let (span, runtime) = (at(&breaker.name), call.runtime.at(at(&breaker.name)));
         let converted = quote_spanned!(span=> #runtime::FromCircuitOpen::from_circuit_open());
         let error = own(Key::OnOpen).unwrap_or(converted);
@@ -73,7 +74,7 @@ pub(crate) fn has_fired(call: &Call<'_>) -> Option<TokenStream> {
 
 /// Whether the call may stop during a wait or after it, and so keeps its failure until then.
 pub(crate) fn waits_with_failure(call: &Call<'_>) -> bool {
-    call.options.has_any(&[Key::Cancel, Key::Deadline])
+    call.options.has_any(&[Key::Cancel, Key::Deadline, Key::Profile])
 }
 
 /// Statements that bind `__wait`, or return the function's result.
@@ -86,8 +87,11 @@ pub(crate) fn next(call: &Call<'_>) -> TokenStream {
         hooks
             .extend(quote_spanned!(at(value)=> __failure.progress(__progress.advance(#progress));));
     }
+    if options.has(Key::Backoff) {
+        hooks.extend(code!(__call.follow(#plan, &mut __backoff, &mut __failure);));
+    }
     if let Some(delay) = call.hook(Key::NextDelay, "__event") {
-        let plan = call.plan_with(&[Key::Breaker]);
+        let plan = call.plan_with(&[Key::Breaker, Key::Limiter]);
         hooks.extend(code! {
             let __event = __call.proposal(#plan, &mut __failure);
             if let #some(__event) = &{ __event } { let __delay: ::core::time::Duration = #delay; __failure.set_delay(__delay); }
@@ -102,19 +106,27 @@ pub(crate) fn next(call: &Call<'_>) -> TokenStream {
             if let #some(__event) = &__event { #on_retry }
         };});
     }
+    hooks.extend(options.context.is_some().then(|| code!(__history.failed(&__failure);)));
     let mut next = code!(__call.next(#plan, &mut __failure));
     if waits_with_failure(call) {
         let wait = options.get(Key::Cancel).map_or(code!(__wait.await), |Written { value, .. }| {
             let (runtime, cancel) = (call.runtime.at(at(value)), call.tokens(value));
             quote_spanned!(at(value)=> __failure.cancel_if(#runtime::cancellable(__wait, #cancel).await))
         });
-        hooks.extend(code!(let __wait = #next; if let #some(__wait) = __wait { #wait; }));
+        let unneeded = (options.has(Key::Profile) && !options.has(Key::Cancel))
+            .then(|| code!(__call.drop_if_unneeded(&mut __failure);));
+        let queued = options.has_any(&[Key::Limiter, Key::Profile]).then(|| {
+            let plan = call.plan_with(&[Key::Limiter]);
+            code!(let __wait = __call.wait_and_queue(#plan, __wait);)
+        });
+        hooks.extend(
+            code!(let __wait = #next; if let #some(__wait) = __wait { #unneeded #queued #wait; }),
+        );
         let plan = call.plan_with(&[Key::Name]);
         next = code!(__call.resume(#plan, &mut __failure));
     }
-    let (give_up, remember) =
-        (give_up(call), options.context.is_some().then(|| code!(__history.failed(&__failure);)));
-    code!(#hooks let #some(__wait) = #next else { #give_up }; #remember)
+    let give_up = give_up(call);
+    code!(#hooks let #some(__wait) = #next else { #give_up };)
 }
 
 fn on_retry(call: &Call<'_>) -> Option<TokenStream> {
@@ -129,7 +141,7 @@ fn on_retry(call: &Call<'_>) -> Option<TokenStream> {
     let captures = call.tokens(&call.bindings.lent_to_on_retry);
     let statements = call.inlined(closure, &[code!(__event)]);
     let future = quote_spanned!(span=> async { #captures #statements });
-    Some(if call.options.has(Key::Deadline) {
+    Some(if call.options.has_any(&[Key::Deadline, Key::Profile]) {
         quote_spanned!(span=> __call.until_deadline(#future).await.map(#runtime::Unit::check);)
     } else {
         quote_spanned!(span=> #runtime::Unit::check(#future.await);)

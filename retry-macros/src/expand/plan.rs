@@ -4,6 +4,7 @@
 use crate::expand::checks;
 use crate::model::attribute::{Attribute, Strategy};
 use crate::model::options::{Key, Options, Written};
+use crate::model::shared;
 use crate::tokens::{Runtime, at, code};
 use crate::words::Words;
 use proc_macro2::{Literal, Span, TokenStream};
@@ -21,6 +22,8 @@ pub(crate) struct Plan {
     pub settings: TokenStream,
     /// An expression of type `&RetryPolicy`, if the policy is not the one in `__RETRY`.
     pub policy: Option<TokenStream>,
+    /// An expression of type `&RetryProfile`.
+    pub profile: Option<TokenStream>,
     /// Whether it is a function that is retried, not an expression.
     pub is_function: bool,
     pub is_method: bool,
@@ -74,7 +77,22 @@ impl Plan {
         constants: &mut Constants,
     ) -> Result<Self> {
         let Attribute { strategy, values, options } = attribute;
+        let (profile, evaluated) =
+            options.get(Key::Profile).map(|option| profile(&option.value, runtime)).unzip();
+        // A policy that the call can borrow at each use.
+        let borrowed = match values.first() {
+            None if options.has(Key::Backoff) => Some(code!(&#runtime::Declared::UNLIMITED)),
+            None => Some(code!(#profile.policy())),
+            Some(value)
+                if !strategy.is_constant() && is_shared(value, signature, outlives_arguments) =>
+            {
+                let runtime = runtime.at(at(value));
+                Some(quote_spanned!(at(value)=> #runtime::policy(&(#value))))
+            }
+            Some(_) => None,
+        };
         let mut base = match signature {
+            _ if borrowed.is_some() => code!((*#borrowed)),
             Some(signature) if strategy.is_constant() => {
                 values.iter().try_for_each(|value| refuse_variables(value, signature))?;
                 checks::growing(attribute, constructed(values, runtime)?, runtime)
@@ -103,21 +121,22 @@ impl Plan {
         }
         let mut settings = declared_constant(&declared, options, signature, runtime)?;
 
-        let mut policy = None;
-        if !strategy.is_constant()
-            && at_run_time.is_empty()
-            && is_shared(&values[0], signature, outlives_arguments)
-        {
-            let (span, shared, runtime) = (at(&values[0]), &values[0], runtime.at(at(&values[0])));
-            policy = Some(quote_spanned!(span=> #runtime::policy(&(#shared))));
-        } else if !strategy.is_constant() || !at_run_time.is_empty() {
+        settings.extend(evaluated);
+
+        let policy = if !at_run_time.is_empty() || borrowed.is_none() && !strategy.is_constant() {
             settings.extend(code!(let __policy = #base #at_run_time;));
-            policy = Some(code!(&__policy));
+            Some(code!(&__policy))
+        } else {
+            // A constant policy has to be named only to replace a profile's.
+            borrowed.or(profile.as_ref().map(|_| code!(&__RETRY.policy)))
+        };
+        if let Some(Written { value, .. }) = options.get(Key::Backoff) {
+            let runtime = runtime.at(at(value));
+            settings.extend(quote_spanned!(at(value)=> let mut __backoff = #runtime::Backoff::new(#runtime::Delays::delays(#value));));
         }
         for key in [Key::Timeout, Key::Hedge, Key::Deadline] {
             let Some(option) = options.get(key) else { continue };
-            let name =
-                format_ident!("__{}", option.spec.name.to_uppercase(), span = Span::mixed_site());
+            let name = limit_name(option);
             let (value, duration) = (&option.value, code!(::core::time::Duration));
             settings.extend(if is_constant(value) {
                 let value =
@@ -125,14 +144,34 @@ impl Plan {
                 code!(const #name: #duration = #value;)
             } else {
                 let kind = (key != Key::Deadline).then(|| code!(: #duration));
-                code!(#[allow(non_snake_case)] let #name #kind = #value;)
+                code!(let #name #kind = #value;)
             });
         }
         let declaration = constants.declaration(runtime, &mut settings);
         let (is_function, is_method) = (signature.is_some(), is_method(signature));
         let generics = signature.map(|it| it.generics.clone()).unwrap_or_default();
-        Ok(Self { settings, policy, is_function, is_method, generics, declaration })
+        Ok(Self { settings, policy, profile, is_function, is_method, generics, declaration })
     }
+}
+
+/// The constant or the variable that holds a time option's value.
+pub(crate) fn limit_name(Written { spec, value, .. }: &Written) -> Ident {
+    let name = if is_constant(value) { spec.name.to_uppercase() } else { spec.name.to_owned() };
+    format_ident!("__{name}", span = Span::mixed_site())
+}
+
+/// A `&RetryProfile`, and the statements that must come first.
+fn profile(value: &Expr, runtime: Runtime<'_>) -> (TokenStream, TokenStream) {
+    let (span, kind, runtime) = (at(value), runtime.public("RetryProfile"), runtime.at(at(value)));
+    if !shared::is_evaluated_once(value) {
+        return (quote_spanned!(span=> #runtime::profile(&(#value))), TokenStream::new());
+    }
+    let value = shared::referent(value);
+    let evaluated = quote_spanned! {span=>
+        let __profile = #value;
+        #runtime::refusal::shared(#runtime::probe_as::<#kind, _>(&__profile).retry_made());
+    };
+    (quote_spanned!(span=> #runtime::profile(&__profile)), evaluated)
 }
 
 /// The constant `__RETRY`, and the item whose path tells where the function is.

@@ -5,8 +5,8 @@
 //! ```text
 //! let mut slot = name;                              // before_loop
 //! loop {
-//!     let mut spare = probe(&slot).retry_spare(..); // before_attempt
-//!     let name = slot;
+//!     let name = slot;                              // named
+//!     let mut spare = probe(&name).retry_spare(..); // before_attempt
 //!     async { BODY }.await;
 //!     slot = match spare.take() {                   // after_hooks
 //!         Some(spare) => spare,
@@ -27,6 +27,8 @@ use quote::{format_ident, quote_spanned};
 #[derive(Default)]
 pub(crate) struct Restore {
     pub before_loop: TokenStream,
+    /// Gives the arguments their own names, which an option may use ahead of the attempt.
+    pub named: TokenStream,
     pub before_attempt: TokenStream,
     /// Inside the attempt, ahead of the body. A mutable borrow here makes the attempt capture
     /// `&mut T` rather than `&T`, which would need `T: Sync` to be sent.
@@ -117,8 +119,8 @@ impl Restore {
         let needed = if *read_by_hooks { &code!(true) } else { may_retry };
         let runtime = runtime.at(span);
         let cloned = match mutability {
-            Some(_) => quote_spanned!(span=> #runtime::Restorable::spare(&#slot, #needed)),
-            None => quote_spanned!(span=> #runtime::probe(&#slot).retry_spare(#needed)),
+            Some(_) => quote_spanned!(span=> #runtime::Restorable::spare(&#name, #needed)),
+            None => quote_spanned!(span=> #runtime::probe(&#name).retry_spare(#needed)),
         };
         self.before_attempt.extend(code!(#attributes let mut #spare = #cloned;));
 
@@ -134,7 +136,7 @@ impl Restore {
         }
 
         self.before_loop.extend(code!(#attributes let mut #slot = #outer;));
-        self.before_attempt.extend(code!(#attributes let #name = #slot;));
+        self.named.extend(code!(#attributes let #name = #slot;));
         let restored = if mutability.is_some() {
             // A `mut` argument is `Clone`, so the attempt can own it. Only an option may need the `mut`.
             let optional = read_by_hooks.then(|| code!(#[allow(unused_mut)]));

@@ -5,6 +5,7 @@
 //! let mut call = Call::start(CLOCK);
 //! loop {
 //!     let wait = {
+//!         call.queue(PLAN).await;
 //!         call.begin(PLAN);
 //!         let outcome = call.attempt(async { BODY }).await;
 //!         let mut failure = match judge(outcome) {
@@ -24,6 +25,7 @@
 
 use crate::expand::call::{Call, renamed};
 use crate::expand::hooks;
+use crate::expand::plan::limit_name;
 use crate::expand::restore::Restore;
 use crate::model::options::{Form, Key, Written};
 use crate::model::parameters::ErrorParameters;
@@ -40,11 +42,15 @@ pub(crate) fn attempts(call: &Call<'_>) -> TokenStream {
         if options.has(Key::Progress) { code!(true) } else { code!(__call.may_retry(#policy)) }
     };
     let restore = Restore::new(call.bindings, *runtime, options.has(Key::Hedge), may_retry);
-    let Restore { before_loop, before_attempt, before_hooks, after_hooks, .. } = &restore;
+    let Restore { before_loop, named, before_attempt, before_hooks, after_hooks, .. } = &restore;
 
     let (state, context) = (state(call), context(call));
+    let queue = options.has_any(&[Key::Limiter, Key::Profile]).then(|| {
+        let plan = call.plan_with(&[Key::Breaker, Key::Limiter]);
+        code!(let __queued = __call.queue(#plan); __queued.await;)
+    });
     let begin = is_guarded(call).then(|| {
-        let plan = call.plan_with(&[Key::Timeout, Key::Breaker]);
+        let plan = call.plan_with(&[Key::Timeout, Key::Breaker, Key::Limiter]);
         code!(__call.begin(#plan);)
     });
     let attempt = if options.has(Key::Hedge) {
@@ -65,7 +71,7 @@ pub(crate) fn attempts(call: &Call<'_>) -> TokenStream {
         #state
         #before_loop
         loop {
-            let __wait = { #context #attempt #next #after_hooks __wait };
+            let __wait = { #named #queue #context #attempt #next #after_hooks __wait };
             #wait
         }
     }
@@ -76,7 +82,10 @@ fn state(call: &Call<'_>) -> TokenStream {
     let Call { options, runtime, is_async, .. } = call;
     let clock = if let Some(deadline) = options.get(Key::Deadline) {
         let (span, runtime) = (at(&deadline.value), runtime.at(at(&deadline.value)));
-        Some(quote_spanned!(span=> #runtime::Deadline::start(__DEADLINE)))
+        let deadline = limit_name(deadline);
+        Some(quote_spanned!(span=> #runtime::Deadline::start(#deadline)))
+    } else if let Some(profile) = &call.plan.profile {
+        Some(renamed(&code!(#runtime::Deadline::of(#profile)), call.outer_receiver))
     } else if options.has(Key::MapErr) {
         Some(code!(#runtime::Stopwatch::<#is_async>::start()))
     } else {
@@ -87,13 +96,20 @@ fn state(call: &Call<'_>) -> TokenStream {
     let mut state = if clock.is_none() && !is_guarded(call) {
         code!(let mut __call = #runtime::Call::PLAIN;)
     } else {
-        let part =
-            |keys, name| if options.has_any(keys) { code!(#runtime::#name) } else { code!(()) };
+        let part = |keys, name| {
+            if options.has_any(keys) || options.has(Key::Profile) {
+                code!(#runtime::#name)
+            } else {
+                code!(())
+            }
+        };
         let limit = part(&[Key::Timeout, Key::Deadline], code!(Timed));
         let (breaker, catches) = (part(&[Key::Breaker], code!(Admission)), options.catch_panics);
-        let declarations = usize::from(call.plan.declaration.is_some());
+        let limiter = part(&[Key::Limiter], code!(Permit));
+        let declarations =
+            usize::from(call.plan.declaration.is_some()) + usize::from(options.has(Key::Profile));
         let clock = clock.unwrap_or_else(|| code!(()));
-        let parts = code!(#runtime::Using<_, #limit, #breaker, #declarations, #catches>);
+        let parts = code!(#runtime::Using<_, #limit, #breaker, #limiter, #declarations, #catches>);
         code!(let mut __call = #runtime::Call::<#parts>::start(#clock);)
     };
     if options.context.is_some() {
@@ -117,11 +133,19 @@ fn context(call: &Call<'_>) -> Option<TokenStream> {
 fn is_guarded(Call { options, plan, .. }: &Call<'_>) -> bool {
     options.catch_panics
         || plan.declaration.is_some()
-        || options.has_any(&[Key::Timeout, Key::Deadline, Key::Breaker, Key::Hedge])
+        || options.has_any(&[
+            Key::Timeout,
+            Key::Deadline,
+            Key::Breaker,
+            Key::Hedge,
+            Key::Limiter,
+            Key::Profile,
+        ])
 }
 
 fn looks_at_failure(call @ Call { options, .. }: &Call<'_>) -> bool {
-    let runs_code = |option: &Written| option.spec.form != Form::Setting;
+    let runs_code =
+        |option: &Written| option.spec.form != Form::Setting || option.spec.key == Key::Backoff;
     is_guarded(call) || options.context.is_some() || options.written.iter().any(runs_code)
 }
 
@@ -158,11 +182,13 @@ fn race(call: &Call<'_>, restore: &Restore) -> TokenStream {
         first.extend(code!(#[allow(unused_variables)] let #name = &__context.into_inner();));
     }
     let (body, judge, plan) = (body(call, &first), judge(call), call.whole_plan());
-    let timed_plan = call.plan_with(&[Key::Timeout, Key::Budget, Key::Breaker, Key::Name]);
+    let timed_plan =
+        call.plan_with(&[Key::Timeout, Key::Budget, Key::Breaker, Key::Limiter, Key::Name]);
+    let delay = call.options.get(Key::Hedge).map(limit_name);
     let is_cancelled = hooks::has_fired(call).unwrap_or_else(|| code!(false));
     code! {
         let mut __failure = {
-            let mut __race = ::core::pin::pin!(#runtime::Race::new(__HEDGE));
+            let mut __race = ::core::pin::pin!(#runtime::Race::new(#delay));
             loop {
                 if __race.needs_body() {
                     #prepare
@@ -192,10 +218,13 @@ fn judge(call: &Call<'_>) -> TokenStream {
     } else {
         quote_spanned!(span=> #judge(__outcome))
     };
-    if let Some(is_done) = call.hook(Key::Until, "__value") {
-        judged = code!(#runtime::Failure::until(#judged, |__value| #is_done));
+    if call.options.has_any(&[Key::ClassifyOk, Key::Until]) {
+        let class =
+            call.hook(Key::ClassifyOk, "__value").unwrap_or(code!(::core::option::Option::None));
+        let is_done = call.hook(Key::Until, "__value").unwrap_or(code!(true));
+        judged = code!(#runtime::Failure::inspect(#judged, |__value| #class, |__value| #is_done));
     }
-    let unnamed = call.plan_with(&[Key::Budget, Key::Breaker]);
+    let unnamed = call.plan_with(&[Key::Budget, Key::Breaker, Key::Limiter]);
     let mut succeeded = code!(__call.succeeded(#unnamed););
     if call.options.has(Key::Name) {
         // A call that succeeds at once reports nothing, so it need not find its name.

@@ -40,7 +40,7 @@ impl Strategy {
 
 pub(crate) struct Attribute {
     pub strategy: Strategy,
-    /// One for each of [`Strategy::values`].
+    /// One for each of [`Strategy::values`], or none if a profile or `backoff` stands for the policy.
     pub values: Vec<Expr>,
     pub options: Options,
 }
@@ -56,14 +56,16 @@ impl Attribute {
             ));
         }
         if let Some(on_timeout) = options.get(Key::OnTimeout)
-            && !options.has_any(&[Key::Timeout, Key::Deadline])
+            && !options.has_any(&[Key::Timeout, Key::Deadline, Key::Profile])
         {
             return Err(Error::new(
                 on_timeout.name.span(),
                 r#"`on_timeout` would never run; add `timeout = "30s"`, or remove it"#,
             ));
         }
-        if let Some(on_open) = options.get(Key::OnOpen).filter(|_| !options.has(Key::Breaker)) {
+        if let Some(on_open) =
+            options.get(Key::OnOpen).filter(|_| !options.has_any(&[Key::Breaker, Key::Profile]))
+        {
             let message = "`on_open` would never run; add `breaker = &BREAKER`, or remove it";
             return Err(Error::new(on_open.name.span(), message));
         }
@@ -82,6 +84,7 @@ impl Attribute {
         }
         check_restore(strategy, &options)?;
         check_hedge(&options)?;
+        check_backoff(&values, &options)?;
         shared::check(&options)?;
         options.written.iter().try_for_each(check_callable)?;
         Ok(Self { strategy, values, options })
@@ -101,6 +104,9 @@ impl Attribute {
             if ASYNC_ONLY.contains(&spec.key) {
                 let instead = match spec.key {
                     Key::Deadline => "use `max_elapsed`, which cuts no attempt short",
+                    Key::Profile => {
+                        "give it only `#[retry(profile.policy())]`, as nothing can time blocking code out"
+                    }
                     _ => "remove the option",
                 };
                 let message = format!("`{name}` needs {needed}; {fix}, or {instead}");
@@ -129,6 +135,20 @@ fn check_restore(strategy: Strategy, Options { keep, restore, .. }: &Options) ->
     }
     restore.iter().find(|name| Options::lists(keep, name)).map_or(Ok(()), |name| {
         let message = format!("`{name}` cannot be both kept and restored; remove one of the two");
+        Err(Error::new(name.span(), message))
+    })
+}
+
+fn check_backoff(values: &[Expr], options: &Options) -> Result<()> {
+    let Some(backoff) = options.get(Key::Backoff) else { return Ok(()) };
+    if !values.is_empty() {
+        let message = "`backoff` takes the place of a policy; write `#[retry(backoff = delays)]`, or remove it";
+        return Err(Error::new(backoff.name.span(), message));
+    }
+    let other =
+        [Key::Jitter, Key::Progress, Key::Hedge].into_iter().find_map(|key| options.get(key));
+    other.map_or(Ok(()), |Written { name, .. }| {
+        let message = format!("`{name}` needs a policy, and `backoff` is only a list of delays; use a `RetryPolicy`, or remove `{name}`");
         Err(Error::new(name.span(), message))
     })
 }

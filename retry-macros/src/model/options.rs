@@ -50,18 +50,22 @@ table! {
     Restore       "restore"         "(argument)"                          List;
     RetryIf       "retry_if"        " = |error| true"                     Call(&["error"]);
     Classify      "classify"        " = classify::io"                     Call(&["error"]);
+    ClassifyOk    "classify_ok"     " = |value| None"                     Call(&["value"]);
     Until         "until"           " = |value| true"                     Call(&["value"]);
     Timeout       "timeout"         " = \"30s\""                          Setting;
     Deadline      "deadline"        " = \"10s\""                          Setting;
     OnTimeout     "on_timeout"      " = || error"                         Call(&[]);
     MaxElapsed    "max_elapsed"     " = \"5m\""                           Setting;
     MaxRetryAfter "max_retry_after" " = \"1h\""                           Setting;
+    Backoff       "backoff"         " = delays"                           Setting;
     Multiplier    "multiplier"      " = 2.0"                              Setting;
     Jitter        "jitter"          " = Jitter::Full"                     Setting;
     NextDelay     "next_delay"      " = |event| event.delay()"            Call(&["event"]);
     Progress      "progress"        " = received.len()"                   Hook;
     Cancel        "cancel"          " = token.cancelled()"                Hook;
     CatchPanics   "catch_panics"    ""                                    Flag;
+    Profile       "profile"         " = PROFILE"                          Hook;
+    Limiter       "limiter"         " = &LIMITER"                         Hook;
     Budget        "budget"          " = &BUDGET"                          Hook;
     Breaker       "breaker"         " = &BREAKER"                         Hook;
     OnOpen        "on_open"         " = || error"                         Call(&[]);
@@ -75,7 +79,8 @@ table! {
 }
 
 /// The options that blocking code cannot have.
-pub(crate) const ASYNC_ONLY: &[Key] = &[Key::Timeout, Key::Deadline, Key::Cancel, Key::Hedge];
+pub(crate) const ASYNC_ONLY: &[Key] =
+    &[Key::Timeout, Key::Deadline, Key::Cancel, Key::Hedge, Key::Profile, Key::Limiter];
 
 impl Spec {
     pub(crate) fn usage(&self) -> String {

@@ -4,7 +4,12 @@ use crate::model::options::{Key, Options, Written};
 use syn::{Error, Expr, ExprGroup, ExprParen, ExprReference, Result};
 
 /// Each such option, and the runtime's type that it takes.
-const SHARED: [(Key, &str); 2] = [(Key::Budget, "RetryBudget"), (Key::Breaker, "CircuitBreaker")];
+const SHARED: [(Key, &str); 4] = [
+    (Key::Profile, "RetryProfile"),
+    (Key::Limiter, "Limiter"),
+    (Key::Budget, "RetryBudget"),
+    (Key::Breaker, "CircuitBreaker"),
+];
 
 pub(crate) fn written(options: &Options) -> impl Iterator<Item = (&Written, &'static str)> {
     SHARED.into_iter().filter_map(|(key, kind)| Some((options.get(key)?, kind)))
@@ -20,6 +25,21 @@ pub(crate) fn check(options: &Options) -> Result<()> {
         );
         Err(Error::new_spanned(value, message))
     })
+}
+
+/// Whether a profile's expression is evaluated once for each call, as `for_key(host)` must be. A
+/// place or a getter is evaluated at each use instead, so that it stays borrowed by nothing.
+pub(crate) fn is_evaluated_once(value: &Expr) -> bool {
+    match referent(value) {
+        Expr::Path(_) => false,
+        Expr::Field(field) => is_evaluated_once(&field.base),
+        Expr::Index(element) => is_evaluated_once(&element.expr),
+        Expr::Unary(pointer) => is_evaluated_once(&pointer.expr),
+        Expr::MethodCall(call) => {
+            !call.args.is_empty() || call.method == "clone" || is_evaluated_once(&call.receiver)
+        }
+        _ => true,
+    }
 }
 
 /// `value` without `&` and parentheses.

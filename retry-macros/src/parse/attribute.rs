@@ -1,7 +1,7 @@
 //! Parses what stands between an attribute's parentheses.
 
 use crate::model::attribute::{Attribute, Strategy, ungrouped};
-use crate::model::options::{Form, Options, Spec, TABLE, Written};
+use crate::model::options::{Form, Key, Options, Spec, TABLE, Written};
 use crate::parse::expression::Expression;
 use crate::parse::suggest;
 use proc_macro2::{Span, TokenStream};
@@ -63,12 +63,21 @@ impl Reader {
     }
 
     fn finish(self) -> Result<Attribute> {
-        let Self { strategy, values, options, .. } = self;
+        let has_policy = self.has_policy();
+        let Self { strategy, mut values, options, .. } = self;
+        if has_policy {
+            values.retain(Option::is_some);
+        }
         let values = values.into_iter().zip(strategy.values()).map(|(value, name)| {
             let message = || format!("`{name}` is missing; write it as in {}", strategy.example());
             value.ok_or_else(|| Error::new(Span::call_site(), message()))
         });
         Attribute::new(strategy, values.collect::<Result<_>>()?, options)
+    }
+
+    fn has_policy(&self) -> bool {
+        self.values.iter().all(Option::is_some)
+            || !self.strategy.is_constant() && self.options.has_any(&[Key::Profile, Key::Backoff])
     }
 
     /// Whether a name comes next. Once all the positional values are given, any word is taken for a
@@ -84,7 +93,7 @@ impl Reader {
         let expected = word == "keep"
             || word == "restore"
             || word == "catch_panics"
-            || self.values.iter().all(Option::is_some) && !self.is_expression(input);
+            || self.has_policy() && !self.is_expression(input);
         assigns || labels || (stands_alone && expected)
     }
 
@@ -96,8 +105,7 @@ impl Reader {
         let ahead = input.fork();
         let is_last = ahead.parse::<Expr>().is_err()
             || ahead.parse::<Option<Token![,]>>().is_ok() && ahead.is_empty();
-        input.peek(Token![async])
-            || self.values[0].is_some() && (is_last || input.peek(token::Brace))
+        input.peek(Token![async]) || self.has_policy() && (is_last || input.peek(token::Brace))
     }
 
     fn positional(&mut self, value: Expr) -> Result<()> {

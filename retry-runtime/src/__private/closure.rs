@@ -50,3 +50,9 @@ impl<R> Function for fn() -> R {
 pub fn policy(policy: &crate::RetryPolicy) -> &crate::RetryPolicy {
     policy
 }
+
+/// The same for a profile.
+#[inline]
+pub fn profile(profile: &crate::RetryProfile) -> &crate::RetryProfile {
+    profile
+}

@@ -25,6 +25,7 @@ pub mod in_block {
 }
 
 pub use crate::breaker::admission::Admission;
+pub use crate::call::backoff::{Backoff, Delays};
 pub use crate::call::context::History;
 pub use crate::call::decision::{Counts, decide, is_too_old};
 pub use crate::call::failure::{Failure, Outcome};
@@ -41,13 +42,14 @@ pub use crate::class::registry::{Registered, class_of_type};
     not(target_arch = "wasm32")
 ))]
 pub use crate::http::download::head::ContentRange; // for its fuzz target
+pub use crate::limiter::permit::Permit;
 pub use crate::policy::delay::random;
 pub use crate::report::scrub::{redacted, scrubbed};
 pub use crate::report::text::Text;
 pub use crate::wait::between::{cancellable, has_fired};
 pub use crate::wait::deadline::Deadline;
 pub use crate::wait::stopwatch::Stopwatch;
-pub use closure::{Unit, apply, policy, run, typed};
+pub use closure::{Unit, apply, policy, profile, run, typed};
 pub use constant::{count, interval, reader};
 pub use error::Argument;
 pub use hint::Hint;

@@ -57,6 +57,10 @@ impl Admission {
         self.period == REFUSED
     }
 
+    pub(crate) fn refuse(&mut self) {
+        self.period = REFUSED;
+    }
+
     #[inline]
     pub(super) fn is_ordinary(&self) -> bool {
         self.rare.is_none()

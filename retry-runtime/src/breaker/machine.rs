@@ -28,6 +28,7 @@ const MEMORY: Duration = Duration::from_secs(600);
 /// The most wordings of a refusal that a half-open breaker keeps.
 const MOST_REFUSALS: usize = 8;
 
+#[derive(Clone, Copy)]
 pub(crate) struct Settings {
     pub failure_ratio: f64,
     pub minimum_attempts: u32,

@@ -1,7 +1,7 @@
 //! A circuit breaker: its settings, its clock and its reports. `machine` has the rules.
 
 pub(crate) mod admission;
-mod machine;
+pub(crate) mod machine;
 mod slow;
 pub(crate) mod state;
 mod sync;
@@ -10,17 +10,18 @@ mod threads;
 
 use crate::notes::{self, Key};
 use crate::policy::interval::LONGEST;
+#[cfg(feature = "metrics")]
+use crate::report::metric;
+use crate::report::name::Name;
 use crate::report::text::{Text, quotes};
 use crate::wait::platform::Instant;
 use admission::{Admission, Health};
 use machine::{Change, Machine, Settings, Ticket};
 use slow::{Watch, Watched};
 use state::CircuitState;
-use std::borrow::Cow;
+use std::fmt;
 use std::ops::ControlFlow::{Break, Continue};
-use std::panic::Location;
 use std::time::Duration;
-use std::{fmt, mem};
 
 const SMALLEST_WINDOW: u32 = 100;
 
@@ -51,8 +52,7 @@ const SMALLEST_WINDOW: u32 = 100;
 pub struct CircuitBreaker {
     machine: Machine<Instant>,
     slow: Watched<Ticket>,
-    name: Option<Cow<'static, str>>,
-    created_at: &'static Location<'static>,
+    pub(crate) name: Name,
 }
 
 impl CircuitBreaker {
@@ -66,12 +66,7 @@ impl CircuitBreaker {
             window: SMALLEST_WINDOW,
             break_duration: Duration::from_secs(5),
         };
-        Self {
-            machine: Machine::new(settings),
-            slow: Watched::OFF,
-            name: None,
-            created_at: Location::caller(),
-        }
+        Self { machine: Machine::new(settings), slow: Watched::OFF, name: Name::of_caller() }
     }
 
     /// Sets the share of failed attempts at which it opens.
@@ -139,14 +134,13 @@ impl CircuitBreaker {
     /// Sets the field and the label `breaker` of its events and metrics. Without a name they give
     /// the file and line of [`new`](Self::new).
     pub const fn with_name(mut self, name: &'static str) -> Self {
-        // A `const fn` cannot drop the name that this one replaces.
-        mem::forget(self.name.replace(Cow::Borrowed(name)));
+        self.name.set(name);
         self
     }
 
     /// [`with_name`](Self::with_name), for a name that is made at run time, such as a host's.
     pub fn with_owned_name(mut self, name: impl Into<String>) -> Self {
-        self.name = Some(Cow::Owned(name.into()));
+        self.name.set_owned(name.into());
         self
     }
 
@@ -170,6 +164,23 @@ impl CircuitBreaker {
     /// Closes it, and forgets every attempt so far.
     pub fn reset(&self) {
         self.report(self.machine.reset());
+    }
+
+    /// One with the same settings, which has seen nothing.
+    pub(crate) fn fresh(&self) -> Self {
+        let mut slow = Watched::OFF;
+        slow.length = self.slow.length;
+        Self { machine: Machine::new(self.machine.settings), slow, name: self.name.clone() }
+    }
+
+    #[cfg(feature = "serde")]
+    pub(crate) fn settings(&self) -> (Settings, Option<Duration>) {
+        (self.machine.settings, self.slow.length)
+    }
+
+    /// Whether it is open or half-open. Unlike `state`, this reports nothing.
+    pub(crate) fn is_tripped(&self) -> bool {
+        self.machine.admit_if_closed().is_none()
     }
 
     /// Asks whether an attempt may run.
@@ -256,7 +267,7 @@ impl CircuitBreaker {
     )]
     fn entered(&self, state: CircuitState) {
         #[cfg(any(feature = "tracing", feature = "metrics"))]
-        let (breaker, name) = (crate::report::scrub::scrubbed(&self.label()), state.name());
+        let (breaker, name) = (self.name.scrubbed(), state.name());
         #[cfg(feature = "tracing")]
         if state == CircuitState::Open {
             tracing::warn!(target: "retry_runtime", breaker, state = name, "circuit changed");
@@ -264,15 +275,10 @@ impl CircuitBreaker {
             tracing::info!(target: "retry_runtime", breaker, state = name, "circuit changed");
         }
         #[cfg(feature = "metrics")]
-        metrics::counter!("retry_circuit_changes_total", "breaker" => breaker, "state" => name)
-            .increment(1);
-    }
-
-    fn label(&self) -> Cow<'_, str> {
-        match &self.name {
-            Some(name) => Cow::Borrowed(name),
-            None => format!("{}:{}", self.created_at.file(), self.created_at.line()).into(),
-        }
+        metric::count(&metric::CIRCUIT_CHANGES.counter(vec![
+            metrics::Label::new("breaker", breaker),
+            metrics::Label::new("state", name),
+        ]));
     }
 }
 
@@ -288,7 +294,7 @@ impl fmt::Debug for CircuitBreaker {
         let Settings { failure_ratio, minimum_attempts, break_duration, .. } =
             &self.machine.settings;
         f.debug_struct("CircuitBreaker")
-            .field("name", &self.label())
+            .field("name", &self.name.to_string())
             .field("state", &self.state())
             .field("failure_ratio", failure_ratio)
             .field("minimum_attempts", minimum_attempts)

@@ -38,7 +38,7 @@ fn fail(machine: &Machine) -> Change {
 fn failures_at_once_open_it_once() {
     in_every_order(1.0, 1, |machine| {
         let (first, second) = (ticket(machine), ticket(machine));
-        let other = beside(machine, |machine| machine.failed(&first, START, Duration::ZERO));
+        let other = beside(machine, move |machine| machine.failed(&first, START, Duration::ZERO));
         let changes = [machine.failed(&second, START, Duration::ZERO), other.join().unwrap()];
         assert_eq!(changes.into_iter().flatten().collect::<Vec<_>>(), [Open]);
     });
@@ -116,17 +116,5 @@ fn it_is_spotless_from_a_whole_window_of_successes_until_a_failure() {
         fail(machine);
         other.join().unwrap();
         assert!(!machine.is_spotless());
-    });
-}
-
-#[test]
-fn a_void_ticket_changes_nothing() {
-    in_every_order(1.0, 1, |machine| {
-        assert!(Ticket::VOID.is_void() && !ticket(machine).is_void());
-        assert_eq!(
-            [machine.failed(&Ticket::VOID, START, Duration::ZERO), machine.succeeded(Ticket::VOID)],
-            [None; 2]
-        );
-        assert_eq!(fail(machine), Some(Open));
     });
 }

@@ -23,13 +23,19 @@ pub enum Cut {
 pub struct Pass<P: Parts> {
     pub(super) limit: P::Limit,
     pub(super) admission: P::Breaker,
+    pub(super) permit: P::Limiter,
     pub(super) nest: P::Nest,
 }
 
 impl<P: Parts> Default for Pass<P> {
     #[inline]
     fn default() -> Self {
-        Self { limit: Default::default(), admission: Default::default(), nest: Default::default() }
+        Self {
+            limit: Default::default(),
+            admission: Default::default(),
+            permit: Default::default(),
+            nest: Default::default(),
+        }
     }
 }
 
@@ -46,7 +52,10 @@ impl<P: Parts> Pass<P> {
         if let Some(cut) = self.refusal() {
             return Err(cut);
         }
-        let work = || self.limit.around(|| self.admission.around(|| self.nest.around(work)));
+        let work = || {
+            self.limit
+                .around(|| self.admission.around(|| self.permit.around(|| self.nest.around(work))))
+        };
         if P::CATCHES_PANICS { run_caught(work).map_err(Cut::Panic) } else { Ok(work()) }
     }
 }

@@ -1,5 +1,6 @@
 //! What the body can learn about its attempt.
 
+use super::idempotency;
 use super::parts::Parts;
 use super::plan::{Declared, Plan};
 use super::state::Call;
@@ -10,6 +11,7 @@ use crate::wait::clock::Clock;
 use crate::wait::platform::Instant;
 use crate::wait::timeout::{Limit, TimeLimit};
 use std::fmt;
+use std::sync::OnceLock;
 use std::time::Duration;
 
 /// The state of the retries, bound in the body by the option `context = ctx`.
@@ -34,6 +36,8 @@ pub struct RetryContext {
     max_retry_count: Option<u32>,
     previous_error: Option<String>,
     end: Option<Instant>,
+    call_number: u64,
+    key: OnceLock<Box<str>>,
 }
 
 impl RetryContext {
@@ -94,6 +98,28 @@ impl RetryContext {
         self.end.map(|end| end.saturating_duration_since(Instant::now()))
     }
 
+    /// A random UUID that is the same in each attempt of this call, and differs from call to call. A
+    /// server that honours an `Idempotency-Key` header then acts once, however often it is asked.
+    ///
+    /// A call inside a retried call is a new one in each of that call's attempts. To cover those
+    /// too, pass the outer call's key down.
+    ///
+    /// ```
+    /// #[retry_runtime::fixed_delay_retry(1, "0", context = ctx)]
+    /// fn pay(keys: &mut Vec<String>) -> Result<(), ()> {
+    ///     keys.push(ctx.idempotency_key().to_owned());
+    ///     Err(())
+    /// }
+    ///
+    /// let mut keys = Vec::new();
+    /// pay(&mut keys).unwrap_err();
+    /// assert_eq!(keys[0], keys[1]);
+    /// ```
+    #[must_use]
+    pub fn idempotency_key(&self) -> &str {
+        self.key.get_or_init(|| idempotency::key(self.call_number))
+    }
+
     /// The function's name, without its module or type.
     ///
     /// ```
@@ -121,6 +147,7 @@ impl RetryContext {
 
 /// What the context carries from one attempt to the next.
 pub struct History {
+    call_number: u64,
     previous_error: Option<String>,
 }
 
@@ -128,7 +155,7 @@ impl History {
     #[inline]
     #[expect(clippy::new_without_default, reason = "only generated code makes one")]
     pub fn new() -> Self {
-        Self { previous_error: None }
+        Self { call_number: idempotency::call_number(), previous_error: None }
     }
 
     #[inline]
@@ -141,6 +168,8 @@ impl History {
         let limit = P::Limit::IS_SET.then(|| call.clock.limit(plan.timeout, !call.has_retried()));
         RetryContext {
             site: &declared.site,
+            call_number: self.call_number,
+            key: OnceLock::new(),
             retry_count: call.tally.counts().retries,
             max_retry_count: plan.policy.max_retry_count,
             end: limit.and_then(Limit::end).into_iter().chain(earliest_end()).min(),

@@ -26,7 +26,10 @@ enum Cause<E, V> {
     Error(E),
     /// Unless it is a panic, generated code makes an error of it at once.
     Cut(Cut),
-    Value(V),
+    /// A value that an option has refused, and what to call it if that was `classify_ok`.
+    Value(V, Option<&'static str>),
+    /// The call will not stop before its next attempt, so it has let go of the cause.
+    Dropped,
 }
 
 /// A `Result` under any alias. Generated code goes through this trait so that another return type
@@ -85,22 +88,43 @@ impl<E> Failure<E> {
         })?)
     }
 
-    /// Makes a failure of a value that the option `until` refuses.
+    /// Makes a failure of a value to which the option `classify_ok` gives a class, or that `until`
+    /// refuses.
     #[inline]
-    pub fn until<T>(
+    pub fn inspect<T>(
         judged: Result<T, Self>,
+        classify: impl FnOnce(&T) -> Option<ErrorClass>,
         is_done: impl FnOnce(&T) -> bool,
     ) -> Result<T, Failure<E, Held<T>>> {
-        let Self { cause, verdict, .. } = match judged {
-            Ok(value) if is_done(&value) => return Ok(value),
-            Ok(value) => return Err(Failure::new(Cause::Value(Held(value)), Ending::Poll)),
-            Err(failure) => failure,
+        Self::inspect_as(judged, |value| Some((classify(value)?, None)), is_done)
+    }
+
+    /// The same, where a class may come with what to call the value.
+    #[inline]
+    pub(crate) fn inspect_as<T>(
+        judged: Result<T, Self>,
+        classify: impl FnOnce(&T) -> Option<(ErrorClass, Option<&'static str>)>,
+        is_done: impl FnOnce(&T) -> bool,
+    ) -> Result<T, Failure<E, Held<T>>> {
+        let value = judged.map_err(|Self { cause, verdict, .. }| {
+            let cause = match cause {
+                Cause::Error(error) => Cause::Error(error),
+                Cause::Cut(cut) => Cause::Cut(cut),
+                Cause::Dropped => Cause::Dropped,
+            };
+            Failure::new(cause, verdict.ending)
+        })?;
+        let Some((class, text)) = classify(&value) else {
+            return if is_done(&value) {
+                Ok(value)
+            } else {
+                Err(Failure::new(Cause::Value(Held(value), None), Ending::Poll))
+            };
         };
-        let cause = match cause {
-            Cause::Error(error) => Cause::Error(error),
-            Cause::Cut(cut) => Cause::Cut(cut),
-        };
-        Err(Failure::new(cause, verdict.ending))
+        let text = text.unwrap_or("the value was classified as a failure");
+        let mut failure = Failure::new(Cause::Value(Held(value), Some(text)), Ending::Failed);
+        failure.classify(class);
+        Err(failure)
     }
 }
 
@@ -136,7 +160,7 @@ impl<E, V> Failure<E, V> {
     /// Takes what the probe has found out.
     pub fn read(&mut self, classifier: Classifier<E>, describer: Describer<E>) {
         self.describer = describer;
-        self.verdict.class = self.error().and_then(classifier);
+        self.verdict.class = self.error().and_then(classifier).or(self.verdict.class);
     }
 
     /// The error, if its class matters.
@@ -158,6 +182,10 @@ impl<E, V> Failure<E, V> {
 
     pub fn cancel_if(&mut self, has_fired: bool) {
         self.verdict.is_cancelled |= has_fired;
+    }
+
+    pub(super) fn drop_cause(&mut self) {
+        self.cause = Cause::Dropped;
     }
 
     pub fn set_delay(&mut self, delay: Duration) {
@@ -198,9 +226,9 @@ impl<E, V> Failure<E, V> {
     {
         match self.cause {
             Cause::Error(error) => Err(error),
-            Cause::Value(held) => Ok(held.value()),
+            Cause::Value(held, _) => Ok(held.value()),
             Cause::Cut(Cut::Panic(panic)) => panic.resume(),
-            Cause::Cut(_) => unreachable!("generated code has made an error of it"),
+            Cause::Cut(_) | Cause::Dropped => unreachable!("a call ends with a result"),
         }
     }
 }
@@ -215,7 +243,8 @@ impl<E, V> Failed for Failure<E, V> {
         match &self.cause {
             Cause::Error(error) => (self.describer)(error),
             Cause::Cut(Cut::Panic(panic)) => Text::Panic(panic.message()),
-            Cause::Cut(_) | Cause::Value(_) => Text::Unsatisfied,
+            Cause::Value(_, Some(text)) => Text::Plain(text),
+            _ => Text::Unsatisfied,
         }
     }
 }

@@ -9,15 +9,19 @@
 )]
 
 pub(crate) mod attempt;
+pub(crate) mod backoff;
 pub(crate) mod context;
 pub(crate) mod decision;
 pub(crate) mod event;
 pub(crate) mod failure;
+mod given;
 pub(crate) mod hedge;
+mod idempotency;
 pub(crate) mod nest;
 pub(crate) mod panic;
 pub(crate) mod parts;
 pub(crate) mod plan;
+mod queued;
 pub(crate) mod reason;
 pub(crate) mod state;
 pub(crate) mod tally;

@@ -3,6 +3,7 @@
 
 use super::nest::{Nest, Nesting};
 use crate::breaker::admission::Admission;
+use crate::limiter::permit::Permit;
 use crate::wait::clock::Clock;
 use crate::wait::timeout::TimeLimit;
 use std::marker::PhantomData;
@@ -12,6 +13,7 @@ pub trait Parts {
     type Clock: Clock;
     type Limit: TimeLimit;
     type Breaker: Part<Admission>;
+    type Limiter: Part<Permit>;
     type Nest: Nesting;
     const CATCHES_PANICS: bool;
 }
@@ -20,16 +22,18 @@ pub struct Using<
     C = (),
     T = (),
     B = (),
+    L = (),
     const DECLARATIONS: usize = 0,
     const CATCHES_PANICS: bool = false,
->(PhantomData<(C, T, B)>);
+>(PhantomData<(C, T, B, L)>);
 
-impl<C: Clock, T: TimeLimit, B: Part<Admission>, const N: usize, const P: bool> Parts
-    for Using<C, T, B, N, P>
+impl<C: Clock, T: TimeLimit, B: Part<Admission>, L: Part<Permit>, const N: usize, const P: bool>
+    Parts for Using<C, T, B, L, N, P>
 {
     type Clock = C;
     type Limit = T;
     type Breaker = B;
+    type Limiter = L;
     type Nest = Nest<N>;
     const CATCHES_PANICS: bool = P;
 }
@@ -50,6 +54,18 @@ pub trait Part<T>: Default {
 impl<T> Part<T> for () {}
 
 impl Part<Self> for Admission {
+    #[inline]
+    fn get(&mut self) -> Option<&mut Self> {
+        Some(self)
+    }
+
+    #[inline]
+    fn around<R>(&mut self, work: impl FnOnce() -> R) -> R {
+        self.around(work)
+    }
+}
+
+impl Part<Self> for Permit {
     #[inline]
     fn get(&mut self) -> Option<&mut Self> {
         Some(self)

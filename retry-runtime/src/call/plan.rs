@@ -3,8 +3,10 @@
 use super::nest::{Declaration, Keys};
 use crate::breaker::CircuitBreaker;
 use crate::budget::RetryBudget;
+use crate::limiter::Limiter;
 use crate::notes::Key;
 use crate::policy::RetryPolicy;
+use crate::profile::RetryProfile;
 use crate::report::level::LogLevel;
 use crate::report::site::{Place, Site};
 use std::time::Duration;
@@ -19,6 +21,9 @@ impl Declared {
     /// Stands in for a policy that is chosen at run time.
     pub const NO_POLICY: RetryPolicy = RetryPolicy::fixed_delay(0, Duration::ZERO);
 
+    /// The policy under the option `backoff`, whose iterator has the count and the delays.
+    pub const UNLIMITED: RetryPolicy = RetryPolicy::fixed_delay(-1, Duration::ZERO);
+
     /// `item` gives the `type_name` of an item that is declared inside the function.
     pub const fn new(
         policy: RetryPolicy,
@@ -27,7 +32,7 @@ impl Declared {
         item: fn() -> &'static str,
     ) -> Self {
         let (place, level) = (Place::Item(item), LogLevel::Error);
-        Self { policy, site: Site { module, function, place, name: None, level } }
+        Self { policy, site: Site { module, function, place, name: None, profile: None, level } }
     }
 
     pub const fn level(mut self, level: LogLevel) -> Self {
@@ -52,6 +57,8 @@ pub struct Plan<'a> {
     pub(crate) policy: &'a RetryPolicy,
     pub(crate) budget: Option<&'a RetryBudget>,
     pub(crate) breaker: Option<&'a CircuitBreaker>,
+    pub(crate) limiter: Option<&'a Limiter>,
+    pub(crate) profile: Option<&'a RetryProfile>,
     /// `Duration::MAX` stands for none.
     pub(crate) timeout: Duration,
     pub(crate) keys: Keys,
@@ -74,6 +81,8 @@ impl<'a> Plan<'a> {
             policy,
             budget: None,
             breaker: None,
+            limiter: None,
+            profile: None,
             timeout: Duration::MAX,
             keys: Keys::default(),
         }
@@ -81,7 +90,7 @@ impl<'a> Plan<'a> {
 
     #[inline]
     pub(crate) fn site(&self) -> Site<'a> {
-        self.site.with(self.name, self.owner)
+        self.site.with(self.name, self.owner, self.profile.map(RetryProfile::name))
     }
 
     #[inline]
@@ -97,6 +106,27 @@ impl<'a> Plan<'a> {
     #[inline]
     pub fn breaker(self, breaker: &'a CircuitBreaker) -> Self {
         Self { breaker: Some(breaker), ..self }
+    }
+
+    #[inline]
+    pub fn limiter(self, limiter: &'a Limiter) -> Self {
+        Self { limiter: Some(limiter), ..self }
+    }
+
+    /// Takes all of a profile's settings. An option that follows replaces one.
+    #[inline]
+    pub fn profile(self, profile: &'a RetryProfile) -> Self {
+        Self {
+            policy: profile.policy(),
+            budget: profile.budget(),
+            breaker: profile.breaker(),
+            limiter: profile.limiter(),
+            profile: Some(profile),
+            timeout: profile.timeout,
+            // The profile's own address may be that of its breaker too.
+            keys: [Key::of(profile.policy()), self.keys[0]],
+            ..self
+        }
     }
 
     #[inline]

@@ -1,7 +1,8 @@
-//! The call type. Generated code and [`Retries`](crate::Retries) drive it, in this order:
+//! The call type. Generated code, [`Retries`](crate::Retries), and the layers drive it, in this order:
 //!
 //! | method | does |
 //! |---|---|
+//! | `queue` | waits for the limiter |
 //! | `begin` | asks the deadline and the breaker whether an attempt may run |
 //! | `attempt`, `run` | runs it |
 //! | `succeeded` | ends the call |
@@ -12,21 +13,23 @@
 
 use super::attempt::{Attempt, Cut, Pass, Work};
 use super::decision::{Counts, decide};
-use super::event::{RetryEvent, StopEvent};
-use super::failure::{Classifier, Describer, Failure, Outcome};
+use super::failure::{Classifier, Describer, Outcome};
 use super::nest::{Nest, Nesting};
 use super::parts::{Part, Parts, Using};
 use super::plan::Plan;
 use super::reason::StopReason;
 use super::tally::Tally;
 use super::verdict::{Ending, Failed, Stage, Verdict};
+use crate::breaker::admission::Health;
 use crate::breaker::state::CircuitState;
 use crate::budget::RetryBudget;
+use crate::limiter::permit::Permit;
 use crate::policy::{RetryPolicy, delay};
+use crate::profile::RetryProfile;
 use crate::report::site::Site;
 use crate::wait::between::Wait;
 use crate::wait::clock::Clock;
-use crate::wait::timeout::{TimeLimit, within};
+use crate::wait::timeout::TimeLimit;
 use std::time::Duration;
 
 /// The state of one call. It borrows nothing: each method is given the plan.
@@ -43,10 +46,13 @@ fn recovered(
     site: &Site<'_>,
     name: Option<&str>,
     owner: Option<fn() -> &'static str>,
+    profile: Option<&RetryProfile>,
     tally: &Tally,
 ) {
     if tally.counts().total() > 0 {
-        site.with(name, owner).quiet_if(!tally.has_failed()).recovered(tally.counts());
+        site.with(name, owner, profile.map(RetryProfile::name))
+            .quiet_if(!tally.has_failed())
+            .recovered(tally.counts());
     }
 }
 
@@ -54,7 +60,7 @@ impl Call {
     pub const PLAIN: Self = Self {
         tally: Tally::ZERO,
         clock: (),
-        pass: Pass { limit: (), admission: (), nest: Nest::NONE },
+        pass: Pass { limit: (), admission: (), permit: (), nest: Nest::NONE },
     };
 }
 
@@ -97,6 +103,7 @@ impl<P: Parts> Call<P> {
         self.pass.limit.set(|| self.clock.limit(plan.timeout, is_first));
         if let (Some(admission), Some(breaker)) = (self.pass.admission.get(), plan.breaker)
             && self.pass.limit.lateness().is_none()
+            && !(plan.limiter.is_some() && admission.is_refused())
         {
             *admission = breaker.admit();
         }
@@ -113,18 +120,24 @@ impl<P: Parts> Call<P> {
         self.pass.run(body)
     }
 
-    /// Tells the breaker and the budget, and reports a recovery if there were retries.
+    /// Tells the breaker, the limiter and the budget, and reports a recovery if there were retries.
     #[inline(always)]
     pub fn succeeded(&mut self, plan: Plan<'_>) {
         if let (Some(admission), Some(breaker)) = (self.pass.admission.get(), plan.breaker) {
             breaker.succeeded(admission);
+        }
+        if let (Some(permit), Some(limiter)) = (self.pass.permit.get(), plan.limiter) {
+            limiter.succeeded(permit);
         }
         P::Nest::charge(plan.keys, self.retries().saturating_add(self.pass.nest.charged()), 0);
         if let Some(budget) = plan.budget {
             budget.refill();
         }
         if self.has_retried() {
-            recovered(plan.site, plan.name, plan.owner, &self.tally);
+            recovered(plan.site, plan.name, plan.owner, plan.profile, &self.tally);
+        }
+        if let Some(profile) = plan.profile {
+            profile.report_call(None, || self.clock.elapsed());
         }
     }
 
@@ -190,12 +203,13 @@ impl<P: Parts> Call<P> {
         matches!(failure.verdict().stage, Stage::Counted(_)).then_some(())
     }
 
-    /// Tells the breaker, and takes over the retries of inner calls that gave up.
+    /// Tells the breaker and the limiter, and takes over the retries of inner calls that gave up.
     #[inline]
     pub(super) fn hear(&mut self, plan: &Plan<'_>, failure: &mut impl Failed) {
         let verdict = failure.verdict();
         let Stage::Fresh = verdict.stage else { return };
         verdict.stage = Stage::Heard;
+        let mut permit = self.pass.permit.get().map(std::mem::take).unwrap_or_default();
         if let Ending::Refused(reason) = verdict.ending {
             self.recount(plan, Tally::take_back);
             if let Some(breaker) = plan.breaker.filter(|_| reason == StopReason::CircuitOpen) {
@@ -209,17 +223,28 @@ impl<P: Parts> Call<P> {
             self.tally.absorb(charged, plan.policy.max_retry_count);
             P::Nest::charge(plan.keys, before.saturating_add(charged), self.retries());
         }
+        if plan.breaker.is_none() && plan.limiter.is_none() {
+            return;
+        }
+        let longest_hint =
+            plan.policy.longest_hint().or(plan.policy.max_elapsed).unwrap_or_default();
+        let mut health = verdict.health(longest_hint, self.pass.limit.is_hasty());
+        match (plan.limiter, verdict.throttle(), health) {
+            (Some(limiter), Some(hint), _) => {
+                limiter.throttled(&permit, hint.min(longest_hint));
+                health = Health::Unknown;
+            }
+            (Some(limiter), None, Health::Good) => limiter.succeeded(&mut permit),
+            _ => {}
+        }
         if let (Some(admission), Some(breaker)) = (self.pass.admission.get(), plan.breaker) {
-            let longest_hint =
-                plan.policy.longest_hint().or(plan.policy.max_elapsed).unwrap_or_default();
-            let health = verdict.health(longest_hint, self.pass.limit.is_hasty());
             breaker.ended(admission, health, Some(failure.text()));
         }
     }
 
     /// Asks the policy. After `progress` the failure is judged as the first.
     #[inline]
-    fn propose(&mut self, plan: &Plan<'_>, failure: &mut impl Failed) {
+    pub(super) fn propose(&mut self, plan: &Plan<'_>, failure: &mut impl Failed) {
         self.hear(plan, failure);
         let verdict = failure.verdict();
         let Stage::Heard = verdict.stage else { return };
@@ -238,8 +263,8 @@ impl<P: Parts> Call<P> {
         self.propose(&plan, failure);
         let verdict = failure.verdict();
         let Stage::Proposed(retry) = verdict.stage else { return false };
-        let is_empty =
-            verdict.spends_a_token() && plan.budget.is_some_and(|budget| budget.available() == 0);
+        let is_empty = verdict.spends_a_token(plan.limiter.is_some())
+            && plan.budget.is_some_and(|budget| budget.available() == 0);
         let refusal = (self.refusal_to_wait(&plan, retry.delay))
             .or(is_empty.then_some(StopReason::BudgetEmpty))
             .or(verdict.is_cancelled.then_some(StopReason::Cancelled));
@@ -251,12 +276,14 @@ impl<P: Parts> Call<P> {
 
     /// Spends a token on the retry, counts it and reports it.
     #[inline]
-    fn count(&mut self, plan: &Plan<'_>, failure: &mut impl Failed) {
+    pub(super) fn count(&mut self, plan: &Plan<'_>, failure: &mut impl Failed) {
         self.would_retry(*plan, failure);
         let verdict = failure.verdict();
         let Stage::Proposed(retry) = verdict.stage else { return };
         // Another call may have taken the last token since the check.
-        if verdict.spends_a_token() && !plan.budget.is_none_or(RetryBudget::spend) {
+        if verdict.spends_a_token(plan.limiter.is_some())
+            && !plan.budget.is_none_or(RetryBudget::spend)
+        {
             verdict.stage = Stage::Stopping(StopReason::BudgetEmpty);
             return;
         }
@@ -291,6 +318,9 @@ impl<P: Parts> Call<P> {
         let verdict = failure.verdict();
         let Stage::Stopping(reason) = verdict.stage else { return };
         verdict.stage = Stage::Stopped(reason);
+        if let Some(profile) = plan.profile {
+            profile.report_call(Some(reason), || self.clock.elapsed());
+        }
         // The breaker has reported why it sheds calls.
         let is_shed = reason == StopReason::CircuitOpen && !self.tally.has_failed();
         plan.site().quiet_if(is_shed).gave_up(
@@ -310,6 +340,12 @@ impl<P: Parts> Call<P> {
             || self.refusal_to_wait(&plan, Duration::ZERO).is_some()
         {
             return false;
+        }
+        if let (Some(permit), Some(limiter)) = (self.pass.permit.get(), plan.limiter) {
+            let granted =
+                if limiter.is_idle() { Some(Permit::default()) } else { limiter.turn().now() };
+            let Some(granted) = granted else { return false };
+            *permit = granted;
         }
         let counts = Counts { retries: counts.retries.saturating_add(1), ..counts };
         self.recount(&plan, |tally| tally.count(counts, false));
@@ -331,44 +367,5 @@ impl<P: Parts> Call<P> {
     /// Gives up what an attempt holds, as if it had been dropped.
     pub(crate) fn release(&mut self) {
         self.pass = Pass::default();
-    }
-}
-
-/// What the options are given.
-impl<P: Parts> Call<P> {
-    /// For `next_delay`.
-    pub fn proposal<'f, E, V>(
-        &mut self,
-        plan: Plan<'_>,
-        failure: &'f mut Failure<E, V>,
-    ) -> Option<RetryEvent<'f, E>> {
-        self.propose(&plan, failure);
-        let Stage::Proposed(retry) = failure.verdict().stage else { return None };
-        Some(failure.event(retry.delay, retry.counts.total()))
-    }
-
-    /// For `on_retry`.
-    pub fn retry<'f, E, V>(
-        &mut self,
-        plan: Plan<'_>,
-        failure: &'f mut Failure<E, V>,
-    ) -> Option<RetryEvent<'f, E>> {
-        self.count(&plan, failure);
-        let Stage::Counted(delay) = failure.verdict().stage else { return None };
-        Some(failure.event(delay, self.tally.counts().total()))
-    }
-
-    /// Runs an async `on_retry`, but not past the deadline.
-    pub fn until_deadline<F: Future>(
-        &self,
-        hook: F,
-    ) -> impl Future<Output = Option<F::Output>> + use<P, F> {
-        within(self.clock.limit(Duration::MAX, false), hook)
-    }
-
-    /// For `map_err`.
-    pub fn stop_event<E, V>(&self, failure: &Failure<E, V>) -> StopEvent {
-        let retry_count = self.tally.counts().total();
-        StopEvent { reason: failure.verdict.reason(), retry_count, elapsed: self.clock.elapsed() }
     }
 }

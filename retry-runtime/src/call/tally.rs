@@ -16,7 +16,7 @@ pub(crate) struct Tally {
 
 #[derive(Clone, Copy)]
 enum Pending {
-    /// There has never been one.
+    /// The call has not waited for anything yet.
     Never,
     None,
     Retry,
@@ -40,6 +40,14 @@ impl Tally {
     #[inline]
     pub(super) fn has_failed(self) -> bool {
         self.has_failed
+    }
+
+    /// Notes that the next attempt no longer starts with the call.
+    #[inline]
+    pub(super) fn waited(&mut self) {
+        if !self.has_retried() {
+            self.pending = Pending::None;
+        }
     }
 
     /// Notes an attempt that ran, and did not succeed.

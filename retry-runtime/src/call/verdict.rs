@@ -89,10 +89,20 @@ impl Verdict {
         }
     }
 
-    /// A poll is no load that a failing server would have to be spared.
+    /// The server's hint, or zero, if this is a throttle.
+    pub(crate) fn throttle(&self) -> Option<Duration> {
+        match (self.ending, self.class?) {
+            (Ending::Failed, ErrorClass::Throttled) => Some(Duration::ZERO),
+            (Ending::Failed, ErrorClass::RetryAfter(hint)) => Some(hint),
+            _ => None,
+        }
+    }
+
+    /// A poll is no load that a failing server would have to be spared, and a throttle is the
+    /// limiter's business.
     #[inline]
-    pub(crate) fn spends_a_token(&self) -> bool {
-        self.ending != Ending::Poll
+    pub(crate) fn spends_a_token(&self, has_limiter: bool) -> bool {
+        self.ending != Ending::Poll && !(has_limiter && self.throttle().is_some())
     }
 }
 

@@ -3,6 +3,9 @@
 #![cfg_attr(not(feature = "tracing"), expect(unused_variables))]
 
 pub(crate) mod level;
+#[cfg(feature = "metrics")]
+pub(crate) mod metric;
+pub(crate) mod name;
 pub(crate) mod scrub;
 pub(crate) mod site;
 pub(crate) mod text;
@@ -26,6 +29,7 @@ impl Site<'_> {
             metrics::Label::from_static_parts("module", self.module),
         ];
         labels.extend(self.owner().map(|owner| metrics::Label::new("type", owner)));
+        labels.extend(self.profile().map(|profile| metrics::Label::new("profile", profile)));
         labels
     }
 }
@@ -49,6 +53,7 @@ macro_rules! event {
             function = $site.label(),
             "type" = $site.owner(),
             module = $site.module,
+            profile = $site.profile(),
             retry_count = $counts.retries,
             throttle_count = $counts.throttles,
             $($fields)*
@@ -61,7 +66,7 @@ impl Site<'_> {
     pub(crate) fn hedging(self, counts: Counts) {
         event!(LogLevel::Debug, self, counts, "hedging");
         #[cfg(feature = "metrics")]
-        metrics::counter!("retry_hedges_total", self.labels()).increment(1);
+        metric::count(&metric::HEDGES.counter(self.labels()));
     }
 
     pub(crate) fn outlived(self, counts: Counts, error: Text<'_>) {
@@ -102,15 +107,15 @@ impl Site<'_> {
         );
         #[cfg(feature = "metrics")]
         {
-            metrics::counter!("retry_retries_total", self.labels()).increment(1);
-            metrics::histogram!("retry_delay_seconds", self.labels()).record(delay);
+            metric::count(&metric::RETRIES.counter(self.labels()));
+            metric::record(&metric::DELAY.histogram(self.labels()), delay);
         }
     }
 
     pub(crate) fn recovered(self, counts: Counts) {
         event!(LogLevel::Info, self, counts, "recovered");
         #[cfg(feature = "metrics")]
-        metrics::counter!("retry_recoveries_total", self.labels()).increment(1);
+        metric::count(&metric::RECOVERIES.counter(self.labels()));
     }
 
     pub(crate) fn gave_up(
@@ -138,7 +143,7 @@ impl Site<'_> {
         {
             let mut labels = self.labels();
             labels.push(metrics::Label::from_static_parts("reason", reason.name()));
-            metrics::counter!("retry_give_ups_total", labels).increment(1);
+            metric::count(&metric::GIVE_UPS.counter(labels));
         }
     }
 }

@@ -11,6 +11,8 @@ pub(crate) struct Site<'a> {
     pub place: Place,
     /// The option `name`.
     pub name: Option<&'a str>,
+    #[cfg_attr(not(any(feature = "tracing", feature = "metrics")), allow(dead_code))]
+    pub profile: Option<&'a str>,
     pub level: LogLevel,
 }
 
@@ -26,8 +28,13 @@ pub(crate) enum Place {
 
 impl<'a> Site<'a> {
     #[inline]
-    pub(crate) fn with(self, name: Option<&'a str>, owner: Option<fn() -> &'static str>) -> Self {
-        Self { name: name.or(self.name), place: owner.map_or(self.place, Place::Method), ..self }
+    pub(crate) fn with(
+        self,
+        name: Option<&'a str>,
+        owner: Option<fn() -> &'static str>,
+        profile: Option<&'a str>,
+    ) -> Self {
+        Self { name, place: owner.map_or(self.place, Place::Method), profile, ..self }
     }
 
     /// Keeps the end of a call that has had no real failure out of the `INFO` log.
@@ -47,6 +54,11 @@ impl<'a> Site<'a> {
     #[cfg(any(feature = "tracing", feature = "metrics"))]
     pub(crate) fn label(&self) -> String {
         super::scrub::scrubbed(self.name.unwrap_or_else(|| self.function()))
+    }
+
+    #[cfg(any(feature = "tracing", feature = "metrics"))]
+    pub(crate) fn profile(&self) -> Option<String> {
+        self.profile.map(super::scrub::scrubbed)
     }
 
     /// The value of the field and the label `type`.

@@ -99,11 +99,11 @@ impl Future for Waiting {
 }
 
 pin_project! {
-    pub struct Cancellable<F> {
+    pub struct Cancellable<W, F> {
         #[pin]
         cancel: F,
         #[pin]
-        wait: Waiting,
+        wait: W,
     }
 }
 
@@ -113,11 +113,14 @@ pub fn has_fired(cancel: impl IntoFuture) -> bool {
 }
 
 /// Waits, and tells whether `cancel` finished first. If both are ready at once, `cancel` wins.
-pub fn cancellable<F: IntoFuture>(wait: Wait, cancel: F) -> Cancellable<F::IntoFuture> {
+pub fn cancellable<W: IntoFuture, F: IntoFuture>(
+    wait: W,
+    cancel: F,
+) -> Cancellable<W::IntoFuture, F::IntoFuture> {
     Cancellable { cancel: cancel.into_future(), wait: wait.into_future() }
 }
 
-impl<F: Future> Future for Cancellable<F> {
+impl<W: Future<Output = ()>, F: Future> Future for Cancellable<W, F> {
     type Output = bool;
 
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<bool> {

@@ -54,6 +54,11 @@ pub struct Deadline {
 
 impl Deadline {
     #[inline]
+    pub fn of(profile: &crate::RetryProfile) -> Self {
+        Self::start(profile.deadline)
+    }
+
+    #[inline]
     pub fn start<D: IntoDeadline>(deadline: D) -> Self {
         let start = Instant::now();
         Self {

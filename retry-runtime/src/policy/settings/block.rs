@@ -50,13 +50,21 @@ impl<'de> Deserialize<'de> for RetryPolicy {
 
 /// In a file of Azure's, `%NAME%` is a variable and a foreign key is ignored.
 pub(super) fn read(block: &Value, is_azure_file: bool) -> Result<RetryPolicy, ConfigError> {
+    read_with(block, is_azure_file, is_azure_file)
+}
+
+pub(super) fn read_with(
+    block: &Value,
+    variables: bool,
+    is_azure_file: bool,
+) -> Result<RetryPolicy, ConfigError> {
     let Value::Map(entries) = block else {
         return Err(ConfigError::new(format_args!(
             r#"the retry block is {block}; write an object such as {{ "strategy": "fixedDelay", "maxRetryCount": 4, "delayInterval": "00:00:10" }}"#
         )));
     };
-    let block = Entries { entries, variables: is_azure_file };
-    unknown::check(block, &KEYS, is_azure_file)?;
+    let block = Entries { entries, variables };
+    unknown::check(block, unknown::POLICY, &KEYS, is_azure_file)?;
 
     let mut policy = curve(block)?;
     if let Some(count) = block.get(COUNT)? {

@@ -1,10 +1,10 @@
-//! Reads a whole `function.json` or `host.json`.
+//! Reads a whole `function.json` or `host.json`, or a profile's file.
 
-use super::block;
 use super::error::ConfigError;
 use super::setting::Entries;
 use super::value::Value;
-use crate::RetryPolicy;
+use super::{block, profile};
+use crate::{RetryPolicy, RetryProfile};
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
@@ -49,21 +49,62 @@ impl RetryPolicy {
     ///
     /// The file cannot be read, or [`from_json`](Self::from_json) refuses its text.
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self, ConfigError> {
-        let path = path.as_ref();
-        read_file(path).map_err(|mut error| {
-            error.file = Some(path.to_owned());
-            error
-        })
+        read_file(path.as_ref(), read)
     }
 }
 
-fn read_file(path: &Path) -> Result<RetryPolicy, ConfigError> {
+impl RetryProfile {
+    /// Reads a profile's settings. Comments and trailing commas are fine, and a value `"%NAME%"` is
+    /// read from that environment variable. Needs the feature `json`.
+    ///
+    /// ```
+    /// let profile = retry_runtime::RetryProfile::from_json(r#"{
+    ///     "name": "orders",
+    ///     "retry": { "strategy": "fixedDelay", "maxRetryCount": 4, "delayInterval": "1s" },
+    ///     "timeout": "2s", "breaker": { "failure_ratio": 0.5 }, "limiter": {},
+    /// }"#)?;
+    /// assert!(profile.breaker().is_some() && profile.budget().is_none());
+    /// # Ok::<(), retry_runtime::ConfigError>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// The text is not JSON5, is over 1 MiB or 64 levels deep, or has an unknown key or a value that
+    /// is not allowed.
+    pub fn from_json(text: &str) -> Result<Self, ConfigError> {
+        check_size(text.len())?;
+        read_profile(text)
+    }
+
+    /// [`from_json`](Self::from_json) for a file in UTF-8, or in UTF-16 with a byte order mark.
+    /// Needs the feature `json`.
+    ///
+    /// # Errors
+    ///
+    /// The file cannot be read, or [`from_json`](Self::from_json) refuses its text.
+    pub fn from_file(path: impl AsRef<Path>) -> Result<Self, ConfigError> {
+        read_file(path.as_ref(), read_profile)
+    }
+}
+
+fn read_profile(text: &str) -> Result<RetryProfile, ConfigError> {
+    profile::read(&Value::Map(parse(text)?), true)
+}
+
+fn read_file<T>(path: &Path, read: fn(&str) -> Result<T, ConfigError>) -> Result<T, ConfigError> {
+    text_of(path).and_then(|text| read(&text)).map_err(|mut error| {
+        error.file = Some(path.to_owned());
+        error
+    })
+}
+
+fn text_of(path: &Path) -> Result<String, ConfigError> {
     let mut bytes = Vec::new();
     File::open(path)
         .and_then(|file| file.take(LARGEST as u64 + 1).read_to_end(&mut bytes))
         .map_err(|error| ConfigError::new(format_args!("cannot read the file: {error}")))?;
     check_size(bytes.len())?;
-    read(&encoding_rs::UTF_8.decode(&bytes).0)
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }
 
 fn read(text: &str) -> Result<RetryPolicy, ConfigError> {

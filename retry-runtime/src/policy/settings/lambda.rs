@@ -36,7 +36,7 @@ impl RetryPolicy {
                 "this is no event invoke config: it has none of the keys {KEYS:?}; pass what `aws lambda get-function-event-invoke-config` prints"
             )));
         }
-        unknown::check(config, &KEYS, true)?;
+        unknown::check(config, unknown::POLICY, &KEYS, true)?;
         let mut policy = Self::lambda();
         if let Some(count) = ranged(config, RETRIES, 0..=2)? {
             policy = policy.with_max_retry_count(count);

@@ -6,6 +6,7 @@ mod document;
 mod error;
 #[cfg(feature = "json")]
 mod lambda;
+mod profile;
 mod setting;
 mod unknown;
 mod value;

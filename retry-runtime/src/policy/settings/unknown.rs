@@ -8,10 +8,13 @@ use super::value::{Quoted, Value, letters};
 const STEMS: &str = "retry retries attempt delay interval elapsed timeout deadline backoff jitter \
     multipl factor strategy budget breaker limit wait duration";
 
+pub(super) const POLICY: &str = "a retry policy";
+
 /// Refuses an unknown key. Azure ignores them, so in a file of a cloud's format only one that
 /// resembles a setting is refused.
 pub(super) fn check(
     block: Entries<'_>,
+    what: &str,
     known: &[&str],
     is_cloud_file: bool,
 ) -> Result<(), ConfigError> {
@@ -23,7 +26,9 @@ pub(super) fn check(
         let meant = known.iter().find(|name| is_near(&written, &letters(name)));
         let advice = if let Some(name) = meant {
             format!("write {name:?}")
-        } else if let Some(option) = ["timeout", "deadline"].iter().find(|name| written == **name) {
+        } else if let Some(option) =
+            ["timeout", "deadline"].iter().find(|name| written == **name).filter(|_| what == POLICY)
+        {
             format!("give it to the option `{option}`, or to a profile")
         } else if !is_cloud_file || has_stem(&written) {
             format!("the keys are {}", known.join(", "))
@@ -33,7 +38,7 @@ pub(super) fn check(
             continue;
         };
         return Err(ConfigError::new(format_args!(
-            "{} is no setting of a retry policy; {advice}",
+            "{} is no setting of {what}; {advice}",
             Quoted(key)
         )));
     }

@@ -66,3 +66,8 @@ impl Future for Timer {
         }
     }
 }
+
+/// Keeps the keys of a forked process apart from its parent's.
+pub(crate) fn process_salt() -> u64 {
+    std::process::id().into()
+}

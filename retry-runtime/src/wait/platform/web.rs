@@ -55,3 +55,9 @@ impl Future for Timer {
         }
     }
 }
+
+/// std has no source of randomness here, so this stands in for it.
+pub(crate) fn process_salt() -> u64 {
+    static SALT: std::sync::LazyLock<u64> = std::sync::LazyLock::new(|| fastrand::u64(..));
+    *SALT
+}

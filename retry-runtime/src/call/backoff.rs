@@ -1,0 +1,54 @@
+//! The option `backoff`: delays from an iterator, in place of a policy's.
+
+use super::decision::Retry;
+use super::reason::StopReason;
+use super::verdict::{Stage, Verdict};
+use crate::policy::interval::LONGEST;
+use std::iter::Fuse;
+use std::time::Duration;
+
+#[diagnostic::on_unimplemented(
+    message = "`backoff` must give `Duration`s, and a `{Self}` does not",
+    label = "write an array, a `Vec` or an iterator of `Duration`s; for one of backon's builders, write `builder.build()`"
+)]
+pub trait Delays {
+    type Iterator: Iterator<Item = Duration>;
+
+    fn delays(self) -> Self::Iterator;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: IntoIterator<Item = Duration>> Delays for T {
+    type Iterator = T::IntoIter;
+
+    #[inline]
+    fn delays(self) -> T::IntoIter {
+        self.into_iter()
+    }
+}
+
+pub struct Backoff<I> {
+    delays: Fuse<I>,
+    taken: u32,
+}
+
+impl<I: Iterator<Item = Duration>> Backoff<I> {
+    #[inline]
+    pub fn new(delays: I) -> Self {
+        Self { delays: delays.fuse(), taken: 0 }
+    }
+
+    /// Gives a proposed retry its delay. The proposal is that of a policy with no limit and no delay,
+    /// so it holds only a server's hint. The retries of inner calls use up delays too.
+    pub(crate) fn follow(&mut self, verdict: &mut Verdict) {
+        let Stage::Proposed(retry) = verdict.stage else { return };
+        let passed_over = retry.counts.retries.saturating_sub(self.taken).saturating_sub(1);
+        self.taken = retry.counts.retries;
+        verdict.stage = match self.delays.nth(passed_over as usize) {
+            Some(delay) => {
+                Stage::Proposed(Retry { delay: retry.delay.max(delay.min(LONGEST)), ..retry })
+            }
+            None => Stage::Stopping(StopReason::RetriesExhausted),
+        };
+    }
+}

@@ -1,0 +1,76 @@
+//! A call's wait for its limiter.
+
+use super::parts::{Part, Parts};
+use super::plan::Plan;
+use super::state::Call;
+use crate::breaker::state::CircuitState;
+use crate::limiter::Limiter;
+use crate::limiter::permit::Permit;
+use crate::wait::between::Wait;
+use crate::wait::clock::Clock;
+use crate::wait::timeout::within;
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+
+/// Boxed, so that a call under an idle limiter carries no room for it.
+type Waiting = Pin<Box<dyn Future<Output = Permit> + Send + Sync>>;
+
+pub struct Queued<'a, P: Parts> {
+    call: &'a mut Call<P>,
+    waiting: Option<Waiting>,
+}
+
+impl<P: Parts> Call<P> {
+    /// Waits for the limiter, but not past the deadline.
+    #[inline]
+    pub fn queue(&mut self, plan: Plan<'_>) -> Queued<'_, P> {
+        let mut waiting = None;
+        if let Some(limiter) = plan.limiter.filter(|limiter| !limiter.is_idle())
+            && self.pass.permit.get().is_some_and(|permit| !permit.is_held())
+        {
+            // An open breaker fails a call at once, and not after a wait.
+            if let Some(admission) = self.pass.admission.get()
+                && plan.breaker.is_some_and(|breaker| breaker.state() == CircuitState::Open)
+            {
+                admission.refuse();
+            } else {
+                waiting = Some(self.waiting(None, Some(limiter)));
+            }
+        }
+        Queued { call: self, waiting }
+    }
+
+    /// The wait ahead of a retry and then for the limiter, for a call that may stop during either.
+    pub fn wait_and_queue(&mut self, plan: Plan<'_>, wait: Wait) -> Queued<'_, P> {
+        Queued { waiting: Some(self.waiting(Some(wait), plan.limiter)), call: self }
+    }
+
+    #[cold]
+    fn waiting(&self, wait: Option<Wait>, limiter: Option<&Limiter>) -> Waiting {
+        let (turn, limit) = (limiter.map(Limiter::turn), self.clock.limit(Duration::MAX, false));
+        Box::pin(async move {
+            if let Some(wait) = wait {
+                wait.await;
+            }
+            let Some(turn) = turn else { return Permit::default() };
+            within(limit, turn.wait()).await.unwrap_or_default()
+        })
+    }
+}
+
+impl<P: Parts> Future for Queued<'_, P> {
+    type Output = ();
+
+    #[inline]
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<()> {
+        let Self { call, waiting } = self.get_mut();
+        let Some(waiting) = waiting else { return Poll::Ready(()) };
+        let permit = ready!(waiting.as_mut().poll(context));
+        call.tally.waited();
+        if let Some(held) = call.pass.permit.get() {
+            *held = permit;
+        }
+        Poll::Ready(())
+    }
+}

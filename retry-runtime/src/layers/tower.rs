@@ -1,0 +1,272 @@
+//! A profile for tower.
+
+use super::driver::{Driver, SharedProfile};
+use crate::call::failure::Describer;
+use crate::class::chain::{Link, chain_class};
+use crate::class::mark::{Concrete, ErrorPointer, Pointed};
+use crate::report::text::Text;
+use crate::{CircuitOpen, ErrorClass, LogLevel, RetryEvent, RetryProfile, TimedOut};
+use std::error::Error;
+use std::future::poll_fn;
+use std::ops::{Deref, DerefMut};
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+use std::{fmt, mem};
+use tower::{Layer, Service};
+
+type Classifier<T, Class> = Option<Arc<dyn Fn(&T) -> Class + Send + Sync>>;
+type Hook<Request, E> = Option<Arc<dyn Fn(&mut Request, &RetryEvent<'_, E>) + Send + Sync>>;
+
+/// A tower layer that puts every request under a [`RetryProfile`]. Needs the feature `tower`.
+///
+/// An error has the class that its chain carries, as under the attributes. It is any
+/// `std::error::Error`, a boxed one or an `anyhow::Error`, and converts from [`TimedOut`] and
+/// [`CircuitOpen`]. The service is `Clone`.
+///
+/// ```
+/// use retry_runtime::{RetryLayer, RetryPolicy, RetryProfile, classify};
+/// use std::time::Duration;
+/// use tower::{ServiceBuilder, ServiceExt, service_fn};
+///
+/// static FILES: RetryProfile = RetryProfile::new("files", RetryPolicy::fixed_delay(4, Duration::from_secs(1)));
+///
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() {
+/// let service = ServiceBuilder::new()
+///     .layer(RetryLayer::new(&FILES).with_error_classifier(classify::io))
+///     .service(service_fn(async |path: String| std::fs::read(path)));
+/// assert!(service.oneshot("no such file".to_owned()).await.is_err());
+/// # }
+/// ```
+#[must_use]
+pub struct RetryLayer<Request, Response, E> {
+    profile: SharedProfile,
+    level: LogLevel,
+    clone_request: fn(&Request) -> Option<Request>,
+    link: fn(&E) -> Link<'_>,
+    describer: Describer<E>,
+    error_class: Classifier<E, ErrorClass>,
+    response_class: Classifier<Response, Option<ErrorClass>>,
+    retry_if: Classifier<Request, bool>,
+    on_retry: Hook<Request, E>,
+}
+
+impl<Request, Response, E> RetryLayer<Request, Response, E> {
+    /// A layer for requests that are `Clone`. `profile` is a `&'static RetryProfile`, or is in an `Arc`.
+    pub fn new<Kind>(profile: impl Deref<Target = RetryProfile> + Send + Sync + 'static) -> Self
+    where
+        Request: Clone,
+        E: AnyError<Kind>,
+    {
+        Self::cloning(profile, |request| Some(request.clone()))
+    }
+
+    /// A layer for other requests, as in `RetryLayer::cloning(&PROFILE, reqwest::Request::try_clone)`.
+    /// A request that cannot be cloned is sent once, under the profile's limits.
+    pub fn cloning<Kind>(
+        profile: impl Deref<Target = RetryProfile> + Send + Sync + 'static,
+        clone_request: fn(&Request) -> Option<Request>,
+    ) -> Self
+    where
+        E: AnyError<Kind>,
+    {
+        Self {
+            profile: Arc::new(profile),
+            level: LogLevel::Error,
+            clone_request,
+            link: E::link,
+            describer: E::text,
+            error_class: None,
+            response_class: None,
+            retry_if: None,
+            on_retry: None,
+        }
+    }
+
+    /// Replaces the error's own class, as the option `classify` does.
+    pub fn with_error_classifier(
+        self,
+        classify: impl Fn(&E) -> ErrorClass + Send + Sync + 'static,
+    ) -> Self {
+        Self { error_class: Some(Arc::new(classify)), ..self }
+    }
+
+    /// Makes a failure of each response that `classify` gives a class, such as a 503. The caller
+    /// still gets the last one as `Ok`.
+    pub fn with_response_classifier(
+        self,
+        classify: impl Fn(&Response) -> Option<ErrorClass> + Send + Sync + 'static,
+    ) -> Self {
+        Self { response_class: Some(Arc::new(classify)), ..self }
+    }
+
+    /// Sends a request again only if `is_repeatable` says so, as it would not of a payment.
+    pub fn with_retry_if(
+        self,
+        is_repeatable: impl Fn(&Request) -> bool + Send + Sync + 'static,
+    ) -> Self {
+        Self { retry_if: Some(Arc::new(is_repeatable)), ..self }
+    }
+
+    /// Runs `hook` before each wait, with the request that is to be sent next. It may change it.
+    pub fn with_on_retry(
+        self,
+        hook: impl Fn(&mut Request, &RetryEvent<'_, E>) + Send + Sync + 'static,
+    ) -> Self {
+        Self { on_retry: Some(Arc::new(hook)), ..self }
+    }
+
+    /// Sets the highest level of its events. Metrics are not affected.
+    pub fn with_level(self, level: LogLevel) -> Self {
+        Self { level, ..self }
+    }
+
+    /// `service` is ready for the first attempt.
+    async fn send<S>(self: Arc<Self>, mut service: S, request: Request) -> Result<Response, E>
+    where
+        S: Service<Request, Response = Response, Error = E>,
+        E: From<TimedOut> + From<CircuitOpen>,
+    {
+        let mut driver = Driver::start(&self.profile, "tower", self.level);
+        let (mut spare, mut is_ready) = (Some(request), true);
+        while let Some(request) = spare.take() {
+            let is_repeatable = self.retry_if.as_ref().is_none_or(|allows| allows(&request));
+            spare = is_repeatable.then(|| (self.clone_request)(&request)).flatten();
+            let body = async {
+                if !mem::take(&mut is_ready) {
+                    poll_fn(|context| service.poll_ready(context)).await?;
+                }
+                service.call(request).await
+            };
+            let judge =
+                |response: &Response| Some((self.response_class.as_ref()?(response)?, None));
+            let mut failure = match driver.attempt(body, judge, (E::from, E::from)).await {
+                Ok(response) => return Ok(response),
+                Err(failure) => failure,
+            };
+            failure.read(|_| None, self.describer);
+            if let Some(error) = failure.undecided() {
+                failure.classify(match &self.error_class {
+                    Some(classify) => classify(error),
+                    None => chain_class(Some((self.link)(error))).unwrap_or(ErrorClass::Transient),
+                });
+            }
+            failure.retry_if(spare.is_some());
+            if let (Some(hook), Some(request)) = (&self.on_retry, &mut spare)
+                && let Some(event) = driver.retry(&mut failure)
+            {
+                hook(request, &event);
+            }
+            if !driver.waits(&mut failure).await {
+                return failure.into_result();
+            }
+        }
+        unreachable!("a request without a spare is not retried")
+    }
+}
+
+impl<S, Request, Response, E> Layer<S> for RetryLayer<Request, Response, E> {
+    type Service = RetryService<S, Request, Response, E>;
+
+    fn layer(&self, inner: S) -> Self::Service {
+        RetryService { inner, layer: Arc::new(self.clone()) }
+    }
+}
+
+/// A service under a [`RetryLayer`]. Needs the feature `tower`.
+pub struct RetryService<S, Request, Response, E> {
+    inner: S,
+    layer: Arc<RetryLayer<Request, Response, E>>,
+}
+
+/// On wasm a client's futures are not `Send`.
+macro_rules! service {
+    ($($send:ident)?) => {
+        impl<S, Request, Response, E> Service<Request> for RetryService<S, Request, Response, E>
+        where
+            S: Service<Request, Response = Response, Error = E> + Clone + 'static $(+ $send, S::Future: $send)?,
+            Request: 'static $(+ $send)?,
+            Response: 'static $(+ $send)?,
+            E: From<TimedOut> + From<CircuitOpen> + 'static $(+ $send)?,
+        {
+            type Response = Response;
+            type Error = E;
+            type Future = Pin<Box<dyn Future<Output = Result<Response, E>> $(+ $send)?>>;
+
+            fn poll_ready(&mut self, context: &mut Context<'_>) -> Poll<Result<(), E>> {
+                self.inner.poll_ready(context)
+            }
+
+            fn call(&mut self, request: Request) -> Self::Future {
+                let unready = self.inner.clone();
+                Box::pin(Arc::clone(&self.layer).send(mem::replace(&mut self.inner, unready), request))
+            }
+        }
+    };
+}
+
+#[cfg(not(target_arch = "wasm32"))]
+service!(Send);
+#[cfg(target_arch = "wasm32")]
+service!();
+
+impl<Request, Response, E> Clone for RetryLayer<Request, Response, E> {
+    fn clone(&self) -> Self {
+        Self {
+            profile: Arc::clone(&self.profile),
+            error_class: self.error_class.clone(),
+            response_class: self.response_class.clone(),
+            retry_if: self.retry_if.clone(),
+            on_retry: self.on_retry.clone(),
+            ..*self
+        }
+    }
+}
+
+impl<S: Clone, Request, Response, E> Clone for RetryService<S, Request, Response, E> {
+    fn clone(&self) -> Self {
+        Self { inner: self.inner.clone(), layer: Arc::clone(&self.layer) }
+    }
+}
+
+impl<Request, Response, E> fmt::Debug for RetryLayer<Request, Response, E> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("RetryLayer").field("profile", &self.profile.name()).finish_non_exhaustive()
+    }
+}
+
+impl<S: fmt::Debug, Request, Response, E> fmt::Debug for RetryService<S, Request, Response, E> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("RetryService")
+            .field("inner", &self.inner)
+            .field("layer", &self.layer)
+            .finish()
+    }
+}
+
+/// An error or a pointer to one. `Kind` is inferred, and keeps the two impls apart.
+#[diagnostic::on_unimplemented(
+    message = "the service's error must be a `std::error::Error`, a boxed one or an `anyhow::Error`, not `{Self}`",
+    label = "put a `map_err` layer between the retry layer and the service"
+)]
+pub trait AnyError<Kind> {
+    fn link(&self) -> Link<'_>;
+
+    fn text(&self) -> Text<'_> {
+        Text::Display(self.link(), self.link().source())
+    }
+}
+
+impl<E: Error + 'static> AnyError<Concrete> for E {
+    fn link(&self) -> Link<'_> {
+        self
+    }
+}
+
+// `DerefMut` leaves out `Arc<dyn Error>`, which is an `Error` itself.
+impl<E: ErrorPointer + DerefMut> AnyError<Pointed> for E {
+    fn link(&self) -> Link<'_> {
+        self.pointee()
+    }
+}

@@ -1,0 +1,146 @@
+//! Learns the rate that a server allows from its throttles. It is told the time, in seconds.
+//!
+//! ```text
+//! Watching --a hint, or many throttles--> Pacing --lone throttles at ever lower rates--> Watching
+//! ```
+
+/// It begins to pace when this many of the last 32 results were throttles.
+const MANY_THROTTLES: u32 = 10;
+/// The throttles have stopped when there has been none for this long, in seconds.
+const CALM: f64 = 60.0;
+const FIRST_RATE: f64 = 16.0;
+const LOWEST_RATE: f64 = 0.5;
+/// What is left of the rate after the first cut, which follows a fast climb, and after a later one.
+const FIRST_CUT: f64 = 0.6;
+const CUT: f64 = 0.85;
+/// A throttle is lone after this many successes.
+const LONE: u32 = 3;
+/// After this many cuts that did not help, the rate is not the cause of the throttles.
+const UNEXPLAINED: u32 = 3;
+
+#[derive(Default)]
+pub(super) struct Learner {
+    pace: Option<Pace>,
+    /// Numbers the cuts. A throttle of an attempt that began before the last one says nothing new.
+    generation: u32,
+    /// The last 32 results, with a bit set for each throttle.
+    results: u32,
+    /// The successes of about the last second, as of `counted_at`.
+    successes: f64,
+    counted_at: f64,
+    /// The successes since the latest throttle.
+    run: u32,
+    /// The end of the latest throttle's hint.
+    throttled_at: Option<f64>,
+    /// Whether it has found that slowing down does not help. A hint then concerns only its own call.
+    is_futile: bool,
+    /// How often that finding was wrong. Each time it asks for more evidence.
+    mistakes: u32,
+}
+
+struct Pace {
+    rate: f64,
+    /// The rate before the last cut.
+    peak: Option<f64>,
+    /// Against a limit, each cut makes the run of successes up to the next throttle longer. These
+    /// are the longest run since the rate was last at its peak, and how many later ones were shorter.
+    longest_run: u32,
+    unexplained: u32,
+    /// Whether the last cut came with a hint, whose pause makes a throttle dear.
+    is_hinted: bool,
+}
+
+impl Learner {
+    /// The attempts that may begin in a second, while it paces them.
+    pub(super) fn rate(&self) -> Option<f64> {
+        self.pace.as_ref().map(|pace| pace.rate)
+    }
+
+    pub(super) fn generation(&self) -> u32 {
+        self.generation
+    }
+
+    /// Whether it has seen no throttle lately, and so needs to hear of no success.
+    pub(super) fn is_idle(&self) -> bool {
+        self.throttled_at.is_none()
+    }
+
+    pub(super) fn forget_if_calm(&mut self, now: f64) {
+        if self.throttled_at.is_some_and(|then| now - then >= CALM) {
+            *self = Self { generation: self.generation.wrapping_add(1), ..Self::default() };
+        }
+    }
+
+    /// The rate rises only for an attempt that it has held back, so it never runs far ahead of the
+    /// demand. It rises slowly near the last peak, where the limit is likely to be.
+    pub(super) fn succeeded(&mut self, now: f64, was_held_back: bool) {
+        self.count(now, false);
+        let Some(Pace { rate, peak, longest_run, unexplained, is_hinted }) = &mut self.pace else {
+            return;
+        };
+        let Some(peak) = *peak else { return *rate += 1.0 };
+        if *rate >= 0.97 * peak {
+            (*longest_run, *unexplained) = (0, 0);
+        }
+        if was_held_back {
+            *rate += match *rate / peak {
+                ..0.93 => 0.05,
+                ..1.01 if *is_hinted => 0.014,
+                ..1.01 => 0.04,
+                ..1.08 => 0.1,
+                ..1.3 => 0.4,
+                _ => 0.8,
+            };
+        }
+    }
+
+    /// Hears of a throttle of an attempt of that `generation`, with a hint of so many seconds, or 0.
+    /// Returns whether the hint is to pause every attempt.
+    pub(super) fn throttled(&mut self, now: f64, generation: u32, hint: f64) -> bool {
+        let run = self.run;
+        self.count(now, true);
+        self.throttled_at = Some(self.throttled_at.unwrap_or(now).max(now + hint));
+        let are_many = self.results.count_ones() >= MANY_THROTTLES;
+        match &mut self.pace {
+            None if are_many || hint > 0.0 && !self.is_futile => {
+                let rate = self.successes.max(FIRST_RATE);
+                self.pace = Some(Pace {
+                    rate,
+                    peak: None,
+                    longest_run: 0,
+                    unexplained: 0,
+                    is_hinted: false,
+                });
+                self.mistakes += u32::from(std::mem::take(&mut self.is_futile));
+            }
+            None => return false,
+            Some(_) if generation != self.generation => return true,
+            Some(pace) => {
+                if are_many {
+                    (pace.longest_run, pace.unexplained) = (0, 0);
+                } else if pace.peak.is_some() {
+                    pace.unexplained +=
+                        u32::from(run >= LONE && run < pace.longest_run - pace.longest_run / 10);
+                    pace.longest_run = pace.longest_run.max(run);
+                }
+                pace.is_hinted = hint > 0.0;
+                let cut = if pace.peak.replace(pace.rate).is_none() { FIRST_CUT } else { CUT };
+                // Far above the limit, what gets through is the better guide.
+                let most = if are_many { self.successes.max(pace.rate / 2.0) } else { f64::MAX };
+                pace.rate = (pace.rate * cut).min(most).max(LOWEST_RATE);
+                if pace.unexplained >= UNEXPLAINED + self.mistakes {
+                    (self.pace, self.is_futile) = (None, true);
+                }
+            }
+        }
+        self.generation = self.generation.wrapping_add(1);
+        self.pace.is_some()
+    }
+
+    fn count(&mut self, now: f64, is_throttle: bool) {
+        self.results = self.results << 1 | u32::from(is_throttle);
+        self.run = if is_throttle { 0 } else { self.run.saturating_add(1) };
+        let kept = (self.counted_at - now).min(0.0).exp();
+        (self.successes, self.counted_at) = (self.successes * kept + f64::from(!is_throttle), now);
+    }
+}

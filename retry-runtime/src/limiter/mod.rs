@@ -1,0 +1,158 @@
+//! A limiter: its settings and its way in. `learner` finds the rate, `queue` orders the attempts that
+//! wait, and `permit` is what an attempt holds.
+
+mod learner;
+pub(crate) mod permit;
+mod queue;
+mod seats;
+pub(crate) mod shared;
+
+use crate::notes::Key;
+use crate::report::name::Name;
+use permit::{Permit, Turn};
+use shared::{Settings, Shared};
+use std::fmt;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+/// Keeps the attempts of many calls to the rate that their server allows. It is given to a
+/// [`RetryProfile`](crate::RetryProfile), or to the option `limiter`.
+///
+/// It does nothing until the server [throttles](crate::ErrorClass::Throttled). Then it spaces the
+/// attempts evenly, learns the rate and follows it up and down. It stops after a minute without a
+/// throttle. A server's hint pauses all attempts, and they go on one by one.
+///
+/// Attempts wait in order, and a call may be dropped while it waits. The wait is no part of a
+/// `timeout`, but counts toward a `deadline`. Beside a limiter, a throttle spends no budget and is no
+/// failure for a breaker.
+///
+/// ```
+/// use retry_runtime::{Limiter, fixed_delay_retry};
+/// use tokio::time::Instant;
+///
+/// static LIMITER: Limiter = Limiter::new().with_max_rate(2.0);
+///
+/// #[fixed_delay_retry(4, "1s", limiter = &LIMITER)]
+/// async fn send() -> std::io::Result<()> { Ok(()) }
+///
+/// # #[tokio::main(flavor = "current_thread", start_paused = true)]
+/// # async fn main() -> std::io::Result<()> {
+/// let start = Instant::now();
+/// tokio::try_join!(send(), send(), send())?;
+/// assert_eq!(start.elapsed().as_secs(), 1);
+/// # Ok(()) }
+/// ```
+#[must_use]
+pub struct Limiter {
+    pub(crate) settings: Settings,
+    pub(crate) name: Name,
+    /// Made when it is first needed. A waiting attempt holds it, and so need not borrow the limiter.
+    shared: OnceLock<Arc<Shared>>,
+}
+
+impl Limiter {
+    /// A limiter that knows of no limit yet. Keep it in a `static`, a field or an `Arc`.
+    #[track_caller]
+    pub const fn new() -> Self {
+        let settings = Settings { max_rate: None, max_concurrency: None };
+        Self { settings, name: Name::of_caller(), shared: OnceLock::new() }
+    }
+
+    /// Sets a known limit on the attempts that begin in a second. They are spaced evenly, and
+    /// throttles may lower the rate further.
+    ///
+    /// # Panics
+    ///
+    /// Unless `per_second` is finite and at least one a day. In a `static` that is a compile error.
+    #[track_caller]
+    pub const fn with_max_rate(mut self, per_second: f64) -> Self {
+        assert!(
+            Self::is_rate(per_second),
+            "the rate must be finite and at least one a day, such as 50.0 for a second"
+        );
+        self.settings.max_rate = Some(per_second);
+        self
+    }
+
+    pub(crate) const fn is_rate(per_second: f64) -> bool {
+        per_second.is_finite() && per_second >= 1.0 / 86_400.0
+    }
+
+    /// Sets a known limit on the attempts that run at once. An attempt lends its place to one call
+    /// inside it at a time, so nested calls cannot deadlock.
+    ///
+    /// # Panics
+    ///
+    /// If `attempts` is 0. In a `static` that is a compile error.
+    #[track_caller]
+    pub const fn with_max_concurrency(mut self, attempts: usize) -> Self {
+        assert!(attempts > 0, "the concurrency must be at least 1, such as 16");
+        self.settings.max_concurrency = Some(attempts);
+        self
+    }
+
+    /// Sets the field and the label `limiter` of its events and metrics. Without a name they give
+    /// that of its profile, or the file and line of [`new`](Self::new).
+    pub const fn with_name(mut self, name: &'static str) -> Self {
+        self.name.set(name);
+        self
+    }
+
+    /// The attempts that it lets begin in a second, or `None` while it does not space them.
+    #[must_use]
+    pub fn rate(&self) -> Option<f64> {
+        self.shared
+            .get()
+            .map_or(self.settings.max_rate, |shared| shared.update(|queue, _| queue.rate()))
+    }
+
+    /// One with the same settings, which has seen nothing.
+    pub(crate) fn fresh(&self) -> Self {
+        Self { settings: self.settings, name: self.name.clone(), shared: OnceLock::new() }
+    }
+
+    /// Whether an attempt may run without a word to it.
+    #[inline]
+    pub(crate) fn is_idle(&self) -> bool {
+        self.shared.get().map_or(self.settings.is_unlimited(), |shared| shared.is_idle())
+    }
+
+    fn shared(&self) -> &Arc<Shared> {
+        self.shared.get_or_init(|| Arc::new(Shared::new(self.settings, self.name.clone())))
+    }
+
+    /// The right to ask for a permit later.
+    pub(crate) fn turn(&self) -> Turn {
+        Turn::new(Key::of(self), Arc::clone(self.shared()))
+    }
+
+    /// Hears of a throttle, and of the time for which the server has asked to be left alone.
+    pub(crate) fn throttled(&self, permit: &Permit, hint: Duration) {
+        permit.throttled(self.shared(), hint);
+    }
+
+    #[inline]
+    pub(crate) fn succeeded(&self, permit: &mut Permit) {
+        if permit.is_held() || !self.is_idle() {
+            permit.succeeded(self.shared());
+        }
+    }
+}
+
+impl Default for Limiter {
+    #[track_caller]
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl fmt::Debug for Limiter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Limiter")
+            .field("name", &self.name.to_string())
+            .field("rate", &self.rate())
+            .field("max_rate", &self.settings.max_rate)
+            .field("max_concurrency", &self.settings.max_concurrency)
+            .finish_non_exhaustive()
+    }
+}

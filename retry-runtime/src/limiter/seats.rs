@@ -1,0 +1,91 @@
+//! The places of the attempts that run at once, and their lending to inner calls.
+
+use std::collections::{BTreeSet, HashMap};
+
+/// Numbers the attempts in the order in which they asked.
+pub(super) type Id = u64;
+
+pub(super) struct Seats {
+    free: usize,
+    /// Each attempt that has a seat.
+    taken: HashMap<Id, Seat>,
+    /// Each attempt that waits for one, with the attempt around it.
+    waiting: BTreeSet<(Id, Option<Id>)>,
+    /// The same for those that have one around them, by that lender.
+    borrowers: BTreeSet<(Id, Id)>,
+}
+
+struct Seat {
+    lender: Option<Id>,
+    is_lent: bool,
+    /// Whether its attempt has ended while it was lent.
+    is_left: bool,
+}
+
+impl Seats {
+    pub(super) fn new(count: usize) -> Self {
+        Self {
+            free: count,
+            taken: HashMap::new(),
+            waiting: BTreeSet::new(),
+            borrowers: BTreeSet::new(),
+        }
+    }
+
+    /// Seats an attempt, in its lender's place if that is not lent yet, or else makes it wait.
+    pub(super) fn ask(&mut self, id: Id, lender: Option<Id>) -> bool {
+        let loan = lender.filter(|lender| self.taken.get(lender).is_some_and(|seat| !seat.is_lent));
+        let is_seated = loan.is_some() || self.free > 0;
+        if is_seated {
+            self.seat(id, loan);
+        } else {
+            self.waiting.insert((id, lender));
+            self.borrowers.extend(lender.map(|lender| (lender, id)));
+        }
+        is_seated
+    }
+
+    fn seat(&mut self, id: Id, lender: Option<Id>) {
+        match lender.and_then(|lender| self.taken.get_mut(&lender)) {
+            Some(seat) => seat.is_lent = true,
+            None => self.free -= 1,
+        }
+        self.taken.insert(id, Seat { lender, is_lent: false, is_left: false });
+    }
+
+    fn stop_waiting(&mut self, id: Id) {
+        if let Some(&(_, lender)) = self.waiting.range((id, None)..(id + 1, None)).next() {
+            self.waiting.remove(&(id, lender));
+            self.borrowers.remove(&(lender.unwrap_or(id), id));
+        }
+    }
+
+    /// Takes an attempt out, whether it waits or is seated. Returns the one that gets its seat.
+    pub(super) fn leave(&mut self, mut id: Id) -> Option<Id> {
+        self.stop_waiting(id);
+        let lender = loop {
+            let seat = self.taken.get_mut(&id)?;
+            seat.is_left = true;
+            if seat.is_lent {
+                return None;
+            }
+            let Some(lender) = self.taken.remove(&id)?.lender else {
+                self.free += 1;
+                break None;
+            };
+            let seat = self.taken.get_mut(&lender)?;
+            seat.is_lent = false;
+            if !seat.is_left {
+                break Some(lender);
+            }
+            id = lender;
+        };
+        let next = match lender {
+            Some(lender) => self.borrowers.range((lender, 0)..(lender + 1, 0)).next()?.1,
+            None => self.waiting.first()?.0,
+        };
+        self.stop_waiting(next);
+        self.seat(next, lender);
+        Some(next)
+    }
+}

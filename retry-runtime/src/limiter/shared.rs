@@ -1,0 +1,103 @@
+//! A limiter's state behind its lock, with its clock and its reports.
+
+use super::queue::Queue;
+#[cfg(feature = "metrics")]
+use crate::report::metric;
+use crate::report::name::Name;
+use crate::wait::platform::Instant;
+use std::mem;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Mutex, PoisonError};
+use std::task::Waker;
+use std::time::Duration;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Settings {
+    pub max_rate: Option<f64>,
+    pub max_concurrency: Option<usize>,
+}
+
+impl Settings {
+    #[inline]
+    pub(super) fn is_unlimited(self) -> bool {
+        self.max_rate.is_none() && self.max_concurrency.is_none()
+    }
+}
+
+pub(super) struct Shared {
+    settings: Settings,
+    #[cfg_attr(not(any(feature = "tracing", feature = "metrics")), expect(dead_code))]
+    name: Name,
+    origin: Instant,
+    is_idle: AtomicBool,
+    /// With the latest time. Two runtimes may have different clocks, and it must not go back.
+    queue: Mutex<(Queue, f64)>,
+}
+
+impl Shared {
+    pub(super) fn new(settings: Settings, name: Name) -> Self {
+        let queue = Mutex::new((Queue::new(settings.max_rate, settings.max_concurrency), f64::MIN));
+        Self {
+            settings,
+            name,
+            origin: Instant::now(),
+            is_idle: settings.is_unlimited().into(),
+            queue,
+        }
+    }
+
+    #[inline]
+    pub(super) fn is_idle(&self) -> bool {
+        self.is_idle.load(Relaxed)
+    }
+
+    /// Changes the queue at the present time. Then it wakes and reports, outside the lock.
+    pub(super) fn update<R>(&self, change: impl FnOnce(&mut Queue, f64) -> R) -> R {
+        let mut guard = self.queue.lock().unwrap_or_else(PoisonError::into_inner);
+        let (queue, latest) = &mut *guard;
+        let (now, origin) = (Instant::now(), self.origin);
+        let since =
+            |later: Instant, earlier| later.saturating_duration_since(earlier).as_secs_f64();
+        *latest = latest.max(since(now, origin) - since(origin, now));
+        let before = queue.learner.rate();
+        queue.learner.forget_if_calm(*latest);
+        queue.let_in(*latest);
+        let result = change(queue, *latest);
+        queue.let_in(*latest);
+        self.is_idle.store(self.settings.is_unlimited() && queue.learner.is_idle(), Relaxed);
+        let (after, woken) = (queue.learner.rate(), mem::take(&mut queue.woken));
+        drop(guard);
+        woken.into_iter().for_each(Waker::wake);
+        if before != after {
+            self.report_rate(before.is_some(), after);
+        }
+        result
+    }
+
+    #[cfg_attr(not(feature = "tracing"), allow(unused_variables, clippy::unused_self))]
+    fn report_rate(&self, was_pacing: bool, rate: Option<f64>) {
+        #[cfg(feature = "tracing")]
+        match rate {
+            Some(_) if was_pacing => {}
+            Some(_) => {
+                tracing::warn!(target: "retry_runtime", limiter = self.name.scrubbed(), "pacing")
+            }
+            None => {
+                tracing::info!(target: "retry_runtime", limiter = self.name.scrubbed(), "stopped pacing")
+            }
+        }
+        #[cfg(feature = "metrics")]
+        metric::LIMITER_RATE.set(self.labels(), rate.unwrap_or(0.0));
+    }
+
+    #[cfg_attr(not(feature = "metrics"), expect(unused_variables, clippy::unused_self))]
+    pub(super) fn report_wait(&self, wait: Duration) {
+        #[cfg(feature = "metrics")]
+        metric::record(&metric::LIMITER_WAIT.histogram(self.labels()), wait);
+    }
+
+    #[cfg(feature = "metrics")]
+    fn labels(&self) -> Vec<metrics::Label> {
+        vec![metrics::Label::new("limiter", self.name.scrubbed())]
+    }
+}

@@ -1,0 +1,222 @@
+//! Reads and writes a profile's settings.
+
+use super::error::ConfigError;
+use super::setting::{Entries, Setting};
+use super::value::Value;
+use super::{block, unknown};
+use crate::policy::interval::Written;
+use crate::profile::MOST_KEYS;
+use crate::{CircuitBreaker, Limiter, RetryBudget, RetryProfile};
+use serde::de::{self, Deserialize, Deserializer};
+use serde::ser::{Serialize, SerializeMap, Serializer};
+use std::time::Duration;
+
+const KEYS: [&str; 8] =
+    ["name", "retry", "timeout", "deadline", "budget", "breaker", "limiter", "max_keys"];
+const BUDGET: [&str; 2] = ["capacity", "refill_per_success"];
+const BREAKER: [&str; 4] =
+    ["failure_ratio", "minimum_attempts", "break_duration", "slow_threshold"];
+const LIMITER: [&str; 2] = ["max_rate", "max_concurrency"];
+
+/// Reads a profile from any self-describing format. A bad value or an unknown key is an error that
+/// names it. Needs the feature `serde`.
+impl<'de> Deserialize<'de> for RetryProfile {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        read(&Value::deserialize(deserializer)?, false).map_err(de::Error::custom)
+    }
+}
+
+/// With `variables`, a value `%NAME%` is that environment variable.
+pub(super) fn read(value: &Value, variables: bool) -> Result<RetryProfile, ConfigError> {
+    let settings = section(value, "a profile", &KEYS, variables)?;
+    let required = |key: &str, example: &str| {
+        let missing = || {
+            ConfigError::new(format_args!(
+                r#""{key}" is missing: a profile needs it, as in "{key}": {example}"#
+            ))
+        };
+        settings.get(key)?.ok_or_else(missing)
+    };
+    let name = required("name", r#""orders""#)?;
+    let Value::Text(name) = &*name.value else {
+        return Err(name.refuse(r#"write a text, such as "orders""#));
+    };
+    let retry = required(
+        "retry",
+        r#"{ "strategy": "fixedDelay", "maxRetryCount": 4, "delayInterval": "1s" }"#,
+    )?;
+    let mut profile = RetryProfile::new("", block::read_with(&retry.value, variables, false)?);
+
+    profile = set(profile, settings, "timeout", length, RetryProfile::with_timeout)?;
+    profile = set(profile, settings, "deadline", length, RetryProfile::with_deadline)?;
+    profile = set(profile, settings, "max_keys", count, |profile, keys| {
+        profile.with_max_keys(keys as usize)
+    })?;
+    profile =
+        set(profile, settings, "budget", |of| budget(of, variables), RetryProfile::with_budget)?;
+    profile =
+        set(profile, settings, "breaker", |of| breaker(of, variables), RetryProfile::with_breaker)?;
+    profile =
+        set(profile, settings, "limiter", |of| limiter(of, variables), RetryProfile::with_limiter)?;
+    Ok(profile.with_owned_name(name))
+}
+
+fn budget(setting: &Setting<'_>, variables: bool) -> Result<RetryBudget, ConfigError> {
+    let settings = section(&setting.value, "a budget", &BUDGET, variables)?;
+    let tokens = |of: &Setting<'_>| {
+        let whole = of.value.integer().and_then(|whole| u32::try_from(whole).ok());
+        whole.ok_or_else(|| of.refuse("write a whole number from 0 to 4294967295, such as 20"))
+    };
+    let refill = |of: &Setting<'_>| {
+        number(
+            of,
+            |refill| refill >= 0.0,
+            "zero or more, such as 0.1 for one retry per ten successes",
+        )
+    };
+    let capacity = set(20, settings, "capacity", tokens, |_, tokens| tokens)?;
+    Ok(RetryBudget::new(
+        capacity,
+        set(0.1, settings, "refill_per_success", refill, |_, refill| refill)?,
+    ))
+}
+
+fn breaker(setting: &Setting<'_>, variables: bool) -> Result<CircuitBreaker, ConfigError> {
+    let settings = section(&setting.value, "a breaker", &BREAKER, variables)?;
+    let ratio = |of: &Setting<'_>| {
+        number(of, |ratio| ratio > 0.0 && ratio <= 1.0, "above 0 and at most 1, such as 0.5")
+    };
+    let mut breaker = set(
+        CircuitBreaker::new(),
+        settings,
+        "failure_ratio",
+        ratio,
+        CircuitBreaker::with_failure_ratio,
+    )?;
+    breaker =
+        set(breaker, settings, "minimum_attempts", count, CircuitBreaker::with_minimum_attempts)?;
+    breaker =
+        set(breaker, settings, "break_duration", length, CircuitBreaker::with_break_duration)?;
+    set(breaker, settings, "slow_threshold", length, CircuitBreaker::with_slow_threshold)
+}
+
+fn limiter(setting: &Setting<'_>, variables: bool) -> Result<Limiter, ConfigError> {
+    let settings = section(&setting.value, "a limiter", &LIMITER, variables)?;
+    let rate = |of: &Setting<'_>| {
+        number(of, Limiter::is_rate, "of attempts in a second, such as 50, and at least one a day")
+    };
+    let limiter = set(Limiter::new(), settings, "max_rate", rate, Limiter::with_max_rate)?;
+    set(limiter, settings, "max_concurrency", count, |limiter, most| {
+        limiter.with_max_concurrency(most as usize)
+    })
+}
+
+/// The entries of an object that has only these keys.
+fn section<'a>(
+    value: &'a Value,
+    what: &str,
+    keys: &[&str],
+    variables: bool,
+) -> Result<Entries<'a>, ConfigError> {
+    let Value::Map(entries) = value else {
+        let keys = keys.join(", ");
+        return Err(ConfigError::new(format_args!(
+            "{what} is {value} here; write an object, whose keys are {keys}"
+        )));
+    };
+    let entries = Entries { entries, variables };
+    unknown::check(entries, what, keys, false).map(|()| entries)
+}
+
+/// `target`, with the setting `key` if that is there.
+fn set<T, V>(
+    target: T,
+    settings: Entries<'_>,
+    key: &str,
+    read: impl FnOnce(&Setting<'_>) -> Result<V, ConfigError>,
+    with: impl FnOnce(T, V) -> T,
+) -> Result<T, ConfigError> {
+    let Some(setting) = settings.get(key)? else { return Ok(target) };
+    Ok(with(target, read(&setting)?))
+}
+
+fn number(
+    setting: &Setting<'_>,
+    is_allowed: fn(f64) -> bool,
+    allowed: &str,
+) -> Result<f64, ConfigError> {
+    let number = setting.value.number().filter(|number| number.is_finite() && is_allowed(*number));
+    number.ok_or_else(|| setting.refuse(format_args!("write a number {allowed}")))
+}
+
+fn count(setting: &Setting<'_>) -> Result<u32, ConfigError> {
+    let count = setting
+        .value
+        .integer()
+        .and_then(|whole| u32::try_from(whole).ok())
+        .filter(|count| *count > 0);
+    count.ok_or_else(|| setting.refuse("write a whole number from 1 to 4294967295"))
+}
+
+fn length(setting: &Setting<'_>) -> Result<Duration, ConfigError> {
+    let length = Some(setting.interval()?).filter(|length| !length.is_zero());
+    length.ok_or_else(|| {
+        setting.refuse(r#"write a time above zero, such as "10s", or leave the key out"#)
+    })
+}
+
+/// Writes the settings, and nothing of what the profile has seen. Needs the feature `serde`.
+impl Serialize for RetryProfile {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut map = serializer.serialize_map(None)?;
+        let limit = |length| (length != Duration::MAX).then_some(Written(length));
+        map.serialize_entry("name", self.name())?;
+        map.serialize_entry("retry", self.policy())?;
+        optional(&mut map, "timeout", limit(self.timeout))?;
+        optional(&mut map, "deadline", limit(self.deadline))?;
+        optional(&mut map, "budget", self.budget().map(Part))?;
+        optional(&mut map, "breaker", self.breaker().map(Part))?;
+        optional(&mut map, "limiter", self.limiter().map(Part))?;
+        optional(&mut map, "max_keys", Some(self.most_keys()).filter(|keys| *keys != MOST_KEYS))?;
+        map.end()
+    }
+}
+
+fn optional<M: SerializeMap>(
+    map: &mut M,
+    key: &str,
+    value: Option<impl Serialize>,
+) -> Result<(), M::Error> {
+    value.map_or(Ok(()), |value| map.serialize_entry(key, &value))
+}
+
+struct Part<'a, T>(&'a T);
+
+impl Serialize for Part<'_, RetryBudget> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let (mut map, (capacity, refill)) = (serializer.serialize_map(None)?, self.0.settings());
+        map.serialize_entry("capacity", &capacity)?;
+        map.serialize_entry("refill_per_success", &refill)?;
+        map.end()
+    }
+}
+
+impl Serialize for Part<'_, CircuitBreaker> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let (mut map, (settings, slow)) = (serializer.serialize_map(None)?, self.0.settings());
+        map.serialize_entry("failure_ratio", &settings.failure_ratio)?;
+        map.serialize_entry("minimum_attempts", &settings.minimum_attempts)?;
+        map.serialize_entry("break_duration", &Written(settings.break_duration))?;
+        optional(&mut map, "slow_threshold", slow.map(Written))?;
+        map.end()
+    }
+}
+
+impl Serialize for Part<'_, Limiter> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut map = serializer.serialize_map(None)?;
+        optional(&mut map, "max_rate", self.0.settings.max_rate)?;
+        optional(&mut map, "max_concurrency", self.0.settings.max_concurrency)?;
+        map.end()
+    }
+}

@@ -1,0 +1,255 @@
+//! One value that says how to call one service.
+
+mod keyed;
+
+use crate::breaker::CircuitBreaker;
+use crate::budget::RetryBudget;
+use crate::call::reason::StopReason;
+use crate::limiter::Limiter;
+use crate::policy::RetryPolicy;
+use crate::policy::interval::LONGEST;
+#[cfg(feature = "metrics")]
+use crate::report::{metric, scrub::scrubbed};
+use keyed::Keyed;
+use std::borrow::Cow;
+use std::hash::Hash;
+use std::sync::Arc;
+use std::time::Duration;
+use std::{fmt, mem};
+
+pub(crate) const MOST_KEYS: usize = 10_000;
+
+/// How to call one service: a policy, time limits, a budget, a breaker and a limiter. Any number of
+/// functions, blocks and layers share it, through the option `profile`.
+///
+/// Keep it in a `static`, a field or an `Arc`. It is for async code, whose error converts from
+/// [`TimedOut`](crate::TimedOut) and [`CircuitOpen`](crate::CircuitOpen). Calls through one profile
+/// that are inside each other share their count of retries.
+///
+/// ```
+/// use retry_runtime::{CircuitBreaker, Limiter, RetryBudget, RetryPolicy, RetryProfile, retry};
+/// use std::{io, time::Duration};
+///
+/// static ORDERS: RetryProfile = RetryProfile::new("orders", RetryPolicy::fixed_delay(2, Duration::from_secs(1)))
+///     .with_timeout(Duration::from_secs(2))
+///     .with_deadline(Duration::from_secs(10))
+///     .with_budget(RetryBudget::new(20, 0.1))
+///     .with_breaker(CircuitBreaker::new())
+///     .with_limiter(Limiter::new());
+///
+/// #[retry(profile = ORDERS)]
+/// async fn hang() -> io::Result<()> { std::future::pending().await }
+///
+/// # #[tokio::main(flavor = "current_thread", start_paused = true)]
+/// # async fn main() {
+/// assert_eq!(hang().await.unwrap_err().kind(), io::ErrorKind::TimedOut);
+/// assert_eq!(ORDERS.budget().unwrap().available(), 18);
+/// # }
+/// ```
+#[must_use]
+pub struct RetryProfile {
+    name: Cow<'static, str>,
+    pub(crate) policy: RetryPolicy,
+    /// `Duration::MAX` stands for none.
+    pub(crate) timeout: Duration,
+    pub(crate) deadline: Duration,
+    budget: Option<RetryBudget>,
+    breaker: Option<CircuitBreaker>,
+    limiter: Option<Limiter>,
+    keyed: Keyed<Self>,
+    /// The metrics of a success, which must not allocate their labels anew.
+    #[cfg(feature = "metrics")]
+    success: std::sync::OnceLock<[metrics::Key; 2]>,
+}
+
+impl RetryProfile {
+    /// A profile with only a policy. The name is for events and metrics. Its breaker and its limiter
+    /// take it too, unless they have their own.
+    pub const fn new(name: &'static str, policy: RetryPolicy) -> Self {
+        Self {
+            name: Cow::Borrowed(name),
+            policy,
+            timeout: Duration::MAX,
+            deadline: Duration::MAX,
+            budget: None,
+            breaker: None,
+            limiter: None,
+            keyed: Keyed::new(MOST_KEYS),
+            #[cfg(feature = "metrics")]
+            success: std::sync::OnceLock::new(),
+        }
+    }
+
+    /// Replaces the name by one that is made at run time, also in its breaker and its limiter.
+    pub fn with_owned_name(mut self, name: impl Into<String>) -> Self {
+        self.name = Cow::Owned(name.into());
+        let parts = self.breaker.iter_mut().map(|breaker| &mut breaker.name);
+        for part in parts.chain(self.limiter.iter_mut().map(|limiter| &mut limiter.name)) {
+            part.set_owned(self.name.to_string());
+        }
+        self
+    }
+
+    /// Limits each attempt, as the option `timeout` does. Over 365 days is no limit.
+    pub const fn with_timeout(mut self, timeout: Duration) -> Self {
+        self.timeout = limit(timeout);
+        self
+    }
+
+    /// Limits each call with all its waits, as the option `deadline` does. Over 365 days is no limit.
+    pub const fn with_deadline(mut self, deadline: Duration) -> Self {
+        self.deadline = limit(deadline);
+        self
+    }
+
+    /// Makes the retries of all its calls spend from this budget.
+    pub const fn with_budget(mut self, budget: RetryBudget) -> Self {
+        self.budget = Some(budget);
+        self
+    }
+
+    /// Puts all its calls under this breaker.
+    pub const fn with_breaker(mut self, mut breaker: CircuitBreaker) -> Self {
+        if let (Cow::Borrowed(name), false) = (&self.name, breaker.name.is_given()) {
+            breaker.name.set(name);
+        }
+        // A `const fn` cannot drop the one that this replaces.
+        mem::forget(self.breaker.replace(breaker));
+        self
+    }
+
+    /// Puts all its calls under this limiter.
+    pub const fn with_limiter(mut self, mut limiter: Limiter) -> Self {
+        if let (Cow::Borrowed(name), false) = (&self.name, limiter.name.is_given()) {
+            limiter.name.set(name);
+        }
+        mem::forget(self.limiter.replace(limiter));
+        self
+    }
+
+    /// Sets how many keys [`for_key`](Self::for_key) remembers. The default is 10,000.
+    ///
+    /// # Panics
+    ///
+    /// If `keys` is 0. In a `static` that is a compile error.
+    #[track_caller]
+    pub const fn with_max_keys(mut self, keys: usize) -> Self {
+        assert!(keys > 0, "the most keys must be at least 1, such as 10_000");
+        self.keyed.most = keys;
+        self
+    }
+
+    /// The same settings, with a budget, a breaker and a limiter for this key alone, such as a host.
+    ///
+    /// When there are too many keys, the idlest are forgotten, and those with an open breaker last.
+    /// One that is in use never is. Only a key's hash is kept, and events and metrics do not show it.
+    ///
+    /// ```
+    /// # use retry_runtime::{CircuitBreaker, CircuitState, RetryPolicy, RetryProfile};
+    /// static CRAWLER: RetryProfile = RetryProfile::new("crawler", RetryPolicy::lambda()).with_breaker(CircuitBreaker::new());
+    ///
+    /// CRAWLER.for_key("a.example").breaker().unwrap().hold_open();
+    /// assert_eq!(CRAWLER.for_key("a.example").breaker().unwrap().state(), CircuitState::Open);
+    /// assert_eq!(CRAWLER.for_key("b.example").breaker().unwrap().state(), CircuitState::Closed);
+    /// ```
+    #[must_use]
+    pub fn for_key(&self, key: impl Hash) -> Arc<Self> {
+        let fresh = || Self {
+            name: self.name.clone(),
+            timeout: self.timeout,
+            deadline: self.deadline,
+            budget: self.budget.as_ref().map(RetryBudget::fresh),
+            breaker: self.breaker.as_ref().map(CircuitBreaker::fresh),
+            limiter: self.limiter.as_ref().map(Limiter::fresh),
+            keyed: Keyed::new(self.keyed.most),
+            #[cfg(feature = "metrics")]
+            success: self.success.clone(),
+            policy: self.policy,
+        };
+        self.keyed
+            .get(key, fresh, |profile| profile.breaker().is_some_and(CircuitBreaker::is_tripped))
+    }
+
+    /// Its name.
+    #[must_use]
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Its policy.
+    #[inline]
+    pub const fn policy(&self) -> &RetryPolicy {
+        &self.policy
+    }
+
+    /// Its budget, if it has one.
+    #[inline]
+    #[must_use]
+    pub const fn budget(&self) -> Option<&RetryBudget> {
+        self.budget.as_ref()
+    }
+
+    /// Its breaker, if it has one.
+    #[inline]
+    #[must_use]
+    pub const fn breaker(&self) -> Option<&CircuitBreaker> {
+        self.breaker.as_ref()
+    }
+
+    /// Its limiter, if it has one.
+    #[inline]
+    #[must_use]
+    pub const fn limiter(&self) -> Option<&Limiter> {
+        self.limiter.as_ref()
+    }
+
+    #[cfg(feature = "serde")]
+    pub(crate) fn most_keys(&self) -> usize {
+        self.keyed.most
+    }
+
+    /// Reports the end of a call, which is a success unless it has a reason.
+    #[inline]
+    #[cfg_attr(not(feature = "metrics"), expect(unused_variables, clippy::unused_self))]
+    pub(crate) fn report_call(
+        &self,
+        reason: Option<StopReason>,
+        elapsed: impl FnOnce() -> Duration,
+    ) {
+        #[cfg(feature = "metrics")]
+        {
+            let keys = |outcome: &'static str| {
+                let labels = vec![
+                    metrics::Label::new("profile", scrubbed(&self.name)),
+                    metrics::Label::new("outcome", outcome),
+                ];
+                [metric::CALLS.counter(labels.clone()), metric::CALL_DURATION.histogram(labels)]
+            };
+            let [calls, duration] = match reason {
+                None => self.success.get_or_init(|| keys("success")),
+                Some(reason) => &keys(reason.name()),
+            };
+            metric::count(calls);
+            metric::record(duration, elapsed());
+        }
+    }
+}
+
+const fn limit(length: Duration) -> Duration {
+    if LONGEST.checked_sub(length).is_some() { length } else { Duration::MAX }
+}
+
+impl fmt::Debug for RetryProfile {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let limit = |length| (length != Duration::MAX).then_some(length);
+        f.debug_struct("RetryProfile")
+            .field("name", &self.name)
+            .field("policy", &self.policy)
+            .field("timeout", &limit(self.timeout))
+            .field("deadline", &limit(self.deadline))
+            .field("budget", &self.budget)
+            .field("breaker", &self.breaker)
+            .field("limiter", &self.limiter)
+            .finish_non_exhaustive()
+    }
+}
