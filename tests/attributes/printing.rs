@@ -1,8 +1,8 @@
 //! What the runtime's types print.
 
 use retry_runtime::{
-    CircuitBreaker, CircuitOpen, CircuitState, ErrorClass, HttpError, Retries, RetryPolicy,
-    TimedOut, TowerPolicy, fixed_delay_retry,
+    CircuitBreaker, CircuitOpen, CircuitState, ErrorClass, HttpError, Retries, RetryLayer,
+    RetryPolicy, RetryProfile, TimedOut, fixed_delay_retry,
 };
 use std::future::pending;
 use std::io;
@@ -23,8 +23,10 @@ async fn retries_show_their_name_and_their_count() {
     assert_eq!(format!("{waiting:?}"), "Waiting { .. }");
     let text = format!("{retries:?}");
     assert!(text.contains(r#"name: "orders""#) && text.contains("retry_count: 1"), "{text}");
-    let policy = TowerPolicy::<(), (), io::Error>::new(retries);
-    assert!(format!("{policy:?}").contains(r#"name: "orders""#));
+    let profile = std::sync::Arc::new(RetryProfile::new("orders", RetryPolicy::lambda()));
+    assert!(format!("{profile:?}").contains(r#"name: "orders""#));
+    let layer = RetryLayer::<(), (), io::Error>::new(profile);
+    assert!(format!("{layer:?}").contains(r#"profile: "orders""#));
 }
 
 #[tokio::test(start_paused = true)]

@@ -14,6 +14,8 @@ mod errors;
 mod grpc;
 #[cfg(feature = "protocols")]
 mod handshakes;
+#[cfg(feature = "test-util")]
+mod middleware;
 mod retries;
 mod server;
 mod setup;

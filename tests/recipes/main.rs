@@ -145,27 +145,3 @@ async fn a_call_ends_by_its_callers_deadline() {
         tokio::time::resume();
     }
 }
-
-#[tokio::test]
-async fn a_middleware_honours_hints_classes_and_a_breaker() {
-    let waits = testing::skip_waits();
-    let server = Server::start(|number, _| match number {
-        1 => Reply::new(429, "").with_header("retry-after: 30"),
-        2 => Reply::new(200, ""),
-        3 => Reply::new(404, ""),
-        _ => Reply::new(503, ""),
-    })
-    .await;
-    let breaker = CircuitBreaker::new().with_minimum_attempts(5).with_break_duration(secs(3600));
-    let retries =
-        Retries::new(RetryPolicy::fixed_delay(9, secs(1))).with_breaker(Arc::new(breaker));
-    let client = reqwest_middleware::ClientBuilder::new(client().unwrap())
-        .with(ours::middleware::Retrying(retries))
-        .build();
-    for status in [200, 404, 503] {
-        assert_eq!(client.get(&server.url).send().await.unwrap().status(), status);
-    }
-    let error = client.get(&server.url).send().await.unwrap_err();
-    assert_eq!(error.to_string(), "the circuit breaker is open");
-    assert_eq!((waits.taken(), server.requests().len()), (vec![secs(30), secs(1)], 5));
-}

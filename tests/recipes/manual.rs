@@ -13,10 +13,10 @@ const COMPARED: [&str; 7] =
 
 #[test]
 fn shows_each_recipe_word_for_word() {
-    let pages = [include_str!("../../docs/recipes.md"), include_str!("../../docs/middleware.md")];
-    for recipe in COMPARED.into_iter().chain(["middleware"]) {
+    let page = include_str!("../../docs/recipes.md");
+    for recipe in COMPARED {
         let block = format!("```rust\n{}```", source("ours", recipe));
-        assert!(pages.iter().any(|page| page.contains(&block)), "{recipe} differs");
+        assert!(page.contains(&block), "{recipe} differs");
     }
 }
 

@@ -1,5 +1,6 @@
 //! Each option alone. `tests/pairs.rs` has them two at a time.
 
+mod backoff;
 mod breaker;
 mod breaker_rules;
 mod cancel;

@@ -6,5 +6,4 @@ pub mod download;
 pub mod endpoints;
 pub mod generic;
 pub mod log_in;
-pub mod middleware;
 pub mod reconnect;

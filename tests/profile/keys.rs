@@ -1,0 +1,57 @@
+//! `for_key`.
+
+use crate::service::Fault::Down;
+use crate::service::{Outcome, POLICY, Service};
+use retry_runtime::{CircuitBreaker, CircuitState, RetryBudget, RetryProfile, retry};
+use std::cell::Cell;
+use std::sync::Arc;
+
+#[tokio::test(start_paused = true)]
+async fn each_key_has_its_own_budget_and_is_found_once_in_a_call() {
+    static CRAWLER: RetryProfile =
+        RetryProfile::new("crawler", POLICY).with_budget(RetryBudget::new(4, 0.0));
+    #[retry(profile = CRAWLER.for_key({ lookups.set(lookups.get() + 1); host }))]
+    async fn fetch(host: &str, lookups: &Cell<u32>, service: &Service) -> Outcome {
+        service.request().await
+    }
+    let lookups = Cell::new(0);
+    for (host, runs) in [("a", 4), ("a", 2), ("b", 4)] {
+        let down = Service::new(0, &[Err(Down)]);
+        fetch(host, &lookups, &down).await.unwrap_err();
+        assert_eq!(down.begun().len(), runs);
+    }
+    assert_eq!((lookups.get(), CRAWLER.budget().unwrap().available()), (3, 4));
+    assert!(Arc::ptr_eq(&CRAWLER.for_key("a"), &CRAWLER.for_key(String::from("a"))));
+}
+
+#[test]
+fn the_idlest_go_first_open_breakers_last_and_none_in_use() {
+    let profile =
+        RetryProfile::new("crawler", POLICY).with_breaker(CircuitBreaker::new()).with_max_keys(16);
+    let in_use = profile.for_key("in use");
+    profile.for_key("open").breaker().unwrap().hold_open();
+    let [idle, busy] = ["idle", "busy"].map(|key| Arc::downgrade(&profile.for_key(key)));
+    let mut others = Vec::new();
+    for key in 0..1000 {
+        others.push(Arc::downgrade(&profile.for_key(key)));
+        drop(profile.for_key("busy"));
+        assert!(others.iter().filter(|other| other.strong_count() > 0).count() <= 13);
+    }
+    assert_eq!([idle.strong_count(), busy.strong_count()], [0, 1]);
+    assert!(Arc::ptr_eq(&in_use, &profile.for_key("in use")));
+    assert_eq!(profile.for_key("open").breaker().unwrap().state(), CircuitState::Open);
+}
+
+#[test]
+fn the_bound_holds_with_every_breaker_open_and_again_after_a_crowd() {
+    let profile =
+        RetryProfile::new("crawler", POLICY).with_breaker(CircuitBreaker::new()).with_max_keys(8);
+    let crowd: Vec<_> = (0..100).map(|key| profile.for_key(key)).collect();
+    assert!((0..100).zip(&crowd).all(|(key, held)| Arc::ptr_eq(held, &profile.for_key(key))));
+    let mut all: Vec<_> = crowd.into_iter().map(|held| Arc::downgrade(&held)).collect();
+    for key in 100..200 {
+        profile.for_key(key).breaker().unwrap().hold_open();
+        all.push(Arc::downgrade(&profile.for_key(key)));
+    }
+    assert!(all.iter().filter(|kept| kept.strong_count() > 0).count() <= 8);
+}

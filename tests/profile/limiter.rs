@@ -1,0 +1,245 @@
+//! The limiter's rules. `examples/throttling.rs` has its figures.
+
+use crate::service::Fault::{Busy, Down, Open, Slow};
+use crate::service::{Fault, Outcome, POLICY, Service};
+use futures_util::future::{join_all, try_join_all};
+use futures_util::poll;
+use proptest::prelude::*;
+use retry_runtime::{
+    CircuitBreaker, CircuitState, Limiter, RetryBudget, RetryProfile, fixed_delay_retry, retry,
+    retrying,
+};
+use std::cell::Cell;
+use std::pin::pin;
+use testkit::events::Events;
+use testkit::properties::seeded;
+use testkit::time::{secs, timed};
+use tokio::time::{sleep, timeout};
+
+#[fixed_delay_retry(3, "1s", limiter = limiter)]
+async fn call(limiter: &Limiter, service: &Service) -> Outcome {
+    service.request().await
+}
+
+async fn calls(count: usize, limiter: &Limiter, service: &Service) {
+    try_join_all((0..count).map(|_| call(limiter, service))).await.unwrap();
+}
+
+#[tokio::test(start_paused = true)]
+async fn it_does_nothing_for_other_failures_or_a_few_throttles() {
+    let mut answers = vec![Err(Down); 20];
+    answers.extend([Err(Busy(None)); 9].into_iter().chain([Ok(())]));
+    let (limiter, service) = (Limiter::new(), Service::new(0, &answers));
+    calls(29, &limiter, &service).await;
+    assert_eq!((limiter.rate(), service.begun()), (None, [[0; 29], [1000; 29]].concat()));
+}
+
+#[tokio::test(start_paused = true)]
+async fn ten_throttles_begin_the_pacing_and_a_calm_minute_ends_it() {
+    let mut answers = vec![Err(Busy(None)); 10];
+    answers.push(Ok(()));
+    let (limiter, events) = (Limiter::new().with_name("orders"), Events::collect(true));
+    #[cfg(feature = "metrics")]
+    let metrics = testkit::metrics::Metrics::collect();
+    calls(10, &limiter, &Service::new(0, &answers)).await;
+    assert_eq!(limiter.rate(), Some(26.0));
+    #[cfg(feature = "metrics")]
+    {
+        let lines = metrics.lines();
+        assert!(lines.contains(&"retry_limiter_rate limiter=orders: 26".to_owned()));
+        assert!(
+            lines
+                .iter()
+                .any(|line| line.starts_with("retry_limiter_wait_seconds limiter=orders: [0.06")),
+            "{lines:?}"
+        );
+    }
+    sleep(secs(58)).await;
+    assert!(limiter.rate().is_some());
+    sleep(secs(1)).await;
+    assert_eq!(limiter.rate(), None);
+    let events = events.json();
+    let own = events.iter().filter(|event| event["limiter"] == "orders");
+    assert!(own.map(|event| &event["message"]).eq(["pacing", "stopped pacing"]));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_hint_pauses_all_who_then_go_on_one_by_one_in_order() {
+    let (limiter, service) =
+        (Limiter::new(), Service::new(1, &[Err(Busy(Some(secs(30)))), Ok(())]));
+    let later = |seconds| {
+        let (limiter, service) = (&limiter, &service);
+        async move {
+            sleep(secs(seconds)).await;
+            call(limiter, service).await.unwrap();
+            tokio::time::Instant::now()
+        }
+    };
+    let ends = join_all([4, 3, 2, 0].map(later)).await;
+    assert!(ends[2] < ends[1] && ends[1] < ends[0] && ends[0] < ends[3]);
+    assert_eq!(service.begun(), [0, 31_000, 31_063, 31_125, 31_188]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_hint_over_max_retry_after_holds_nobody_for_longer() {
+    let (limiter, service) =
+        (Limiter::new(), Service::new(0, &[Err(Busy(Some(secs(9999)))), Ok(())]));
+    retrying!(POLICY, limiter = limiter, max_retry_after = "20s", async {
+        service.request().await
+    })
+    .await
+    .unwrap_err();
+    assert_eq!(timed(call(&limiter, &service)).await, (Ok(()), secs(20)));
+}
+
+#[tokio::test(start_paused = true)]
+async fn known_limits_hold_from_the_start() {
+    let service = Service::new(1, &[Ok(())]);
+    calls(4, &Limiter::new().with_max_rate(4.0), &service).await;
+    assert_eq!(service.begun(), [0, 250, 500, 750]);
+
+    let service = Service::new(1, &[Err(Down), Ok(())]);
+    calls(4, &Limiter::new().with_max_concurrency(2), &service).await;
+    assert_eq!(service.begun(), [0, 0, 1000, 1000, 2000]);
+
+    let service = Service::new(0, &[Ok(())]);
+    let limiter = Limiter::new().with_max_rate(5000.0);
+    let (_, elapsed) = timed(join_all((0..1000).map(|_| call(&limiter, &service)))).await;
+    assert_eq!(elapsed.as_millis(), 200);
+}
+
+#[test]
+fn it_paces_under_another_executor() {
+    let (service, start) = (Service::new(0, &[Ok(())]), std::time::Instant::now());
+    futures_executor::block_on(calls(3, &Limiter::new().with_max_rate(100.0), &service));
+    assert!(start.elapsed().as_millis() >= 20);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_waiter_that_is_dropped_or_not_polled_holds_nobody_up() {
+    let (limiter, service) = (Limiter::new().with_max_rate(1.0), Service::new(0, &[Ok(())]));
+    call(&limiter, &service).await.unwrap();
+    assert!(poll!(Box::pin(call(&limiter, &service))).is_pending());
+    let mut parked = pin!(call(&limiter, &service));
+    assert!(poll!(&mut parked).is_pending());
+    call(&limiter, &service).await.unwrap();
+    assert_eq!(service.begun(), [0, 2000]);
+}
+
+#[retry(profile = profile)]
+async fn through(profile: &RetryProfile, service: &Service) -> Outcome {
+    service.request().await
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_wait_counts_toward_the_deadline_and_not_the_timeout() {
+    let profile = RetryProfile::new("a", POLICY)
+        .with_timeout(secs(2))
+        .with_deadline(secs(10))
+        .with_limiter(Limiter::new().with_max_rate(1.0 / 6.0));
+    let service = Service::new(1, &[Ok(())]);
+    let ends = join_all([(); 3].map(|()| timed(through(&profile, &service)))).await;
+    assert_eq!(ends, [(Ok(()), secs(1)), (Ok(()), secs(7)), (Err(Slow), secs(10))]);
+    assert_eq!(service.begun(), [0, 6000]);
+
+    // A retry that never gets its turn leaves the caller the real error.
+    assert_eq!(
+        timed(through(&profile, &Service::new(1, &[Err(Down)]))).await,
+        (Err(Down), secs(10))
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn cancel_ends_a_retrys_wait_for_its_turn() {
+    let (limiter, down) = (Limiter::new().with_max_rate(0.01), Service::new(0, &[Err(Down)]));
+    let call = retrying!(POLICY, limiter = limiter, cancel = sleep(secs(5)), async {
+        down.request().await
+    });
+    assert_eq!(timed(call).await, (Err(Down), secs(5)));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_throttle_spends_no_budget_and_an_open_breaker_does_not_queue() {
+    let profile = RetryProfile::new("a", POLICY)
+        .with_budget(RetryBudget::new(1, 0.0))
+        .with_breaker(CircuitBreaker::new().with_minimum_attempts(1))
+        .with_limiter(Limiter::new().with_max_rate(0.1));
+    let (busy, breaker) = (Service::new(0, &[Err(Busy(None))]), profile.breaker().unwrap());
+    assert_eq!((through(&profile, &busy).await, busy.begun().len()), (Err(Busy(None)), 4));
+    assert_eq!((profile.budget().unwrap().available(), breaker.state()), (1, CircuitState::Closed));
+    breaker.hold_open();
+    assert_eq!(timed(through(&profile, &busy)).await, (Err(Open), secs(0)));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_hedge_never_waits_for_it() {
+    for (limiter, begun) in [
+        (Limiter::new(), &[0, 1000][..]),
+        (Limiter::new().with_max_concurrency(2), &[0, 1000]),
+        (Limiter::new().with_max_concurrency(1), &[0]),
+        (Limiter::new().with_max_rate(0.5), &[0]),
+    ] {
+        let service = Service::new(9, &[Ok(())]);
+        retrying!(POLICY, limiter = limiter, hedge = "1s", async { service.request().await })
+            .await
+            .unwrap();
+        assert_eq!(service.begun(), begun);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_outer_attempt_lends_its_seat_to_one_at_a_time_and_its_turn_to_the_first() {
+    for (limiter, begun) in [
+        (Limiter::new().with_max_concurrency(1), [0, 1000, 2000]),
+        (Limiter::new().with_max_concurrency(2), [0, 0, 1000]),
+        (Limiter::new().with_max_rate(0.1), [0, 10_000, 20_000]),
+    ] {
+        let service = Service::new(1, &[Ok(())]);
+        let outer = retrying!(POLICY, limiter = limiter, async -> Outcome {
+            calls(3, &limiter, &service).await;
+            Ok(())
+        });
+        assert_eq!((outer.await, service.begun()), (Ok(()), begun.to_vec()));
+    }
+}
+
+/// Calls that fan out to this depth, of which only the innermost send a request.
+#[fixed_delay_retry(0, "0", limiter = limiter)]
+async fn fan(limiter: &Limiter, depth: u32, running: &Cell<usize>, most: usize) -> Outcome {
+    struct Running<'a>(&'a Cell<usize>);
+    impl Drop for Running<'_> {
+        fn drop(&mut self) {
+            self.0.set(self.0.get() - 1);
+        }
+    }
+    if depth > 0 {
+        let inner = || Box::pin(fan(limiter, depth - 1, running, most));
+        return tokio::try_join!(inner(), inner()).map(drop);
+    }
+    assert!(running.replace(running.get() + 1) < most);
+    let _running = Running(running);
+    sleep(secs(1)).await;
+    Ok::<(), Fault>(())
+}
+
+proptest! {
+    #![proptest_config(seeded(100))]
+
+    #[test]
+    fn nested_and_cancelled_calls_keep_to_the_limit_and_leave_every_seat_free(
+        most in 1..4_usize,
+        trees in prop::collection::vec((0..4_u32, prop::option::of(0..9_u64)), 1..6),
+    ) {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build();
+        runtime.unwrap().block_on(async {
+            let (limiter, running) = (Limiter::new().with_max_concurrency(most), Cell::new(0));
+            let ends = trees.iter().map(|(depth, cancelled)| timeout(secs(cancelled.unwrap_or(999)), fan(&limiter, *depth, &running, most)));
+            for (end, (_, cancelled)) in join_all(ends).await.into_iter().zip(&trees) {
+                assert!(end.is_ok() || cancelled.is_some());
+            }
+            let service = Service::new(1, &[Ok(())]);
+            calls(most + 1, &limiter, &service).await;
+            assert_eq!(service.begun(), [vec![0; most], vec![1000]].concat());
+        });
+    }
+}

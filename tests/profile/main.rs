@@ -1,0 +1,7 @@
+//! Profiles, and the limiter.
+
+mod keys;
+mod limiter;
+mod service;
+mod settings;
+mod sharing;

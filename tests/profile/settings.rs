@@ -1,0 +1,92 @@
+//! A profile in settings.
+
+use retry_runtime::RetryProfile;
+use serde_json::{Value, json};
+
+fn whole() -> Value {
+    json!({
+        "name": "orders",
+        "retry": { "strategy": "fixedDelay", "maxRetryCount": 4, "delayInterval": "00:00:01" },
+        "timeout": "00:00:02",
+        "deadline": "00:00:10",
+        "budget": { "capacity": 7, "refill_per_success": 0.25 },
+        "breaker": { "failure_ratio": 0.75, "minimum_attempts": 9, "break_duration": "00:00:30", "slow_threshold": "00:00:08" },
+        "limiter": { "max_rate": 2.5, "max_concurrency": 3 },
+        "max_keys": 99,
+    })
+}
+
+#[test]
+fn what_is_read_is_written_again_and_each_key_gets_it_too() {
+    let profile: RetryProfile = serde_json::from_value(whole()).unwrap();
+    assert_eq!(serde_json::to_value(&profile).unwrap(), whole());
+    assert_eq!(serde_json::to_value(&*profile.for_key(1)).unwrap(), whole());
+    assert!(format!("{:?}", profile.breaker().unwrap()).contains("orders"));
+}
+
+#[test]
+fn an_empty_part_has_the_defaults_and_an_absent_one_is_none() {
+    let text = "{ name: 'a', retry: { strategy: 'lambda' }, budget: {}, limiter: {}, breaker: null, /* none */ }";
+    let profile = RetryProfile::from_json(text).unwrap();
+    assert_eq!(
+        (profile.budget().unwrap().available(), profile.limiter().unwrap().rate()),
+        (20, None)
+    );
+    assert!(profile.breaker().is_none());
+}
+
+#[test]
+fn a_bad_value_is_an_error_that_names_its_key() {
+    let bad = [
+        json!(-1),
+        json!("soon"),
+        json!([]),
+        json!(true),
+        json!(1e30),
+        json!("NaN"),
+        json!("inf"),
+        json!("400 days"),
+    ];
+    let sections = whole();
+    let parts = ["budget", "breaker", "limiter"].into_iter().flat_map(|part| {
+        sections[part].as_object().unwrap().keys().map(move |key| format!("/{part}/{key}"))
+    });
+    for place in parts.chain(["/timeout", "/deadline", "/max_keys"].map(String::from)) {
+        let key = place.rsplit('/').next().unwrap();
+        let zero = (!place.starts_with("/budget")).then_some(json!(0));
+        for value in bad.iter().chain(&zero) {
+            let mut settings = whole();
+            *settings.pointer_mut(&place).unwrap() = value.clone();
+            let read = serde_json::from_value::<RetryProfile>(settings);
+            if *value == json!(1e30) && ["max_rate", "refill_per_success"].contains(&key) {
+                assert!(read.is_ok());
+            } else {
+                let error = read.unwrap_err().to_string();
+                assert!(error.starts_with(&format!("\"{key}\" is ")), "{place} {value}: {error}");
+            }
+        }
+    }
+}
+
+#[test]
+fn an_unknown_or_a_missing_key_is_an_error_that_names_it() {
+    let error = |change: &dyn Fn(&mut Value)| {
+        let mut settings = whole();
+        change(&mut settings);
+        RetryProfile::from_json(&settings.to_string()).unwrap_err().to_string()
+    };
+    assert_eq!(
+        error(&|all| all["timout"] = json!("1s")),
+        r#""timout" is no setting of a profile; write "timeout""#
+    );
+    for part in ["retry", "budget", "breaker", "limiter"] {
+        assert!(
+            error(&|all| all[part]["colour"] = json!(1))
+                .starts_with(r#""colour" is no setting of a "#)
+        );
+        assert!(error(&|all| all[part] = json!(true)).contains(part));
+    }
+    for key in ["name", "retry"] {
+        assert!(error(&|all| all[key] = Value::Null).starts_with(&format!("\"{key}\" is missing")));
+    }
+}
