@@ -241,17 +241,21 @@ fn draw(path: &std::ffi::OsStr, loads: Vec<(&str, Vec<f64>)>) -> anyhow::Result<
         .margin(16)
         .x_label_area_size(44)
         .y_label_area_size(64)
-        .build_cartesian_2d(0..60_u32, 0..400_usize)?;
+        .build_cartesian_2d(0.0..60.0, 0.0..400.0)?;
     let mut mesh = chart.configure_mesh();
     mesh.x_desc("seconds; the server allows 50 requests in each").y_desc("requests a second");
+    let whole = |value: &f64| format!("{value:.0}");
+    mesh.x_label_formatter(&whole).y_label_formatter(&whole);
     mesh.y_labels(5).label_style(("sans-serif", 16)).max_light_lines(0).draw()?;
     let colours = [RGBColor(213, 94, 0), RGBColor(0, 114, 178), RGBColor(0, 158, 115)];
     for ((name, arrivals), colour) in loads.into_iter().zip(colours) {
-        let before = |second: u32| arrivals.partition_point(|time| *time < f64::from(second));
-        let points = (0..60).map(|second| (second, before(second + 1) - before(second)));
+        let before = |second: u32| -> f64 {
+            arrivals.iter().map(|time| f64::from(*time < f64::from(second))).sum()
+        };
+        let points = (0..60).map(|second| (f64::from(second), before(second + 1) - before(second)));
         let style = colour.stroke_width(2);
         chart
-            .draw_series(LineSeries::new(points.filter(|(_, load)| *load > 0), style))?
+            .draw_series(LineSeries::new(points.filter(|(_, load)| *load > 0.0), style))?
             .label(name)
             .legend(move |(x, y)| PathElement::new([(x, y), (x + 20, y)], style));
     }

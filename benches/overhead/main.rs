@@ -4,6 +4,7 @@
 //! Needs valgrind and Linux. Each measurement runs in a process of its own.
 
 mod options;
+mod profile;
 mod subjects;
 
 use std::env;
@@ -15,7 +16,7 @@ use subjects::{FAILURES, FLAKY, Outcome};
 use testkit::memory::resident_bytes;
 use tokio::runtime::{Builder, Runtime};
 
-const CALLS: u32 = 20_000;
+const CALLS: u32 = 2_000;
 
 struct Subject {
     name: &'static str,
@@ -115,11 +116,11 @@ fn options_table(options: &[Subject]) {
     }
 }
 
-fn breakers_table(breakers: &[&Subject]) {
-    println!("\n| breaker | added instructions | ns for a call | with two threads |");
+fn shared_table(subjects: &[&Subject]) {
+    println!("\n| | added instructions | ns for a call | with two threads |");
     println!("|---|--:|--:|--:|");
     let bare = per_call("bare", 0);
-    for subject in breakers {
+    for subject in subjects {
         let (name, added) = (subject.name, per_call(subject.name, 0) - bare);
         let (alone, shared) = (nanoseconds(subject, 1), nanoseconds(subject, 2));
         println!("| {name} | {added:.0} | {alone:.1} | {shared:.1} |");
@@ -156,11 +157,12 @@ fn main() {
     );
     let options = subjects!(options:
         context retry_if classify until timeout deadline max_elapsed max_retry_after jitter
-        next_delay progress cancel catch_panics budget breaker hedge on_retry map_err fallback name
+        next_delay progress cancel catch_panics budget breaker limiter classify_ok hedge on_retry map_err fallback name
         level
     );
     let breakers = subjects!(options: recloser failsafe);
-    let all = || subjects.iter().chain(&options).chain(&breakers);
+    let profiles = subjects!(profile: profile for_key backon_timeout_recloser);
+    let all = || subjects.iter().chain(&options).chain(&breakers).chain(&profiles);
     let named = |name: &str| all().find(|subject| subject.name == name).unwrap();
     let arguments: Vec<String> = env::args().skip(1).collect();
     match &arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
@@ -180,7 +182,9 @@ fn main() {
         _ => {
             table(&subjects);
             options_table(&options);
-            breakers_table(&["breaker", "recloser", "failsafe"].map(named));
+            shared_table(&["breaker", "recloser", "failsafe"].map(named));
+            shared_table(&Vec::from_iter(&profiles));
+            runtime(false).block_on(profile::distinct_keys());
         }
     }
 }

@@ -5,11 +5,12 @@ use failsafe::CircuitBreaker as _;
 use failsafe::backoff::EqualJittered;
 use failsafe::failure_policy::{ConsecutiveFailures, OrElse, SuccessRateOverTimeWindow};
 use recloser::Recloser;
-use retry_runtime::{CircuitBreaker, ErrorClass, Jitter, RetryBudget, fixed_delay_retry};
+use retry_runtime::{CircuitBreaker, ErrorClass, Jitter, Limiter, RetryBudget, fixed_delay_retry};
 use std::hint::black_box;
 use std::sync::LazyLock;
 
 static BUDGET: RetryBudget = RetryBudget::new(20, 0.1);
+static LIMITER: Limiter = Limiter::new();
 static BREAKER: CircuitBreaker = CircuitBreaker::new();
 
 macro_rules! with_options {
@@ -36,6 +37,8 @@ with_options! {
     catch_panics: (catch_panics);
     budget: (budget = &BUDGET);
     breaker: (breaker = &BREAKER, on_open = || 0);
+    limiter: (limiter = &LIMITER);
+    classify_ok: (classify_ok = |value| (*value == 0).then_some(ErrorClass::Transient));
     hedge: (hedge = "50ms");
     on_retry: (on_retry = async |event| { black_box(event.retry_count()); });
     map_err: (map_err = |error, stop| error + stop.retry_count());

@@ -5,8 +5,8 @@
 //! ```text
 //! let mut slot = name;                              // before_loop
 //! loop {
-//!     let name = slot;                              // named
-//!     let mut spare = probe(&name).retry_spare(..); // before_attempt
+//!     let mut spare = probe(&slot).retry_spare(..); // before_attempt
+//!     let name = slot;
 //!     async { BODY }.await;
 //!     slot = match spare.take() {                   // after_hooks
 //!         Some(spare) => spare,
@@ -27,7 +27,7 @@ use quote::{format_ident, quote_spanned};
 #[derive(Default)]
 pub(crate) struct Restore {
     pub before_loop: TokenStream,
-    /// Gives the arguments their own names, which an option may use ahead of the attempt.
+    /// Gives their own names to the arguments that an option may use ahead of the attempt.
     pub named: TokenStream,
     pub before_attempt: TokenStream,
     /// Inside the attempt, ahead of the body. A mutable borrow here makes the attempt capture
@@ -118,9 +118,11 @@ impl Restore {
 
         let needed = if *read_by_hooks { &code!(true) } else { may_retry };
         let runtime = runtime.at(span);
+        // The spare comes from the slot if it can, or it would hide that the body leaves the name unused.
+        let source = if *read_by_hooks { name } else { &slot };
         let cloned = match mutability {
-            Some(_) => quote_spanned!(span=> #runtime::Restorable::spare(&#name, #needed)),
-            None => quote_spanned!(span=> #runtime::probe(&#name).retry_spare(#needed)),
+            Some(_) => quote_spanned!(span=> #runtime::Restorable::spare(&#source, #needed)),
+            None => quote_spanned!(span=> #runtime::probe(&#source).retry_spare(#needed)),
         };
         self.before_attempt.extend(code!(#attributes let mut #spare = #cloned;));
 
@@ -136,7 +138,8 @@ impl Restore {
         }
 
         self.before_loop.extend(code!(#attributes let mut #slot = #outer;));
-        self.named.extend(code!(#attributes let #name = #slot;));
+        let point = if *read_by_hooks { &mut self.named } else { &mut self.before_attempt };
+        point.extend(code!(#attributes let #name = #slot;));
         let restored = if mutability.is_some() {
             // A `mut` argument is `Clone`, so the attempt can own it. Only an option may need the `mut`.
             let optional = read_by_hooks.then(|| code!(#[allow(unused_mut)]));

@@ -66,7 +66,7 @@ impl CircuitBreaker {
             window: SMALLEST_WINDOW,
             break_duration: Duration::from_secs(5),
         };
-        Self { machine: Machine::new(settings), slow: Watched::OFF, name: Name::of_caller() }
+        Self { machine: Machine::new(settings), slow: Watched::new(None), name: Name::of_caller() }
     }
 
     /// Sets the share of failed attempts at which it opens.
@@ -168,8 +168,7 @@ impl CircuitBreaker {
 
     /// One with the same settings, which has seen nothing.
     pub(crate) fn fresh(&self) -> Self {
-        let mut slow = Watched::OFF;
-        slow.length = self.slow.length;
+        let slow = Watched::new(self.slow.length);
         Self { machine: Machine::new(self.machine.settings), slow, name: self.name.clone() }
     }
 

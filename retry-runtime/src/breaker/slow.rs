@@ -41,7 +41,9 @@ impl Drop for Watch {
 }
 
 impl<T> Watched<T> {
-    pub(super) const OFF: Self = Self { length: None, running: Mutex::new(VecDeque::new()) };
+    pub(super) const fn new(length: Option<Duration>) -> Self {
+        Self { length, running: Mutex::new(VecDeque::new()) }
+    }
 
     pub(super) fn watch(&self, ticket: impl FnOnce() -> T) -> Option<Watch> {
         let length = self.length?;
