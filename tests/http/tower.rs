@@ -165,3 +165,22 @@ async fn a_layer_inside_a_call_of_its_profile_shares_the_count() {
     call.await.unwrap_err();
     assert_eq!(server.requests(), 3);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_request_that_queues_holds_no_permit_of_the_service() {
+    let profile = RetryProfile::new("a", POLICY)
+        .with_limiter(retry_runtime::Limiter::new().with_max_concurrency(1));
+    let runs = Arc::new(AtomicUsize::new(0));
+    let service = ServiceBuilder::new()
+        .layer(RetryLayer::new(Arc::new(profile)))
+        .concurrency_limit(1)
+        .service_fn(move |()| {
+            let is_first = runs.fetch_add(1, Relaxed) == 0;
+            async move {
+                tokio::time::sleep(secs(2)).await;
+                if is_first { Err(std::io::Error::other("down")) } else { Ok(()) }
+            }
+        });
+    let calls = futures_util::future::try_join_all([(); 3].map(|()| service.clone().oneshot(())));
+    tokio::time::timeout(secs(99), calls).await.unwrap().unwrap();
+}

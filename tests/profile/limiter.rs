@@ -47,12 +47,9 @@ async fn ten_throttles_begin_the_pacing_and_a_calm_minute_ends_it() {
     {
         let lines = metrics.lines();
         assert!(lines.contains(&"retry_limiter_rate limiter=orders: 26".to_owned()));
-        assert!(
-            lines
-                .iter()
-                .any(|line| line.starts_with("retry_limiter_wait_seconds limiter=orders: [0.06")),
-            "{lines:?}"
-        );
+        let waits =
+            lines.iter().find(|line| line.starts_with("retry_limiter_wait_seconds limiter=orders"));
+        assert_eq!(waits.unwrap().split(',').count(), 9);
     }
     sleep(secs(58)).await;
     assert!(limiter.rate().is_some());
@@ -138,14 +135,15 @@ async fn the_wait_counts_toward_the_deadline_and_not_the_timeout() {
         .with_deadline(secs(10))
         .with_limiter(Limiter::new().with_max_rate(1.0 / 6.0));
     let service = Service::new(1, &[Ok(())]);
+    // The third gives up when less than twice an attempt's length is left.
     let ends = join_all([(); 3].map(|()| timed(through(&profile, &service)))).await;
-    assert_eq!(ends, [(Ok(()), secs(1)), (Ok(()), secs(7)), (Err(Slow), secs(10))]);
+    assert_eq!(ends, [(Ok(()), secs(1)), (Ok(()), secs(7)), (Err(Slow), secs(8))]);
     assert_eq!(service.begun(), [0, 6000]);
 
     // A retry that never gets its turn leaves the caller the real error.
     assert_eq!(
         timed(through(&profile, &Service::new(1, &[Err(Down)]))).await,
-        (Err(Down), secs(10))
+        (Err(Down), secs(8))
     );
 }
 
@@ -200,6 +198,86 @@ async fn an_outer_attempt_lends_its_seat_to_one_at_a_time_and_its_turn_to_the_fi
             Ok(())
         });
         assert_eq!((outer.await, service.begun()), (Ok(()), begun.to_vec()));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn under_overload_the_turns_go_to_calls_that_have_time_and_the_breaker_stays_closed() {
+    let profile = RetryProfile::new("a", POLICY)
+        .with_deadline(secs(5))
+        .with_breaker(CircuitBreaker::new())
+        .with_limiter(Limiter::new().with_max_rate(10.0));
+    let service = Service::new(1, &[Ok(())]);
+    let arrival = async |number| {
+        sleep(secs(1) * number / 20).await;
+        through(&profile, &service).await
+    };
+    let ends = join_all((0..1200).map(arrival)).await;
+    let count = |end| ends.iter().filter(|other| **other == end).count();
+    assert_eq!((count(Ok(())), count(Ok(())) + count(Err(Slow))), (service.begun().len(), 1200));
+    assert!(service.begun().len() >= 600);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_retry_does_not_queue_past_max_elapsed_or_a_limit_around_it() {
+    let down = Service::new(0, &[Err(Down)]);
+    let limiter = Limiter::new().with_max_rate(0.01);
+    let limited =
+        retrying!(POLICY, limiter = limiter, max_elapsed = "5s", async { down.request().await });
+    assert_eq!(timed(limited).await, (Err(Down), secs(5)));
+
+    let limiter = Limiter::new().with_max_rate(0.01);
+    let outer = retrying!(backoff = [], timeout = "2s", async { call(&limiter, &down).await });
+    assert_eq!((outer.await, down.begun().len()), (Err(Down), 2));
+}
+
+#[tokio::test(start_paused = true)]
+async fn those_that_an_opened_breaker_refuses_use_up_no_turn() {
+    let profile = RetryProfile::new("a", POLICY)
+        .with_breaker(CircuitBreaker::new().with_minimum_attempts(2))
+        .with_limiter(Limiter::new().with_max_rate(1.0));
+    let down = Service::new(0, &[Err(Down)]);
+    assert_eq!(timed(join_all((0..100).map(|_| through(&profile, &down)))).await.1, secs(2));
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_outer_attempts_hint_is_heard_after_an_inner_success() {
+    let (limiter, service) = (Limiter::new().with_max_concurrency(9), Service::new(0, &[Ok(())]));
+    let outer = retrying!(backoff = [], limiter = limiter, async {
+        call(&limiter, &service).await.and(Err::<(), _>(Busy(Some(secs(10)))))
+    });
+    outer.await.unwrap_err();
+    assert_eq!(timed(call(&limiter, &service)).await, (Ok(()), secs(10)));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_fallback_can_use_the_same_limiter() {
+    let (limiter, service) =
+        (Limiter::new().with_max_concurrency(1), Service::new(4, &[Err(Down), Ok(())]));
+    let both = [(); 2].map(|()| {
+        retrying!(
+            POLICY,
+            limiter = limiter,
+            deadline = "8s",
+            fallback = async |_, _| call(&limiter, &service).await,
+            async { service.request().await }
+        )
+    });
+    assert_eq!(timeout(secs(99), join_all(both)).await.unwrap(), [Ok(()); 2]);
+}
+
+#[test]
+fn a_static_one_serves_one_paused_test_after_another() {
+    static LIMITER: Limiter = Limiter::new().with_max_rate(1.0);
+    for _ in 0..2 {
+        let runtime =
+            tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build();
+        runtime.unwrap().block_on(async {
+            let service = Service::new(0, &[Ok(())]);
+            assert!(timed(calls(2, &LIMITER, &service)).await.1 <= secs(2));
+            sleep(secs(3600)).await;
+            calls(1, &LIMITER, &service).await;
+        });
     }
 }
 

@@ -130,7 +130,7 @@ async fn is_named_in_any_way_on_any_kind_of_async_code() {
     let task = tokio::spawn(async {
         let mut client =
             Client { profile: whole(), service: Service::new(0, &[Err(Down)]), calls: 0 };
-        assert_eq!((client.outer().await, client.calls), (Err(Down), 34));
+        assert_eq!((client.outer().await, client.calls), (Err(Down), 4 + 2 * 10));
         assert_eq!((client.boxed("a".into()).await, client.service.begun().len()), (Err(Down), 8));
         assert_eq!((owned(Arc::new(whole())).await, returned().await), (Ok(6), Err("slow")));
         retrying!(profile = &FIXED, async move { client.service.request().await }).await

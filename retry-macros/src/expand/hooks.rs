@@ -74,7 +74,7 @@ pub(crate) fn has_fired(call: &Call<'_>) -> Option<TokenStream> {
 
 /// Whether the call may stop during a wait or after it, and so keeps its failure until then.
 pub(crate) fn waits_with_failure(call: &Call<'_>) -> bool {
-    call.options.has_any(&[Key::Cancel, Key::Deadline, Key::Profile])
+    call.options.has_any(&[Key::Cancel, Key::Deadline, Key::Profile, Key::Limiter])
 }
 
 /// Statements that bind `__wait`, or return the function's result.
@@ -101,24 +101,27 @@ pub(crate) fn next(call: &Call<'_>) -> TokenStream {
         hooks.extend(code!(if __call.would_retry(#plan, &mut __failure) { __failure.cancel_if(#has_fired); }));
     }
     if let Some(on_retry) = on_retry(call) {
+        let bare = call.plan_with(&[]);
         hooks.extend(code! {{
             let __event = __call.retry(#plan, &mut __failure);
-            if let #some(__event) = &__event { #on_retry }
+            let __error = if let #some(__event) = &__event { #on_retry } else { ::core::option::Option::None };
+            __call.abort(#bare, &mut __failure, __error);
         };});
     }
     hooks.extend(options.context.is_some().then(|| code!(__history.failed(&__failure);)));
     let mut next = code!(__call.next(#plan, &mut __failure));
     if waits_with_failure(call) {
+        let plan = call.plan_with(&[Key::Limiter]);
         let wait = options.get(Key::Cancel).map_or(code!(__wait.await), |Written { value, .. }| {
             let (runtime, cancel) = (call.runtime.at(at(value)), call.tokens(value));
             quote_spanned!(at(value)=> __failure.cancel_if(#runtime::cancellable(__wait, #cancel).await))
         });
-        let unneeded = (options.has(Key::Profile) && !options.has(Key::Cancel))
-            .then(|| code!(__call.drop_if_unneeded(&mut __failure);));
-        let queued = options.has_any(&[Key::Limiter, Key::Profile]).then(|| {
-            let plan = call.plan_with(&[Key::Limiter]);
-            code!(let __wait = __call.wait_and_queue(#plan, __wait);)
-        });
+        let unneeded = (options.has_any(&[Key::Profile, Key::Limiter])
+            && !options.has(Key::Cancel))
+        .then(|| code!(__call.drop_if_unneeded(#plan, &mut __failure);));
+        let queued = options
+            .has_any(&[Key::Limiter, Key::Profile])
+            .then(|| code!(let __wait = __call.wait_and_queue(#plan, __wait);));
         hooks.extend(
             code!(let __wait = #next; if let #some(__wait) = __wait { #unneeded #queued #wait; }),
         );
@@ -136,15 +139,17 @@ fn on_retry(call: &Call<'_>) -> Option<TokenStream> {
         let hook = call.hook(Key::OnRetry, "__event");
         // The hook may be `|_| todo!()`.
         let allow = code!(#[allow(clippy::diverging_sub_expression)]);
-        return Some(quote_spanned!(span=> #allow #runtime::Unit::check(#hook);));
+        return Some(
+            quote_spanned!(span=> #allow let __error = #runtime::Unit::error(#hook); __error),
+        );
     };
     let captures = call.tokens(&call.bindings.lent_to_on_retry);
     let statements = call.inlined(closure, &[code!(__event)]);
     let future = quote_spanned!(span=> async { #captures #statements });
     Some(if call.options.has_any(&[Key::Deadline, Key::Profile]) {
-        quote_spanned!(span=> __call.until_deadline(#future).await.map(#runtime::Unit::check);)
+        quote_spanned!(span=> __call.until_deadline(#future).await.and_then(#runtime::Unit::error))
     } else {
-        quote_spanned!(span=> #runtime::Unit::check(#future.await);)
+        quote_spanned!(span=> #runtime::Unit::error(#future.await))
     })
 }
 

@@ -20,21 +20,32 @@ pub fn apply<T, R>(value: &T, closure: impl FnOnce(&T) -> R) -> R {
 /// What `on_retry` may return. Other types are refused, because a future that it returned would be
 /// dropped without running.
 #[diagnostic::on_unimplemented(
-    message = "`on_retry` must return nothing, not `{Self}`",
+    message = "`on_retry` must return nothing or a `Result<(), E>` with the call's error, not `{Self}`",
     label = "to await a future, write `on_retry = async |event| your_call(event).await`; to drop any other value, write `{{ let _ = value; }}`"
 )]
-pub trait Unit: Sized {
+pub trait Unit<E>: Sized {
+    /// The error that ends the call.
     #[inline]
-    fn check(self) {}
+    fn error(self) -> Option<E> {
+        None
+    }
 }
 
 #[diagnostic::do_not_recommend]
-impl Unit for () {}
+impl<E> Unit<E> for Result<(), E> {
+    #[inline]
+    fn error(self) -> Option<E> {
+        self.err()
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<E> Unit<E> for () {}
 
 /// This is the impl for `!`, the type of a hook that only panics. Stable Rust can name `!` only as
 /// a function's output.
 #[diagnostic::do_not_recommend]
-impl Unit for <fn() -> ! as Function>::Output {}
+impl<E> Unit<E> for <fn() -> ! as Function>::Output {}
 
 pub trait Function {
     type Output;

@@ -184,6 +184,10 @@ impl<E, V> Failure<E, V> {
         self.verdict.is_cancelled |= has_fired;
     }
 
+    pub(super) fn set_error(&mut self, error: E) {
+        self.cause = Cause::Error(error);
+    }
+
     pub(super) fn drop_cause(&mut self) {
         self.cause = Cause::Dropped;
     }

@@ -5,6 +5,7 @@ use super::event::{RetryEvent, StopEvent};
 use super::failure::Failure;
 use super::parts::Parts;
 use super::plan::Plan;
+use super::reason::StopReason;
 use super::state::Call;
 use super::verdict::{Failed, Stage};
 use crate::wait::clock::Clock;
@@ -23,10 +24,10 @@ impl<P: Parts> Call<P> {
         backoff.follow(failure.verdict());
     }
 
-    /// For a profile. Without a deadline nothing ends a wait, so a response need not hold its
-    /// connection through it.
-    pub fn drop_if_unneeded<E, V>(&self, failure: &mut Failure<E, V>) {
-        if self.clock.deadline() == Duration::MAX {
+    /// For a profile or a limiter. Without a time limit nothing ends a wait, so a response need not
+    /// hold its connection through it.
+    pub fn drop_if_unneeded<E, V>(&self, plan: Plan<'_>, failure: &mut Failure<E, V>) {
+        if self.clock.time_left(plan.policy.max_elapsed) == Duration::MAX {
             failure.drop_cause();
         }
     }
@@ -51,6 +52,14 @@ impl<P: Parts> Call<P> {
         self.count(&plan, failure);
         let Stage::Counted(delay) = failure.verdict().stage else { return None };
         Some(failure.event(delay, self.tally.counts().total()))
+    }
+
+    /// Ends the call with the error of `on_retry`, if it had one.
+    pub fn abort<E, V>(&mut self, plan: Plan<'_>, failure: &mut Failure<E, V>, error: Option<E>) {
+        if let Some(error) = error {
+            failure.set_error(error);
+            self.stop_late(&plan, failure, Some(StopReason::Permanent));
+        }
     }
 
     /// Runs an async `on_retry`, but not past the deadline.

@@ -57,24 +57,35 @@ impl<const N: usize> Nesting for Nest<N> {
 
     #[inline]
     fn around<R>(&mut self, work: impl FnOnce() -> R) -> R {
-        let before = self.charged();
-        let result = match &mut self.0[..] {
+        let passed_on = PassedOn { before: self.charged(), nest: self };
+        match &mut passed_on.nest.0[..] {
             [] => work(),
             [(key, charged)] => notes::with(*key, charged, work),
             [(key, charged), (other, more), ..] => {
                 notes::with(*key, charged, || notes::with(*other, more, work))
             }
-        };
-        if self.charged() != before {
-            charge(&self.0.map(|(key, _)| key), before, self.charged());
         }
-        result
     }
 
     #[inline]
     #[expect(clippy::cast_possible_truncation, reason = "`charge` keeps it in range")]
     fn charged(&self) -> u32 {
         self.0.iter().fold(0, |most, (_, charged)| most.max(*charged as u32))
+    }
+}
+
+/// Passes what inner calls have charged during one poll on to the outer calls, also after a panic.
+struct PassedOn<'a, const N: usize> {
+    nest: &'a mut Nest<N>,
+    before: u32,
+}
+
+impl<const N: usize> Drop for PassedOn<'_, N> {
+    #[inline]
+    fn drop(&mut self) {
+        if self.nest.charged() != self.before {
+            charge(&self.nest.0.map(|(key, _)| key), self.before, self.nest.charged());
+        }
     }
 }
 

@@ -8,7 +8,6 @@ use crate::limiter::Limiter;
 use crate::limiter::permit::Permit;
 use crate::wait::between::Wait;
 use crate::wait::clock::Clock;
-use crate::wait::timeout::within;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
@@ -22,12 +21,13 @@ pub struct Queued<'a, P: Parts> {
 }
 
 impl<P: Parts> Call<P> {
-    /// Waits for the limiter, but not past the deadline.
+    /// Waits for the limiter, but not past the deadline. Only that can end a first attempt's wait, as
+    /// the call has no error yet.
     #[inline]
     pub fn queue(&mut self, plan: Plan<'_>) -> Queued<'_, P> {
         let mut waiting = None;
         if let Some(limiter) = plan.limiter.filter(|limiter| !limiter.is_idle())
-            && self.pass.permit.get().is_some_and(|permit| !permit.is_held())
+            && self.pass.permit.get().is_some_and(|permit| !permit.is_held() && !permit.is_denied())
         {
             // An open breaker fails a call at once, and not after a wait.
             if let Some(admission) = self.pass.admission.get()
@@ -35,7 +35,11 @@ impl<P: Parts> Call<P> {
             {
                 admission.refuse();
             } else {
-                waiting = Some(self.waiting(None, Some(limiter)));
+                waiting = Some(waiting_for(
+                    None,
+                    Some(limiter),
+                    self.clock.deadline().saturating_sub(self.clock.elapsed()),
+                ));
             }
         }
         Queued { call: self, waiting }
@@ -43,20 +47,24 @@ impl<P: Parts> Call<P> {
 
     /// The wait ahead of a retry and then for the limiter, for a call that may stop during either.
     pub fn wait_and_queue(&mut self, plan: Plan<'_>, wait: Wait) -> Queued<'_, P> {
-        Queued { waiting: Some(self.waiting(Some(wait), plan.limiter)), call: self }
+        // The clock has already counted a wait that a test skips.
+        let slept = wait.duration().saturating_sub(wait.skipped().unwrap_or_default());
+        let patience = self.clock.time_left(plan.policy.max_elapsed).saturating_sub(slept);
+        Queued { waiting: Some(waiting_for(Some(wait), plan.limiter, patience)), call: self }
     }
+}
 
-    #[cold]
-    fn waiting(&self, wait: Option<Wait>, limiter: Option<&Limiter>) -> Waiting {
-        let (turn, limit) = (limiter.map(Limiter::turn), self.clock.limit(Duration::MAX, false));
-        Box::pin(async move {
-            if let Some(wait) = wait {
-                wait.await;
-            }
-            let Some(turn) = turn else { return Permit::default() };
-            within(limit, turn.wait()).await.unwrap_or_default()
-        })
-    }
+/// `patience` is the time that the call has left after `wait`.
+#[cold]
+fn waiting_for(wait: Option<Wait>, limiter: Option<&Limiter>, patience: Duration) -> Waiting {
+    let turn = limiter.map(Limiter::turn);
+    Box::pin(async move {
+        if let Some(wait) = wait {
+            wait.await;
+        }
+        let Some(turn) = turn else { return Permit::default() };
+        turn.wait(patience).await
+    })
 }
 
 impl<P: Parts> Future for Queued<'_, P> {

@@ -100,7 +100,10 @@ impl<P: Parts> Call<P> {
     pub fn begin(&mut self, plan: Plan<'_>) {
         let is_first = !self.has_retried();
         self.pass.nest.begin(plan.keys);
-        self.pass.limit.set(|| self.clock.limit(plan.timeout, is_first));
+        let is_denied = self.pass.permit.get().is_some_and(|permit| permit.is_denied());
+        self.pass.limit.set(|| {
+            if is_denied { self.clock.passed() } else { self.clock.limit(plan.timeout, is_first) }
+        });
         if let (Some(admission), Some(breaker)) = (self.pass.admission.get(), plan.breaker)
             && self.pass.limit.lateness().is_none()
             && !(plan.limiter.is_some() && admission.is_refused())
@@ -196,7 +199,8 @@ impl<P: Parts> Call<P> {
     pub fn resume(&mut self, plan: Plan<'_>, failure: &mut impl Failed) -> Option<()> {
         if let Stage::Counted(_) = failure.verdict().stage {
             let cancelled = failure.verdict().is_cancelled.then_some(StopReason::Cancelled);
-            let is_late = self.clock.elapsed() >= self.clock.deadline();
+            let is_late = self.clock.elapsed() >= self.clock.deadline()
+                || self.pass.permit.get().is_some_and(|permit| permit.is_denied());
             self.stop_late(&plan, failure, cancelled.or(is_late.then_some(StopReason::MaxElapsed)));
         }
         self.report_stop(&plan, failure);
@@ -212,6 +216,7 @@ impl<P: Parts> Call<P> {
         let mut permit = self.pass.permit.get().map(std::mem::take).unwrap_or_default();
         if let Ending::Refused(reason) = verdict.ending {
             self.recount(plan, Tally::take_back);
+            permit.give_back();
             if let Some(breaker) = plan.breaker.filter(|_| reason == StopReason::CircuitOpen) {
                 breaker.refused(failure.text());
             }
@@ -228,7 +233,8 @@ impl<P: Parts> Call<P> {
         }
         let longest_hint =
             plan.policy.longest_hint().or(plan.policy.max_elapsed).unwrap_or_default();
-        let mut health = verdict.health(longest_hint, self.pass.limit.is_hasty());
+        let is_hasty = self.pass.limit.is_hasty() || permit.was_held_back();
+        let mut health = verdict.health(longest_hint, is_hasty);
         match (plan.limiter, verdict.throttle(), health) {
             (Some(limiter), Some(hint), _) => {
                 limiter.throttled(&permit, hint.min(longest_hint));
@@ -295,14 +301,14 @@ impl<P: Parts> Call<P> {
     /// A wait may begin if it would end within the time limits, and the breaker is not open.
     #[inline]
     fn refusal_to_wait(&self, plan: &Plan<'_>, delay: Duration) -> Option<StopReason> {
-        if self.clock.is_too_late(delay, plan.policy.max_elapsed) {
+        if delay >= self.clock.time_left(plan.policy.max_elapsed) {
             return Some(StopReason::MaxElapsed);
         }
         let is_open = plan.breaker.is_some_and(|breaker| breaker.state() == CircuitState::Open);
         is_open.then_some(StopReason::CircuitOpen)
     }
 
-    fn stop_late(
+    pub(super) fn stop_late(
         &mut self,
         plan: &Plan<'_>,
         failure: &mut impl Failed,
@@ -314,10 +320,12 @@ impl<P: Parts> Call<P> {
         }
     }
 
-    fn report_stop(&self, plan: &Plan<'_>, failure: &mut impl Failed) {
+    fn report_stop(&mut self, plan: &Plan<'_>, failure: &mut impl Failed) {
         let verdict = failure.verdict();
         let Stage::Stopping(reason) = verdict.stage else { return };
         verdict.stage = Stage::Stopped(reason);
+        // A fallback may need the same limiter.
+        self.release();
         if let Some(profile) = plan.profile {
             profile.report_call(Some(reason), || self.clock.elapsed());
         }

@@ -76,7 +76,7 @@ impl<'a> Driver<'a> {
     pub(super) async fn waits<T, E>(&mut self, failure: &mut Failed<T, E>) -> bool {
         let (call, plan) = self.planned();
         if let Some(wait) = call.next(plan, failure) {
-            call.drop_if_unneeded(failure);
+            call.drop_if_unneeded(plan, failure);
             call.wait_and_queue(plan, wait).await;
         }
         call.resume(plan, failure).is_some()

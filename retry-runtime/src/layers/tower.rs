@@ -125,12 +125,16 @@ impl<Request, Response, E> RetryLayer<Request, Response, E> {
     /// `service` is ready for the first attempt.
     async fn send<S>(self: Arc<Self>, mut service: S, request: Request) -> Result<Response, E>
     where
-        S: Service<Request, Response = Response, Error = E>,
+        S: Service<Request, Response = Response, Error = E> + Clone,
         E: From<TimedOut> + From<CircuitOpen>,
     {
         let mut driver = Driver::start(&self.profile, "tower", self.level);
         let (mut spare, mut is_ready) = (Some(request), true);
         while let Some(request) = spare.take() {
+            // A ready service may hold a permit of its own, which it must not keep through a wait.
+            if is_ready && self.profile.limiter().is_some_and(|limiter| !limiter.is_idle()) {
+                (service, is_ready) = (service.clone(), false);
+            }
             let is_repeatable = self.retry_if.as_ref().is_none_or(|allows| allows(&request));
             spare = is_repeatable.then(|| (self.clone_request)(&request)).flatten();
             let body = async {
@@ -145,6 +149,7 @@ impl<Request, Response, E> RetryLayer<Request, Response, E> {
                 Ok(response) => return Ok(response),
                 Err(failure) => failure,
             };
+            (service, is_ready) = (service.clone(), false);
             failure.read(|_| None, self.describer);
             if let Some(error) = failure.undecided() {
                 failure.classify(match &self.error_class {

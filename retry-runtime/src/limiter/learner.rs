@@ -65,6 +65,12 @@ impl Learner {
         self.throttled_at.is_none()
     }
 
+    pub(super) fn keep_under(&mut self, max_rate: Option<f64>) {
+        if let (Some(pace), Some(max_rate)) = (&mut self.pace, max_rate) {
+            pace.rate = pace.rate.min(max_rate);
+        }
+    }
+
     pub(super) fn forget_if_calm(&mut self, now: f64) {
         if self.throttled_at.is_some_and(|then| now - then >= CALM) {
             *self = Self { generation: self.generation.wrapping_add(1), ..Self::default() };

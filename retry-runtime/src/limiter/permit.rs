@@ -1,6 +1,6 @@
 //! What an attempt holds of its limiter, and the wait for it.
 
-use super::queue::Grant;
+use super::queue::{Answer, Grant};
 use super::seats::Id;
 use super::shared::Shared;
 use crate::notes::{self, Key};
@@ -12,15 +12,20 @@ use std::sync::Arc;
 use std::task::{Poll, Waker, ready};
 use std::time::Duration;
 
-/// An attempt's note has its id, and below that two bits for its inner calls to set: one has taken
-/// its turn in the pace, and one has told the limiter of a result.
+/// An attempt's note has its id, and below that three bits for its inner calls to set: one has taken
+/// its turn in the pace, one has told the limiter of a result, and the latest result was a throttle.
 const TURN_LENT: u64 = 1;
 const TOLD: u64 = 2;
-const ID_SHIFT: u32 = 2;
+const THROTTLED: u64 = 4;
+const ID_SHIFT: u32 = 3;
 
-/// A limiter's leave for one attempt. It is empty under an idle limiter.
+/// A limiter's answer to one attempt. It is empty under an idle limiter.
 #[derive(Default)]
-pub struct Permit(Option<Box<Place>>);
+pub struct Permit {
+    place: Option<Box<Place>>,
+    /// Whether its turn would have come too late.
+    is_denied: bool,
+}
 
 /// A place in the queue, and later among the running attempts. Dropping it gives it up.
 struct Place {
@@ -60,85 +65,103 @@ impl Turn {
     /// A permit, if there is one without a wait.
     pub(crate) fn now(self) -> Option<Permit> {
         let mut place = self.join();
-        place.grant =
-            Some(place.shared.update(|queue, _| queue.ask(place.id, Waker::noop())).ok()?);
-        Some(Permit(Some(place)))
+        let answer = place.shared.update(|queue, now| queue.ask(place.id, Waker::noop(), 0.0, now));
+        let Answer::Granted(grant) = answer else { return None };
+        place.grant = Some(grant);
+        Some(Permit { place: Some(place), is_denied: false })
     }
 
-    pub(crate) async fn wait(self) -> Permit {
+    /// A permit, which is denied if too little of `patience` would be left for the attempt. Without
+    /// that, a queue that is too long would give each turn to a call that is about to be cut.
+    pub(crate) async fn wait(self, patience: Duration) -> Permit {
         if self.shared.is_idle() {
             return Permit::default();
         }
         let (mut place, mut timer) = (self.join(), pin!(None::<Timer>));
-        let grant = poll_fn(|context| {
-            let (answer, now) =
-                place.shared.update(|queue, now| (queue.ask(place.id, context.waker()), now));
+        let answer = poll_fn(|context| {
+            let (answer, now) = place.shared.update(|queue, now| {
+                (queue.ask(place.id, context.waker(), patience.as_secs_f64(), now), now)
+            });
             let due = match answer {
-                Ok(grant) => return Poll::Ready(grant),
-                Err(due) => due,
+                Answer::Granted(grant) => return Poll::Ready(Some(grant)),
+                Answer::TooLate => return Poll::Ready(None),
+                Answer::AskAgainAt(due) => due,
             };
             // It looks again within a minute, by when the limiter may have stopped pacing.
-            timer.set(
-                due.map(|due| Timer::after(Duration::from_secs_f64((due - now).clamp(1e-6, 60.0)))),
-            );
+            timer.set(Some(Timer::after(Duration::from_secs_f64((due - now).clamp(1e-6, 60.0)))));
             ready!(timer.as_mut().as_pin_mut().map_or(Poll::Pending, |timer| timer.poll(context)));
             context.waker().wake_by_ref();
             Poll::Pending
         });
-        let grant = grant.await;
+        let Some(grant) = answer.await else { return Permit { place: None, is_denied: true } };
         if grant.waited > 0.0 {
             place.shared.report_wait(Duration::from_secs_f64(grant.waited));
         }
         place.grant = Some(grant);
-        Permit(Some(place))
+        Permit { place: Some(place), is_denied: false }
     }
 }
 
 impl Permit {
     #[inline]
     pub(crate) fn is_held(&self) -> bool {
-        self.0.is_some()
+        self.place.is_some()
     }
 
     /// Runs `work` so that the calls in it can borrow this attempt's place.
     #[inline]
     pub(crate) fn around<R>(&mut self, work: impl FnOnce() -> R) -> R {
-        let _note = self.0.as_deref_mut().map(|place| notes::push(place.key, &mut place.note));
+        let _note = self.place.as_deref_mut().map(|place| notes::push(place.key, &mut place.note));
         work()
     }
 
-    /// Whether this attempt's result is news, which it is not if an inner attempt has had one.
-    fn tells(&self) -> bool {
-        let Some(place) = &self.0 else { return true };
+    #[inline]
+    pub(crate) fn is_denied(&self) -> bool {
+        self.is_denied
+    }
+
+    /// Tells the attempt around this one of a result, and gives what inner attempts have told this one.
+    fn tell_outer(&self, result: u64) -> u64 {
+        let Some(place) = &self.place else { return 0 };
         notes::search(place.key, |note| {
-            *note |= TOLD;
+            *note = *note & !THROTTLED | TOLD | result;
             Break(())
         });
-        place.note & TOLD == 0
+        place.note
     }
 
     fn grant(&self) -> Option<Grant> {
-        self.0.as_ref()?.grant
+        self.place.as_ref()?.grant
+    }
+
+    pub(crate) fn was_held_back(&self) -> bool {
+        self.grant().is_some_and(|grant| grant.waited > 0.0)
+    }
+
+    /// Passes on the turn of an attempt that did not run.
+    pub(crate) fn give_back(&self) {
+        if let Some(place) = &self.place {
+            place.shared.update(|queue, _| queue.take_back_turn());
+        }
     }
 
     #[cold]
     pub(super) fn succeeded(&mut self, shared: &Shared) {
-        if self.tells() {
-            let was_held_back = self.grant().is_some_and(|grant| grant.waited > 0.0);
-            shared.update(|queue, now| queue.learner.succeeded(now, was_held_back));
+        if self.tell_outer(0) & TOLD == 0 {
+            let (was_held_back, began) =
+                (self.was_held_back(), self.grant().map(|grant| grant.time));
+            shared.update(|queue, now| queue.succeeded(now, was_held_back, began));
         }
-        self.0 = None;
+        self.place = None;
     }
 
     pub(super) fn throttled(&self, shared: &Shared, hint: Duration) {
-        if self.tells() {
+        if self.tell_outer(THROTTLED) & THROTTLED == 0 {
             // An attempt without a grant began before the pacing, whose generations count from 1.
             let (generation, hint) =
                 (self.grant().map_or(0, |grant| grant.generation), hint.as_secs_f64());
             shared.update(|queue, now| {
-                if queue.learner.throttled(now, generation, hint) {
-                    queue.pause_until(now + hint);
-                }
+                queue.throttled(now, generation, hint);
             });
         }
     }

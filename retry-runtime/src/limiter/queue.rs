@@ -22,6 +22,8 @@ pub(super) struct Queue {
     next_id: Id,
     last_turn: f64,
     paused_until: f64,
+    /// About how long an attempt that succeeds has lately taken.
+    usual_length: f64,
     /// Those to wake once the lock is free.
     pub woken: Vec<Waker>,
     /// The first in line, and the time that it knows of.
@@ -39,8 +41,15 @@ struct Waiter {
 #[derive(Clone, Copy)]
 pub(super) struct Grant {
     pub generation: u32,
+    pub time: f64,
     /// How long the attempt was held back.
     pub waited: f64,
+}
+
+pub(super) enum Answer {
+    Granted(Grant),
+    AskAgainAt(f64),
+    TooLate,
 }
 
 impl Queue {
@@ -54,6 +63,7 @@ impl Queue {
             next_id: 1,
             last_turn: f64::MIN,
             paused_until: f64::MIN,
+            usual_length: 0.0,
             woken: Vec::new(),
             announced: None,
         }
@@ -63,8 +73,24 @@ impl Queue {
         self.learner.rate().into_iter().chain(self.max_rate).reduce(f64::min)
     }
 
-    pub(super) fn pause_until(&mut self, end: f64) {
-        self.paused_until = self.paused_until.max(end);
+    pub(super) fn succeeded(&mut self, now: f64, was_held_back: bool, began: Option<f64>) {
+        self.learner.succeeded(now, was_held_back);
+        self.learner.keep_under(self.max_rate);
+        if let Some(length) = began.map(|began| now - began) {
+            let weight = if self.usual_length > 0.0 { 0.1 } else { 1.0 };
+            self.usual_length += weight * (length - self.usual_length);
+        }
+    }
+
+    pub(super) fn throttled(&mut self, now: f64, generation: u32, hint: f64) {
+        if self.learner.throttled(now, generation, hint) {
+            self.paused_until = self.paused_until.max(now + hint);
+        }
+        self.learner.keep_under(self.max_rate);
+    }
+
+    pub(super) fn take_back_turn(&mut self) {
+        self.last_turn -= self.gap();
     }
 
     fn gap(&self) -> f64 {
@@ -90,7 +116,8 @@ impl Queue {
         let Some(waiter) = self.waiters.get_mut(&id) else { return };
         self.woken.extend(waiter.waker.take());
         if waiter.has_turn && now >= self.paused_until {
-            waiter.grant = Some(Grant { generation: self.learner.generation(), waited: 0.0 });
+            waiter.grant =
+                Some(Grant { generation: self.learner.generation(), time: now, waited: 0.0 });
         } else {
             self.line.insert(id);
         }
@@ -109,23 +136,33 @@ impl Queue {
                 return;
             }
             self.last_turn = turn.max(now - SLACK).max(waiter.since);
-            waiter.grant =
-                Some(Grant { generation: self.learner.generation(), waited: now - waiter.since });
+            waiter.grant = Some(Grant {
+                generation: self.learner.generation(),
+                time: now,
+                waited: now - waiter.since,
+            });
             self.woken.extend(waiter.waker.take());
             self.line.pop_first();
         }
     }
 
-    /// The attempt's grant. Without one, when it should look again, unless it waits for a seat.
+    /// `patience` is the time that the attempt's call had left when it joined. Twice an attempt's
+    /// usual length is kept of that, but no more than half.
     #[expect(clippy::cast_precision_loss, reason = "it is an estimate")]
-    pub(super) fn ask(&mut self, id: Id, waker: &Waker) -> Result<Grant, Option<f64>> {
-        let waiter = self.waiters.get_mut(&id).ok_or(None)?;
+    pub(super) fn ask(&mut self, id: Id, waker: &Waker, patience: f64, now: f64) -> Answer {
+        let Some(waiter) = self.waiters.get_mut(&id) else { return Answer::TooLate };
         if let Some(grant) = waiter.grant {
-            return Ok(grant);
+            return Answer::Granted(grant);
         }
         waiter.waker = Some(waker.clone());
+        let latest = waiter.since + patience - (2.0 * self.usual_length).min(patience / 2.0);
+        if now.max(self.paused_until) + 1e-7 >= latest {
+            return Answer::TooLate;
+        }
         let first = self.line.first().filter(|_| self.line.contains(&id));
-        Err(first.map(|first| self.next_turn() + (id - first) as f64 * self.gap()))
+        let turn =
+            first.map_or(latest, |first| self.next_turn() + (id - first) as f64 * self.gap());
+        Answer::AskAgainAt(turn.min(latest))
     }
 
     /// Takes an attempt out, whether it waits or has run.

@@ -28,22 +28,31 @@ pub(super) struct Shared {
     settings: Settings,
     #[cfg_attr(not(any(feature = "tracing", feature = "metrics")), expect(dead_code))]
     name: Name,
-    origin: Instant,
     is_idle: AtomicBool,
-    /// With the latest time. Two runtimes may have different clocks, and it must not go back.
-    queue: Mutex<(Queue, f64)>,
+    queue: Mutex<(Queue, Clock)>,
+}
+
+/// It only goes forward, also where a static limiter meets the paused clocks of several tests.
+struct Clock {
+    read_at: Instant,
+    elapsed: Duration,
+}
+
+impl Clock {
+    fn now(&mut self) -> f64 {
+        let earlier = mem::replace(&mut self.read_at, Instant::now());
+        self.elapsed += self.read_at.saturating_duration_since(earlier);
+        self.elapsed.as_secs_f64()
+    }
 }
 
 impl Shared {
     pub(super) fn new(settings: Settings, name: Name) -> Self {
-        let queue = Mutex::new((Queue::new(settings.max_rate, settings.max_concurrency), f64::MIN));
-        Self {
-            settings,
-            name,
-            origin: Instant::now(),
-            is_idle: settings.is_unlimited().into(),
-            queue,
-        }
+        let queue = Mutex::new((
+            Queue::new(settings.max_rate, settings.max_concurrency),
+            Clock { read_at: Instant::now(), elapsed: Duration::ZERO },
+        ));
+        Self { settings, name, is_idle: settings.is_unlimited().into(), queue }
     }
 
     #[inline]
@@ -54,16 +63,13 @@ impl Shared {
     /// Changes the queue at the present time. Then it wakes and reports, outside the lock.
     pub(super) fn update<R>(&self, change: impl FnOnce(&mut Queue, f64) -> R) -> R {
         let mut guard = self.queue.lock().unwrap_or_else(PoisonError::into_inner);
-        let (queue, latest) = &mut *guard;
-        let (now, origin) = (Instant::now(), self.origin);
-        let since =
-            |later: Instant, earlier| later.saturating_duration_since(earlier).as_secs_f64();
-        *latest = latest.max(since(now, origin) - since(origin, now));
+        let (queue, clock) = &mut *guard;
+        let now = clock.now();
         let before = queue.learner.rate();
-        queue.learner.forget_if_calm(*latest);
-        queue.let_in(*latest);
-        let result = change(queue, *latest);
-        queue.let_in(*latest);
+        queue.learner.forget_if_calm(now);
+        queue.let_in(now);
+        let result = change(queue, now);
+        queue.let_in(now);
         self.is_idle.store(self.settings.is_unlimited() && queue.learner.is_idle(), Relaxed);
         let (after, woken) = (queue.learner.rate(), mem::take(&mut queue.woken));
         drop(guard);

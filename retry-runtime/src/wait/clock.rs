@@ -3,7 +3,7 @@
 use super::around::earliest_end;
 use super::between::Wait;
 use super::platform::Instant;
-use super::timeout::Limit;
+use super::timeout::{Limit, TimedOut};
 use std::time::Duration;
 
 /// `()` is the clock of a call that nothing limits. It never moves.
@@ -30,14 +30,21 @@ pub trait Clock {
         Limit::from_now(timeout)
     }
 
-    /// Whether a wait would end at or after the deadline, `max_elapsed`, or the limit of an attempt
-    /// around the call.
+    /// The limit of an attempt that comes too late to run.
+    #[cold]
+    fn passed(&self) -> Limit {
+        Limit { error: TimedOut::deadline(self.deadline()), ..Limit::from_now(Duration::ZERO) }
+    }
+
+    /// The time until the deadline, `max_elapsed`, or the limit of an attempt around the call. It is
+    /// `Duration::MAX` if there is none of those.
     #[inline]
-    fn is_too_late(&self, delay: Duration, max_elapsed: Option<Duration>) -> bool {
-        let limit = self.deadline().min(max_elapsed.unwrap_or(Duration::MAX));
-        limit != Duration::MAX && self.elapsed().saturating_add(delay) >= limit
-            || earliest_end()
-                .is_some_and(|end| delay >= end.saturating_duration_since(Instant::now()))
+    fn time_left(&self, max_elapsed: Option<Duration>) -> Duration {
+        let own = match max_elapsed.map_or(self.deadline(), |most| most.min(self.deadline())) {
+            Duration::MAX => Duration::MAX,
+            limit => limit.saturating_sub(self.elapsed()),
+        };
+        earliest_end().map_or(own, |end| own.min(end.saturating_duration_since(Instant::now())))
     }
 }
 

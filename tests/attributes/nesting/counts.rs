@@ -89,6 +89,17 @@ async fn a_function_that_calls_itself_has_one_count_at_any_depth() {
     async fn boxed(work: &Flaky, depth: u32) -> Result<u32, u32> {
         if depth == 0 { work.run() } else { Box::pin(boxed(work, depth - 1)).await }
     }
+    #[fixed_delay_retry(2, "0", catch_panics)]
+    fn panicking(work: &Flaky, depth: u32) -> Result<u32, u32> {
+        if depth == 0 {
+            std::panic::resume_unwind(Box::new(work.run()))
+        } else {
+            panicking(work, depth - 1)
+        }
+    }
+    let work = Flaky::always();
+    std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| panicking(&work, 5))).unwrap_err();
+    assert_eq!(work.runs(), 3);
     for depth in [0, 5, 31, 32, 33, 100] {
         assert_eq!(blocking(&Flaky::always(), depth), Err(3));
         assert_eq!(boxed(&Flaky::always(), depth).await, Err(3));

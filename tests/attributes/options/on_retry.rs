@@ -135,3 +135,17 @@ async fn changes_a_variable_from_ahead_of_the_returned_future() {
     }
     assert_eq!(call(0).await, Ok(2));
 }
+
+#[tokio::test(start_paused = true)]
+async fn its_error_ends_the_call_in_place_of_the_retry() {
+    #[retry_runtime::fixed_delay_retry(9, "1s", map_err = |error, stop| format!("{error} {} {}", stop.reason(), stop.retry_count()),
+        on_retry = async |event| {
+            (event.retry_count() < 3).then_some(()).ok_or("cannot reconnect")?;
+            Ok(())
+        })]
+    async fn call() -> Result<(), String> {
+        Err("down".into())
+    }
+    let ended = testkit::time::timed(call()).await;
+    assert_eq!(ended, (Err("cannot reconnect permanent 2".into()), testkit::time::secs(2)));
+}

@@ -19,7 +19,7 @@ async fn future_that_is_not_awaited() -> io::Result<()> {
     Ok(())
 }
 
-#[fixed_delay_retry(4, "10s", on_retry = async |_| io::Result::Ok(()))]
+#[fixed_delay_retry(4, "10s", on_retry = async |_| io::Result::Ok(1))]
 async fn result_that_nobody_reads() -> io::Result<()> {
     Ok(())
 }

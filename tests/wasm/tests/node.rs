@@ -6,8 +6,8 @@
 use futures_util::future::{Either, join, select};
 use gloo_timers::future::sleep;
 use retry_runtime::{
-    CircuitBreaker, CircuitOpen, CircuitState, Classify, ErrorClass, Jitter, RetryPolicy, classify,
-    exponential_backoff_retry, fixed_delay_retry, retrying,
+    CircuitBreaker, CircuitOpen, CircuitState, Classify, ErrorClass, Jitter, Limiter, RetryPolicy,
+    RetryProfile, classify, exponential_backoff_retry, fixed_delay_retry, retrying,
 };
 use std::cell::Cell;
 use std::future::pending;
@@ -156,4 +156,20 @@ fn a_blocking_wait_says_why_it_cannot_happen() {
         flaky(runs)
     }
     let _ = call(&Cell::new(0));
+}
+
+#[wasm_bindgen_test]
+async fn nested_calls_share_a_profiles_count_and_its_limiter() {
+    static PROFILE: RetryProfile =
+        RetryProfile::new("a", RetryPolicy::fixed_delay(1, Duration::ZERO))
+            .with_timeout(Duration::from_secs(60))
+            .with_limiter(Limiter::new().with_max_rate(50.0).with_max_concurrency(1));
+    let (runs, start) = (Cell::new(0), Instant::now());
+    let call = retrying!(profile = PROFILE, context = ctx, async {
+        assert_eq!(ctx.idempotency_key().len(), 36);
+        retrying!(profile = PROFILE, async { flaky(&runs) }).await
+    });
+    call.await.unwrap_err();
+    assert_eq!(runs.get(), 2);
+    assert!(start.elapsed() >= Duration::from_millis(19));
 }
