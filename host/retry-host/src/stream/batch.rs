@@ -24,7 +24,7 @@ use std::sync::Arc;
 pub struct Batch<T> {
     pub(super) partition: Arc<str>,
     /// All that was read together. This batch is the `part` of it.
-    pub(super) read: Arc<[T]>,
+    pub(super) read: Arc<Vec<T>>,
     pub(super) part: Range<usize>,
     pub(super) stop: Stop,
 }

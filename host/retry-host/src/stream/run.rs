@@ -145,12 +145,18 @@ impl<T: serde::Serialize + Send + Sync + 'static> Consumer<T> {
             if events.is_empty() {
                 continue;
             }
-            let (part, read) = (0..events.len(), events.into());
-            self.handle(Batch { partition: Arc::clone(&id), read, part, stop: stop.clone() })
-                .await?;
+            let (part, read) = (0..events.len(), Arc::new(events));
+            let batch = Batch { partition: Arc::clone(&id), read, part, stop: stop.clone() };
+            self.handle(batch.clone()).await?;
 
-            let mut failures = Failures::default();
-            while let Err(error) = stop.within_grace(PATIENCE, partition.checkpoint()).await? {
+            // The events are freed while the checkpoint is on its way, and not before it.
+            let (mut failures, mut handled) = (Failures::default(), Some(batch));
+            while let (Err(error), ()) = stop
+                .within_grace(PATIENCE, async {
+                    tokio::join!(partition.checkpoint(), async { handled = None })
+                })
+                .await?
+            {
                 self.source_failed(Some(&id), "checkpoint", &error, &mut failures, stop).await?;
             }
         }

@@ -5,6 +5,7 @@ use base64::engine::general_purpose::STANDARD;
 use rdkafka::Message;
 use rdkafka::message::{BorrowedHeaders, BorrowedMessage, Headers};
 use serde::{Serialize, Serializer};
+use std::sync::Arc;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 /// One message of a [`KafkaStream`](crate::KafkaStream). In a failure record its key, value and
@@ -18,7 +19,8 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 /// ```
 #[derive(Clone, Debug, Serialize)]
 pub struct KafkaEvent {
-    topic: String,
+    #[serde(serialize_with = "text")]
+    topic: Arc<str>,
     partition: i32,
     offset: i64,
     /// Milliseconds since 1970.
@@ -35,6 +37,10 @@ impl Serialize for Bytes {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.serialize_str(&STANDARD.encode(&self.0))
     }
+}
+
+fn text<S: Serializer>(text: &str, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(text)
 }
 
 fn owned(bytes: Option<&[u8]>) -> Option<Bytes> {
@@ -54,19 +60,17 @@ fn header(headers: &BorrowedHeaders, index: usize) -> (String, Option<Bytes>) {
 }
 
 impl KafkaEvent {
-    pub(super) fn new(message: &BorrowedMessage<'_>) -> Self {
-        let headers = message
-            .headers()
-            .into_iter()
-            .flat_map(|all| (0..all.count()).map(|index| header(all, index)));
+    pub(super) fn new(topic: Arc<str>, message: &BorrowedMessage<'_>) -> Self {
+        let headers =
+            |all: &BorrowedHeaders| (0..all.count()).map(|index| header(all, index)).collect();
         Self {
-            topic: message.topic().to_owned(),
+            topic,
             partition: message.partition(),
             offset: message.offset(),
             timestamp: message.timestamp().to_millis().and_then(|millis| millis.try_into().ok()),
             key: owned(message.key()),
             value: owned(message.payload()),
-            headers: headers.collect(),
+            headers: message.headers().map_or_else(Vec::new, headers),
         }
     }
 

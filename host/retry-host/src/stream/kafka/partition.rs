@@ -19,6 +19,8 @@ const GAP_CHECK: Duration = Duration::from_secs(1);
 
 pub struct KafkaPartition {
     assignment: Assignment,
+    /// The events share it.
+    topic: Arc<str>,
     /// Whether the group commits, now and then, in place of this reader.
     spaces_commits: bool,
     arrived: Arc<Notify>,
@@ -49,6 +51,7 @@ impl KafkaPartition {
             } else {
                 None
             },
+            topic: assignment.key.0.as_str().into(),
             assignment,
             spaces_commits,
             arrived,
@@ -73,7 +76,7 @@ impl KafkaPartition {
             };
             let offset = message.offset();
             let expected = self.expected.replace(offset + 1).unwrap_or(offset);
-            self.taken.push(KafkaEvent::new(&message));
+            self.taken.push(KafkaEvent::new(Arc::clone(&self.topic), &message));
             if offset < expected {
                 return Err(passing(format_args!(
                     "the offset went back from {expected} to {offset}, as when a topic is made anew"
@@ -138,7 +141,8 @@ impl StreamPartition for KafkaPartition {
             return Ok(Some(Vec::new()));
         };
         self.returned = Some(last.offset() + 1);
-        Ok(Some(std::mem::take(&mut self.taken)))
+        let next = Vec::with_capacity(self.taken.len());
+        Ok(Some(std::mem::replace(&mut self.taken, next)))
     }
 
     async fn checkpoint(&mut self) -> Result<(), BoxError> {
