@@ -14,6 +14,10 @@ use lapin::message::Delivery;
 use std::collections::VecDeque;
 use tokio_util::task::TaskTracker;
 
+/// While 32 acknowledgements are on their way to a quorum queue, the broker holds further ones back,
+/// and it forgets those if the channel closes.
+const HANDED_BACK_TOGETHER: usize = 16;
+
 pub(crate) struct Intake {
     pub subscription: Subscription,
     /// Read from the broker, and not yet given to the trigger.
@@ -85,7 +89,9 @@ impl Intake {
     pub(crate) async fn hand_back(&mut self, queues: &Queues) {
         let deliveries = self.subscription.cancel().await;
         self.admit(deliveries);
-        let unseen = self.waiting.iter_mut().filter(|message| !message.receipt().is_acknowledged);
-        join_all(unseen.map(|message| queues.hand_back(message))).await;
+        self.waiting.retain(|message| !message.receipt().is_acknowledged);
+        for unseen in self.waiting.make_contiguous().chunks_mut(HANDED_BACK_TOGETHER) {
+            join_all(unseen.iter_mut().map(|message| queues.hand_back(message))).await;
+        }
     }
 }
