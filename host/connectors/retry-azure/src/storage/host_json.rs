@@ -60,7 +60,7 @@ impl QueueSettings {
         let interval = || retry_runtime::parse_interval(value).map_err(|error| error.to_string());
         match key.to_ascii_lowercase().as_str() {
             "functiontimeout" if value.trim() == "-1" => {
-                self.function_timeout = Some(Duration::MAX)
+                self.function_timeout = Some(Duration::MAX);
             }
             "functiontimeout" if interval()?.is_zero() => {
                 return Err(
