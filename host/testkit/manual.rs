@@ -19,7 +19,3 @@ pages! {
     testing,
     timer,
 }
-
-// Its transaction needs a database.
-#[doc = include_str!("../../docs/arguments.md")]
-mod arguments {}

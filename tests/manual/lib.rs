@@ -1,4 +1,4 @@
-//! Makes doctests of the Rust snippets in the README and in `docs/`.
+//! Makes doctests of the Rust snippets in the READMEs and in `docs/`.
 
 #![cfg(doctest)]
 
@@ -13,24 +13,20 @@ macro_rules! pages {
 #[doc = include_str!("../../README.md")]
 mod readme {}
 
+#[doc = include_str!("../../retry-runtime/README.md")]
+mod runtime_readme {}
+
 pages! {
-    architecture,
     attributes,
     breaker,
     classification,
-    configuration,
     contributing,
     delays,
-    executors,
     #[cfg(feature = "test-util")] guide,
-    http,
-    middleware,
-    moving,
-    nesting,
     options,
     performance,
     porting,
-    #[cfg(feature = "test-util")] recipes,
-    telemetry,
-    #[cfg(feature = "test-util")] testing,
+    production,
+    profiles,
+    recipes,
 }
