@@ -32,10 +32,6 @@ pub struct RetryBudget {
 impl RetryBudget {
     /// A full budget. Keep it in a `static` or an `Arc`: a `const` would be a new one at each use.
     ///
-    /// ```
-    /// static BUDGET: retry_runtime::RetryBudget = retry_runtime::RetryBudget::new(20, 0.1);
-    /// ```
-    ///
     /// # Panics
     ///
     /// If `refill_per_success` is negative or not a number.

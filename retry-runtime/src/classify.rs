@@ -176,6 +176,11 @@ pub fn sqlstate(code: &str) -> ErrorClass {
 /// async fn fetch(client: &reqwest::Client, url: &str) -> reqwest::Result<String> {
 ///     client.get(url).send().await?.error_for_status()?.text().await
 /// }
+///
+/// # #[tokio::main(flavor = "current_thread", start_paused = true)] async fn main() {
+/// let error = fetch(&reqwest::Client::new(), "not a URL").await.unwrap_err();
+/// assert_eq!(classify::reqwest(&error), retry_runtime::ErrorClass::Permanent);
+/// # }
 /// ```
 #[cfg(feature = "reqwest-0-13")]
 #[must_use]
@@ -192,13 +197,8 @@ pub fn reqwest(error: &reqwest::Error) -> ErrorClass {
 /// `reqwest-0-12`.
 ///
 /// ```
-/// # use reqwest_0_12 as reqwest;
-/// use retry_runtime::{classify, exponential_backoff_retry};
-///
-/// #[exponential_backoff_retry(5, "200ms", "10s", classify = classify::reqwest_0_12)]
-/// async fn fetch(client: &reqwest::Client, url: &str) -> reqwest::Result<String> {
-///     client.get(url).send().await?.error_for_status()?.text().await
-/// }
+/// let error = reqwest_0_12::Client::new().get("not a URL").build().unwrap_err();
+/// assert_eq!(retry_runtime::classify::reqwest_0_12(&error), retry_runtime::ErrorClass::Permanent);
 /// ```
 #[cfg(feature = "reqwest-0-12")]
 #[must_use]

@@ -1,41 +1,16 @@
 //! One attribute makes any function retry: checked at compile time, nearly free when the call
 //! succeeds, and faithful to the retry rules of Azure Functions and AWS Lambda.
 //!
-//! ```
-//! use retry_runtime::{exponential_backoff_retry, fixed_delay_retry};
+//! Start with the [guide](#guide). Then come all the [options](#options), and the
+//! [events and metrics](#events-and-metrics).
 //!
-//! #[fixed_delay_retry(4, "00:00:10")]
-//! async fn save(order: String) -> std::io::Result<()> {
-//!     std::fs::write("order.txt", order)
-//! }
-//!
-//! #[exponential_backoff_retry(5, "00:00:04", "00:15:00", timeout = "30s")]
-//! async fn load() -> anyhow::Result<String> {
-//!     Ok(std::fs::read_to_string("order.txt")?)
-//! }
-//! ```
-//!
-//! The function returns a `Result` under any alias, and its signature and callers do not change.
-//! It may be async or plain, a method, or an `#[async_trait]` method. The count is of retries: 4
-//! allows five runs, and -1 any number. The caller gets the last error itself.
-//! [`#[retry(policy)]`](macro@retry) takes a [`RetryPolicy`] from code or from settings. On an
-//! `impl` block an attribute covers each async method. [`retrying!`] retries an expression, and
-//! [`Retries`] serves a loop of your own.
-//!
-//! Async code waits under any executor, and on wasm. Inside tokio it uses tokio's clock, so its
-//! waits are instant in a `#[tokio::test(start_paused = true)]`. A plain function sleeps its thread.
-//!
-//! # Which errors are retried
-//!
-//! All of them, as on Azure, until you say otherwise: with `retry_if` or `classify`, by
-//! [deriving](macro@Classify) [`Classify`](trait@Classify), or with a [mark](ClassifyExt) such as
-//! `.permanent()`. A derived class and a mark are also found inside anyhow, eyre and boxed errors.
-//!
-//! # Arguments
-//!
-//! Every attempt starts from what the caller passed. References are reborrowed, so changes made
-//! through `&mut` stay. A by-value argument that is `Clone` is restored from a clone. One that is
-//! not may only be borrowed, unless `keep(..)` names it.
+//! | to retry | use |
+//! |---|---|
+//! | a function, or an `impl` block | [`fixed_delay_retry`], [`exponential_backoff_retry`], or [`retry`](macro@retry) with a [`RetryPolicy`] |
+//! | all calls to one service | a [`RetryProfile`] |
+//! | an expression | [`retrying!`] |
+//! | in a loop of your own | [`Retries`] |
+//! | only some errors | [`Classify`](macro@Classify), [`register_classify!`], or a [mark](ClassifyExt) |
 //!
 //! # Features
 //!
@@ -43,8 +18,8 @@
 //! |---|---|
 //! | `tracing` (default) | events for each retry, for recovery and for giving up |
 //! | `metrics` | counters and a delay histogram, through `metrics` 0.25 |
-//! | `serde` | `Serialize` and `Deserialize` for [`RetryPolicy`], as Azure's `retry` block |
-//! | `json` | `RetryPolicy::from_json`, `from_file` and `from_lambda_json` |
+//! | `serde` | `Serialize` and `Deserialize` for [`RetryProfile`], and for [`RetryPolicy`] as Azure's `retry` block |
+//! | `json` | `from_json` and `from_file` for both, and `RetryPolicy::from_lambda_json` |
 //! | `reqwest-0-12`, `reqwest-0-13` | `HttpError`, `ResponseExt::check_status`, `Download` and a classifier, for that version of reqwest |
 //! | `tonic-0-14` | `classify::tonic`, and a `Status` from [`TimedOut`] and [`CircuitOpen`] |
 //! | `stream` | `resuming`, which opens a stream again after a failure |
@@ -52,6 +27,9 @@
 //! | `reqwest-middleware` | `RetryMiddleware`, a profile for a client of reqwest-middleware 0.5 |
 //! | `test-util` | `testing::skip_waits`, for tests over real sockets |
 //!
+// The guide's snippets need a server and other crates, so `tests/manual` runs them.
+#![cfg_attr(not(doctest), doc = include_str!("../guide.md"))]
+#![doc = ""]
 #![doc = include_str!("../options.md")]
 
 mod breaker;
@@ -121,17 +99,17 @@ pub use wait::timeout::TimedOut;
 /// ```
 /// use retry_runtime::fixed_delay_retry;
 ///
-/// #[fixed_delay_retry(4, "00:00:10")]
-/// async fn save(order: String) -> std::io::Result<()> {
-///     std::fs::write("order.txt", order)
-/// }
-///
 /// const RETRIES: u8 = 3;
 ///
-/// #[fixed_delay_retry(max_retry_count = RETRIES, delay_interval = "250ms")]
-/// fn load() -> std::io::Result<String> {
-///     std::fs::read_to_string("order.txt")
-/// }
+/// #[fixed_delay_retry(4, "00:00:10")]
+/// async fn save(runs: &mut u32) -> Result<(), u32> { *runs += 1; Err(*runs) }
+///
+/// #[fixed_delay_retry(max_retry_count = RETRIES, delay_interval = "1ms")]
+/// fn load(runs: &mut u32) -> Result<(), u32> { *runs += 1; Err(*runs) }
+///
+/// # #[tokio::main(flavor = "current_thread", start_paused = true)] async fn main() {
+/// assert_eq!((save(&mut 0).await, load(&mut 0)), (Err(5), Err(4)));
+/// # }
 /// ```
 pub use retry_macros::fixed_delay_retry;
 
@@ -145,13 +123,16 @@ pub use retry_macros::fixed_delay_retry;
 /// use retry_runtime::exponential_backoff_retry;
 ///
 /// #[exponential_backoff_retry(5, "00:00:04", "00:15:00")]
-/// async fn save(order: String) -> std::io::Result<()> {
-///     std::fs::write("order.txt", order)
-/// }
+/// async fn save(runs: &mut u32) -> Result<(), u32> { *runs += 1; Err(*runs) }
+///
+/// # #[tokio::main(flavor = "current_thread", start_paused = true)] async fn main() {
+/// assert_eq!(save(&mut 0).await, Err(6));
+/// # }
 /// ```
 pub use retry_macros::exponential_backoff_retry;
 
-/// Retries a function under a [`RetryPolicy`], followed by any [options](crate#options).
+/// Retries a function under a [`RetryPolicy`], followed by any [options](crate#options). The option
+/// `profile` or `backoff` may stand in its place.
 ///
 /// The expression is, or derefs to, a policy. One in a `const` or a `static` is borrowed. Any other
 /// is copied once for each call, and its temporaries, such as a lock guard, are dropped before the
@@ -164,14 +145,17 @@ pub use retry_macros::exponential_backoff_retry;
 ///
 /// impl Store {
 ///     #[retry(self.policy)]
-///     async fn save(&self, order: String) -> std::io::Result<()> {
-///         std::fs::write("order.txt", order)
-///     }
+///     async fn save(&self, runs: &mut u32) -> Result<(), u32> { *runs += 1; Err(*runs) }
 /// }
+///
+/// # #[tokio::main(flavor = "current_thread", start_paused = true)] async fn main() {
+/// assert_eq!(Store { policy: RetryPolicy::lambda() }.save(&mut 0).await, Err(3));
+/// # }
 /// ```
 pub use retry_macros::retry;
 
-/// Retries an expression under a [`RetryPolicy`], with any [options](crate#options) but `keep`.
+/// Retries an expression as [`retry`](macro@retry) does a function, with any
+/// [options](crate#options) but `keep` and `restore`.
 ///
 /// The code runs anew for each attempt. It borrows the variables around it, mutably too, and
 /// nothing is cloned or restored. `return` and `?` end the attempt.
@@ -181,19 +165,18 @@ pub use retry_macros::retry;
 /// use std::{fs, io, time::Duration};
 ///
 /// const POLICY: RetryPolicy = RetryPolicy::fixed_delay(4, Duration::from_secs(1));
-/// # async fn read() -> io::Result<u32> { Ok(1) }
+/// async fn read() -> io::Result<u32> { Ok(1) }
 ///
-/// async fn run(path: &str) -> anyhow::Result<()> {
-///     // With `async` the macro gives a future.
-///     let value = retrying!(POLICY, timeout = "5s", async { read().await }).await?;
+/// # #[tokio::main(flavor = "current_thread")] async fn main() -> anyhow::Result<()> {
+/// // With `async` the macro gives a future.
+/// assert_eq!(retrying!(POLICY, timeout = "5s", async { read().await }).await?, 1);
 ///
-///     // A block that ends in `Ok(..)` has to name its error type.
-///     let next = retrying!(POLICY, async -> anyhow::Result<_> { Ok(read().await? + 1) }).await?;
+/// // A block that ends in `Ok(..)` has to name its error type.
+/// assert_eq!(retrying!(POLICY, async -> anyhow::Result<_> { Ok(read().await? + 1) }).await?, 2);
 ///
-///     // Without `async` it runs at once, and the thread sleeps.
-///     let file = retrying!(POLICY, classify = classify::io, { fs::File::open(path) })?;
-///     Ok(())
-/// }
+/// // Without `async` it runs at once, and the thread sleeps.
+/// assert!(retrying!(POLICY, classify = classify::io, { fs::File::open("no such file") }).is_err());
+/// # Ok(()) }
 /// ```
 ///
 /// With `async move` the future owns the variables that it uses, so it can be spawned. Each attempt
@@ -205,15 +188,20 @@ pub use retry_macros::retrying;
 /// ```
 /// use retry_runtime::fixed_delay_retry;
 ///
-/// struct Client;
+/// struct Client { runs: u32 }
 ///
 /// #[fixed_delay_retry(4, "1s")]
 /// impl Client {
-///     async fn get(&self) -> std::io::Result<u8> { Ok(1) }
+///     async fn get(&mut self) -> Result<(), u32> { self.runs += 1; Err(self.runs) }
 ///
 ///     #[no_retry]
-///     async fn close(self) {}
+///     async fn pay(&mut self) -> Result<(), u32> { self.runs += 1; Err(self.runs) }
 /// }
+///
+/// # #[tokio::main(flavor = "current_thread", start_paused = true)] async fn main() {
+/// assert_eq!(Client { runs: 0 }.get().await, Err(5));
+/// assert_eq!(Client { runs: 0 }.pay().await, Err(1));
+/// # }
 /// ```
 pub use retry_macros::no_retry;
 

@@ -54,6 +54,10 @@ type Shared<T> = Arc<dyn Deref<Target = T> + Send + Sync>;
 ///         }
 ///     }
 /// }
+///
+/// # #[tokio::main(flavor = "current_thread", start_paused = true)] async fn main() {
+/// assert_eq!(read("no such file").await.unwrap_err().kind(), io::ErrorKind::NotFound);
+/// # }
 /// ```
 ///
 /// Its time counts from the first failure since it started afresh, so a healthy hour does not use
@@ -145,11 +149,6 @@ impl Retries {
     }
 
     /// Sets the field and the label `function` of its events and metrics.
-    ///
-    /// ```
-    /// # use retry_runtime::{Retries, RetryPolicy};
-    /// let retries = Retries::new(RetryPolicy::lambda()).with_name("watch_orders");
-    /// ```
     pub fn with_name(mut self, name: impl Into<Cow<'static, str>>) -> Self {
         self.settings.name = Some(name.into());
         self
@@ -164,9 +163,11 @@ impl Retries {
     /// Makes each retry spend from `budget`, which is a `&'static RetryBudget` or in an `Arc`.
     ///
     /// ```
-    /// # use retry_runtime::{Retries, RetryBudget, RetryPolicy};
+    /// # use retry_runtime::{ErrorClass, Retries, RetryBudget, RetryPolicy};
     /// static BUDGET: RetryBudget = RetryBudget::new(20, 0.1);
-    /// let retries = Retries::new(RetryPolicy::lambda()).with_budget(&BUDGET);
+    /// let mut retries = Retries::new(RetryPolicy::lambda()).with_budget(&BUDGET);
+    /// retries.failed(ErrorClass::Transient, "down").unwrap();
+    /// assert_eq!(BUDGET.available(), 19);
     /// ```
     pub fn with_budget(
         mut self,

@@ -6,14 +6,13 @@ use std::time::Duration;
 /// A retry that is about to wait, given to the options `on_retry` and `next_delay`.
 ///
 /// ```
-/// use retry_runtime::{RetryEvent, fixed_delay_retry};
-///
-/// fn note(event: &RetryEvent<'_, std::io::Error>) {
-///     eprintln!("retry {} in {:?}: {:?}", event.retry_count(), event.delay(), event.error());
-/// }
-///
-/// #[fixed_delay_retry(4, "00:00:10", on_retry = note)]
-/// async fn save() -> std::io::Result<()> { Ok(()) }
+/// let mut log = Vec::new();
+/// let result: Result<(), &str> = retry_runtime::retrying!(
+///     backoff = [std::time::Duration::from_millis(1)],
+///     on_retry = |event| log.push(format!("retry {} in {:?}", event.retry_count(), event.delay())),
+///     { Err("down") }
+/// );
+/// assert_eq!((result, log), (Err("down"), vec!["retry 1 in 1ms".to_owned()]));
 /// ```
 #[derive(Debug)]
 pub struct RetryEvent<'a, E> {

@@ -32,10 +32,9 @@ pub trait ClassifyExt<T, E>: Sized + Sealed {
     /// Marks the error with the class that `classify` gives it.
     ///
     /// ```
-    /// # use retry_runtime::{ClassifyExt, classify};
-    /// # fn load() -> anyhow::Result<Vec<u8>> {
-    /// let bytes = std::fs::read("orders.csv").classified_by(classify::io)?;
-    /// # Ok(bytes) }
+    /// # use retry_runtime::{ClassifyExt, ErrorClass, classify};
+    /// let error = anyhow::Error::from(std::fs::read("no such file").classified_by(classify::io).unwrap_err());
+    /// assert_eq!(classify::marked(&error), ErrorClass::Permanent);
     /// ```
     fn classified_by<Kind>(
         self,
@@ -47,7 +46,7 @@ pub trait ClassifyExt<T, E>: Sized + Sealed {
     /// Marks the error with its own [`Classify`] class, for the few wrappers that would hide it.
     ///
     /// ```
-    /// # use retry_runtime::{Classify, ClassifyExt};
+    /// # use retry_runtime::{Classify, ClassifyExt, ErrorClass, classify};
     /// # #[derive(Debug, Classify)] #[classify(permanent)] struct Declined;
     /// # impl std::fmt::Display for Declined { fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result { f.write_str("declined") } }
     /// # impl std::error::Error for Declined {}
@@ -56,6 +55,8 @@ pub trait ClassifyExt<T, E>: Sized + Sealed {
     /// fn checkout() -> anyhow::Result<()> {
     ///     Ok(charge().classified()?)
     /// }
+    ///
+    /// assert_eq!(classify::marked(&checkout().unwrap_err()), ErrorClass::Permanent);
     /// ```
     fn classified<Kind>(self) -> Result<T, Marked<E::Pointer>>
     where
@@ -67,10 +68,9 @@ pub trait ClassifyExt<T, E>: Sized + Sealed {
     /// Marks the error [`Permanent`](ErrorClass::Permanent).
     ///
     /// ```
-    /// # use retry_runtime::ClassifyExt;
-    /// # fn check(name: Option<&str>) -> anyhow::Result<&str> {
-    /// let name = name.ok_or("the name is missing").permanent()?;
-    /// # Ok(name) }
+    /// # use retry_runtime::{ClassifyExt, ErrorClass, classify};
+    /// let error = anyhow::Error::from(None::<&str>.ok_or("the name is missing").permanent().unwrap_err());
+    /// assert_eq!(classify::marked(&error), ErrorClass::Permanent);
     /// ```
     fn permanent<Kind>(self) -> Result<T, Marked<E::Pointer>>
     where
@@ -82,10 +82,10 @@ pub trait ClassifyExt<T, E>: Sized + Sealed {
     /// Marks the error [`Throttled`](ErrorClass::Throttled).
     ///
     /// ```
-    /// # use retry_runtime::ClassifyExt;
-    /// # fn send(queue: &std::sync::mpsc::SyncSender<u8>) -> anyhow::Result<()> {
-    /// queue.try_send(1).throttled()?;
-    /// # Ok(()) }
+    /// # use retry_runtime::{ClassifyExt, ErrorClass, classify};
+    /// let (queue, _receiver) = std::sync::mpsc::sync_channel(0);
+    /// let error = anyhow::Error::from(queue.try_send(1).throttled().unwrap_err());
+    /// assert_eq!(classify::marked(&error), ErrorClass::Throttled);
     /// ```
     fn throttled<Kind>(self) -> Result<T, Marked<E::Pointer>>
     where
@@ -97,10 +97,11 @@ pub trait ClassifyExt<T, E>: Sized + Sealed {
     /// Marks the error [`RetryAfter(wait)`](ErrorClass::RetryAfter).
     ///
     /// ```
-    /// # use {retry_runtime::ClassifyExt, std::time::Duration};
-    /// # fn send(queue: &std::sync::mpsc::SyncSender<u8>) -> anyhow::Result<()> {
-    /// queue.try_send(1).retry_after(Duration::from_secs(30))?;
-    /// # Ok(()) }
+    /// # use retry_runtime::{ClassifyExt, ErrorClass, classify};
+    /// let (queue, _receiver) = std::sync::mpsc::sync_channel(0);
+    /// let wait = std::time::Duration::from_secs(30);
+    /// let error = anyhow::Error::from(queue.try_send(1).retry_after(wait).unwrap_err());
+    /// assert_eq!(classify::marked(&error), ErrorClass::RetryAfter(wait));
     /// ```
     fn retry_after<Kind>(self, wait: Duration) -> Result<T, Marked<E::Pointer>>
     where

@@ -48,6 +48,8 @@ pub enum ErrorClass {
 ///         classify::http(self.0, None)
 ///     }
 /// }
+///
+/// assert_eq!(Status(404).classify(), ErrorClass::Permanent);
 /// ```
 #[diagnostic::on_unimplemented(
     note = "add `#[derive(Classify)]` to the type; for another crate's error, name a function: `#[classify(with = classify::io)]` or `.classified_by(classify::io)`; for anyhow or a boxed error, `#[classify(with = classify::marked)]`",

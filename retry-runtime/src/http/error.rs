@@ -25,6 +25,11 @@ use std::fmt;
 /// async fn fetch(client: &reqwest::Client, url: &str) -> Result<String, HttpError> {
 ///     Ok(client.get(url).send().await?.check_status()?.text().await?)
 /// }
+///
+/// # #[tokio::main(flavor = "current_thread", start_paused = true)] async fn main() {
+/// let error = fetch(&reqwest::Client::new(), "not a URL").await.unwrap_err();
+/// assert_eq!(retry_runtime::Classify::classify(&error), retry_runtime::ErrorClass::Permanent);
+/// # }
 /// ```
 // Boxed, so that a `Result` with this error stays small.
 pub struct HttpError(Box<Inner>);
@@ -69,25 +74,12 @@ impl HttpError {
     }
 
     /// The response's status, if that is what failed.
-    ///
-    /// ```
-    /// # #[cfg(not(feature = "reqwest-0-13"))] use reqwest_0_12 as reqwest;
-    /// fn is_missing(error: &retry_runtime::HttpError) -> bool {
-    ///     error.status() == Some(reqwest::StatusCode::NOT_FOUND)
-    /// }
-    /// ```
     #[must_use]
     pub fn status(&self) -> Option<StatusCode> {
         StatusCode::from_u16(self.0.carrier.status?).ok()
     }
 
     /// The response's headers, if [`ResponseExt`](crate::ResponseExt) made this error.
-    ///
-    /// ```
-    /// fn request_id(error: &retry_runtime::HttpError) -> Option<&str> {
-    ///     error.headers()?.get("x-request-id")?.to_str().ok()
-    /// }
-    /// ```
     #[must_use]
     pub fn headers(&self) -> Option<&HeaderMap> {
         self.0.headers.as_ref()
@@ -96,24 +88,12 @@ impl HttpError {
     /// The start of the response's body, if
     /// [`check_status_with_body`](crate::ResponseExt::check_status_with_body) made this error.
     /// Bytes that are not UTF-8 are replaced.
-    ///
-    /// ```
-    /// fn is_out_of_credit(error: &retry_runtime::HttpError) -> bool {
-    ///     error.body().is_some_and(|body| body.contains("out_of_credit"))
-    /// }
-    /// ```
     #[must_use]
     pub fn body(&self) -> Option<&str> {
         self.0.body.as_deref()
     }
 
     /// Whether the attempt's `timeout` or one of the client's own ran out.
-    ///
-    /// ```
-    /// fn summary(error: &retry_runtime::HttpError) -> &str {
-    ///     if error.is_timeout() { "too slow" } else { "failed" }
-    /// }
-    /// ```
     #[must_use]
     pub fn is_timeout(&self) -> bool {
         #[cfg(feature = "reqwest-0-13")]
@@ -127,19 +107,13 @@ impl HttpError {
         self.0.carrier.error.is::<TimedOut>()
     }
 
-    /// Whether a circuit breaker kept the request from being sent.
+    /// Whether a circuit breaker refused the last attempt. Earlier ones may have been sent.
     #[must_use]
     pub fn is_circuit_open(&self) -> bool {
         self.0.carrier.error.is::<CircuitOpen>()
     }
 
     /// The error from reqwest 0.13, if this was made from one. Needs the feature `reqwest-0-13`.
-    ///
-    /// ```
-    /// fn is_unreachable(error: &retry_runtime::HttpError) -> bool {
-    ///     error.reqwest().is_some_and(|error| error.is_connect())
-    /// }
-    /// ```
     #[cfg(feature = "reqwest-0-13")]
     #[must_use]
     pub fn reqwest(&self) -> Option<&reqwest::Error> {
@@ -147,12 +121,6 @@ impl HttpError {
     }
 
     /// The error from reqwest 0.12, if this was made from one. Needs the feature `reqwest-0-12`.
-    ///
-    /// ```
-    /// fn is_unreachable(error: &retry_runtime::HttpError) -> bool {
-    ///     error.reqwest_0_12().is_some_and(|error| error.is_connect())
-    /// }
-    /// ```
     #[cfg(feature = "reqwest-0-12")]
     #[must_use]
     pub fn reqwest_0_12(&self) -> Option<&reqwest_0_12::Error> {

@@ -21,26 +21,19 @@ fn time_for_body() -> Duration {
 
 /// Checks the status of a `reqwest::Response` and keeps what the server said about retrying. Needs
 /// the feature `reqwest-0-13` or `reqwest-0-12`, whichever is the program's version of reqwest.
-///
-/// ```
-/// # #[cfg(not(feature = "reqwest-0-13"))] use reqwest_0_12 as reqwest;
-/// use retry_runtime::{HttpError, ResponseExt, fixed_delay_retry};
-///
-/// #[fixed_delay_retry(4, "1s")]
-/// async fn fetch(client: &reqwest::Client, url: &str) -> Result<String, HttpError> {
-///     Ok(client.get(url).send().await?.check_status()?.text().await?)
-/// }
-/// ```
 pub trait ResponseExt: Sized + Sealed {
     /// Like reqwest's `error_for_status`, but the error keeps the headers, and its class holds the
     /// wait that [they ask for](crate::classify::response).
     ///
     /// ```
     /// # #[cfg(not(feature = "reqwest-0-13"))] use reqwest_0_12 as reqwest;
-    /// # use retry_runtime::{HttpError, ResponseExt};
-    /// # async fn run(client: reqwest::Client, url: &str) -> Result<(), HttpError> {
-    /// let response = client.get(url).send().await?.check_status()?;
-    /// # Ok(()) }
+    /// # use retry_runtime::{Classify, ErrorClass, ResponseExt};
+    /// # let response = reqwest::Response::from(hyper::Response::builder().status(429).header("retry-after", "30").body("").unwrap());
+    /// // The response is a 429 with `Retry-After: 30`.
+    /// let error = response.check_status().unwrap_err();
+    /// assert_eq!(error.status(), Some(reqwest::StatusCode::TOO_MANY_REQUESTS));
+    /// assert_eq!(error.headers().unwrap()["retry-after"], "30");
+    /// assert_eq!(error.classify(), ErrorClass::RetryAfter(std::time::Duration::from_secs(30)));
     /// ```
     ///
     /// # Errors
@@ -55,12 +48,12 @@ pub trait ResponseExt: Sized + Sealed {
     ///
     /// ```
     /// # #[cfg(not(feature = "reqwest-0-13"))] use reqwest_0_12 as reqwest;
-    /// # use retry_runtime::{HttpError, ResponseExt};
-    /// # async fn run(client: reqwest::Client, url: &str) -> Result<(), HttpError> {
-    /// if let Err(error) = client.get(url).send().await?.check_status_with_body().await {
-    ///     eprintln!("{error}: {:?}", error.body());
-    /// }
-    /// # Ok(()) }
+    /// # use retry_runtime::ResponseExt;
+    /// # #[tokio::main(flavor = "current_thread")] async fn main() {
+    /// # let response = reqwest::Response::from(hyper::Response::builder().status(402).body("out_of_credit").unwrap());
+    /// let error = response.check_status_with_body().await.unwrap_err();
+    /// assert_eq!(error.body(), Some("out_of_credit"));
+    /// # }
     /// ```
     ///
     /// # Errors

@@ -23,14 +23,21 @@ use std::sync::Arc;
 /// its own URL, or if it has an `Idempotency-Key`. A request whose body is a stream is sent once.
 ///
 /// ```
-/// use retry_runtime::{RetryMiddleware, RetryPolicy, RetryProfile};
+/// use retry_runtime::{CircuitBreaker, CircuitOpen, RetryMiddleware, RetryPolicy, RetryProfile};
 /// use std::time::Duration;
 ///
-/// static WEB: RetryProfile = RetryProfile::new("web", RetryPolicy::fixed_delay(4, Duration::from_secs(1)));
+/// static WEB: RetryProfile = RetryProfile::new("web", RetryPolicy::fixed_delay(4, Duration::from_secs(1)))
+///     .with_breaker(CircuitBreaker::new());
 ///
+/// # #[tokio::main(flavor = "current_thread")] async fn main() {
 /// let client = reqwest_middleware::ClientBuilder::new(reqwest::Client::new())
 ///     .with(RetryMiddleware::new(&WEB).per_host())
 ///     .build();
+///
+/// WEB.for_key("localhost:80").breaker().unwrap().hold_open();
+/// let error = client.get("http://localhost/").send().await.unwrap_err();
+/// assert!(matches!(error, reqwest_middleware::Error::Middleware(error) if error.is::<CircuitOpen>()));
+/// # }
 /// ```
 #[derive(Clone)]
 #[must_use]

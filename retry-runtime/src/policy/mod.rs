@@ -24,9 +24,11 @@ use validate::{PolicyError, SCHEDULE_CAPACITY, attempt, or_panic};
 /// const POLICY: RetryPolicy = RetryPolicy::fixed_delay(4, Duration::from_secs(10));
 ///
 /// #[retry(POLICY)]
-/// async fn load(path: &str) -> std::io::Result<String> {
-///     std::fs::read_to_string(path)
-/// }
+/// async fn load(runs: &mut u32) -> Result<(), u32> { *runs += 1; Err(*runs) }
+///
+/// # #[tokio::main(flavor = "current_thread", start_paused = true)] async fn main() {
+/// assert_eq!(load(&mut 0).await, Err(5));
+/// # }
 /// ```
 #[derive(Clone, Copy, PartialEq)]
 #[must_use]
@@ -67,8 +69,14 @@ impl Schedule {
 /// ```
 /// use retry_runtime::{Jitter, exponential_backoff_retry};
 ///
-/// #[exponential_backoff_retry(5, "100ms", "10s", jitter = Jitter::Full)]
-/// async fn connect() -> std::io::Result<()> { Ok(()) }
+/// #[exponential_backoff_retry(1, "100ms", "10s", jitter = Jitter::Full)]
+/// async fn connect() -> Result<(), ()> { Err(()) }
+///
+/// # #[tokio::main(flavor = "current_thread", start_paused = true)] async fn main() {
+/// let start = tokio::time::Instant::now();
+/// connect().await.unwrap_err();
+/// assert!(start.elapsed().as_millis() <= 100);
+/// # }
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -308,8 +316,9 @@ impl RetryPolicy {
     /// 365 days means no limit.
     ///
     /// ```
-    /// # use {retry_runtime::RetryPolicy, std::time::Duration};
-    /// const ONE_RETRY_FITS: RetryPolicy = RetryPolicy::lambda().with_max_elapsed(Duration::from_secs(90));
+    /// # use {retry_runtime::{ErrorClass, Retries, RetryPolicy, StopReason}, std::time::Duration};
+    /// let mut retries = Retries::new(RetryPolicy::lambda().with_max_elapsed(Duration::from_secs(60)));
+    /// assert_eq!(retries.failed(ErrorClass::Transient, "down").unwrap_err(), StopReason::MaxElapsed);
     /// ```
     pub const fn with_max_elapsed(mut self, max_elapsed: Duration) -> Self {
         self.max_elapsed = match validate::interval(max_elapsed) {
@@ -324,9 +333,12 @@ impl RetryPolicy {
     /// 5 minutes; [`lambda`](Self::lambda) has none.
     ///
     /// ```
-    /// # use {retry_runtime::RetryPolicy, std::time::Duration};
+    /// # use {retry_runtime::{ErrorClass, Retries, RetryPolicy}, std::time::Duration};
     /// const PATIENT: RetryPolicy = RetryPolicy::fixed_delay(3, Duration::from_secs(1))
     ///     .with_max_retry_after(Duration::from_secs(3600));
+    ///
+    /// let hint = Duration::from_secs(1800);
+    /// assert_eq!(Retries::new(PATIENT).failed(ErrorClass::RetryAfter(hint), "busy").unwrap().duration(), hint);
     /// ```
     pub const fn with_max_retry_after(mut self, max_retry_after: Duration) -> Self {
         self.max_retry_after = match validate::interval(max_retry_after) {

@@ -2,12 +2,6 @@
 
 /// The highest level that events may have, for [`Retries::with_level`](crate::Retries::with_level).
 /// An event above it is written at this level instead. The option `level` takes these as strings.
-///
-/// ```
-/// use retry_runtime::{LogLevel, Retries, RetryPolicy};
-///
-/// let quiet = Retries::new(RetryPolicy::lambda()).with_level(LogLevel::Debug);
-/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum LogLevel {

@@ -22,7 +22,11 @@ use std::{fmt, io};
 /// }
 ///
 /// #[fixed_delay_retry(4, "1s", timeout = "30s")]
-/// async fn call() -> Result<(), ApiError> { Ok(()) }
+/// async fn call() -> Result<(), ApiError> { std::future::pending().await }
+///
+/// # #[tokio::main(flavor = "current_thread", start_paused = true)] async fn main() {
+/// assert!(matches!(call().await, Err(ApiError::Slow(_))));
+/// # }
 /// ```
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct TimedOut {

@@ -41,6 +41,20 @@ use std::{fmt, mem};
 ///     }
 ///     Ok(())
 /// }
+///
+/// # #[tokio::main(flavor = "current_thread")] async fn main() -> anyhow::Result<()> {
+/// # use std::io::BufRead;
+/// # let server = std::net::TcpListener::bind("127.0.0.1:0")?;
+/// # let (client, url) = (reqwest::Client::builder().no_proxy().build()?, format!("http://{}", server.local_addr()?));
+/// # std::thread::spawn(move || {
+/// #     let (mut socket, _) = server.accept()?;
+/// #     std::io::BufReader::new(&socket).lines().map_while(Result::ok).find(String::is_empty);
+/// #     socket.write_all(b"HTTP/1.1 200 OK\r\ncontent-length: 5\r\n\r\nhello")
+/// # });
+/// let mut file = Vec::new();
+/// save(&client, &url, &mut file).await?;
+/// assert_eq!(file, b"hello");
+/// # Ok(()) }
 /// ```
 ///
 /// A connection that goes silent fails by the client's `read_timeout`, so set one.
@@ -78,14 +92,6 @@ impl Download {
     /// Leaves out the first `offset` bytes. If you hold those from an earlier download, give that
     /// one's [`version`](Self::version), and the rest is of the same version or an error. With
     /// `None` it is the rest of whatever file the server has now.
-    ///
-    /// ```
-    /// # #[cfg(not(feature = "reqwest-0-13"))] use reqwest_0_12 as reqwest;
-    /// # use retry_runtime::{Download, Retries, RetryPolicy};
-    /// # fn check(client: reqwest::Client, url: &str, retries: Retries) {
-    /// let rest = Download::new(client.get(url), retries).starting_at(4096, Some("\"v7\""));
-    /// # }
-    /// ```
     pub fn starting_at(mut self, offset: u64, version: Option<&str>) -> Self {
         self.progress = Progress::new(offset, version);
         if self.sender.is_some() {

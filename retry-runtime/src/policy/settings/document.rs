@@ -40,9 +40,9 @@ impl RetryPolicy {
     /// [`from_json`](Self::from_json) for a file in UTF-8, or in UTF-16 with a byte order mark.
     /// Needs the feature `json`.
     ///
-    /// ```no_run
-    /// let policy = retry_runtime::RetryPolicy::from_file("orders/function.json")?;
-    /// # Ok::<(), retry_runtime::ConfigError>(())
+    /// ```
+    /// let error = retry_runtime::RetryPolicy::from_file("missing/function.json").unwrap_err();
+    /// assert!(error.to_string().contains("missing/function.json"));
     /// ```
     ///
     /// # Errors
