@@ -58,10 +58,13 @@ impl Worker {
         if !local.ledger(|ledger, now| ledger.start(claim.lease, limit, Arc::clone(&polled), now)) {
             return None;
         }
+        // Boxed, or each task would be copied whole several times as it starts.
         let mut work = pin!(caught(async {
             match self.destination(lane) {
-                Some(destination) => (self.deliver(destination, lane, &claim).await, Load::Unknown),
-                None => self.attempt(&claim).await,
+                Some(destination) => {
+                    (Box::pin(self.deliver(destination, lane, &claim)).await, Load::Unknown)
+                }
+                None => Box::pin(self.attempt(&claim)).await,
             }
         }));
         let watched = poll_fn(|context| {
