@@ -1,6 +1,8 @@
 //! Where events, dead letters and timer statuses are kept.
 
+mod arrival;
 mod backend;
+mod claim;
 #[cfg(any(feature = "sqlite", feature = "postgres-own-tls"))]
 mod database;
 mod events;
