@@ -3,8 +3,8 @@
 use crate::log::{Log, logging};
 use hostkit::database::{Database, open};
 use retry_host::{
-    BoxError, Condition, ErrorKind, InvocationContext, InvokeOptions, Invoker, Store, Timer,
-    TimerContext,
+    BoxError, Condition, ErrorKind, InvocationContext, InvokeOptions, Invoker, LastAttempt, Store,
+    Timer, TimerContext,
 };
 use retry_runtime::RetryPolicy;
 use serde_json::{Value, json};
@@ -69,7 +69,11 @@ async fn migration_2_opens_whole(database: &Database) {
     runs.sort();
     assert_eq!(runs, ["held 0", "held too 0", "inbox 0", "keyed 0", "waiting 1"]);
     assert_eq!(failures.all()[0]["requestPayload"], "dead");
-    assert_eq!(queue.dead_letters(None, 10).await.unwrap()[0].error_message(), "bad");
+    let letter = queue.dead_letters(None, 10).await.unwrap().remove(0);
+    assert_eq!(
+        (letter.error_message(), letter.last_attempt(), letter.arrived_at()),
+        ("bad", None, None)
+    );
 }
 
 #[tokio::test]
@@ -85,6 +89,57 @@ async fn postgres_after_migration_2() {
     let database = Database::postgres().await;
     database.execute(include_str!("../data/store-v2.postgres.sql")).await;
     migration_2_opens_whole(&database).await;
+}
+
+/// These hold the same, but the pause is years old and the dead letter has the waiting event's key.
+/// The event in the inbox has a key and a delay, and a timer has an undelivered record.
+async fn migration_3_opens_whole(database: &Database) {
+    let (store, runs, failures) = (database.store().await, Log::new(), Log::<Value>::new());
+    let queue = store.queue::<String>("resize");
+    assert_eq!(crate::queue::counts(&queue).await, [4, 0, 1, 1]);
+    let letter = queue.dead_letters(None, 1).await.unwrap().remove(0);
+    assert_eq!(
+        (letter.key(), letter.last_attempt(), letter.attempts(), letter.error_type()),
+        (Some("order-7"), Some(LastAttempt::Failed), Some(1), Some("Error"))
+    );
+    assert!(letter.arrived_at().unwrap() < letter.failed_at());
+    assert_eq!(queue.redrive(letter.request_id()).await.unwrap_err().kind(), ErrorKind::KeyInUse);
+    queue.resume().await.unwrap();
+    // Under Lambda's policy the events would be too old, if the pause counted.
+    for (name, policy) in
+        [("resize", RetryPolicy::lambda()), ("index", RetryPolicy::fixed_delay(0, secs(0)))]
+    {
+        let handler = logging!(runs, |text: String, context: InvocationContext| runs
+            .push(format!("{text} {}", context.retry_count())));
+        let builder = Invoker::builder(name, handler).policy(policy).on_failure(failures.clone());
+        let invoker = builder.store(store.clone()).start().await.unwrap();
+        tokio::time::timeout(secs(120), invoker.drained()).await.unwrap().unwrap();
+    }
+    let mut runs = runs.all();
+    runs.sort();
+    assert_eq!(runs, ["held 0", "held too 0", "inbox 0", "keyed 0", "waiting 1"]);
+
+    let nothing = async |_: TimerContext| Ok::<(), BoxError>(());
+    let builder = Timer::builder("yearly", "0 0 0 1 1 *".parse().unwrap(), nothing);
+    let _timer = builder.store(store).on_failure(failures.clone()).start().await.unwrap();
+    let records = failures.reaches(2).await;
+    let errors = records.iter().map(|record| &record["responsePayload"]["errorMessage"]);
+    assert_eq!(errors.collect::<Vec<_>>(), ["bad", "no report"]);
+}
+
+#[tokio::test]
+async fn sqlite_after_migration_3() {
+    let database = Database::sqlite();
+    std::fs::write(&database.location, include_bytes!("../data/store-v3.sqlite")).unwrap();
+    migration_3_opens_whole(&database).await;
+}
+
+#[cfg(feature = "postgres")]
+#[tokio::test]
+async fn postgres_after_migration_3() {
+    let database = Database::postgres().await;
+    database.execute(include_str!("../data/store-v3.postgres.sql")).await;
+    migration_3_opens_whole(&database).await;
 }
 
 async fn several_processes_migrate_at_once(database: &Database) {
