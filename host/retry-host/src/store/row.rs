@@ -50,6 +50,7 @@ impl Situation {
 /// What an exchange's settlements come to.
 #[derive(Default)]
 pub(super) struct Settled<'a> {
+    #[cfg_attr(not(any(feature = "sqlite", feature = "postgres-own-tls")), expect(dead_code))]
     pub removed: i64,
     pub records: Vec<NewRecord<'a>>,
     pub too_late: Vec<String>,
