@@ -101,7 +101,7 @@ async fn through(
 ) -> Result<(), Busy> {
     service.clone().oneshot(()).await.map_err(|error| match error {
         AdaptiveError::Service(busy) => busy,
-        _ => Busy(None),
+        AdaptiveError::LimitReached => Busy(None),
     })
 }
 
@@ -134,11 +134,11 @@ impl Run {
         fastrand::seed(1);
         let (start, state) = (Instant::now(), Mutex::default());
         let server = Arc::new(Server { limit: self.limit, has_hints, start, state });
-        let served = Arc::clone(&server);
+        let shared = Arc::clone(&server);
         // Its latency is in real time, which means nothing here, so only the throttles move it.
         let aimd = Aimd::builder().latency_threshold(Duration::MAX).build()?;
         let adaptive = AdaptiveLimiterLayer::new(aimd).layer(service_fn(move |()| {
-            let server = Arc::clone(&served);
+            let server = Arc::clone(&shared);
             async move { server.request().await }
         }));
         let clients = if let Client::Limited(clients) = client { clients } else { 1 };
@@ -158,16 +158,16 @@ impl Run {
                         Client::Adaptive => through(&adaptive).await,
                         Client::Limited(_) => limited(&server, &limiters[task % clients]).await,
                     };
-                    let (_, failed, served) = &mut *counts.lock().unwrap();
+                    let (_, failed, made) = &mut *counts.lock().unwrap();
                     *failed += u32::from(result.is_err());
-                    served[task % clients] += 1;
+                    made[task % clients] += 1;
                 }
             })
         });
         join_all(tasks).await.into_iter().collect::<Result<(), _>>()?;
-        let ((_, failed, served), arrivals) =
+        let ((_, failed, made), arrivals) =
             (&*counts.lock().unwrap(), server.state.lock().unwrap().arrivals.clone());
-        let least_served = served.iter().copied().min().unwrap_or(0);
+        let least_served = made.iter().copied().min().unwrap_or(0);
         Ok(Outcome {
             failed: *failed,
             seconds: start.elapsed().as_secs_f64(),

@@ -21,7 +21,7 @@ fn read(store: &mut Store, mut page: u32) -> io::Result<Page> {
     };
     #[allow(dead_code)]
     static __RETRY_FUNCTION: rt::Declaration = rt::Declaration::NEW;
-    let mut __call = rt::Call::<rt::Using<_, (), (), 1usize, false>>::start(());
+    let mut __call = rt::Call::<rt::Using<_, (), (), (), 1usize, false>>::start(());
     loop {
         let __wait = {
             __call.begin(__RETRY.plan().declared_by(&__RETRY_FUNCTION));

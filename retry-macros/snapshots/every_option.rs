@@ -52,17 +52,17 @@ async fn upload(file: Arc<File>, mut sent: u64, token: &Token) -> Result<Status,
         static _SHARED: &dyn marker::Sync = &BREAKER;
     };
     let mut __call = rt::Call::<
-        rt::Using<_, rt::Timed, rt::Admission, 0usize, true>,
+        rt::Using<_, rt::Timed, rt::Admission, (), 0usize, true>,
     >::start(rt::Deadline::start(__DEADLINE));
     let mut __history = rt::History::new();
     let mut __progress = rt::Progress::new(sent);
     let mut __slot0 = file;
     loop {
         let __wait = {
+            let file = __slot0;
             let retry = &__history
                 .context(&__call, __RETRY, __RETRY.plan().timeout(__TIMEOUT));
-            let mut __spare0 = rt::probe(&__slot0).retry_spare(true);
-            let file = __slot0;
+            let mut __spare0 = rt::probe(&file).retry_spare(true);
             __call.begin(__RETRY.plan().timeout(__TIMEOUT).breaker(&BREAKER));
             let __outcome = __call
                 .attempt(async {
@@ -84,8 +84,9 @@ async fn upload(file: Arc<File>, mut sent: u64, token: &Token) -> Result<Status,
                     file
                 }
             };
-            let mut __failure = match rt::Failure::until(
+            let mut __failure = match rt::Failure::inspect(
                 rt::Failure::unless_cut(__outcome, rt::Outcome::judge),
+                |__value| None,
                 |__value| (is_done)(__value),
             ) {
                 Ok(__value) => {
@@ -142,16 +143,20 @@ async fn upload(file: Arc<File>, mut sent: u64, token: &Token) -> Result<Status,
                         __RETRY.plan().budget(&BUDGET).breaker(&BREAKER).name("upload"),
                         &mut __failure,
                     );
-                if let Some(__event) = &__event {
+                let __error = if let Some(__event) = &__event {
                     __call
                         .until_deadline(async {
                             let event = __event;
                             note(event).await
                         })
                         .await
-                        .map(rt::Unit::check);
-                }
+                        .and_then(rt::Unit::error)
+                } else {
+                    None
+                };
+                __call.abort(__RETRY.plan(), &mut __failure, __error);
             };
+            __history.failed(&__failure);
             let __wait = __call
                 .next(
                     __RETRY.plan().budget(&BUDGET).breaker(&BREAKER).name("upload"),
@@ -170,7 +175,6 @@ async fn upload(file: Arc<File>, mut sent: u64, token: &Token) -> Result<Status,
                 };
                 return (cached)(__error, __reason).await;
             };
-            __history.failed(&__failure);
             {
                 __slot0 = file;
             };

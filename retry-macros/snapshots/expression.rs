@@ -14,7 +14,7 @@ fn around() {
         };
         const __TIMEOUT: time::Duration = rt::interval("5s");
         let mut __call = rt::Call::<
-            rt::Using<_, rt::Timed, (), 0usize, false>,
+            rt::Using<_, rt::Timed, (), (), 0usize, false>,
         >::start(rt::Stopwatch::<true>::start_for(rt::policy(&(POLICY))));
         loop {
             let __wait = {

@@ -15,7 +15,7 @@ async fn fetch(url: String) -> Result<Page, Error> {
         __value
     };
     const __HEDGE: time::Duration = rt::interval("50ms");
-    let mut __call = rt::Call::<rt::Using<_, (), (), 0usize, false>>::start(());
+    let mut __call = rt::Call::<rt::Using<_, (), (), (), 0usize, false>>::start(());
     loop {
         let __wait = {
             __call.begin(__RETRY.plan());

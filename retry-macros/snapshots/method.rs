@@ -17,7 +17,7 @@ async fn get(&self, key: &str) -> Result<Row, Error> {
     #[allow(dead_code)]
     static __RETRY_FUNCTION: rt::Declaration = rt::Declaration::NEW;
     let mut __call = rt::Call::<
-        rt::Using<_, (), (), 1usize, false>,
+        rt::Using<_, (), (), (), 1usize, false>,
     >::start(rt::Stopwatch::<true>::start_for(rt::policy(&(self.policy))));
     loop {
         let __wait = {

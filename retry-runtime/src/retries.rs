@@ -4,7 +4,7 @@ use crate::breaker::CircuitBreaker;
 use crate::breaker::admission::Admission;
 use crate::breaker::state::CircuitOpen;
 use crate::budget::RetryBudget;
-use crate::call::backoff::Backoff;
+use crate::call::backoff::{Backoff, Delays as _};
 use crate::call::parts::Using;
 use crate::call::plan::{Declared, Plan};
 use crate::call::reason::StopReason;
@@ -275,7 +275,7 @@ impl Retries {
         let mut failure = (Verdict::new(Ending::Failed, Some(class)), error);
         let label = self.settings.label();
         if let Some(delays) = &self.settings.backoff {
-            let backoff = self.running.backoff.get_or_insert_with(|| Backoff::new(delays()));
+            let backoff = self.running.backoff.get_or_insert_with(|| delays().backoff());
             call.follow(self.settings.plan(&label), backoff, &mut failure);
         }
         let wait = call.next(self.settings.plan(&label), &mut failure);

@@ -222,9 +222,9 @@ async fn under_overload_the_turns_go_to_calls_that_have_time_and_the_breaker_sta
 async fn a_retry_does_not_queue_past_max_elapsed_or_a_limit_around_it() {
     let down = Service::new(0, &[Err(Down)]);
     let limiter = Limiter::new().with_max_rate(0.01);
-    let limited =
+    let bounded =
         retrying!(POLICY, limiter = limiter, max_elapsed = "5s", async { down.request().await });
-    assert_eq!(timed(limited).await, (Err(Down), secs(5)));
+    assert_eq!(timed(bounded).await, (Err(Down), secs(5)));
 
     let limiter = Limiter::new().with_max_rate(0.01);
     let outer = retrying!(backoff = [], timeout = "2s", async { call(&limiter, &down).await });

@@ -44,6 +44,10 @@ async fn enforces_each_of_its_settings() {
 
 #[tokio::test(start_paused = true)]
 async fn an_option_replaces_its_setting() {
+    #[fixed_delay_retry(1, "5s", profile = profile)]
+    async fn own_policy(profile: &RetryProfile, service: &Service) -> Outcome {
+        service.request().await
+    }
     static OWN: RetryBudget = RetryBudget::new(1, 0.0);
     let profile = whole();
     macro_rules! begun {
@@ -61,10 +65,6 @@ async fn an_option_replaces_its_setting() {
     assert_eq!(begun!(0, backoff = [secs(3)]), [0, 3000]);
     assert_eq!(begun!(99, hedge = "1s", deadline = "2500ms"), [0, 1000]);
 
-    #[fixed_delay_retry(1, "5s", profile = profile)]
-    async fn own_policy(profile: &RetryProfile, service: &Service) -> Outcome {
-        service.request().await
-    }
     let hung = Service::new(99, &[Ok(())]);
     assert_eq!((own_policy(&profile, &hung).await, hung.begun()), (Err(Slow), vec![0, 7000]));
 }

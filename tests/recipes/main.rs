@@ -6,9 +6,8 @@ mod server;
 mod with_backon;
 
 use axum::http::StatusCode;
-use retry_runtime::{CircuitBreaker, HttpError, ResponseExt, Retries, RetryPolicy, testing};
+use retry_runtime::{HttpError, ResponseExt};
 use server::{Reply, Server};
-use std::sync::Arc;
 use testkit::loopback::client;
 use testkit::time::secs;
 use tokio::io::AsyncWriteExt;

@@ -7,7 +7,7 @@ use crate::model::options::{Key, Options, Written};
 use crate::model::shared;
 use crate::tokens::{Runtime, at, code};
 use crate::words::Words;
-use proc_macro2::{Literal, Span, TokenStream};
+use proc_macro2::{Literal, TokenStream};
 use quote::{ToTokens, format_ident, quote_spanned};
 use syn::ext::IdentExt;
 use syn::{
@@ -132,7 +132,9 @@ impl Plan {
         };
         if let Some(Written { value, .. }) = options.get(Key::Backoff) {
             let runtime = runtime.at(at(value));
-            settings.extend(quote_spanned!(at(value)=> let mut __backoff = #runtime::Backoff::new(#runtime::Delays::delays(#value));));
+            settings.extend(
+                quote_spanned!(at(value)=> let mut __backoff = #runtime::Delays::backoff(#value);),
+            );
         }
         for key in [Key::Timeout, Key::Hedge, Key::Deadline] {
             let Some(option) = options.get(key) else { continue };
@@ -157,7 +159,7 @@ impl Plan {
 /// The constant or the variable that holds a time option's value.
 pub(crate) fn limit_name(Written { spec, value, .. }: &Written) -> Ident {
     let name = if is_constant(value) { spec.name.to_uppercase() } else { spec.name.to_owned() };
-    format_ident!("__{name}", span = Span::mixed_site())
+    format_ident!("__{name}", span = at(value))
 }
 
 /// A `&RetryProfile`, and the statements that must come first.

@@ -25,7 +25,7 @@ pub mod in_block {
 }
 
 pub use crate::breaker::admission::Admission;
-pub use crate::call::backoff::{Backoff, Delays};
+pub use crate::call::backoff::Delays;
 pub use crate::call::context::History;
 pub use crate::call::decision::{Counts, decide, is_too_old};
 pub use crate::call::failure::{Failure, Outcome};

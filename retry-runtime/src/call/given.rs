@@ -14,10 +14,10 @@ use std::time::Duration;
 
 impl<P: Parts> Call<P> {
     /// For `backoff`.
-    pub fn follow(
+    pub fn follow<I>(
         &mut self,
         plan: Plan<'_>,
-        backoff: &mut Backoff<impl Iterator<Item = Duration>>,
+        backoff: &mut Backoff<I>,
         failure: &mut impl Failed,
     ) {
         self.propose(&plan, failure);

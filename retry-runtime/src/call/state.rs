@@ -181,7 +181,7 @@ impl<P: Parts> Call<P> {
         match failure.verdict().stage {
             // `on_retry` may have taken so long that the wait no longer fits.
             Stage::Counted(delay) => {
-                self.stop_late(&plan, failure, self.refusal_to_wait(&plan, delay))
+                self.stop_late(&plan, failure, self.refusal_to_wait(&plan, delay));
             }
             _ => self.count(&plan, failure),
         }

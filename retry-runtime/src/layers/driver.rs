@@ -46,7 +46,8 @@ impl<'a> Driver<'a> {
         &mut self,
         body: impl Future<Output = Result<T, E>>,
         judge: impl FnOnce(&T) -> Option<(ErrorClass, Option<&'static str>)>,
-        (timed_out, open): (fn(TimedOut) -> E, fn(CircuitOpen) -> E),
+        timed_out: fn(TimedOut) -> E,
+        open: fn(CircuitOpen) -> E,
     ) -> Result<T, Failed<T, E>> {
         let (call, plan) = self.planned();
         call.queue(plan).await;

@@ -3,7 +3,7 @@
 use super::driver::{Driver, SharedProfile};
 use crate::class::chain::chain_class;
 use crate::report::text::Text;
-use crate::{CircuitOpen, ErrorClass, LogLevel, RetryProfile, TimedOut, classify};
+use crate::{ErrorClass, LogLevel, RetryProfile, TimedOut, classify};
 use hyper::http::Extensions;
 use reqwest::{Request, Response, StatusCode};
 use reqwest_middleware::{Error, Middleware, Next};
@@ -16,7 +16,8 @@ use std::sync::Arc;
 /// `reqwest-middleware`.
 ///
 /// A response is classified by [`classify::response`], and the caller gets the last one as `Ok`. A
-/// timeout or an open breaker is an `Error::Middleware` that holds [`TimedOut`] or [`CircuitOpen`].
+/// timeout or an open breaker is an `Error::Middleware` that holds [`TimedOut`] or
+/// [`CircuitOpen`](crate::CircuitOpen).
 /// An attempt ends with the response's headers, so the profile's limits do not cover its body.
 ///
 /// A `POST`, a `PATCH` or another method that is not idempotent is sent again only after a 429 from
@@ -96,13 +97,12 @@ impl RetryMiddleware {
                 let class = classify::response(response.status(), response.headers())?;
                 Some((class, response.status().canonical_reason()))
             };
-            let made: (fn(TimedOut) -> Error, fn(CircuitOpen) -> Error) =
-                (Error::middleware, Error::middleware);
             let body = async { next.clone().run(request, extensions).await };
-            let mut failure = match driver.attempt(body, judge, made).await {
-                Ok(response) => return Ok(response),
-                Err(failure) => failure,
-            };
+            let mut failure =
+                match driver.attempt(body, judge, Error::middleware, Error::middleware).await {
+                    Ok(response) => return Ok(response),
+                    Err(failure) => failure,
+                };
             failure.read(class, |error| Text::Display(error, std::error::Error::source(error)));
             #[cfg(not(target_arch = "wasm32"))]
             let had_no_effect = had_no_effect

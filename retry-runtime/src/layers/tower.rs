@@ -145,7 +145,7 @@ impl<Request, Response, E> RetryLayer<Request, Response, E> {
             };
             let judge =
                 |response: &Response| Some((self.response_class.as_ref()?(response)?, None));
-            let mut failure = match driver.attempt(body, judge, (E::from, E::from)).await {
+            let mut failure = match driver.attempt(body, judge, E::from, E::from).await {
                 Ok(response) => return Ok(response),
                 Err(failure) => failure,
             };

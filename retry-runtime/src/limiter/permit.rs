@@ -53,13 +53,13 @@ impl Turn {
         Self { key, shared }
     }
 
-    fn join(self) -> Box<Place> {
+    fn join(self) -> Place {
         let Self { key, shared } = self;
         let outer = notes::search(key, |note| Break(std::mem::replace(note, *note | TURN_LENT)));
         let (lender, has_turn) =
             (outer.map(|note| note >> ID_SHIFT), outer.is_some_and(|note| note & TURN_LENT == 0));
         let id = shared.update(|queue, now| queue.join(now, lender, has_turn));
-        Box::new(Place { shared, key, id, note: id << ID_SHIFT, grant: None })
+        Place { shared, key, id, note: id << ID_SHIFT, grant: None }
     }
 
     /// A permit, if there is one without a wait.
@@ -68,7 +68,7 @@ impl Turn {
         let answer = place.shared.update(|queue, now| queue.ask(place.id, Waker::noop(), 0.0, now));
         let Answer::Granted(grant) = answer else { return None };
         place.grant = Some(grant);
-        Some(Permit { place: Some(place), is_denied: false })
+        Some(Permit { place: Some(place.into()), is_denied: false })
     }
 
     /// A permit, which is denied if too little of `patience` would be left for the attempt. Without
@@ -98,7 +98,7 @@ impl Turn {
             place.shared.report_wait(Duration::from_secs_f64(grant.waited));
         }
         place.grant = Some(grant);
-        Permit { place: Some(place), is_denied: false }
+        Permit { place: Some(place.into()), is_denied: false }
     }
 }
 

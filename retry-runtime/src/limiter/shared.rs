@@ -86,10 +86,10 @@ impl Shared {
         match rate {
             Some(_) if was_pacing => {}
             Some(_) => {
-                tracing::warn!(target: "retry_runtime", limiter = self.name.scrubbed(), "pacing")
+                tracing::warn!(target: "retry_runtime", limiter = self.name.scrubbed(), "pacing");
             }
             None => {
-                tracing::info!(target: "retry_runtime", limiter = self.name.scrubbed(), "stopped pacing")
+                tracing::info!(target: "retry_runtime", limiter = self.name.scrubbed(), "stopped pacing");
             }
         }
         #[cfg(feature = "metrics")]

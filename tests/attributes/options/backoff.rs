@@ -61,6 +61,10 @@ async fn other_libraries_curves_work_as_they_are() {
 
 #[tokio::test(start_paused = true)]
 async fn classes_hints_and_nesting_hold_under_a_backoff() {
+    #[retry(backoff = [secs(1); 3])]
+    async fn deep(work: &Flaky, depth: u32) -> Result<u32, u32> {
+        if depth == 0 { work.run() } else { Box::pin(deep(work, depth - 1)).await }
+    }
     for (class, expected) in [(Permanent, (Err(1), 0)), (RetryAfter(secs(9)), (Err(3), 29))] {
         let work = Flaky::always();
         let (result, elapsed) =
@@ -69,10 +73,6 @@ async fn classes_hints_and_nesting_hold_under_a_backoff() {
             }))
             .await;
         assert_eq!((result, elapsed.as_secs()), expected);
-    }
-    #[retry(backoff = [secs(1); 3])]
-    async fn deep(work: &Flaky, depth: u32) -> Result<u32, u32> {
-        if depth == 0 { work.run() } else { Box::pin(deep(work, depth - 1)).await }
     }
     assert_eq!(deep(&Flaky::always(), 3).await, Err(4));
 }
