@@ -37,6 +37,7 @@ mod budget;
 mod call;
 mod class;
 pub mod classify;
+mod cold;
 #[cfg(feature = "tonic-0-14")]
 mod grpc;
 mod http;

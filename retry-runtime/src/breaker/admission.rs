@@ -2,7 +2,8 @@
 
 use super::machine::Ticket;
 use super::slow::Watch;
-use crate::notes::{self, Key};
+use crate::cold::drop_out_of_line;
+use crate::notes::{self, Key, Subject};
 use std::mem;
 use std::ops::ControlFlow::{Break, Continue};
 use std::sync::Arc;
@@ -45,7 +46,6 @@ impl Default for Admission {
 }
 
 impl Admission {
-    #[inline]
     pub(super) fn new(key: Key, ticket: Option<Ticket>, watch: Option<Watch>) -> Self {
         let Ticket { period, probe } = ticket.unwrap_or(Ticket { period: REFUSED, probe: None });
         let rare = (probe.is_some() || watch.is_some()).then(|| Box::new(Rare { probe, watch }));
@@ -66,14 +66,10 @@ impl Admission {
         self.rare.is_none()
     }
 
-    /// Runs `work` so that the calls in it see this attempt.
+    /// Admits an attempt under a closed breaker. The attempt before it has left nothing rare.
     #[inline]
-    pub(crate) fn around<R>(&mut self, work: impl FnOnce() -> R) -> R {
-        let result = notes::with(self.key, &mut self.period, work);
-        if self.rare.is_some() && self.period == COUNTED {
-            self.take();
-        }
-        result
+    pub(super) fn admit(&mut self, key: Key, period: u64) {
+        (self.key, self.period) = (key, period);
     }
 
     /// The ticket, unless there is nothing left to count.
@@ -94,5 +90,29 @@ impl Admission {
         notes::search(self.key, |period| {
             if mem::replace(period, COUNTED) == COUNTED { Break(()) } else { Continue(()) }
         });
+    }
+}
+
+impl Subject for Admission {
+    #[inline]
+    fn note(&self) -> (Key, u64) {
+        (self.key, self.period)
+    }
+
+    fn read_back(&mut self, period: u64) {
+        self.period = period;
+        if period == COUNTED {
+            self.take();
+        }
+    }
+}
+
+/// The usual case is then one inlined test, and no call.
+impl Drop for Admission {
+    #[inline]
+    fn drop(&mut self) {
+        if let Some(rare) = self.rare.take() {
+            drop_out_of_line(rare);
+        }
     }
 }

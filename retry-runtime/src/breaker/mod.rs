@@ -184,18 +184,18 @@ impl CircuitBreaker {
 
     /// Asks whether an attempt may run.
     #[inline]
-    pub(crate) fn admit(&self) -> Admission {
+    pub(crate) fn admit(&self, admission: &mut Admission) {
         match self.machine.admit_if_closed() {
             Some(ticket) if self.slow.length.is_none() => {
-                Admission::new(Key::of(self), Some(ticket), None)
+                admission.admit(Key::of(self), ticket.period);
             }
-            _ => self.admit_with_care(),
+            _ => self.admit_with_care(admission),
         }
     }
 
     #[cold]
     #[inline(never)]
-    fn admit_with_care(&self) -> Admission {
+    fn admit_with_care(&self, admission: &mut Admission) {
         self.count_slow();
         let join = |period: &mut u64| self.machine.join_probe(*period).map_or(Continue(()), Break);
         let ticket = notes::search(Key::of(self), join).or_else(|| {
@@ -204,7 +204,7 @@ impl CircuitBreaker {
             ticket
         });
         let watch = ticket.as_ref().and_then(|ticket| self.slow.watch(|| ticket.clone()));
-        Admission::new(Key::of(self), ticket, watch)
+        *admission = Admission::new(Key::of(self), ticket, watch);
     }
 
     #[inline]

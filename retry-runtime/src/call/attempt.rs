@@ -47,15 +47,14 @@ impl<P: Parts> Pass<P> {
     }
 
     /// Runs a blocking attempt, or one poll of an async one.
-    #[inline]
+    #[expect(clippy::inline_always, reason = "as a call it would be much of a success's cost")]
+    #[inline(always)]
     pub(super) fn run<R>(&mut self, work: impl FnOnce() -> R) -> Result<R, Cut> {
         if let Some(cut) = self.refusal() {
             return Err(cut);
         }
-        let work = || {
-            self.limit
-                .around(|| self.admission.around(|| self.permit.around(|| self.nest.around(work))))
-        };
+        let _limit = self.limit.show();
+        let work = || self.admission.around(|| self.permit.around(|| self.nest.around(work)));
         if P::CATCHES_PANICS { run_caught(work).map_err(Cut::Panic) } else { Ok(work()) }
     }
 }

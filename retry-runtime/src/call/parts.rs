@@ -1,9 +1,12 @@
 //! The parts that a call may use. `()` stands for one that it does not: that has no size, and the
 //! code for it is compiled away.
 
+#![expect(clippy::inline_always, reason = "as calls these would be most of a note's cost")]
+
 use super::nest::{Nest, Nesting};
 use crate::breaker::admission::Admission;
 use crate::limiter::permit::Permit;
+use crate::notes;
 use crate::wait::clock::Clock;
 use crate::wait::timeout::TimeLimit;
 use std::marker::PhantomData;
@@ -45,7 +48,7 @@ pub trait Part<T>: Default {
     }
 
     /// Runs `work` so that the calls in it see this part.
-    #[inline]
+    #[inline(always)]
     fn around<R>(&mut self, work: impl FnOnce() -> R) -> R {
         work()
     }
@@ -59,9 +62,10 @@ impl Part<Self> for Admission {
         Some(self)
     }
 
-    #[inline]
+    #[inline(always)]
     fn around<R>(&mut self, work: impl FnOnce() -> R) -> R {
-        self.around(work)
+        let _note = notes::push(self);
+        work()
     }
 }
 
@@ -71,8 +75,9 @@ impl Part<Self> for Permit {
         Some(self)
     }
 
-    #[inline]
+    #[inline(always)]
     fn around<R>(&mut self, work: impl FnOnce() -> R) -> R {
-        self.around(work)
+        let _note = self.note();
+        work()
     }
 }

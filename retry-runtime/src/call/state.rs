@@ -23,13 +23,16 @@ use super::verdict::{Ending, Failed, Stage, Verdict};
 use crate::breaker::admission::Health;
 use crate::breaker::state::CircuitState;
 use crate::budget::RetryBudget;
+use crate::class::ErrorClass;
 use crate::limiter::permit::Permit;
 use crate::policy::{RetryPolicy, delay};
 use crate::profile::RetryProfile;
 use crate::report::site::Site;
+use crate::report::text::Text;
 use crate::wait::between::Wait;
 use crate::wait::clock::Clock;
 use crate::wait::timeout::TimeLimit;
+use std::mem;
 use std::time::Duration;
 
 /// The state of one call. It borrows nothing: each method is given the plan.
@@ -41,7 +44,7 @@ pub struct Call<P: Parts = Using> {
 
 #[cold]
 #[inline(never)]
-#[expect(clippy::trivially_copy_pass_by_ref, reason = "a success then need not load it")]
+#[allow(clippy::trivially_copy_pass_by_ref, reason = "a success then need not load it")]
 fn recovered(
     site: &Site<'_>,
     name: Option<&str>,
@@ -108,7 +111,7 @@ impl<P: Parts> Call<P> {
             && self.pass.limit.lateness().is_none()
             && !(plan.limiter.is_some() && admission.is_refused())
         {
-            *admission = breaker.admit();
+            breaker.admit(admission);
         }
     }
 
@@ -132,7 +135,9 @@ impl<P: Parts> Call<P> {
         if let (Some(permit), Some(limiter)) = (self.pass.permit.get(), plan.limiter) {
             limiter.succeeded(permit);
         }
-        P::Nest::charge(plan.keys, self.retries().saturating_add(self.pass.nest.charged()), 0);
+        if self.retries() | self.pass.nest.charged() != 0 {
+            self.pass.nest.settle(self.retries(), 0);
+        }
         if let Some(budget) = plan.budget {
             budget.refill();
         }
@@ -162,17 +167,35 @@ impl<P: Parts> Call<P> {
                 Ok(value)
             }
             Err(error) => {
-                let verdict = Verdict::new(Ending::Failed, classifier(&error));
-                // Made anew, so that only a failure puts it in memory.
                 let Plan { policy, site, owner, .. } = plan.into();
-                let plan = Plan { owner, ..Plan::new(policy, site) };
-                if let Some(wait) = self.next(plan, &mut (verdict, describer(&error))) {
+                if let Some(wait) =
+                    self.next_plainly(policy, site, owner, classifier(&error), describer(&error))
+                {
                     return (None, wait);
                 }
                 Err(error)
             }
         };
         (Some(R::from_result(result)), Wait(Duration::ZERO))
+    }
+
+    /// `next`, compiled for a plan with nothing but a policy. Only a failure puts that in memory.
+    #[cold]
+    #[inline(never)]
+    fn next_plainly(
+        &mut self,
+        policy: &RetryPolicy,
+        site: &Site<'_>,
+        owner: Option<fn() -> &'static str>,
+        class: Option<ErrorClass>,
+        error: Text<'_>,
+    ) -> Option<Wait> {
+        let (plan, mut failure) = (
+            Plan { owner, ..Plan::new(policy, site) },
+            (Verdict::new(Ending::Failed, class), error),
+        );
+        self.count(&plan, &mut failure);
+        self.wait_or_stop(plan, &mut failure)
     }
 
     /// The wait ahead of the next attempt. If there is none, the call has ended and is reported.
@@ -185,6 +208,11 @@ impl<P: Parts> Call<P> {
             }
             _ => self.count(&plan, failure),
         }
+        self.wait_or_stop(plan, failure)
+    }
+
+    #[inline(always)]
+    fn wait_or_stop(&mut self, plan: Plan<'_>, failure: &mut impl Failed) -> Option<Wait> {
         let Stage::Counted(delay) = failure.verdict().stage else {
             self.report_stop(&plan, failure);
             return None;
@@ -208,15 +236,14 @@ impl<P: Parts> Call<P> {
     }
 
     /// Tells the breaker and the limiter, and takes over the retries of inner calls that gave up.
-    #[inline]
+    #[inline(always)]
     pub(super) fn hear(&mut self, plan: &Plan<'_>, failure: &mut impl Failed) {
         let verdict = failure.verdict();
         let Stage::Fresh = verdict.stage else { return };
         verdict.stage = Stage::Heard;
-        let mut permit = self.pass.permit.get().map(std::mem::take).unwrap_or_default();
         if let Ending::Refused(reason) = verdict.ending {
             self.recount(plan, Tally::take_back);
-            permit.give_back();
+            self.pass.permit.get().map(mem::take).inspect(Permit::give_back);
             if let Some(breaker) = plan.breaker.filter(|_| reason == StopReason::CircuitOpen) {
                 breaker.refused(failure.text());
             }
@@ -226,11 +253,16 @@ impl<P: Parts> Call<P> {
         if let charged @ 1.. = self.pass.nest.charged() {
             let before = self.retries();
             self.tally.absorb(charged, plan.policy.max_retry_count);
-            P::Nest::charge(plan.keys, before.saturating_add(charged), self.retries());
+            self.pass.nest.settle(before, self.retries());
         }
-        if plan.breaker.is_none() && plan.limiter.is_none() {
-            return;
+        if self.pass.admission.get().is_some() || self.pass.permit.get().is_some() {
+            self.tell_guards(plan, failure);
         }
+    }
+
+    fn tell_guards(&mut self, plan: &Plan<'_>, failure: &mut impl Failed) {
+        let verdict = failure.verdict();
+        let mut permit = self.pass.permit.get().map(mem::take).unwrap_or_default();
         let longest_hint =
             plan.policy.longest_hint().or(plan.policy.max_elapsed).unwrap_or_default();
         let is_hasty = self.pass.limit.is_hasty() || permit.was_held_back();
@@ -249,7 +281,7 @@ impl<P: Parts> Call<P> {
     }
 
     /// Asks the policy. After `progress` the failure is judged as the first.
-    #[inline]
+    #[inline(always)]
     pub(super) fn propose(&mut self, plan: &Plan<'_>, failure: &mut impl Failed) {
         self.hear(plan, failure);
         let verdict = failure.verdict();
@@ -264,14 +296,18 @@ impl<P: Parts> Call<P> {
 
     /// Whether the policy and every limit allow a retry. This spends nothing. `cancel` is looked at
     /// only then, so that a last failure keeps its own reason.
-    #[inline]
     pub fn would_retry(&mut self, plan: Plan<'_>, failure: &mut impl Failed) -> bool {
-        self.propose(&plan, failure);
+        self.allows_retry(&plan, failure)
+    }
+
+    #[inline(always)]
+    fn allows_retry(&mut self, plan: &Plan<'_>, failure: &mut impl Failed) -> bool {
+        self.propose(plan, failure);
         let verdict = failure.verdict();
         let Stage::Proposed(retry) = verdict.stage else { return false };
         let is_empty = verdict.spends_a_token(plan.limiter.is_some())
             && plan.budget.is_some_and(|budget| budget.available() == 0);
-        let refusal = (self.refusal_to_wait(&plan, retry.delay))
+        let refusal = (self.refusal_to_wait(plan, retry.delay))
             .or(is_empty.then_some(StopReason::BudgetEmpty))
             .or(verdict.is_cancelled.then_some(StopReason::Cancelled));
         if let Some(reason) = refusal {
@@ -281,9 +317,9 @@ impl<P: Parts> Call<P> {
     }
 
     /// Spends a token on the retry, counts it and reports it.
-    #[inline]
+    #[inline(always)]
     pub(super) fn count(&mut self, plan: &Plan<'_>, failure: &mut impl Failed) {
-        self.would_retry(*plan, failure);
+        self.allows_retry(plan, failure);
         let verdict = failure.verdict();
         let Stage::Proposed(retry) = verdict.stage else { return };
         // Another call may have taken the last token since the check.
@@ -299,7 +335,7 @@ impl<P: Parts> Call<P> {
     }
 
     /// A wait may begin if it would end within the time limits, and the breaker is not open.
-    #[inline]
+    #[inline(always)]
     fn refusal_to_wait(&self, plan: &Plan<'_>, delay: Duration) -> Option<StopReason> {
         if delay >= self.clock.time_left(plan.policy.max_elapsed) {
             return Some(StopReason::MaxElapsed);
@@ -320,6 +356,7 @@ impl<P: Parts> Call<P> {
         }
     }
 
+    #[inline(always)]
     fn report_stop(&mut self, plan: &Plan<'_>, failure: &mut impl Failed) {
         let verdict = failure.verdict();
         let Stage::Stopping(reason) = verdict.stage else { return };

@@ -3,7 +3,8 @@
 use super::queue::{Answer, Grant};
 use super::seats::Id;
 use super::shared::Shared;
-use crate::notes::{self, Key};
+use crate::cold::drop_out_of_line;
+use crate::notes::{self, Key, Noted, Subject};
 use crate::wait::platform::Timer;
 use std::future::poll_fn;
 use std::ops::ControlFlow::Break;
@@ -34,6 +35,16 @@ struct Place {
     id: Id,
     note: u64,
     grant: Option<Grant>,
+}
+
+impl Subject for Place {
+    fn note(&self) -> (Key, u64) {
+        (self.key, self.note)
+    }
+
+    fn read_back(&mut self, note: u64) {
+        self.note = note;
+    }
 }
 
 impl Drop for Place {
@@ -108,11 +119,10 @@ impl Permit {
         self.place.is_some()
     }
 
-    /// Runs `work` so that the calls in it can borrow this attempt's place.
+    /// Lets the calls in this attempt borrow its place.
     #[inline]
-    pub(crate) fn around<R>(&mut self, work: impl FnOnce() -> R) -> R {
-        let _note = self.place.as_deref_mut().map(|place| notes::push(place.key, &mut place.note));
-        work()
+    pub(crate) fn note(&mut self) -> Option<Noted<'_, impl Subject + use<>>> {
+        self.place.as_deref_mut().map(notes::push)
     }
 
     #[inline]
@@ -163,6 +173,16 @@ impl Permit {
             shared.update(|queue, now| {
                 queue.throttled(now, generation, hint);
             });
+        }
+    }
+}
+
+/// The usual case is then one inlined test, and no call.
+impl Drop for Permit {
+    #[inline]
+    fn drop(&mut self) {
+        if let Some(place) = self.place.take() {
+            drop_out_of_line(place);
         }
     }
 }

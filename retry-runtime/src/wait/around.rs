@@ -11,23 +11,23 @@ thread_local! {
     static EARLIEST: Cell<Option<Span>> = const { Cell::new(None) };
 }
 
-/// Runs `work` so that the calls in it see this limit.
+/// Lets the calls in an attempt see its limit, until this is dropped.
+pub struct Shown(Option<Span>);
+
 #[inline]
-pub(super) fn limited<R>(span: Span, work: impl FnOnce() -> R) -> R {
-    struct Restored(Option<Span>);
-
-    impl Drop for Restored {
-        #[inline]
-        fn drop(&mut self) {
-            EARLIEST.set(self.0);
-        }
-    }
-
-    let outer = Restored(EARLIEST.get());
-    if outer.0.is_none_or(|outer| ends_first(span, outer)) {
+pub(super) fn show(span: Span) -> Shown {
+    let outer = EARLIEST.get();
+    if outer.is_none_or(|outer| ends_first(span, outer)) {
         EARLIEST.set(Some(span));
     }
-    work()
+    Shown(outer)
+}
+
+impl Drop for Shown {
+    #[inline]
+    fn drop(&mut self) {
+        EARLIEST.set(self.0);
+    }
 }
 
 #[inline(never)]

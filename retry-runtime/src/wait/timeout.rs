@@ -1,6 +1,6 @@
 //! Ends an attempt that takes too long.
 
-use super::around;
+use super::around::{self, Shown};
 use super::platform::{Instant, Timer};
 use std::pin::{Pin, pin};
 use std::task::{Context, Poll};
@@ -117,10 +117,9 @@ pub trait TimeLimit: Default {
         false
     }
 
-    /// Runs `work` so that the calls in it see the limit.
     #[inline]
-    fn around<R>(&self, work: impl FnOnce() -> R) -> R {
-        work()
+    fn show(&self) -> Option<Shown> {
+        None
     }
 
     #[inline]
@@ -153,11 +152,8 @@ impl TimeLimit for Option<Limit> {
     }
 
     #[inline]
-    fn around<R>(&self, work: impl FnOnce() -> R) -> R {
-        match self {
-            Some(limit) => around::limited((limit.start, limit.length), work),
-            None => work(),
-        }
+    fn show(&self) -> Option<Shown> {
+        self.map(|limit| around::show((limit.start, limit.length)))
     }
 
     fn poll(&self, timer: Pin<&mut Option<Timer>>, context: &mut Context<'_>) -> Poll<TimedOut> {
@@ -169,10 +165,12 @@ impl TimeLimit for Option<Limit> {
 /// The output of `work`, unless the limit ends it.
 pub(crate) async fn within<F: Future>(limit: Limit, work: F) -> Option<F::Output> {
     let (mut work, mut timer) = (pin!(work), pin!(None));
-    let race = |context: &mut Context<'_>| match Some(limit).around(|| work.as_mut().poll(context))
-    {
-        Poll::Ready(output) => Poll::Ready(Some(output)),
-        Poll::Pending => Some(limit).poll(timer.as_mut(), context).map(|_| None),
+    let race = |context: &mut Context<'_>| {
+        let _limit = Some(limit).show();
+        match work.as_mut().poll(context) {
+            Poll::Ready(output) => Poll::Ready(Some(output)),
+            Poll::Pending => Some(limit).poll(timer.as_mut(), context).map(|_| None),
+        }
     };
     std::future::poll_fn(race).await
 }
