@@ -20,6 +20,17 @@ impl Metrics {
         }
     }
 
+    /// The name and the unit of each recorded metric. One without a description has no unit here.
+    #[must_use]
+    pub fn units(&self) -> Vec<(String, Option<&'static str>)> {
+        let recorded = self.snapshotter.snapshot().into_vec().into_iter();
+        let units = recorded.map(|(key, unit, description, _)| {
+            let is_described = description.is_some_and(|text| !text.is_empty());
+            (key.key().name().to_owned(), unit.filter(|_| is_described).map(|unit| unit.as_str()))
+        });
+        units.collect()
+    }
+
     /// `name label=value ..: value` for each metric, sorted.
     #[must_use]
     pub fn lines(&self) -> Vec<String> {

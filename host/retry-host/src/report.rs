@@ -37,6 +37,43 @@ impl<'a> Subject<'a> {
     }
 }
 
+/// Gives the recorder each metric's unit and description. A recorder may be installed at any time,
+/// so whatever records metrics calls this as it starts.
+pub(crate) fn describe_metrics() {
+    #[cfg(feature = "metrics")]
+    {
+        use metrics::Unit::{Count, Seconds};
+
+        for (name, description) in [
+            ("retry_host_events_received_total", "Events accepted or read, and timer runs"),
+            ("retry_host_events_dropped_total", "Events that failed for good"),
+            ("retry_host_events_skipped_total", "Events that were dropped unread"),
+            ("retry_host_errors_total", "Failed calls of the handler, without throttles"),
+            ("retry_host_throttles_total", "Throttled calls of the handler"),
+            ("retry_host_dead_letter_errors_total", "Failed writes of a dead letter"),
+            ("retry_host_destination_failures_total", "Failed deliveries of a record"),
+            ("retry_host_backend_errors_total", "Failures of a store or a trigger's source"),
+        ] {
+            metrics::describe_counter!(name, Count, description);
+        }
+        for (name, unit, description) in [
+            ("retry_host_events_waiting", Count, "Events that no worker holds"),
+            ("retry_host_events_running", Count, "Events that workers hold"),
+            ("retry_host_records_undelivered", Count, "Records that wait for a destination"),
+            ("retry_host_dead_letters", Count, "Dead letters in the store"),
+            ("retry_host_oldest_event_age_seconds", Seconds, "The age of a queue's oldest event"),
+            ("retry_host_paused", Count, "1 while a queue is paused, and otherwise 0"),
+        ] {
+            metrics::describe_gauge!(name, unit, description);
+        }
+        metrics::describe_histogram!(
+            "retry_host_event_age_seconds",
+            Seconds,
+            "An event's age at each attempt"
+        );
+    }
+}
+
 pub(crate) fn received(function: &str, events: usize) {
     count!("retry_host_events_received_total", events as u64, function);
 }

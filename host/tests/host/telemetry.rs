@@ -98,6 +98,57 @@ async fn lambdas_metrics() {
     );
 }
 
+/// Runs `host` under a recorder of its own, which no other host has told anything.
+#[cfg(feature = "metrics")]
+async fn assert_described(host: impl Future<Output = ()>) {
+    let metrics = testkit::metrics::Metrics::collect();
+    host.await;
+    let units = metrics.units();
+    assert!(!units.is_empty());
+    for (name, unit) in units {
+        let expected = if name.ends_with("_seconds") { "seconds" } else { "count" };
+        assert_eq!(unit, Some(expected), "{name}");
+    }
+}
+
+#[cfg(feature = "metrics")]
+#[tokio::test(start_paused = true)]
+async fn each_host_gives_its_metrics_a_unit_and_a_description() {
+    assert_described(async {
+        two_events().await;
+    })
+    .await;
+    assert_described(async {
+        let queue = retry_host::Store::memory().queue::<u8>("resize");
+        queue.invoke(1).await.unwrap();
+        queue.stats().await.unwrap();
+    })
+    .await;
+    assert_described(async {
+        let handler = async |_: u8, _: InvocationContext| Err::<(), _>("bad");
+        let queue = retry_host::MemoryQueue::new();
+        let builder = retry_host::QueueTrigger::builder("ship", queue.clone(), handler);
+        let _trigger = builder.start().await.unwrap();
+        queue.push("1");
+        queue.drained().await;
+    })
+    .await;
+    assert_described(async {
+        let (stream, handler) = (MemoryStream::new(1), async |_: Batch<u8>| Err("bad"));
+        let builder = StreamTrigger::builder("index", stream.clone(), handler);
+        let _trigger = builder.skip_failed_batches().start().await.unwrap();
+        stream.push(0, 1);
+        stream.drained().await;
+    })
+    .await;
+    assert_described(async {
+        let handler = async |_: TimerContext| Err("down");
+        let _timer = Timer::builder("job", "1m".parse().unwrap(), handler).start().await.unwrap();
+        tokio::time::sleep(secs(90)).await;
+    })
+    .await;
+}
+
 #[cfg(feature = "metrics")]
 #[tokio::test(start_paused = true)]
 async fn a_worker_keeps_the_gauges_up_to_date() {

@@ -156,6 +156,7 @@ impl<S: QueueSource, T: 'static, E: Into<BoxError> + 'static> QueueTriggerBuilde
         let Self { mut function, mut source, handler, read, policy, concurrency, on_success } =
             self;
         function.check()?;
+        report::describe_metrics();
         let opened = tokio::time::timeout(OPEN_LIMIT, source.open(concurrency)).await;
         let mut rules = opened
             .unwrap_or_else(|_| Err(format!("the broker did not answer in {OPEN_LIMIT:?}").into()))

@@ -11,7 +11,7 @@ use crate::handler::TypedHandler;
 use crate::queue::intake::Intake;
 use crate::stop::{Running, Stop};
 use crate::store::{Destinations, Lane, Limits, WorkerSettings};
-use crate::{BoxError, Destination, Error, InvocationContext, Store};
+use crate::{BoxError, Destination, Error, InvocationContext, Store, report};
 use retry_runtime::{ErrorClass, RetryPolicy};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -207,6 +207,7 @@ where
         let Self { function, policy, concurrency, limits, on_success, .. } = self;
 
         function.check()?;
+        report::describe_metrics();
         let settings = [
             ("capacity", limits.capacity == 0),
             ("record_capacity", limits.record_capacity == Some(0)),

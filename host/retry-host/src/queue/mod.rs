@@ -29,7 +29,7 @@ pub use workers::QueueWorker;
 
 use crate::error::check_name;
 use crate::store::{Arrival, Limits, NewEvent};
-use crate::{Error, ErrorKind, Store};
+use crate::{Error, ErrorKind, Store, report};
 use intake::Intake;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -65,6 +65,7 @@ impl Store {
     /// ```
     #[must_use]
     pub fn queue<T>(&self, name: impl Into<String>) -> Queue<T> {
+        report::describe_metrics();
         let intake = Intake::without_worker(name.into().into(), self.clone());
         Queue::new(Arc::new(intake), Limits::DEFAULT)
     }

@@ -17,7 +17,7 @@ pub use source::{StreamPartition, StreamSource};
 use crate::destination::AnyDestination;
 use crate::function::{self, Function, Handler};
 use crate::stop::{Running, Stop};
-use crate::{BoxError, Destination, Error};
+use crate::{BoxError, Destination, Error, report};
 use run::Consumer;
 use std::fmt;
 use std::sync::{Arc, OnceLock};
@@ -176,6 +176,7 @@ impl<S: StreamSource> StreamTriggerBuilder<S> {
     pub async fn start(self) -> Result<StreamTrigger, Error> {
         let Self { function, source, handler, batch_size, skips, bisects } = self;
         function.check()?;
+        report::describe_metrics();
         if batch_size == 0 {
             return Err(Error::setting(
                 "with a `batch_size` of zero no event could be read; raise it",

@@ -16,7 +16,7 @@ pub use schedule::TimerSchedule;
 use crate::destination::AnyDestination;
 use crate::function::{self, Function, Handler};
 use crate::stop::{Running, Stop};
-use crate::{BoxError, Destination, Error, Store};
+use crate::{BoxError, Destination, Error, Store, report};
 use clock::Clock;
 use outbox::Outbox;
 use run::{Runner, Settings};
@@ -172,6 +172,7 @@ impl TimerBuilder {
         let Self { function, schedule, handler, store, run_on_startup, is_singleton, clock_start } =
             self;
         function.check()?;
+        report::describe_metrics();
         if is_singleton == Some(true) && store.is_none() {
             return Err(Error::setting(
                 "a singleton timer needs a store that its processes share; call `store`, or remove `singleton(true)`",
