@@ -1,21 +1,9 @@
-//! Makes doctests of the Rust snippets in `host/docs/`.
+//! Makes doctests of the Rust snippets in the host's manual. The connectors' testkit has
+//! the pages that name a connector.
 
-macro_rules! pages {
-    ($($(#[$condition:meta])* $page:ident,)*) => {$(
-        $(#[$condition])*
-        #[doc = include_str!(concat!("../docs/", stringify!($page), ".md"))]
-        mod $page {}
-    )*};
-}
-
-pages! {
-    brokers,
-    invoker,
-    #[cfg(feature = "kafka")] kafka,
-    operating,
-    queue,
-    stores,
-    streams,
-    testing,
-    timer,
-}
+#[doc = include_str!("../docs/invoker.md")]
+mod invoker {}
+#[doc = include_str!("../docs/streams.md")]
+mod streams {}
+#[doc = include_str!("../docs/timer.md")]
+mod timer {}
