@@ -1,6 +1,8 @@
-//! Makes doctests of the Rust snippets in the host's manual. The connectors' testkit has
+//! Makes doctests of the Rust snippets in the host's README and manual. The connectors' testkit has
 //! the pages that name a connector.
 
+#[doc = include_str!("../retry-host/README.md")]
+mod readme {}
 #[doc = include_str!("../docs/invoker.md")]
 mod invoker {}
 #[doc = include_str!("../docs/streams.md")]
