@@ -1,5 +1,7 @@
 //! Which code retries, as events and metrics name it.
 
+#![cfg_attr(not(any(feature = "tracing", feature = "metrics")), allow(dead_code))]
+
 use super::level::LogLevel;
 
 /// A place in the user's code that retries.
@@ -11,7 +13,6 @@ pub(crate) struct Site<'a> {
     pub place: Place,
     /// The option `name`.
     pub name: Option<&'a str>,
-    #[cfg_attr(not(any(feature = "tracing", feature = "metrics")), allow(dead_code))]
     pub profile: Option<&'a str>,
     pub level: LogLevel,
 }
