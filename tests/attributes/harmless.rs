@@ -223,7 +223,11 @@ async fn a_budget_may_come_from_a_static_in_any_way() {
     }
     static LIMITS: Limits = Limits { budget: RetryBudget::new(9, 0.0) };
     static LAZY: LazyLock<&RetryBudget> = LazyLock::new(|| &LIMITS.budget);
+    #[rustversion::since(1.89)]
     const POINTER: &RetryBudget = &LIMITS.budget;
+    // Rust 1.88 lets no `const` point at a value that changes.
+    #[rustversion::before(1.89)]
+    static POINTER: &RetryBudget = &LIMITS.budget;
     fn lend() -> &'static RetryBudget {
         POINTER
     }
