@@ -12,6 +12,7 @@ use tokio::sync::watch;
 /// For each partition. The mock cluster keeps only 5 MiB of one.
 const EVENTS: usize = 100_000;
 const BATCH: usize = 100;
+const RUNS: usize = 9;
 
 fn settings(cluster: &Cluster) -> [(&'static str, String); 6] {
     [
@@ -44,9 +45,11 @@ fn plain(cluster: &Cluster, partitions: usize) -> Duration {
 }
 
 /// Counts the events, and notes when the first came. Those of the `stuck` partition never end.
+/// The receiver is woken after each `step` events.
 async fn trigger(
     source: KafkaStream,
     stuck: i32,
+    step: usize,
 ) -> (StreamTrigger, watch::Receiver<(usize, Option<Instant>)>) {
     let (counter, progress) = watch::channel((0, None));
     let handler = move |batch: Batch<KafkaEvent>| {
@@ -55,9 +58,11 @@ async fn trigger(
             if batch.events()[0].partition() == stuck {
                 batch.stopping().await;
             }
-            counter.send_modify(|(count, start)| {
+            counter.send_if_modified(|(count, start)| {
                 start.get_or_insert_with(Instant::now);
+                let steps = *count / step;
                 *count += batch.events().len();
+                *count / step > steps
             });
             Ok::<(), BoxError>(())
         }
@@ -68,44 +73,38 @@ async fn trigger(
 
 async fn ours(cluster: &Cluster, partitions: usize, commit_interval: Duration) -> Duration {
     let source = KafkaStream::new([TOPIC], settings(cluster)).unwrap();
-    let (trigger, mut progress) = trigger(source.with_commit_interval(commit_interval), -1).await;
-    let start = loop {
-        tokio::time::sleep(Duration::from_millis(1)).await;
-        if let (count, Some(start)) = *progress.borrow_and_update()
-            && count == EVENTS * partitions
-        {
-            break start;
-        }
-    };
-    let took = start.elapsed();
+    let all = EVENTS * partitions;
+    let (trigger, mut progress) = trigger(source.with_commit_interval(commit_interval), -1, all).await;
+    let took = progress.wait_for(|(count, _)| *count == all).await.unwrap().1.unwrap().elapsed();
     trigger.shutdown().await.unwrap();
     took
 }
 
-async fn rates(partitions: u8) {
+async fn rates(partitions: u8, round_trip: Duration) {
     let (cluster, count) = (Cluster::start(partitions.into()), usize::from(partitions));
     for partition in 0..partitions {
         for _ in 0..EVENTS / 10_000 {
             join_all((0..10_000).map(|_| cluster.push(partition.into(), "a small event"))).await;
         }
     }
+    cluster.mock.broker_round_trip_time(1, round_trip).unwrap();
     let mut times = [const { Vec::new() }; 3];
-    for _ in 0..5 {
+    for _ in 0..RUNS {
         times[0].push(ours(&cluster, count, Duration::ZERO).await);
         times[1].push(plain(&cluster, count));
         times[2].push(ours(&cluster, count, Duration::from_secs(1)).await);
     }
     let events = f64::from(u32::try_from(EVENTS * count).unwrap());
     let [ours, plain, spaced] =
-        times.map(|mut times| events / times.select_nth_unstable(2).1.as_secs_f64());
-    println!("| {partitions} | {ours:.0} | {plain:.0} | {spaced:.0} |");
+        times.map(|mut times| events / times.select_nth_unstable(RUNS / 2).1.as_secs_f64());
+    println!("| {partitions} | {round_trip:?} | {ours:.0} | {plain:.0} | {spaced:.0} |");
 }
 
 /// Both partitions get the same events, of 10 kB that do not compress.
 async fn memory_while_stuck() {
     let cluster = Cluster::start(2);
     let (_trigger, mut progress) =
-        trigger(KafkaStream::new([TOPIC], settings(&cluster)).unwrap(), 0).await;
+        trigger(KafkaStream::new([TOPIC], settings(&cluster)).unwrap(), 0, 1).await;
     let noise = || std::iter::repeat_with(fastrand::alphanumeric).take(10_000).collect::<String>();
     let texts: Vec<String> = std::iter::repeat_with(noise).take(100).collect();
     for megabytes in 1..=400 {
@@ -127,10 +126,11 @@ async fn memory_while_stuck() {
 #[tokio::main]
 async fn main() {
     println!(
-        "| partitions | trigger, events a second | plain loop | trigger, one commit a second |"
+        "| partitions | round trip | trigger, events a second | plain loop | trigger, one commit a second |"
     );
-    println!("|--:|--:|--:|--:|");
-    rates(1).await;
-    rates(4).await;
+    println!("|--:|--:|--:|--:|--:|");
+    rates(1, Duration::ZERO).await;
+    rates(4, Duration::ZERO).await;
+    rates(1, Duration::from_millis(1)).await;
     memory_while_stuck().await;
 }
