@@ -132,7 +132,6 @@ impl<T: serde::Serialize + Send + Sync + 'static> Consumer<T> {
     ) -> Option<()> {
         let id: Arc<str> = partition.id().into();
         loop {
-            yield_now().await;
             let mut failures = Failures::default();
             let events = loop {
                 match stop.unless_requested(partition.read(self.batch_size)).await? {
@@ -143,17 +142,21 @@ impl<T: serde::Serialize + Send + Sync + 'static> Consumer<T> {
                 }
             };
             if events.is_empty() {
+                yield_now().await;
                 continue;
             }
             let (part, read) = (0..events.len(), Arc::new(events));
             let batch = Batch { partition: Arc::clone(&id), read, part, stop: stop.clone() };
             self.handle(batch.clone()).await?;
 
-            // The events are freed while the checkpoint is on its way, and not before it.
+            // While the checkpoint is on its way, the events are freed and other tasks get a turn.
             let (mut failures, mut handled) = (Failures::default(), Some(batch));
             while let (Err(error), ()) = stop
                 .within_grace(PATIENCE, async {
-                    tokio::join!(partition.checkpoint(), async { handled = None })
+                    tokio::join!(partition.checkpoint(), async {
+                        handled = None;
+                        yield_now().await;
+                    })
                 })
                 .await?
             {
