@@ -23,6 +23,7 @@ pub(crate) mod parts;
 pub(crate) mod plan;
 mod queued;
 pub(crate) mod reason;
+mod stages;
 pub(crate) mod state;
 pub(crate) mod tally;
 pub(crate) mod verdict;
