@@ -90,6 +90,23 @@ async fn a_hint_over_max_retry_after_holds_nobody_for_longer() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_hint_that_a_laxer_call_accepts_holds_a_stricter_one_only_for_its_own_limit() {
+    let (limiter, service) =
+        (Limiter::new(), Service::new(0, &[Err(Busy(Some(secs(40)))), Ok(())]));
+    let strict = async || {
+        retrying!(POLICY, limiter = limiter, max_retry_after = "10s", async {
+            service.request().await
+        })
+        .await
+    };
+    let lax = || call(&limiter, &service);
+    tokio::try_join!(biased; lax(), lax(), strict(), strict()).unwrap();
+    let begun = service.begun();
+    assert_eq!(begun.iter().map(|millis| millis / 1000).collect::<Vec<_>>(), [0, 10, 10, 40, 40]);
+    assert!(begun[2] > begun[1] + 100, "the stricter calls went at once: {begun:?}");
+}
+
+#[tokio::test(start_paused = true)]
 async fn known_limits_hold_from_the_start() {
     let service = Service::new(1, &[Ok(())]);
     calls(4, &Limiter::new().with_max_rate(4.0), &service).await;

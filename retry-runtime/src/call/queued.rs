@@ -6,6 +6,8 @@ use super::state::Call;
 use crate::breaker::state::CircuitState;
 use crate::limiter::Limiter;
 use crate::limiter::permit::Permit;
+use crate::limiter::queue::Patience;
+use crate::policy::RetryPolicy;
 use crate::wait::between::Wait;
 use crate::wait::clock::Clock;
 use std::pin::Pin;
@@ -35,11 +37,8 @@ impl<P: Parts> Call<P> {
             {
                 admission.refuse();
             } else {
-                waiting = Some(waiting_for(
-                    None,
-                    Some(limiter),
-                    self.clock.deadline().saturating_sub(self.clock.elapsed()),
-                ));
+                let left = self.clock.deadline().saturating_sub(self.clock.elapsed());
+                waiting = Some(waiting_for(None, Some(limiter), plan.policy, left));
             }
         }
         Queued { call: self, waiting }
@@ -49,14 +48,23 @@ impl<P: Parts> Call<P> {
     pub fn wait_and_queue(&mut self, plan: Plan<'_>, wait: Wait) -> Queued<'_, P> {
         // The clock has already counted a wait that a test skips.
         let slept = wait.duration().saturating_sub(wait.skipped().unwrap_or_default());
-        let patience = self.clock.time_left(plan.policy.max_elapsed).saturating_sub(slept);
-        Queued { waiting: Some(waiting_for(Some(wait), plan.limiter, patience)), call: self }
+        let left = self.clock.time_left(plan.policy.max_elapsed).saturating_sub(slept);
+        Queued {
+            waiting: Some(waiting_for(Some(wait), plan.limiter, plan.policy, left)),
+            call: self,
+        }
     }
 }
 
-/// `patience` is the time that the call has left after `wait`.
+/// `left` is the time that the call has left after `wait`.
 #[cold]
-fn waiting_for(wait: Option<Wait>, limiter: Option<&Limiter>, patience: Duration) -> Waiting {
+fn waiting_for(
+    wait: Option<Wait>,
+    limiter: Option<&Limiter>,
+    policy: &RetryPolicy,
+    left: Duration,
+) -> Waiting {
+    let patience = Patience { left, longest_pause: policy.longest_hint().unwrap_or(Duration::MAX) };
     let turn = limiter.map(Limiter::turn);
     Box::pin(async move {
         if let Some(wait) = wait {

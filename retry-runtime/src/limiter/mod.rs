@@ -3,7 +3,7 @@
 
 mod learner;
 pub(crate) mod permit;
-mod queue;
+pub(crate) mod queue;
 mod seats;
 pub(crate) mod shared;
 

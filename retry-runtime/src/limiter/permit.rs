@@ -1,6 +1,6 @@
 //! What an attempt holds of its limiter, and the wait for it.
 
-use super::queue::{Answer, Grant};
+use super::queue::{Answer, Grant, Patience};
 use super::seats::Id;
 use super::shared::Shared;
 use crate::cold::drop_out_of_line;
@@ -76,23 +76,25 @@ impl Turn {
     /// A permit, if there is one without a wait.
     pub(crate) fn now(self) -> Option<Permit> {
         let mut place = self.join();
-        let answer = place.shared.update(|queue, now| queue.ask(place.id, Waker::noop(), 0.0, now));
+        let answer = place
+            .shared
+            .update(|queue, now| queue.ask(place.id, Waker::noop(), Patience::default(), now));
         let Answer::Granted(grant) = answer else { return None };
         place.grant = Some(grant);
         Some(Permit { place: Some(place.into()), is_denied: false })
     }
 
-    /// A permit, which is denied if too little of `patience` would be left for the attempt. Without
+    /// A permit, which is denied if too little time would be left for the attempt. Without
     /// that, a queue that is too long would give each turn to a call that is about to be cut.
-    pub(crate) async fn wait(self, patience: Duration) -> Permit {
+    pub(crate) async fn wait(self, patience: Patience) -> Permit {
         if self.shared.is_idle() {
             return Permit::default();
         }
         let (mut place, mut timer) = (self.join(), pin!(None::<Timer>));
         let answer = poll_fn(|context| {
-            let (answer, now) = place.shared.update(|queue, now| {
-                (queue.ask(place.id, context.waker(), patience.as_secs_f64(), now), now)
-            });
+            let (answer, now) = place
+                .shared
+                .update(|queue, now| (queue.ask(place.id, context.waker(), patience, now), now));
             let due = match answer {
                 Answer::Granted(grant) => return Poll::Ready(Some(grant)),
                 Answer::TooLate => return Poll::Ready(None),

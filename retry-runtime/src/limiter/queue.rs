@@ -8,6 +8,7 @@ use super::learner::Learner;
 use super::seats::{Id, Seats};
 use std::collections::{BTreeSet, HashMap};
 use std::task::Waker;
+use std::time::Duration;
 
 /// A timer is up to this late. That time is made up for, or no rate could be over 1,000 a second.
 const SLACK: f64 = 0.002;
@@ -21,6 +22,8 @@ pub(super) struct Queue {
     line: BTreeSet<Id>,
     next_id: Id,
     last_turn: f64,
+    /// When the hint came that makes the pause, and when that ends.
+    paused_at: f64,
     paused_until: f64,
     /// About how long an attempt that succeeds has lately taken.
     usual_length: f64,
@@ -46,6 +49,21 @@ pub(super) struct Grant {
     pub waited: f64,
 }
 
+impl Grant {
+    fn new(learner: &Learner, since: f64, now: f64) -> Self {
+        Self { generation: learner.generation(), time: now, waited: now - since }
+    }
+}
+
+/// How long an attempt may be held.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Patience {
+    /// The time that its call has left when it joins.
+    pub left: Duration,
+    /// The longest hint that its call accepts. A laxer call's pause holds it for no longer.
+    pub longest_pause: Duration,
+}
+
 pub(super) enum Answer {
     Granted(Grant),
     AskAgainAt(f64),
@@ -62,6 +80,7 @@ impl Queue {
             line: BTreeSet::new(),
             next_id: 1,
             last_turn: f64::MIN,
+            paused_at: f64::MIN,
             paused_until: f64::MIN,
             usual_length: 0.0,
             woken: Vec::new(),
@@ -83,8 +102,8 @@ impl Queue {
     }
 
     pub(super) fn throttled(&mut self, now: f64, generation: u32, hint: f64) {
-        if self.learner.throttled(now, generation, hint) {
-            self.paused_until = self.paused_until.max(now + hint);
+        if self.learner.throttled(now, generation, hint) && now + hint > self.paused_until {
+            (self.paused_at, self.paused_until) = (now, now + hint);
         }
         self.learner.keep_under(self.max_rate);
     }
@@ -116,8 +135,7 @@ impl Queue {
         let Some(waiter) = self.waiters.get_mut(&id) else { return };
         self.woken.extend(waiter.waker.take());
         if waiter.has_turn && now >= self.paused_until {
-            waiter.grant =
-                Some(Grant { generation: self.learner.generation(), time: now, waited: 0.0 });
+            waiter.grant = Some(Grant::new(&self.learner, now, now));
         } else {
             self.line.insert(id);
         }
@@ -136,32 +154,41 @@ impl Queue {
                 return;
             }
             self.last_turn = turn.max(now - SLACK).max(waiter.since);
-            waiter.grant = Some(Grant {
-                generation: self.learner.generation(),
-                time: now,
-                waited: now - waiter.since,
-            });
+            waiter.grant = Some(Grant::new(&self.learner, waiter.since, now));
             self.woken.extend(waiter.waker.take());
             self.line.pop_first();
         }
     }
 
-    /// `patience` is the time that the attempt's call had left when it joined. Twice an attempt's
-    /// usual length is kept of that, but no more than half.
+    /// Twice an attempt's usual length is kept of the time that is left, but no more than half.
     #[expect(clippy::cast_precision_loss, reason = "it is an estimate")]
-    pub(super) fn ask(&mut self, id: Id, waker: &Waker, patience: f64, now: f64) -> Answer {
+    pub(super) fn ask(&mut self, id: Id, waker: &Waker, patience: Patience, now: f64) -> Answer {
         let Some(waiter) = self.waiters.get_mut(&id) else { return Answer::TooLate };
         if let Some(grant) = waiter.grant {
             return Answer::Granted(grant);
         }
         waiter.waker = Some(waker.clone());
-        let latest = waiter.since + patience - (2.0 * self.usual_length).min(patience / 2.0);
-        if now.max(self.paused_until) + 1e-7 >= latest {
+        let (since, left) = (waiter.since, patience.left.as_secs_f64());
+        let latest = since + left - (2.0 * self.usual_length).min(left / 2.0);
+        let own_pause = since.max(self.paused_at) + patience.longest_pause.as_secs_f64();
+        if now.max(own_pause.min(self.paused_until)) + 1e-7 >= latest {
             return Answer::TooLate;
         }
-        let first = self.line.first().filter(|_| self.line.contains(&id));
-        let turn =
-            first.map_or(latest, |first| self.next_turn() + (id - first) as f64 * self.gap());
+        let Some(first) = self.line.first().filter(|_| self.line.contains(&id)) else {
+            return Answer::AskAgainAt(latest);
+        };
+        let behind = (id - first) as f64 * self.gap();
+        let turn = if own_pause.max(now) >= self.paused_until {
+            self.next_turn() + behind
+        } else if own_pause > now + 1e-7 {
+            own_pause
+        } else if self.last_turn + self.gap() > now + 1e-7 {
+            self.last_turn + self.gap() + behind
+        } else {
+            self.line.remove(&id);
+            self.last_turn = now;
+            return Answer::Granted(Grant::new(&self.learner, since, now));
+        };
         Answer::AskAgainAt(turn.min(latest))
     }
 
