@@ -34,25 +34,29 @@ fn drops(events: &Events) -> Vec<Value> {
 
 #[tokio::test(start_paused = true)]
 async fn a_destination_that_fails_or_hangs_holds_no_run_up_and_gets_the_latest_thousand() {
-    for hangs in [false, true] {
+    for hang in [0, 60] {
         let (events, runs, records) = (Events::collect(true), Log::new(), Log::new());
         let back_at = Instant::now() + secs(1003);
         let destination = logging!(records, |record: InvocationRecord| {
             if Instant::now() < back_at {
-                sleep(secs(if hangs { 60 } else { 0 })).await;
+                sleep(secs(hang)).await;
                 Err("down")?;
             }
-            records.push(serde_json::to_value(record)?);
+            records.push((serde_json::to_value(record)?, back_at.elapsed()));
         });
         let builder = failing("1s", &runs).clock_starts_at(UNIX_EPOCH).on_failure(destination);
         let timer = builder.start().await.unwrap();
         sleep(Duration::from_millis(1_100_500)).await;
         timer.shutdown().await.unwrap();
 
-        let (numbers, drops) = (numbers(&records.all()), drops(&events));
+        let (records, delays): (Vec<_>, Vec<_>) = records.all().into_iter().unzip();
+        let (numbers, drops) = (numbers(&records), drops(&events));
         assert_eq!((runs.all().len(), numbers.len() + drops.len()), (1100, 1100));
         assert!(numbers.into_iter().eq(u32::try_from(drops.len()).unwrap() + 1..=1100));
-        assert!((2..=70).contains(&drops.len()), "{}", drops.len());
+        // The backoff is random. One record goes for each run up to the first delivery.
+        assert!(delays[0] <= secs(hang + 60), "{:?}", delays[0]);
+        let dropped_by_then = secs(drops.len() as u64)..=secs(drops.len() as u64 + 1);
+        assert!(dropped_by_then.contains(&(secs(3) + delays[0])), "{}", drops.len());
         assert_eq!(drops[0], json!(["ERROR", 1, "too many wait"]));
     }
 }
