@@ -57,7 +57,7 @@ pub(super) type Shared = Arc<Mutex<World>>;
 impl World {
     pub(super) fn new(seed: u64) -> Shared {
         let mut db = Connection::open_in_memory().unwrap();
-        db.set_prepared_statement_cache_capacity(48);
+        open::keep_statements(&db).unwrap();
         open::migrate(&mut db).unwrap();
         db.execute_batch(WITNESSES).unwrap();
         Arc::new(Mutex::new(Self {

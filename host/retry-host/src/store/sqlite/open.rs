@@ -24,14 +24,18 @@ pub(super) fn connect(path: &Path) -> Result<Connection> {
         std::thread::sleep(Duration::from_millis(1));
         tries < 10_000
     }))?;
-    connection.set_prepared_statement_cache_capacity(64);
-    // Without this, SQLite would compile a statement again for each new value of a parameter.
-    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
+    keep_statements(&connection)?;
     // On macOS only `fullfsync` makes the disk write its cache out.
     connection.execute_batch(
         "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON",
     )?;
     Ok(connection)
+}
+
+pub(in crate::store) fn keep_statements(connection: &Connection) -> Result<()> {
+    connection.set_prepared_statement_cache_capacity(64);
+    // Without this, SQLite would compile a statement again for each new value of a parameter.
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true).map(drop)
 }
 
 /// Looks at a file, and neither creates nor changes it.
