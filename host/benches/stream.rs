@@ -74,7 +74,8 @@ async fn trigger(
 async fn ours(cluster: &Cluster, partitions: usize, commit_interval: Duration) -> Duration {
     let source = KafkaStream::new([TOPIC], settings(cluster)).unwrap();
     let all = EVENTS * partitions;
-    let (trigger, mut progress) = trigger(source.with_commit_interval(commit_interval), -1, all).await;
+    let (trigger, mut progress) =
+        trigger(source.with_commit_interval(commit_interval), -1, all).await;
     let took = progress.wait_for(|(count, _)| *count == all).await.unwrap().1.unwrap().elapsed();
     trigger.shutdown().await.unwrap();
     took
