@@ -9,9 +9,9 @@ use tokio::time::Instant;
 
 /// The most bytes that a lane holds, running or waiting, give or take one row.
 const MOST_BYTES: usize = 64 << 20;
-const EXCHANGE_ROWS: usize = 2048;
+const EXCHANGE_ROWS: usize = 4096;
 /// The most claims that wait for a slot, and the work that they may amount to.
-const MOST_AHEAD: usize = 2 * EXCHANGE_ROWS;
+const MOST_AHEAD: f64 = 8192.0;
 const WORK_AHEAD: Duration = Duration::from_millis(50);
 /// A claim that has found no slot in this time goes back, for a worker that has one.
 const LONGEST_WAIT: Duration = Duration::from_millis(200);
@@ -32,12 +32,18 @@ pub(super) struct Slots {
     /// The most attempts that may run, while events that have been through crashes are started.
     share: usize,
     bytes: usize,
-    /// How many claims may wait. Each quick attempt adds one, so it doubles with every exchange.
-    ahead: usize,
+    /// How many claims may wait: about as many attempts as ended in the last `WORK_AHEAD` of all
+    /// slots' time. With quick attempts it doubles with every exchange.
+    ahead: f64,
     claims_ahead: bool,
-    mean_attempt: Duration,
 }
 
+#[expect(
+    clippy::cast_precision_loss,
+    clippy::cast_possible_truncation,
+    clippy::cast_sign_loss,
+    reason = "`ahead` is an estimate between 0 and `MOST_AHEAD`"
+)]
 impl Slots {
     /// `claims_ahead` allows claiming more rows than there are free slots. That is worth it only if
     /// an exchange takes time.
@@ -52,9 +58,8 @@ impl Slots {
             is_wary: false,
             share: usize::MAX,
             bytes: 0,
-            ahead: 0,
+            ahead: 0.0,
             claims_ahead,
-            mean_attempt: Duration::ZERO,
         }
     }
 
@@ -83,7 +88,7 @@ impl Slots {
     }
 
     pub(super) fn request(&self) -> Option<Request> {
-        let ahead = if self.window.is_strained() { 0 } else { self.ahead };
+        let ahead = if self.window.is_strained() { 0 } else { self.ahead.round() as usize };
         let room = (self.window.size().saturating_add(ahead).min(self.share))
             .saturating_sub(self.running + self.waiting.len());
         let request = Request {
@@ -104,7 +109,7 @@ impl Slots {
         let now = Instant::now();
         if next_due != Some(Duration::ZERO) {
             // The queue has run dry, and what comes next may be slower.
-            self.ahead = self.ahead.min(2 * claims.len());
+            self.ahead = self.ahead.min(2.0 * claims.len() as f64);
         }
         if let Some(wait) = next_due {
             self.due_by(now + wait);
@@ -119,18 +124,16 @@ impl Slots {
     }
 
     pub(super) fn note_released(&mut self, claim: &Claim) {
-        (self.bytes, self.ahead) = (self.bytes - claim.bytes(), 0);
+        (self.bytes, self.ahead) = (self.bytes - claim.bytes(), 0.0);
     }
 
     pub(super) fn note_finished(&mut self, bytes: usize, took: Duration, load: Load) {
         (self.running, self.bytes) = (self.running - 1, self.bytes - bytes);
         self.window.note(load);
         if self.claims_ahead {
-            self.mean_attempt = (self.mean_attempt * 15 + took) / 16;
-            let each = WORK_AHEAD.as_nanos() / self.mean_attempt.as_nanos().max(1);
-            let most =
-                usize::try_from(each).unwrap_or(usize::MAX).saturating_mul(self.window.size());
-            self.ahead = (self.ahead + usize::from(took < WORK_AHEAD)).min(most).min(MOST_AHEAD);
+            let used = took.div_duration_f64(WORK_AHEAD) / self.window.size().max(1) as f64;
+            let ahead = self.ahead * (1.0 - used) + f64::from(took < WORK_AHEAD);
+            self.ahead = ahead.clamp(0.0, MOST_AHEAD);
         }
     }
 }
@@ -178,6 +181,14 @@ mod tests {
         assert_eq!(rows_after(&mut slots(), 3, 50), 2);
         assert_eq!(rows_after(&mut slots(), 3, 60), 2);
         assert_eq!(rows_after(&mut slots(), 5000, 0), EXCHANGE_ROWS);
+    }
+
+    #[test]
+    fn a_short_stall_costs_little_of_what_it_claims_ahead_and_a_slow_handler_all() {
+        let mut slots = slots();
+        rows_after(&mut slots, 1000, 0);
+        assert_eq!(rows_after(&mut slots, 2, 5), 2 + 904);
+        assert_eq!(rows_after(&mut slots, 1, 100), 2);
     }
 
     #[test]
