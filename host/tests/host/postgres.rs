@@ -201,7 +201,7 @@ async fn a_migration_gives_way_to_a_long_reader_and_loses_nothing_if_it_is_kille
     assert_eq!(database.number("SELECT count(*) FROM retry_queue WHERE lapses IS NULL").await, 4);
 }
 
-/// So many quick events are claimed on one connection and removed on another.
+/// So many quick events are claimed on two connections and removed on a third.
 #[tokio::test]
 async fn a_long_queue_keeps_its_order_and_a_late_row_does_not_wait_for_its_end() {
     const EVENTS: i64 = 60_000;
@@ -240,6 +240,38 @@ async fn a_long_queue_keeps_its_order_and_a_late_row_does_not_wait_for_its_end()
     runs.sort_unstable();
     assert!(runs.into_iter().eq(0..=EVENTS), "each event runs once");
     assert_eq!(database.number("SELECT backlog FROM retry_backlogs").await, 0);
+}
+
+#[tokio::test]
+async fn when_half_of_a_large_claim_fails_each_event_still_runs_once() {
+    const EVENTS: u32 = 1500;
+    let (database, runs) = (Database::postgres().await, Log::new());
+    let store = database.store().await;
+    store.queue("f").invoke_all(0..EVENTS).await.unwrap();
+    // Sequences keep their values through a rollback.
+    let fail_once = "CREATE SEQUENCE last_token; CREATE SEQUENCE second_halves;
+        CREATE FUNCTION fail_once() RETURNS trigger LANGUAGE plpgsql AS $$
+            DECLARE claimed bigint := (SELECT max(token) FROM held);
+            BEGIN
+                PERFORM pg_advisory_xact_lock(1);
+                IF claimed = (SELECT last_value FROM last_token) THEN
+                    IF nextval('second_halves') = 1 THEN RAISE SQLSTATE '57014'; END IF;
+                END IF;
+                PERFORM setval('last_token', claimed);
+                RETURN NULL;
+            END $$;
+        CREATE TRIGGER fail_once AFTER UPDATE ON retry_queue REFERENCING NEW TABLE AS held
+            FOR EACH STATEMENT EXECUTE FUNCTION fail_once()";
+    database.execute(fail_once).await;
+    let handler = logging!(runs, |number: u32, context: InvocationContext| runs
+        .push((number, context.retry_count())));
+    let invoker = Invoker::builder("f", handler).store(store).concurrency(1000);
+    timeout(secs(60), invoker.start().await.unwrap().drained()).await.unwrap().unwrap();
+
+    assert!(database.number("SELECT nextval('second_halves')").await > 1, "no claim was shared");
+    let mut runs = runs.all();
+    runs.sort_unstable();
+    assert!(runs.into_iter().eq((0..EVENTS).map(|number| (number, 0))));
 }
 
 #[tokio::test]

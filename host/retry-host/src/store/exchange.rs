@@ -58,6 +58,15 @@ impl Exchange {
         outcomes.any(|outcome| matches!(outcome, Outcome::Release(_) | Outcome::Unreadable { .. }))
     }
 
+    /// Whether it may be made in several transactions, of which one may fail while another commits.
+    /// That does no harm to results, which can be sent twice, nor to claims, which an audit finds.
+    /// But new events would be stored twice, and a release must not get ahead of a late result for
+    /// the same lease.
+    #[cfg(feature = "postgres-own-tls")]
+    pub(super) fn is_divisible(&self) -> bool {
+        self.order.is_some() && self.arrivals.is_empty() && !self.releases_rows()
+    }
+
     pub(super) fn keys(&self) -> impl Iterator<Item = &[u8]> {
         self.arrivals.iter().filter_map(|arrival| arrival.key.as_deref())
     }

@@ -30,6 +30,7 @@ pub(super) struct RowState {
 }
 
 /// What a claim takes from its function as a whole.
+#[derive(Clone)]
 pub(super) struct Situation {
     pub now: i64,
     /// The beginning and the end of each pause that is over.

@@ -23,6 +23,7 @@ macro_rules! select {
     };
 }
 
+/// `locked` gets the claims and the new heads while the server is still marking the rows.
 pub(super) async fn claim(
     db: &mut Link,
     function: &str,
@@ -30,6 +31,7 @@ pub(super) async fn claim(
     request: &Request,
     heads: &mut Heads,
     situation: &Situation,
+    locked: impl FnOnce(&[Claim], Heads),
 ) -> Result<Vec<Claim>> {
     let (now, (first_due, first_id)) = (situation.now, heads.lanes[request.lane as usize]);
     // A row that has no more than this cannot take the answer past the request's bytes.
@@ -71,13 +73,16 @@ pub(super) async fn claim(
         let content = (row.try_get(8)?, row.try_get(9)?, row.try_get(10)?);
         Ok(((state.due_at, lease.id), state.claim(lease, content, situation)))
     };
+    let decode = async {
+        let mut rows = rows.into_iter().map(read).collect::<Result<Vec<_>>>()?;
+        rows.sort_unstable_by_key(|(place, _)| *place);
+        let last = rows.last().map(|(place, _)| *place);
+        let claims: Vec<Claim> = rows.into_iter().map(|(_, claim)| claim).collect();
+        heads.set(request.lane as usize, last.filter(|_| request.is_met_by(&claims)), now);
+        locked(&claims, *heads);
+        Ok(claims)
+    };
     // The rows are decoded while the server works.
-    let (marked, rows) =
-        tokio::join!(hold, async { rows.into_iter().map(read).collect::<Result<Vec<_>>>() });
-    let mut rows = marked.and(rows)?;
-    rows.sort_unstable_by_key(|(place, _)| *place);
-    let last = rows.last().map(|(place, _)| *place);
-    let claims: Vec<Claim> = rows.into_iter().map(|(_, claim)| claim).collect();
-    heads.set(request.lane as usize, last.filter(|_| request.is_met_by(&claims)), now);
-    Ok(claims)
+    let (marked, claims) = tokio::join!(hold, decode);
+    marked.and(claims)
 }

@@ -14,6 +14,7 @@ mod pauses;
 mod pool;
 mod processes;
 mod queue;
+mod relay;
 mod removals;
 mod settle;
 mod signals;
@@ -30,6 +31,7 @@ use crate::lock::locked;
 use heads::Heads;
 use link::{ANSWER_LIMIT, Link};
 use pool::{Pool, Work};
+use relay::Relay;
 use removals::Removals;
 use signals::Signals;
 use sqlx::postgres::PgConnectOptions;
@@ -105,17 +107,34 @@ impl Postgres {
         })
     }
 
-    fn make(
+    async fn make(
         &self,
         exchange: Arc<Exchange>,
         mut heads: Heads,
         may_search: bool,
-    ) -> Answer<'_, (Reply, Heads)> {
-        self.run(move |db| {
+    ) -> Result<(Reply, Heads), Error> {
+        let (relay, remainder) = Relay::for_exchange(&exchange).unzip();
+        let (function, order) = (Arc::clone(&exchange.function), exchange.order.clone());
+        let first = self.run(move |db| {
             Box::pin(async move {
-                Ok((queue::exchange(db, &exchange, &mut heads, may_search).await?, heads))
+                Ok((queue::exchange(db, &exchange, &mut heads, may_search, relay).await?, heads))
             })
-        })
+        });
+        // It takes a connection only when it has work, so that it never holds one that the first needs.
+        let second = async {
+            let (order, remainder) = (order?, remainder?.await.ok()?);
+            let claimed = self.run(move |db| {
+                Box::pin(async move { remainder.claim(db, &function, &order).await })
+            });
+            Some(claimed.await)
+        };
+        let (first, second) = tokio::join!(first, second);
+        let (mut reply, mut heads) = first?;
+        if let Some((claims, after)) = second.transpose()? {
+            reply.grants[0].claims.extend(claims);
+            heads.lanes[Lane::Event as usize] = after.lanes[Lane::Event as usize];
+        }
+        Ok((reply, heads))
     }
 
     async fn make_in_two(

@@ -3,6 +3,7 @@
 use super::claim::claim;
 use super::heads::Heads;
 use super::link::Link;
+use super::relay::Relay;
 use super::settle::settle;
 use super::{arrivals, processes};
 use crate::store::database::{HORIZON, INBOX_ROWS, micros, signed, span, unsigned};
@@ -17,6 +18,7 @@ pub(super) async fn exchange(
     exchange: &Exchange,
     heads: &mut Heads,
     may_search: bool,
+    mut relay: Option<Relay>,
 ) -> Result<Reply> {
     let (function, order) = (&*exchange.function, exchange.order.as_ref());
     let is_search_due = order.is_some() && heads.search_in().is_zero();
@@ -48,9 +50,15 @@ pub(super) async fn exchange(
         // starts, so the claim may miss it.
         let saw_all = searches && !exchange.releases_rows() && moved < signed(INBOX_ROWS);
         for request in &order.requests {
-            let claims = match request.lane {
-                Lane::Event if is_paused => Vec::new(),
-                _ => claim(db, function, order, request, heads, &situation).await?,
+            let (request, claims) = match (request.lane, relay.take()) {
+                (Lane::Event, _) if is_paused => (*request, Vec::new()),
+                (_, Some(relay)) => {
+                    relay.claim(db, (function, order), request, heads, &situation).await?
+                }
+                (_, None) => (
+                    *request,
+                    claim(db, function, order, request, heads, &situation, |_, _| {}).await?,
+                ),
             };
             let next_due = if request.is_met_by(&claims) {
                 Some(Duration::ZERO)

@@ -1,6 +1,6 @@
 //! Takes the finished events out of a large exchange, to be removed on a second connection while
 //! the first one claims. PostgreSQL gives a connection one core, which is what limits a quick
-//! handler. Two claims at once would gain nothing, because they contend for the same pages.
+//! handler.
 
 use super::heads::Heads;
 use super::link::Link;
@@ -22,12 +22,8 @@ pub(super) struct Removals {
 
 impl Removals {
     /// Returns the rest of the exchange too.
-    ///
-    /// One part may fail while the other commits. That does no harm to results, which can be sent
-    /// twice, nor to claims, which an audit finds. But new events would be stored twice, and a
-    /// release must not get ahead of a late result for the same lease.
     pub(super) fn split(exchange: &Exchange) -> Option<(Self, Exchange)> {
-        if exchange.order.is_none() || !exchange.arrivals.is_empty() || exchange.releases_rows() {
+        if !exchange.is_divisible() {
             return None;
         }
         let is_removal = |row: &Arc<Settlement>| matches!(row.outcome, Outcome::Remove);
