@@ -1,6 +1,6 @@
 //! What an attempt holds of its breaker, and what the breaker makes of its end.
 
-use super::machine::Ticket;
+use super::machine::{SUCCESSES, Ticket};
 use super::slow::Watch;
 use crate::cold::drop_out_of_line;
 use crate::notes::{self, Key, Subject};
@@ -26,8 +26,9 @@ pub(crate) enum Health {
 /// `&mut self`.
 pub struct Admission {
     key: Key,
-    /// The ticket's period. It is also the value of the attempt's note, where an inner attempt
-    /// finds a probe, and writes that it has been counted in this one's place.
+    /// The ticket's period, with the watch's number in the place of the successes. It is also the
+    /// value of the attempt's note, where an inner attempt finds a probe, and writes that it has
+    /// been counted in this one's place.
     period: u64,
     /// Boxed, so that an attempt under a closed breaker has little to set up and to drop.
     rare: Option<Box<Rare>>,
@@ -48,6 +49,7 @@ impl Default for Admission {
 impl Admission {
     pub(super) fn new(key: Key, ticket: Option<Ticket>, watch: Option<Watch>) -> Self {
         let Ticket { period, probe } = ticket.unwrap_or(Ticket { period: REFUSED, probe: None });
+        let period = period | watch.as_ref().map_or(0, |watch| watch.number.into());
         let rare = (probe.is_some() || watch.is_some()).then(|| Box::new(Rare { probe, watch }));
         Self { key, period, rare }
     }
@@ -77,18 +79,20 @@ impl Admission {
     pub(super) fn take(&mut self) -> Option<(Ticket, Option<Watch>)> {
         let (probe, watch) = self.rare.take().map_or((None, None), |rare| (rare.probe, rare.watch));
         let period = mem::replace(&mut self.period, COUNTED);
-        if period < COUNTED {
-            return Some((Ticket { period, probe }, watch));
-        }
-        watch.into_iter().for_each(Watch::excuse);
-        None
+        (period < COUNTED).then_some((Ticket { period: period & !SUCCESSES, probe }, watch))
     }
 
-    /// Keeps the attempts around this one from counting too.
+    /// Keeps the attempts around this one from counting too. Blocking code reads its note back only
+    /// when it ends, so `excuse` is given the number of each one's watch.
     #[inline]
-    pub(super) fn stand_for_outer(&self) {
-        notes::search(self.key, |period| {
-            if mem::replace(period, COUNTED) == COUNTED { Break(()) } else { Continue(()) }
+    #[expect(clippy::cast_possible_truncation, reason = "the number is the note's lower half")]
+    pub(super) fn stand_for_outer(&self, excuse: impl Fn(u32)) {
+        notes::search(self.key, |note| match mem::replace(note, COUNTED) {
+            COUNTED => Break(()),
+            note => {
+                excuse(note as u32);
+                Continue(())
+            }
         });
     }
 }

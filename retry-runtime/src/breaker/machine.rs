@@ -16,7 +16,7 @@ use std::sync::{Arc, PoisonError, Weak};
 use std::time::Duration;
 
 /// The part of the word that counts successes. It is zero unless the breaker is closed.
-const SUCCESSES: u64 = 0xFFFF_FFFF;
+pub(super) const SUCCESSES: u64 = 0xFFFF_FFFF;
 /// The bit of the word that is set unless the breaker is closed.
 const TRIPPED: u64 = 1 << 32;
 /// The rest of the word numbers the periods. One begins at each change of state, and at a reset.

@@ -16,8 +16,8 @@ use crate::report::name::Name;
 use crate::report::text::{Text, quotes};
 use crate::wait::platform::Instant;
 use admission::{Admission, Health};
-use machine::{Change, Machine, Settings, Ticket};
-use slow::{Watch, Watched};
+use machine::{Change, Machine, SUCCESSES, Settings, Ticket};
+use slow::Watched;
 use state::CircuitState;
 use std::fmt;
 use std::ops::ControlFlow::{Break, Continue};
@@ -197,7 +197,9 @@ impl CircuitBreaker {
     #[inline(never)]
     fn admit_with_care(&self, admission: &mut Admission) {
         self.count_slow();
-        let join = |period: &mut u64| self.machine.join_probe(*period).map_or(Continue(()), Break);
+        let join = |note: &mut u64| {
+            self.machine.join_probe(*note & !SUCCESSES).map_or(Continue(()), Break)
+        };
         let ticket = notes::search(Key::of(self), join).or_else(|| {
             let (ticket, change) = self.machine.admit(Instant::now());
             self.report(change);
@@ -210,7 +212,7 @@ impl CircuitBreaker {
     #[inline]
     pub(crate) fn succeeded(&self, admission: &mut Admission) {
         if admission.is_ordinary() && self.machine.is_spotless() {
-            admission.stand_for_outer();
+            admission.stand_for_outer(drop);
         } else {
             self.ended(admission, Health::Good, None);
         }
@@ -220,11 +222,12 @@ impl CircuitBreaker {
     #[cold]
     pub(crate) fn ended(&self, admission: &mut Admission, health: Health, error: Option<Text<'_>>) {
         let Some((ticket, watch)) = admission.take() else { return };
+        let is_slow = watch.is_some_and(|watch| !watch.ends_in_time());
+        let excuse = |number| self.slow.excuse(number);
         self.count_slow();
-        if watch.as_ref().is_some_and(Watch::is_overdue) {
-            return admission.stand_for_outer();
+        if is_slow {
+            return admission.stand_for_outer(excuse);
         }
-        watch.into_iter().for_each(Watch::excuse);
         if let Some(error) = error.filter(|_| ticket.probe.is_some()).map(Text::with_causes)
             && self.machine.excuse(&ticket, |refusal| quotes(&error, refusal))
         {
@@ -235,7 +238,7 @@ impl CircuitBreaker {
             Health::Bad(hint) => self.machine.failed(&ticket, Instant::now(), hint),
             Health::Unknown => return,
         });
-        admission.stand_for_outer();
+        admission.stand_for_outer(excuse);
     }
 
     /// Hears the error of a call that it has refused, to know it if a probe fails with it.

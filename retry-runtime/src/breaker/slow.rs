@@ -6,10 +6,16 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-/// The attempts that may yet turn out slow, oldest first, each with what is needed to count it.
+/// The attempts that may yet turn out slow, each with what is needed to count it.
 pub(super) struct Watched<T> {
     pub length: Option<Duration>,
-    running: Mutex<VecDeque<(Arc<Entry>, T)>>,
+    running: Mutex<Running<T>>,
+}
+
+struct Running<T> {
+    /// The oldest attempt's number. The others follow it, and the numbers wrap.
+    first: u32,
+    attempts: VecDeque<(Arc<Entry>, T)>,
 }
 
 struct Entry {
@@ -19,39 +25,47 @@ struct Entry {
 }
 
 /// Held by a running attempt. If it is dropped in time, the attempt was not slow.
-pub(super) struct Watch(Arc<Entry>);
+pub(super) struct Watch {
+    pub number: u32,
+    entry: Arc<Entry>,
+}
 
 impl Watch {
-    pub(super) fn is_overdue(&self) -> bool {
-        Instant::now() > self.0.due
-    }
-
-    /// Keeps the attempt from counting as slow.
-    pub(super) fn excuse(self) {
-        self.0.is_settled.store(true, Relaxed);
+    /// Ends the watch, unless the attempt is for a sweep to count.
+    pub(super) fn ends_in_time(&self) -> bool {
+        Instant::now() <= self.entry.due && !self.entry.is_settled.swap(true, Relaxed)
     }
 }
 
 impl Drop for Watch {
     fn drop(&mut self) {
-        if !self.is_overdue() {
-            self.0.is_settled.store(true, Relaxed);
-        }
+        self.ends_in_time();
     }
 }
 
 impl<T> Watched<T> {
     pub(super) const fn new(length: Option<Duration>) -> Self {
-        Self { length, running: Mutex::new(VecDeque::new()) }
+        Self { length, running: Mutex::new(Running { first: 0, attempts: VecDeque::new() }) }
     }
 
+    #[expect(clippy::cast_possible_truncation, reason = "the numbers wrap")]
     pub(super) fn watch(&self, ticket: impl FnOnce() -> T) -> Option<Watch> {
         let length = self.length?;
         let mut running = self.lock();
         let entry =
             Arc::new(Entry { due: Instant::now() + length, is_settled: AtomicBool::new(false) });
-        running.push_back((Arc::clone(&entry), ticket()));
-        Some(Watch(entry))
+        let number = running.first.wrapping_add(running.attempts.len() as u32);
+        running.attempts.push_back((Arc::clone(&entry), ticket()));
+        Some(Watch { number, entry })
+    }
+
+    /// Keeps an attempt from counting as slow.
+    pub(super) fn excuse(&self, number: u32) {
+        let Some(running) = self.length.map(|_| self.lock()) else { return };
+        if let Some((entry, _)) = running.attempts.get(number.wrapping_sub(running.first) as usize)
+        {
+            entry.is_settled.store(true, Relaxed);
+        }
     }
 
     /// Takes the attempts that have become slow since the last sweep.
@@ -62,17 +76,21 @@ impl<T> Watched<T> {
         }
         let (mut running, now) = (self.lock(), Instant::now());
         while running
+            .attempts
             .front()
             .is_some_and(|(entry, _)| entry.is_settled.load(Relaxed) || now > entry.due)
         {
-            let first =
-                running.pop_front().filter(|(entry, _)| !entry.is_settled.swap(true, Relaxed));
+            let first = running
+                .attempts
+                .pop_front()
+                .filter(|(entry, _)| !entry.is_settled.swap(true, Relaxed));
+            running.first = running.first.wrapping_add(1);
             slow.extend(first.map(|(_, ticket)| ticket));
         }
         slow
     }
 
-    fn lock(&self) -> MutexGuard<'_, VecDeque<(Arc<Entry>, T)>> {
+    fn lock(&self) -> MutexGuard<'_, Running<T>> {
         self.running.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

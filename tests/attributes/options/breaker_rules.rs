@@ -1,5 +1,6 @@
 //! What a breaker and a budget count, and how long a break and a wait last.
 
+use futures_util::FutureExt;
 use retry_runtime::CircuitState::{Closed, HalfOpen, Open};
 use retry_runtime::ErrorClass::{self, Permanent, RetryAfter, Transient};
 use retry_runtime::{
@@ -130,6 +131,21 @@ async fn a_long_call_of_quick_inner_calls_is_not_slow() {
     let breaker = wary().with_minimum_attempts(1).with_failure_ratio(0.01);
     listing(&breaker).await.unwrap();
     assert_eq!(breaker.state(), Closed);
+}
+
+#[tokio::test(start_paused = true)]
+async fn nor_is_a_blocking_one() {
+    #[fixed_delay_retry(0, "0", breaker = breaker)]
+    fn blocking(breaker: &CircuitBreaker, seconds: u64, pages: u32) -> io::Result<()> {
+        // Its first poll moves the clock.
+        advance(secs(seconds)).now_or_never();
+        (0..pages).try_for_each(|_| blocking(breaker, 4, 0))
+    }
+    for (seconds, state) in [(0, Closed), (7, Open)] {
+        let breaker = wary().with_minimum_attempts(1).with_failure_ratio(0.01);
+        let _ = blocking(&breaker, seconds, 5);
+        assert_eq!(breaker.state(), state);
+    }
 }
 
 #[tokio::test(start_paused = true)]
