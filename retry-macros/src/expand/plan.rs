@@ -127,8 +127,7 @@ impl Plan {
             settings.extend(code!(let __policy = #base #at_run_time;));
             Some(code!(&__policy))
         } else {
-            // A constant policy has to be named only to replace a profile's.
-            borrowed.or(profile.as_ref().map(|_| code!(&__RETRY.policy)))
+            borrowed
         };
         if let Some(Written { value, .. }) = options.get(Key::Backoff) {
             let runtime = runtime.at(at(value));

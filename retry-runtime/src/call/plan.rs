@@ -113,11 +113,10 @@ impl<'a> Plan<'a> {
         Self { limiter: Some(limiter), ..self }
     }
 
-    /// Takes all of a profile's settings. An option that follows replaces one.
+    /// Takes all of a profile's settings but its policy. An option that follows replaces one.
     #[inline]
     pub fn profile(self, profile: &'a RetryProfile) -> Self {
         Self {
-            policy: profile.policy(),
             budget: profile.budget(),
             breaker: profile.breaker(),
             limiter: profile.limiter(),
