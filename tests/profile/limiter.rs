@@ -165,6 +165,15 @@ async fn the_wait_counts_toward_the_deadline_and_not_the_timeout() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_call_that_cannot_stop_in_its_wait_does_not_keep_the_error() {
+    let (limiter, error) = (Limiter::new(), std::sync::Arc::new(()));
+    let mut call =
+        pin!(retrying!(POLICY, limiter = limiter, async { Err::<(), _>(error.clone()) }));
+    assert!(poll!(&mut call).is_pending());
+    assert_eq!(std::sync::Arc::strong_count(&error), 1);
+}
+
+#[tokio::test(start_paused = true)]
 async fn cancel_ends_a_retrys_wait_for_its_turn() {
     let (limiter, down) = (Limiter::new().with_max_rate(0.01), Service::new(0, &[Err(Down)]));
     let call = retrying!(POLICY, limiter = limiter, cancel = sleep(secs(5)), async {

@@ -1,6 +1,7 @@
 //! Profiles, and the limiter.
 
 mod keys;
+mod learning;
 mod limiter;
 mod service;
 mod settings;

@@ -150,3 +150,119 @@ impl Learner {
         (self.successes, self.counted_at) = (self.successes * kept + f64::from(!is_throttle), now);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    impl Learner {
+        fn succeed(&mut self, times: u32) {
+            (0..times).for_each(|_| self.succeeded(0.0, false));
+        }
+
+        fn throttle(&mut self, now: f64, hint: f64) -> bool {
+            self.throttled(now, self.generation(), hint)
+        }
+
+        fn shown(&self) -> String {
+            self.rate().map_or("none".into(), |rate| format!("{rate:.3}"))
+        }
+
+        /// How many of these runs of successes, each with a throttle after it, end the pacing.
+        fn runs_to_stop(&mut self, runs: &[u32]) -> Option<usize> {
+            let stops = |run: &u32| {
+                self.succeed(*run);
+                !self.throttle(0.0, 0.0)
+            };
+            runs.iter().position(stops).map(|index| index + 1)
+        }
+    }
+
+    fn cut_from_100(hint: f64) -> Learner {
+        let mut learner = Learner::default();
+        learner.throttle(0.0, 1.0);
+        learner.succeed(84);
+        learner.throttle(0.0, hint);
+        learner
+    }
+
+    #[test]
+    fn the_rate_climbs_slowest_near_the_peak_and_only_for_attempts_that_it_held_back() {
+        for (rate, hint, next) in [
+            (92.0, 0.0, "92.050"),
+            (94.0, 0.0, "94.040"),
+            (94.0, 1.0, "94.014"),
+            (102.0, 1.0, "102.100"),
+            (109.0, 0.0, "109.400"),
+            (131.0, 0.0, "131.800"),
+        ] {
+            let mut learner = cut_from_100(hint);
+            learner.pace.as_mut().unwrap().rate = rate;
+            learner.succeeded(0.0, false);
+            learner.succeeded(0.0, true);
+            assert_eq!(learner.shown(), next);
+        }
+    }
+
+    #[test]
+    fn only_an_attempt_that_began_after_a_cut_makes_another() {
+        let mut learner = cut_from_100(0.0);
+        assert!(learner.throttled(0.0, learner.generation() - 1, 0.0));
+        assert_eq!(learner.shown(), "60.000");
+        learner.throttle(0.0, 0.0);
+        assert_eq!(learner.shown(), "51.000");
+        learner.keep_under(Some(20.0));
+        assert_eq!(learner.shown(), "20.000");
+    }
+
+    #[test]
+    fn under_many_throttles_the_rate_follows_what_gets_through_but_at_most_halves() {
+        let mut learner = Learner::default();
+        learner.succeed(200);
+        let mut rate_after = |throttles, now| {
+            (0..throttles).for_each(|_| _ = learner.throttle(now, 0.0));
+            learner.shown()
+        };
+        // A success weighs 1/e after a second.
+        assert_eq!(rate_after(10, 1.0), "73.576");
+        assert_eq!(rate_after(1, 1.0), "44.146");
+        assert_eq!(rate_after(1, 2.0), "27.067");
+        assert_eq!(rate_after(1, 20.0), "13.534");
+        assert_eq!(rate_after(9, 20.0), "0.500");
+    }
+
+    #[test]
+    fn three_cuts_that_do_not_help_end_the_pacing_and_after_a_mistake_four() {
+        // A run counts if it is lone, and over a tenth shorter than the longest.
+        let mut learner = cut_from_100(0.0);
+        assert_eq!(learner.runs_to_stop(&[40, 36, 2, 35, 3, 38, 35]), Some(7));
+        assert!(!learner.throttle(0.0, 5.0));
+        while !learner.throttle(0.0, 0.0) {}
+        assert_eq!(learner.runs_to_stop(&[40, 40, 20, 20, 20, 20]), Some(6));
+    }
+
+    #[test]
+    fn a_return_to_the_peak_clears_the_evidence_against_pacing() {
+        for (share, stop) in [(0.96, Some(1)), (0.98, None)] {
+            let mut learner = cut_from_100(0.0);
+            assert_eq!(learner.runs_to_stop(&[40, 20, 20]), None);
+            let pace = learner.pace.as_mut().unwrap();
+            pace.rate = share * pace.peak.unwrap();
+            assert_eq!(learner.runs_to_stop(&[20]), stop);
+        }
+    }
+
+    #[test]
+    fn the_calm_minute_begins_when_the_hint_ends_and_outdates_running_attempts() {
+        let mut learner = Learner::default();
+        learner.throttle(5.0, 30.0);
+        let running = learner.generation();
+        learner.forget_if_calm(94.9);
+        assert!(!learner.is_idle());
+        learner.forget_if_calm(95.0);
+        assert!(learner.is_idle());
+        learner.throttle(96.0, 1.0);
+        learner.throttled(96.0, running, 1.0);
+        assert_eq!(learner.shown(), "16.000");
+    }
+}

@@ -201,3 +201,59 @@ impl Queue {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    impl Queue {
+        fn answer(&mut self, id: Id, (left, longest_pause): (u64, u64), now: f64) -> String {
+            let [left, longest_pause] = [left, longest_pause].map(Duration::from_secs);
+            match self.ask(id, Waker::noop(), Patience { left, longest_pause }, now) {
+                Answer::Granted(_) => "granted".into(),
+                Answer::AskAgainAt(time) => format!("at {time:.4}"),
+                Answer::TooLate => "too late".into(),
+            }
+        }
+    }
+
+    #[test]
+    fn a_waiter_keeps_twice_an_attempts_usual_length_but_at_most_half_its_time() {
+        let mut queue = Queue::new(None, Some(1));
+        queue.join(0.0, None, false);
+        queue.succeeded(2.0, false, Some(0.0));
+        queue.succeeded(12.0, false, Some(0.0));
+        let id = queue.join(20.0, None, false);
+        assert_eq!(queue.answer(id, (100, 0), 20.0), "at 114.0000");
+        assert_eq!(queue.answer(id, (8, 0), 20.0), "at 24.0000");
+        assert_eq!(queue.answer(id, (8, 0), 24.0), "too late");
+    }
+
+    #[test]
+    fn only_a_hint_that_ends_later_begins_a_new_pause() {
+        let mut queue = Queue::new(None, None);
+        queue.throttled(5.0, 0, 20.0);
+        let [first, second] = [(); 2].map(|()| queue.join(5.0, None, false));
+        for (now, hint) in [(10.0, 30.0), (20.0, 5.0), (30.0, 10.0)] {
+            queue.throttled(now, 0, hint);
+        }
+        assert_eq!(queue.answer(first, (999, 300), 30.0), "at 40.0000");
+        assert_eq!(queue.answer(first, (999, 25), 30.0), "at 35.0000");
+        assert_eq!(queue.answer(first, (999, 25), 35.0), "granted");
+        assert_eq!(queue.answer(second, (999, 25), 35.0), "at 35.0625");
+        assert_eq!(queue.answer(second, (999, 25), 35.0625), "granted");
+    }
+
+    #[test]
+    fn the_first_in_line_is_woken_when_its_turn_has_come_nearer() {
+        let mut queue = Queue::new(None, None);
+        queue.throttled(0.0, 0, 1.0);
+        let [_, waiter] = [(); 2].map(|()| queue.join(1.0, None, false));
+        assert_eq!(queue.answer(waiter, (999, 300), 1.0), "at 1.0625");
+        queue.let_in(1.0);
+        assert_eq!(queue.woken.len(), 0);
+        queue.succeeded(1.0, false, None);
+        queue.let_in(1.0);
+        assert_eq!(queue.woken.len(), 1);
+    }
+}

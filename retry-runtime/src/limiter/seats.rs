@@ -89,3 +89,17 @@ impl Seats {
         Some(next)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::Seats;
+
+    #[test]
+    fn a_lent_seat_is_free_only_when_both_have_left() {
+        for (first, last) in [(1, 2), (2, 1)] {
+            let mut seats = Seats::new(1);
+            assert!(seats.ask(1, None) && seats.ask(2, Some(1)) && !seats.ask(3, None));
+            assert_eq!((seats.leave(first), seats.leave(last)), (None, Some(3)));
+        }
+    }
+}
