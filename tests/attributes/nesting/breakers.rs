@@ -1,5 +1,6 @@
 //! One breaker around and inside a call.
 
+use futures_util::future::join_all;
 use retry_runtime::{CircuitBreaker, CircuitState, fixed_delay_retry};
 use std::io;
 use std::sync::Arc;
@@ -30,6 +31,10 @@ impl Client {
 
     async fn sibling(self: &Arc<Self>) -> io::Result<()> {
         self.send().await
+    }
+
+    async fn three_deep(self: &Arc<Self>) -> io::Result<()> {
+        self.sibling().await
     }
 
     async fn spawning(self: &Arc<Self>) -> io::Result<()> {
@@ -95,10 +100,38 @@ async fn a_refused_neighbour_does_not_excuse_a_probe_that_really_fails() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn the_first_probe_takes_its_inner_calls_along() {
+    let client = Client::down();
+    for _ in 0..4 {
+        client.send().await.unwrap_err();
+    }
+    sleep(secs(5)).await;
+    client.is_up.store(true, Relaxed);
+    client.sibling().await.unwrap();
+    assert_eq!(client.breaker.state(), CircuitState::Closed);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_probe_is_excused_by_the_latest_eight_wordings_of_a_refusal() {
+    #[fixed_delay_retry(0, "0", breaker = breaker, on_open = || format!("refusal {wording}"))]
+    async fn call(breaker: &CircuitBreaker, wording: u32) -> Result<(), String> {
+        sleep(secs(1)).await;
+        Err("refusal 1".into())
+    }
+    for (wordings, state) in [(8, CircuitState::HalfOpen), (9, CircuitState::Open)] {
+        let breaker = CircuitBreaker::new().with_minimum_attempts(1);
+        call(&breaker, 0).await.unwrap_err();
+        sleep(secs(5)).await;
+        join_all((0..=wordings).chain([2, 2]).map(|wording| call(&breaker, wording))).await;
+        assert_eq!(breaker.state(), state);
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn an_outer_attempt_counts_only_if_no_inner_one_did() {
     let client = Client::down();
     for _ in 0..3 {
-        client.sibling().await.unwrap_err();
+        client.three_deep().await.unwrap_err();
     }
     assert_eq!(client.breaker.state(), CircuitState::Closed);
     client.failing_alone().await.unwrap_err();

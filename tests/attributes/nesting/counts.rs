@@ -38,6 +38,17 @@ impl Client {
         self.0.run()
     }
 
+    /// Succeeds when `own` does, though its inner call has given up.
+    async fn lenient(&self, own: &Flaky) -> Result<u32, u32> {
+        own.run()?;
+        self.page(&Flaky::always()).await.or(Ok(0))
+    }
+
+    async fn after_a_lenient_one(&self, failures: u32) -> Result<u32, u32> {
+        self.lenient(&Flaky::new(failures)).await?;
+        self.0.run()
+    }
+
     #[fixed_delay_retry(1, "0")]
     async fn with_its_own(&self) -> Result<u32, u32> {
         self.send().await
@@ -71,6 +82,13 @@ async fn another_declaration_stacks_as_it_was_written() {
 async fn each_page_has_its_own_retries_and_leaves_the_listing_its_own() {
     let pages = [Flaky::new(3), Flaky::new(3), Flaky::new(3)];
     assert_eq!(Client(Flaky::new(3)).list(&pages).await, Ok(4));
+}
+
+#[tokio::test]
+async fn a_success_takes_back_its_own_retries_and_those_of_an_inner_call_that_gave_up() {
+    for failures in 0..=3 {
+        assert_eq!(Client(Flaky::new(3)).after_a_lenient_one(failures).await, Ok(4));
+    }
 }
 
 #[tokio::test]

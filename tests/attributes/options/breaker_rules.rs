@@ -4,11 +4,12 @@ use futures_util::FutureExt;
 use retry_runtime::CircuitState::{Closed, HalfOpen, Open};
 use retry_runtime::ErrorClass::{self, Permanent, RetryAfter, Transient};
 use retry_runtime::{
-    CircuitBreaker, Classify, Jitter, Retries, RetryBudget, RetryPolicy, fixed_delay_retry,
+    CircuitBreaker, Classify, Jitter, Retries, RetryBudget, RetryPolicy, fixed_delay_retry, retry,
 };
 use std::collections::BTreeSet;
 use std::io;
 use std::time::Duration;
+use testkit::events::Events;
 use testkit::time::secs;
 use tokio::time::{Instant, advance, sleep, timeout};
 
@@ -117,6 +118,41 @@ async fn an_attempt_over_the_threshold_fails_once_however_it_ends() {
     };
     let (first, _, state) = tokio::join!(lasting(&breaker, 99), lasting(&breaker, 99), meanwhile);
     assert_eq!((first.is_ok(), state), (true, Open));
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_attempt_that_ends_or_is_dropped_by_the_threshold_is_never_slow() {
+    let breaker = wary().with_minimum_attempts(1).with_failure_ratio(0.01);
+    let meanwhile = async {
+        sleep(secs(10)).await;
+        breaker.state()
+    };
+    tokio::join!(biased; meanwhile, lasting(&breaker, 10)).1.unwrap();
+    timeout(secs(9), lasting(&breaker, 99)).await.unwrap_err();
+    advance(secs(99)).await;
+    assert_eq!(breaker.state(), Closed);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_slow_success_opens_it_at_once_after_a_window_of_quick_ones() {
+    let breaker = wary().with_failure_ratio(0.01);
+    for _ in 0..100 {
+        lasting(&breaker, 0).await.unwrap();
+    }
+    let events = Events::collect(true);
+    lasting(&breaker, 11).await.unwrap();
+    assert_eq!(events.json()[0]["state"], "open");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_throttles_retry_that_the_breaker_refuses_is_not_counted() {
+    #[retry(RetryPolicy::lambda(), breaker = breaker, on_open = || Fault(Permanent), map_err = |_, stop| Fault(RetryAfter(secs(stop.retry_count().into()))))]
+    async fn throttled(breaker: &CircuitBreaker) -> Result<(), Fault> {
+        Err(Fault(ErrorClass::Throttled))
+    }
+    let breaker = CircuitBreaker::new();
+    let (outcome, ()) = tokio::join!(biased; throttled(&breaker), async { breaker.hold_open() });
+    assert_eq!(outcome.unwrap_err().0, RetryAfter(secs(0)));
 }
 
 #[tokio::test(start_paused = true)]

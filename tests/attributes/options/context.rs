@@ -1,4 +1,4 @@
-use retry_runtime::fixed_delay_retry;
+use retry_runtime::{ErrorClass, fixed_delay_retry};
 use std::time::Duration;
 use testkit::time::secs;
 
@@ -18,6 +18,18 @@ async fn the_context_follows_the_attempts() {
         r#"try (2, Some(2), true) Some("error 1")"#,
     ];
     assert_eq!(log, expected);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_retry_has_its_whole_timeout_and_is_told_of_a_refused_value() {
+    #[fixed_delay_retry(1, "3s", timeout = "5s", deadline = "1m", context = ctx, classify_ok = |()| Some(ErrorClass::Transient))]
+    async fn refused(log: &mut Vec<String>) -> std::io::Result<()> {
+        log.push(format!("{:?} {:?}", ctx.remaining(), ctx.previous_error()));
+        Ok(())
+    }
+    let mut log = Vec::new();
+    refused(&mut log).await.unwrap();
+    assert_eq!(log, ["Some(5s) None", r#"Some(5s) Some("the value was classified as a failure")"#]);
 }
 
 #[tokio::test(start_paused = true)]

@@ -40,7 +40,9 @@ async fn each_request_has_the_callers_headers_and_a_resumed_one_the_version() {
         let mut body =
             with!(client, Download::new(client.get(&origin.url).bearer_auth("SECRET"), retries));
         assert_eq!(read(&mut body).await.0, FILE);
-        assert!(body.chunk().await.unwrap().is_none() && !format!("{body:?}").contains("SECRET"));
+        assert!(body.chunk().await.unwrap().is_none());
+        let shown = format!("{body:?}");
+        assert!(shown.starts_with("Download { offset: 10, ") && !shown.contains("SECRET"));
         let requests = origin.requests();
         let sent = |name| requests.iter().map(|request| request.header(name)).collect::<Vec<_>>();
         assert_eq!(sent("authorization"), [Some("Bearer SECRET"); 2]);
