@@ -53,6 +53,21 @@ async fn the_invokers_events() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn only_a_success_after_a_failure_is_a_recovery() {
+    let handler = async |failures: u32, context: InvocationContext| {
+        if context.retry_count() < failures { Err("down") } else { Ok(()) }
+    };
+    let invoker = Invoker::builder("f", handler).store(retry_host::Store::memory());
+    let invoker = invoker.start().await.unwrap();
+    for (failures, messages) in [(0, &[][..]), (1, &["retrying", "recovered"])] {
+        let events = Events::collect(true);
+        invoker.invoke(failures).await.unwrap();
+        invoker.drained().await.unwrap();
+        assert!(events.json().iter().map(|event| &event["message"]).eq(messages));
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn causes_reach_the_log_on_one_line_and_the_dead_letter_with_its_lines() {
     const KEPT: &str = "uploading: http://host said\nno";
     let handler = async |(): (), _: InvocationContext| {

@@ -179,12 +179,14 @@ async fn a_message_whose_deliveries_were_all_lost_gets_two_more_and_is_then_pois
 #[tokio::test(start_paused = true)]
 async fn the_maximum_age_looks_ahead_and_an_old_message_does_not_run() {
     let policy = RetryPolicy::fixed_delay(-1, secs(40)).with_max_elapsed(secs(100));
-    for (age, runs) in [(0, 3), (30, 2), (100, 0)] {
-        let broker = Broker::with([7]);
+    let never_ran = "the event never ran: it reached the maximum age in the queue";
+    for (age, runs, error) in [(0, 3, "declined"), (30, 2, "declined"), (100, 0, never_ran)] {
+        let (broker, events) = (Broker::with([7]), Events::collect(true));
         sleep(secs(age)).await;
         let records = fail_all(&broker, policy, ErrorClass::Transient).await;
         assert_eq!(records[0]["requestContext"]["condition"], "EventAgeExceeded");
         assert_eq!(records[0]["requestContext"]["approximateInvokeCount"], runs);
+        assert_eq!(events.json().pop().unwrap()["error"], error);
     }
 }
 
