@@ -9,6 +9,7 @@ mod hooks;
 mod plan;
 mod restore;
 mod template;
+mod values;
 mod with_error;
 
 use crate::model::attribute::Strategy;
