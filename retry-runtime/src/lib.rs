@@ -53,7 +53,7 @@ mod resuming;
 mod retries;
 #[cfg(feature = "test-util")]
 pub mod testing;
-mod wait;
+mod time;
 
 #[doc(hidden)]
 pub mod __private;
@@ -88,8 +88,8 @@ pub use report::level::LogLevel;
 #[cfg(feature = "stream")]
 pub use resuming::resuming;
 pub use retries::Retries;
-pub use wait::between::Wait;
-pub use wait::timeout::TimedOut;
+pub use time::timeout::TimedOut;
+pub use time::wait::Wait;
 
 /// Retries a function after a fixed delay: `max_retry_count`, then `delay_interval`, then any
 /// [options](crate#options).

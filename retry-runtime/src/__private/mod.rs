@@ -46,9 +46,9 @@ pub use crate::limiter::permit::Permit;
 pub use crate::policy::delay::random;
 pub use crate::report::scrub::{redacted, scrubbed};
 pub use crate::report::text::Text;
-pub use crate::wait::between::{cancellable, has_fired};
-pub use crate::wait::deadline::Deadline;
-pub use crate::wait::stopwatch::Stopwatch;
+pub use crate::time::deadline::Deadline;
+pub use crate::time::stopwatch::Stopwatch;
+pub use crate::time::wait::{cancellable, has_fired};
 pub use closure::{Unit, apply, policy, profile, run, typed};
 pub use constant::{count, interval, reader};
 pub use error::Argument;
@@ -62,4 +62,4 @@ pub use retry_macros::inherit;
 pub use spare::Restorable;
 
 /// The part of a call that has a `timeout` or a `deadline`.
-pub type Timed = Option<crate::wait::timeout::Limit>;
+pub type Timed = Option<crate::time::timeout::Limit>;

@@ -14,7 +14,7 @@ use crate::policy::interval::LONGEST;
 use crate::report::metric;
 use crate::report::name::Name;
 use crate::report::text::{Text, quotes};
-use crate::wait::platform::Instant;
+use crate::time::platform::Instant;
 use admission::{Admission, Health};
 use machine::{Change, Machine, SUCCESSES, Settings, Ticket};
 use slow::Watched;

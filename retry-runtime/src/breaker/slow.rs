@@ -1,6 +1,6 @@
 //! Finds the attempts that last too long, whether they still run, end late or are dropped late.
 
-use crate::wait::platform::Instant;
+use crate::time::platform::Instant;
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};

@@ -3,7 +3,7 @@
 use super::nest::Nesting;
 use super::panic::{Panic, run_caught};
 use super::parts::{Part, Parts};
-use crate::wait::timeout::{TimeLimit, TimedOut};
+use crate::time::timeout::{TimeLimit, TimedOut};
 use pin_project_lite::pin_project;
 use std::pin::Pin;
 use std::task::{Context, Poll};

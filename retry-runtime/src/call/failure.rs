@@ -7,7 +7,7 @@ use super::verdict::{Ending, Failed, Stage, Verdict};
 use crate::class::ErrorClass;
 use crate::policy::interval::LONGEST;
 use crate::report::text::Text;
-use crate::wait::timeout::TimedOut;
+use crate::time::timeout::TimedOut;
 use std::convert::Infallible;
 use std::time::Duration;
 

@@ -8,8 +8,8 @@ use super::plan::Plan;
 use super::reason::StopReason;
 use super::state::Call;
 use super::verdict::{Failed, Stage};
-use crate::wait::clock::Clock;
-use crate::wait::timeout::within;
+use crate::time::clock::Clock;
+use crate::time::timeout::within;
 use std::time::Duration;
 
 impl<P: Parts> Call<P> {

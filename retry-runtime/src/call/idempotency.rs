@@ -1,6 +1,6 @@
 //! A call's idempotency key. A call takes only a number, and the key is made from it when asked for.
 
-use crate::wait::platform::process_salt;
+use crate::time::platform::process_salt;
 use std::cell::Cell;
 use std::hash::{BuildHasher, RandomState};
 use std::sync::LazyLock;

@@ -7,8 +7,8 @@ use super::nest::{Nest, Nesting};
 use crate::breaker::admission::Admission;
 use crate::limiter::permit::Permit;
 use crate::notes;
-use crate::wait::clock::Clock;
-use crate::wait::timeout::TimeLimit;
+use crate::time::clock::Clock;
+use crate::time::timeout::TimeLimit;
 use std::marker::PhantomData;
 
 /// The types of a call's parts, which generated code lists in `Using`.

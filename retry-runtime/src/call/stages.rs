@@ -17,9 +17,9 @@ use crate::limiter::permit::Permit;
 use crate::policy::{RetryPolicy, delay};
 use crate::report::site::Site;
 use crate::report::text::Text;
-use crate::wait::between::Wait;
-use crate::wait::clock::Clock;
-use crate::wait::timeout::TimeLimit;
+use crate::time::clock::Clock;
+use crate::time::timeout::TimeLimit;
+use crate::time::wait::Wait;
 use std::mem;
 use std::time::Duration;
 

@@ -22,9 +22,9 @@ use crate::limiter::permit::Permit;
 use crate::policy::RetryPolicy;
 use crate::profile::RetryProfile;
 use crate::report::site::Site;
-use crate::wait::between::Wait;
-use crate::wait::clock::Clock;
-use crate::wait::timeout::TimeLimit;
+use crate::time::clock::Clock;
+use crate::time::timeout::TimeLimit;
+use crate::time::wait::Wait;
 use std::time::Duration;
 
 /// The state of one call. It borrows nothing: each method is given the plan.

@@ -4,7 +4,7 @@ use crate::breaker::state::CircuitOpen;
 use crate::class::carrier::Carrier;
 use crate::class::{Classify, ErrorClass};
 use crate::classify;
-use crate::wait::timeout::TimedOut;
+use crate::time::timeout::TimedOut;
 use hyper::{HeaderMap, StatusCode};
 use std::error::Error;
 use std::fmt;

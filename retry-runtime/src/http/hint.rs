@@ -1,7 +1,7 @@
 //! How long a server asks its client to wait.
 
 use super::headers::Headers;
-use crate::wait::platform::time_of_day;
+use crate::time::platform::time_of_day;
 use std::time::{Duration, SystemTime};
 
 /// The wait that a response's headers ask for. A header in milliseconds is the more exact, so it

@@ -4,8 +4,8 @@ use super::error::HttpError;
 use std::mem;
 #[cfg(not(target_arch = "wasm32"))]
 use {
-    crate::wait::timeout::{Limit, within},
-    crate::wait::{around::earliest_end, platform::Instant},
+    crate::time::timeout::{Limit, within},
+    crate::time::{around::earliest_end, platform::Instant},
     std::time::Duration,
 };
 

@@ -5,7 +5,7 @@ use super::seats::Id;
 use super::shared::Shared;
 use crate::cold::drop_out_of_line;
 use crate::notes::{self, Key, Noted, Subject};
-use crate::wait::platform::Timer;
+use crate::time::platform::Timer;
 use std::future::poll_fn;
 use std::ops::ControlFlow::Break;
 use std::pin::pin;

@@ -4,7 +4,7 @@ use super::queue::Queue;
 #[cfg(feature = "metrics")]
 use crate::report::metric;
 use crate::report::name::Name;
-use crate::wait::platform::Instant;
+use crate::time::platform::Instant;
 use std::mem;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};

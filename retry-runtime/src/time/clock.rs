@@ -1,9 +1,9 @@
 //! What a call knows of the time.
 
 use super::around::earliest_end;
-use super::between::Wait;
 use super::platform::Instant;
 use super::timeout::{Limit, TimedOut};
+use super::wait::Wait;
 use std::time::Duration;
 
 /// `()` is the clock of a call that nothing limits. It never moves.

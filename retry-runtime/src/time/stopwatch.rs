@@ -1,8 +1,8 @@
 //! The time since a call began.
 
-use super::between::Wait;
 use super::clock::Clock;
 use super::platform::{Instant, RealInstant};
+use super::wait::Wait;
 use crate::policy::RetryPolicy;
 use std::sync::LazyLock;
 use std::time::Duration;

@@ -1,9 +1,9 @@
 //! The limit on a whole call.
 
-use super::between::Wait;
 use super::clock::Clock;
 use super::platform::Instant;
 use super::timeout::{Limit, TimedOut};
+use super::wait::Wait;
 use std::time::Duration;
 
 #[diagnostic::on_unimplemented(
