@@ -32,18 +32,16 @@
 #![doc = ""]
 #![doc = include_str!("../options.md")]
 
-mod breaker;
-mod budget;
 mod call;
 mod class;
 pub mod classify;
 mod cold;
 #[cfg(feature = "tonic-0-14")]
 mod grpc;
+mod guard;
 mod http;
 #[cfg(any(feature = "tower", feature = "reqwest-middleware"))]
 mod layers;
-mod limiter;
 mod notes;
 mod policy;
 mod profile;
@@ -58,14 +56,15 @@ mod time;
 #[doc(hidden)]
 pub mod __private;
 
-pub use breaker::CircuitBreaker;
-pub use breaker::state::{CircuitOpen, CircuitState};
-pub use budget::RetryBudget;
 pub use call::context::RetryContext;
 pub use call::event::{RetryEvent, StopEvent};
 pub use call::reason::StopReason;
 pub use class::mark::{ClassifyExt, Marked};
 pub use class::{Classify, ErrorClass};
+pub use guard::breaker::CircuitBreaker;
+pub use guard::breaker::state::{CircuitOpen, CircuitState};
+pub use guard::budget::RetryBudget;
+pub use guard::limiter::Limiter;
 #[cfg(all(
     any(feature = "reqwest-0-12", feature = "reqwest-0-13"),
     not(target_arch = "wasm32")
@@ -77,7 +76,6 @@ pub use http::{error::HttpError, response::ResponseExt};
 pub use layers::middleware::RetryMiddleware;
 #[cfg(feature = "tower")]
 pub use layers::tower::{RetryLayer, RetryService};
-pub use limiter::Limiter;
 pub use policy::interval::{IntervalError, parse_interval};
 #[cfg(feature = "json")]
 pub use policy::settings::ConfigError;

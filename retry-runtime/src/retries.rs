@@ -1,9 +1,5 @@
 //! A call, for a loop that the user writes.
 
-use crate::breaker::CircuitBreaker;
-use crate::breaker::admission::Admission;
-use crate::breaker::state::CircuitOpen;
-use crate::budget::RetryBudget;
 use crate::call::backoff::{Backoff, Delays as _};
 use crate::call::parts::Using;
 use crate::call::plan::{Declared, Plan};
@@ -13,6 +9,10 @@ use crate::call::tally::Tally;
 use crate::call::verdict::{Ending, Verdict};
 use crate::class::ErrorClass;
 use crate::class::chain::chain_class;
+use crate::guard::breaker::CircuitBreaker;
+use crate::guard::breaker::admission::Admission;
+use crate::guard::breaker::state::CircuitOpen;
+use crate::guard::budget::RetryBudget;
 use crate::policy::RetryPolicy;
 use crate::report::level::LogLevel;
 use crate::report::site::{Place, Site};

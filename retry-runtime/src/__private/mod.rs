@@ -24,7 +24,6 @@ pub mod in_block {
     pub use retry_macros::no_retry;
 }
 
-pub use crate::breaker::admission::Admission;
 pub use crate::call::backoff::Delays;
 pub use crate::call::context::History;
 pub use crate::call::decision::{Counts, decide, is_too_old};
@@ -37,12 +36,13 @@ pub use crate::call::plan::Declared;
 pub use crate::call::state::Call;
 pub use crate::class::chain::{chain_class, marked_class, variant_class};
 pub use crate::class::registry::{Registered, class_of_type};
+pub use crate::guard::breaker::admission::Admission;
+pub use crate::guard::limiter::permit::Permit;
 #[cfg(all(
     any(feature = "reqwest-0-12", feature = "reqwest-0-13"),
     not(target_arch = "wasm32")
 ))]
 pub use crate::http::download::head::ContentRange; // for its fuzz target
-pub use crate::limiter::permit::Permit;
 pub use crate::policy::delay::random;
 pub use crate::report::scrub::{redacted, scrubbed};
 pub use crate::report::text::Text;

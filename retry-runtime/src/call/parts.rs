@@ -4,8 +4,8 @@
 #![expect(clippy::inline_always, reason = "as calls these would be most of a note's cost")]
 
 use super::nest::{Nest, Nesting};
-use crate::breaker::admission::Admission;
-use crate::limiter::permit::Permit;
+use crate::guard::breaker::admission::Admission;
+use crate::guard::limiter::permit::Permit;
 use crate::notes;
 use crate::time::clock::Clock;
 use crate::time::timeout::TimeLimit;

@@ -1,9 +1,9 @@
 //! What a call is told: its policy, and the shared things that it uses.
 
 use super::nest::{Declaration, Keys};
-use crate::breaker::CircuitBreaker;
-use crate::budget::RetryBudget;
-use crate::limiter::Limiter;
+use crate::guard::breaker::CircuitBreaker;
+use crate::guard::budget::RetryBudget;
+use crate::guard::limiter::Limiter;
 use crate::notes::Key;
 use crate::policy::RetryPolicy;
 use crate::profile::RetryProfile;

@@ -3,10 +3,10 @@
 use super::parts::{Part, Parts};
 use super::plan::Plan;
 use super::state::Call;
-use crate::breaker::state::CircuitState;
-use crate::limiter::Limiter;
-use crate::limiter::permit::Permit;
-use crate::limiter::queue::Patience;
+use crate::guard::breaker::state::CircuitState;
+use crate::guard::limiter::Limiter;
+use crate::guard::limiter::permit::Permit;
+use crate::guard::limiter::queue::Patience;
 use crate::policy::RetryPolicy;
 use crate::time::clock::Clock;
 use crate::time::wait::Wait;

@@ -2,8 +2,8 @@
 
 use super::decision::Retry;
 use super::reason::StopReason;
-use crate::breaker::admission::Health;
 use crate::class::ErrorClass;
+use crate::guard::breaker::admission::Health;
 use crate::report::text::Text;
 use std::time::Duration;
 

@@ -1,9 +1,9 @@
 //! An error for HTTP calls that knows its class.
 
-use crate::breaker::state::CircuitOpen;
 use crate::class::carrier::Carrier;
 use crate::class::{Classify, ErrorClass};
 use crate::classify;
+use crate::guard::breaker::state::CircuitOpen;
 use crate::time::timeout::TimedOut;
 use hyper::{HeaderMap, StatusCode};
 use std::error::Error;

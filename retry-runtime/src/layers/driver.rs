@@ -1,11 +1,11 @@
 //! Drives a call through a profile, for a layer.
 
-use crate::breaker::admission::Admission;
 use crate::call::failure::{Failure, Held, Outcome};
 use crate::call::parts::Using;
 use crate::call::plan::Plan;
 use crate::call::state::Call;
-use crate::limiter::permit::Permit;
+use crate::guard::breaker::admission::Admission;
+use crate::guard::limiter::permit::Permit;
 use crate::profile::RetryProfile;
 use crate::report::level::LogLevel;
 use crate::report::site::{Place, Site};

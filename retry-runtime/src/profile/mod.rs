@@ -2,10 +2,10 @@
 
 mod keyed;
 
-use crate::breaker::CircuitBreaker;
-use crate::budget::RetryBudget;
 use crate::call::reason::StopReason;
-use crate::limiter::Limiter;
+use crate::guard::breaker::CircuitBreaker;
+use crate::guard::budget::RetryBudget;
+use crate::guard::limiter::Limiter;
 use crate::policy::RetryPolicy;
 use crate::policy::interval::LONGEST;
 #[cfg(feature = "metrics")]
