@@ -49,6 +49,8 @@ mod report;
 #[cfg(feature = "stream")]
 mod resuming;
 mod retries;
+#[cfg(feature = "serde")]
+mod settings;
 #[cfg(feature = "test-util")]
 pub mod testing;
 mod time;
@@ -58,7 +60,6 @@ pub mod __private;
 
 pub use call::context::RetryContext;
 pub use call::event::{RetryEvent, StopEvent};
-pub use call::reason::StopReason;
 pub use class::mark::{ClassifyExt, Marked};
 pub use class::{Classify, ErrorClass};
 pub use guard::breaker::CircuitBreaker;
@@ -77,8 +78,7 @@ pub use layers::middleware::RetryMiddleware;
 #[cfg(feature = "tower")]
 pub use layers::tower::{RetryLayer, RetryService};
 pub use policy::interval::{IntervalError, parse_interval};
-#[cfg(feature = "json")]
-pub use policy::settings::ConfigError;
+pub use policy::reason::StopReason;
 pub use policy::validate::PolicyError;
 pub use policy::{Jitter, RetryPolicy};
 pub use profile::RetryProfile;
@@ -86,6 +86,8 @@ pub use report::level::LogLevel;
 #[cfg(feature = "stream")]
 pub use resuming::resuming;
 pub use retries::Retries;
+#[cfg(feature = "json")]
+pub use settings::ConfigError;
 pub use time::timeout::TimedOut;
 pub use time::wait::Wait;
 

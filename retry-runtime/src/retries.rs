@@ -3,7 +3,6 @@
 use crate::call::backoff::{Backoff, Delays as _};
 use crate::call::parts::Using;
 use crate::call::plan::{Declared, Plan};
-use crate::call::reason::StopReason;
 use crate::call::state::Call;
 use crate::call::tally::Tally;
 use crate::call::verdict::{Ending, Verdict};
@@ -14,6 +13,7 @@ use crate::guard::breaker::admission::Admission;
 use crate::guard::breaker::state::CircuitOpen;
 use crate::guard::budget::RetryBudget;
 use crate::policy::RetryPolicy;
+use crate::policy::reason::StopReason;
 use crate::report::level::LogLevel;
 use crate::report::site::{Place, Site};
 use crate::report::text::Text;

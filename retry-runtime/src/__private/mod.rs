@@ -26,7 +26,6 @@ pub mod in_block {
 
 pub use crate::call::backoff::Delays;
 pub use crate::call::context::History;
-pub use crate::call::decision::{Counts, decide, is_too_old};
 pub use crate::call::failure::{Failure, Outcome};
 pub use crate::call::hedge::Race;
 pub use crate::call::nest::Declaration;
@@ -43,6 +42,7 @@ pub use crate::guard::limiter::permit::Permit;
     not(target_arch = "wasm32")
 ))]
 pub use crate::http::download::head::ContentRange; // for its fuzz target
+pub use crate::policy::decision::{Counts, decide, is_too_old};
 pub use crate::policy::delay::random;
 pub use crate::report::scrub::{redacted, scrubbed};
 pub use crate::report::text::Text;

@@ -1,9 +1,9 @@
 //! The option `backoff`: delays from an iterator, in place of a policy's.
 
-use super::decision::Retry;
-use super::reason::StopReason;
 use super::verdict::{Stage, Verdict};
+use crate::policy::decision::Retry;
 use crate::policy::interval::LONGEST;
+use crate::policy::reason::StopReason;
 use std::iter::Fuse;
 use std::time::Duration;
 

@@ -1,6 +1,6 @@
 //! What the options `on_retry`, `next_delay` and `map_err` are told.
 
-use super::reason::StopReason;
+use crate::policy::reason::StopReason;
 use std::time::Duration;
 
 /// A retry that is about to wait, given to the options `on_retry` and `next_delay`.

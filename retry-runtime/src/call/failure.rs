@@ -2,10 +2,10 @@
 
 use super::attempt::Cut;
 use super::event::{RetryEvent, StopEvent};
-use super::reason::StopReason;
 use super::verdict::{Ending, Failed, Stage, Verdict};
 use crate::class::ErrorClass;
 use crate::policy::interval::LONGEST;
+use crate::policy::reason::StopReason;
 use crate::report::text::Text;
 use crate::time::timeout::TimedOut;
 use std::convert::Infallible;

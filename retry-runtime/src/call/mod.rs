@@ -11,7 +11,6 @@
 pub(crate) mod attempt;
 pub(crate) mod backoff;
 pub(crate) mod context;
-pub(crate) mod decision;
 pub(crate) mod event;
 pub(crate) mod failure;
 mod given;
@@ -22,7 +21,6 @@ pub(crate) mod panic;
 pub(crate) mod parts;
 pub(crate) mod plan;
 mod queued;
-pub(crate) mod reason;
 mod stages;
 pub(crate) mod state;
 pub(crate) mod tally;

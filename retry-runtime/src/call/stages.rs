@@ -1,11 +1,9 @@
 //! Takes a failure through its stages: `hear`, `propose`, `would_retry` and `count`. An option that
 //! steps in calls the stage that it needs, and `next` does what is left.
 
-use super::decision::{Counts, decide};
 use super::nest::Nesting;
 use super::parts::{Part, Parts};
 use super::plan::Plan;
-use super::reason::StopReason;
 use super::state::Call;
 use super::tally::Tally;
 use super::verdict::{Ending, Failed, Stage, Verdict};
@@ -14,6 +12,8 @@ use crate::guard::breaker::admission::Health;
 use crate::guard::breaker::state::CircuitState;
 use crate::guard::budget::RetryBudget;
 use crate::guard::limiter::permit::Permit;
+use crate::policy::decision::{Counts, decide};
+use crate::policy::reason::StopReason;
 use crate::policy::{RetryPolicy, delay};
 use crate::report::site::Site;
 use crate::report::text::Text;

@@ -11,7 +11,6 @@
 //! `stages` has all that follows a failure.
 
 use super::attempt::{Attempt, Cut, Pass, Work};
-use super::decision::Counts;
 use super::failure::{Classifier, Describer, Outcome};
 use super::nest::{Nest, Nesting};
 use super::parts::{Part, Parts, Using};
@@ -20,6 +19,7 @@ use super::tally::Tally;
 use crate::guard::budget::RetryBudget;
 use crate::guard::limiter::permit::Permit;
 use crate::policy::RetryPolicy;
+use crate::policy::decision::Counts;
 use crate::profile::RetryProfile;
 use crate::report::site::Site;
 use crate::time::clock::Clock;

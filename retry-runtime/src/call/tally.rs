@@ -1,6 +1,6 @@
 //! What a call has done so far.
 
-use super::decision::Counts;
+use crate::policy::decision::Counts;
 
 /// It is packed, so that a stopwatch and the state of the call's future fit in the word after it.
 #[derive(Clone, Copy)]

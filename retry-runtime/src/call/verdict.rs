@@ -1,9 +1,9 @@
 //! What a call knows of a failed attempt, whatever the type of its error.
 
-use super::decision::Retry;
-use super::reason::StopReason;
 use crate::class::ErrorClass;
 use crate::guard::breaker::admission::Health;
+use crate::policy::decision::Retry;
+use crate::policy::reason::StopReason;
 use crate::report::text::Text;
 use std::time::Duration;
 

@@ -1,10 +1,10 @@
 //! What a policy is, and how one is built.
 
+pub(crate) mod decision;
 pub(crate) mod delay;
 pub(crate) mod interval;
+pub(crate) mod reason;
 mod setters;
-#[cfg(feature = "serde")]
-pub(crate) mod settings;
 pub(crate) mod validate;
 
 use interval::{LONGEST, Written};

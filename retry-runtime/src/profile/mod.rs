@@ -2,12 +2,12 @@
 
 mod keyed;
 
-use crate::call::reason::StopReason;
 use crate::guard::breaker::CircuitBreaker;
 use crate::guard::budget::RetryBudget;
 use crate::guard::limiter::Limiter;
 use crate::policy::RetryPolicy;
 use crate::policy::interval::LONGEST;
+use crate::policy::reason::StopReason;
 #[cfg(feature = "metrics")]
 use crate::report::{metric, scrub::scrubbed};
 use keyed::Keyed;

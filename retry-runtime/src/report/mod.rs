@@ -10,9 +10,9 @@ pub(crate) mod scrub;
 pub(crate) mod site;
 pub(crate) mod text;
 
-use crate::call::decision::Counts;
-use crate::call::reason::StopReason;
 use crate::policy::RetryPolicy;
+use crate::policy::decision::Counts;
+use crate::policy::reason::StopReason;
 #[cfg(feature = "tracing")]
 use level::LogLevel;
 #[cfg(feature = "tracing")]

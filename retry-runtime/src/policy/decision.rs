@@ -1,5 +1,12 @@
 //! What a policy says to a failure: wait how long, or stop why?
 
+#![allow(
+    missing_docs,
+    clippy::missing_errors_doc,
+    clippy::must_use_candidate,
+    reason = "only `__private` exports these"
+)]
+
 use super::reason::StopReason;
 use crate::class::ErrorClass;
 use crate::policy::interval::LONGEST;
