@@ -34,21 +34,13 @@
 
 mod call;
 mod class;
-pub mod classify;
+mod clients;
 mod cold;
-#[cfg(feature = "tonic-0-14")]
-mod grpc;
 mod guard;
-mod http;
-#[cfg(any(feature = "tower", feature = "reqwest-middleware"))]
-mod layers;
 mod notes;
 mod policy;
 mod profile;
 mod report;
-#[cfg(feature = "stream")]
-mod resuming;
-mod retries;
 #[cfg(feature = "serde")]
 mod settings;
 #[cfg(feature = "test-util")]
@@ -60,32 +52,33 @@ pub mod __private;
 
 pub use call::context::RetryContext;
 pub use call::event::{RetryEvent, StopEvent};
+pub use call::retries::Retries;
 pub use class::mark::{ClassifyExt, Marked};
 pub use class::{Classify, ErrorClass};
-pub use guard::breaker::CircuitBreaker;
-pub use guard::breaker::state::{CircuitOpen, CircuitState};
-pub use guard::budget::RetryBudget;
-pub use guard::limiter::Limiter;
+pub use clients::classify;
 #[cfg(all(
     any(feature = "reqwest-0-12", feature = "reqwest-0-13"),
     not(target_arch = "wasm32")
 ))]
-pub use http::download::Download;
+pub use clients::http::download::Download;
 #[cfg(any(feature = "reqwest-0-12", feature = "reqwest-0-13"))]
-pub use http::{error::HttpError, response::ResponseExt};
+pub use clients::http::{error::HttpError, response::ResponseExt};
 #[cfg(feature = "reqwest-middleware")]
-pub use layers::middleware::RetryMiddleware;
+pub use clients::middleware::RetryMiddleware;
+#[cfg(feature = "stream")]
+pub use clients::resuming::resuming;
 #[cfg(feature = "tower")]
-pub use layers::tower::{RetryLayer, RetryService};
+pub use clients::tower::{RetryLayer, RetryService};
+pub use guard::breaker::CircuitBreaker;
+pub use guard::breaker::state::{CircuitOpen, CircuitState};
+pub use guard::budget::RetryBudget;
+pub use guard::limiter::Limiter;
 pub use policy::interval::{IntervalError, parse_interval};
 pub use policy::reason::StopReason;
 pub use policy::validate::PolicyError;
 pub use policy::{Jitter, RetryPolicy};
 pub use profile::RetryProfile;
 pub use report::level::LogLevel;
-#[cfg(feature = "stream")]
-pub use resuming::resuming;
-pub use retries::Retries;
 #[cfg(feature = "json")]
 pub use settings::ConfigError;
 pub use time::timeout::TimedOut;

@@ -35,13 +35,13 @@ pub use crate::call::plan::Declared;
 pub use crate::call::state::Call;
 pub use crate::class::chain::{chain_class, marked_class, variant_class};
 pub use crate::class::registry::{Registered, class_of_type};
-pub use crate::guard::breaker::admission::Admission;
-pub use crate::guard::limiter::permit::Permit;
 #[cfg(all(
     any(feature = "reqwest-0-12", feature = "reqwest-0-13"),
     not(target_arch = "wasm32")
 ))]
-pub use crate::http::download::head::ContentRange; // for its fuzz target
+pub use crate::clients::http::download::head::ContentRange; // for its fuzz target
+pub use crate::guard::breaker::admission::Admission;
+pub use crate::guard::limiter::permit::Permit;
 pub use crate::policy::decision::{Counts, decide, is_too_old};
 pub use crate::policy::delay::random;
 pub use crate::report::scrub::{redacted, scrubbed};

@@ -21,6 +21,7 @@ pub(crate) mod panic;
 pub(crate) mod parts;
 pub(crate) mod plan;
 mod queued;
+pub(crate) mod retries;
 mod stages;
 pub(crate) mod state;
 pub(crate) mod tally;

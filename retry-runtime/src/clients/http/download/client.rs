@@ -2,8 +2,8 @@
 
 use super::fault::Fault;
 use super::head::Head;
-use crate::http::error::HttpError;
-use crate::http::response::ResponseExt;
+use crate::clients::http::error::HttpError;
+use crate::clients::http::response::ResponseExt;
 use hyper::body::Bytes;
 use hyper::header::{ACCEPT_ENCODING, HeaderValue, IF_RANGE, RANGE};
 use hyper::{HeaderMap, Version};

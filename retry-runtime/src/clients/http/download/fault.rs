@@ -1,7 +1,7 @@
 //! Why a download cannot go on with an answer, or at all.
 
 use crate::class::ErrorClass;
-use crate::http::error::HttpError;
+use crate::clients::http::error::HttpError;
 use std::fmt;
 
 #[derive(Clone, Copy, Debug, PartialEq)]

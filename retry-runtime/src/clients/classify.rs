@@ -19,8 +19,8 @@ use crate::class::ErrorClass;
 use crate::class::chain::{chain_class, links, marked_class, typed_class};
 use crate::class::mark::{ErrorPointer, class_of_mark};
 #[cfg(any(feature = "reqwest-0-12", feature = "reqwest-0-13"))]
-use crate::http::transport;
-use crate::http::{headers::Headers, status};
+use crate::clients::http::transport;
+use crate::clients::http::{headers::Headers, status};
 use std::error::Error;
 use std::io::{self, ErrorKind};
 
@@ -134,7 +134,7 @@ pub fn grpc(code: i32) -> ErrorClass {
 #[cfg(feature = "tonic-0-14")]
 #[must_use]
 pub fn tonic(status: &tonic::Status) -> ErrorClass {
-    crate::grpc::class(status, grpc(status.code().into()))
+    crate::clients::grpc::class(status, grpc(status.code().into()))
 }
 
 /// PostgreSQL's serialization failures, deadlocks, lost connections, shortages, lock conflicts,

@@ -1,7 +1,7 @@
 //! What tonic's `Status` says about retrying.
 
 use crate::class::chain::{Link, links};
-use crate::http::transport;
+use crate::clients::http::transport;
 use crate::{CircuitOpen, ErrorClass, TimedOut};
 use std::error::Error;
 use std::io;
