@@ -16,6 +16,7 @@
 //!
 //! | feature | adds |
 //! |---|---|
+//! | `tokio` (default) | tokio's timer and clock inside a tokio runtime. Without it, one shared thread times all waits |
 //! | `tracing` (default) | events for each retry, for recovery and for giving up |
 //! | `metrics` | counters and a delay histogram, through `metrics` 0.25 |
 //! | `serde` | `Serialize` and `Deserialize` for [`RetryProfile`], and for [`RetryPolicy`] as Azure's `retry` block |

@@ -35,7 +35,7 @@ impl IntoDeadline for Instant {
     }
 }
 
-#[cfg(not(all(target_family = "wasm", target_os = "unknown")))]
+#[cfg(all(feature = "tokio", not(all(target_family = "wasm", target_os = "unknown"))))]
 #[diagnostic::do_not_recommend]
 impl IntoDeadline for std::time::Instant {
     fn after(self, start: Instant) -> Duration {

@@ -1,14 +1,16 @@
 //! tokio's clock and timer inside a tokio runtime, and a timer thread under any other executor.
+//! Without the feature `tokio`, the timer thread serves everywhere.
 
 use futures_timer::Delay;
 use pin_project_lite::pin_project;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::time::{Duration, SystemTime};
-use tokio::runtime::Handle;
-use tokio::time::{Sleep, sleep, sleep_until};
 
+#[cfg(not(feature = "tokio"))]
+pub use std::time::Instant;
 pub use std::time::Instant as RealInstant;
+#[cfg(feature = "tokio")]
 pub use tokio::time::Instant;
 
 pub(crate) fn time_of_day() -> SystemTime {
@@ -18,6 +20,12 @@ pub(crate) fn time_of_day() -> SystemTime {
 pub(crate) fn sleep_thread(length: Duration) {
     std::thread::sleep(length);
 }
+
+#[cfg(feature = "tokio")]
+type Sleep = tokio::time::Sleep;
+/// `pin_project!` allows no `cfg` on a variant, so the variant stays and is never made.
+#[cfg(not(feature = "tokio"))]
+type Sleep = std::future::Pending<()>;
 
 pin_project! {
     #[project = Projected]
@@ -33,20 +41,21 @@ impl Timer {
     /// A length of zero lets other tasks run once.
     pub(crate) fn after(length: Duration) -> Self {
         if length.is_zero() {
-            Self::Yielding { yielded: false }
-        } else if Handle::try_current().is_ok() {
-            Self::Tokio { sleep: sleep(length) }
-        } else {
-            Self::Thread { delay: Delay::new(length) }
+            return Self::Yielding { yielded: false };
         }
+        #[cfg(feature = "tokio")]
+        if tokio::runtime::Handle::try_current().is_ok() {
+            return Self::Tokio { sleep: tokio::time::sleep(length) };
+        }
+        Self::Thread { delay: Delay::new(length) }
     }
 
     pub(crate) fn at(end: Instant) -> Self {
-        if Handle::try_current().is_ok() {
-            Self::Tokio { sleep: sleep_until(end) }
-        } else {
-            Self::Thread { delay: Delay::new(end - Instant::now()) }
+        #[cfg(feature = "tokio")]
+        if tokio::runtime::Handle::try_current().is_ok() {
+            return Self::Tokio { sleep: tokio::time::sleep_until(end) };
         }
+        Self::Thread { delay: Delay::new(end - Instant::now()) }
     }
 }
 
