@@ -5,27 +5,28 @@ fn read(store: &mut Store, mut page: u32) -> io::Result<Page> {
 }
 // ---- becomes ----
 fn read(store: &mut Store, mut page: u32) -> io::Result<Page> {
+    #[allow(dead_code)]
+    static __RETRY_FAMILY: rt::Family = rt::Family::NEW;
     enum __RetrySite {}
     const __RETRY: &rt::Declared = &{
         let __value = rt::Declared::new(
-            RetryPolicy::exponential_backoff(
-                5i64,
-                rt::interval("4s"),
-                rt::interval("15m"),
-            ),
-            module_path!(),
-            "read",
-            any::type_name::<__RetrySite>,
-        );
+                RetryPolicy::exponential_backoff(
+                    5i64,
+                    rt::interval("4s"),
+                    rt::interval("15m"),
+                ),
+                module_path!(),
+                "read",
+                any::type_name::<__RetrySite>,
+            )
+            .family(&__RETRY_FAMILY)
+            .blocking();
         __value
     };
-    #[allow(dead_code)]
-    static __RETRY_FUNCTION: rt::Declaration = rt::Declaration::NEW;
-    let mut __call = rt::Call::<rt::Using<_, (), (), (), 1usize, false>>::start(());
+    let mut __call = rt::Plain::NEW;
     loop {
         let __wait = {
-            __call.begin(__RETRY.plan().declared_by(&__RETRY_FUNCTION));
-            let __outcome = __call
+            let __outcome = rt::enter(&__RETRY_FAMILY)
                 .run::<
                     io::Result<Page>,
                 >(|| {
@@ -36,12 +37,10 @@ fn read(store: &mut Store, mut page: u32) -> io::Result<Page> {
                         store.read(page)
                     }
                 });
-            let mut __failure = match rt::Failure::unless_cut(
-                __outcome,
-                rt::Outcome::judge,
-            ) {
+            let __inner = rt::leave(__RETRY);
+            let mut __failure = match rt::Outcome::judge(__outcome) {
                 Ok(__value) => {
-                    __call.succeeded(__RETRY.plan().declared_by(&__RETRY_FUNCTION));
+                    __call.succeeded(__RETRY, __inner);
                     return rt::Outcome::from_result(Ok(__value));
                 }
                 Err(__failure) => __failure,
@@ -53,19 +52,30 @@ fn read(store: &mut Store, mut page: u32) -> io::Result<Page> {
                 >(__failure.sample());
                 __failure.read(__probe.retry_classifier(), __probe.retry_describer());
             };
-            if let Some(__error) = __failure.undecided() {
-                __failure
-                    .classify({
-                        let __classify = classify::io;
-                        __classify(
-                            rt::probe(&rt::Argument::new(&__classify, __error))
-                                .retry_argument(),
-                        )
-                    });
-            }
-            let Some(__wait) = __call
-                .next(__RETRY.plan().declared_by(&__RETRY_FUNCTION), &mut __failure)
-            else { return rt::Outcome::from_result(__failure.into_result()) };
+            rt::Plain::hear(&mut __failure, __inner);
+            let __wait = loop {
+                match __call.next(__RETRY, &mut __failure) {
+                    rt::Step::Classify => {
+                        if let Some(__error) = __failure.undecided() {
+                            __failure
+                                .classify({
+                                    let __classify = classify::io;
+                                    __classify(
+                                        rt::probe(&rt::Argument::new(&__classify, __error))
+                                            .retry_argument(),
+                                    )
+                                });
+                        }
+                    }
+                    rt::Step::Wait => {
+                        break __call.wait(&__failure);
+                    }
+                    rt::Step::Stop => {
+                        return rt::Outcome::from_result(__failure.into_result());
+                    }
+                    _ => {}
+                }
+            };
             __wait
         };
         __wait.block();

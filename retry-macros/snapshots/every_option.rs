@@ -51,21 +51,23 @@ async fn upload(file: Arc<File>, mut sent: u64, token: &Token) -> Result<Status,
     const _: () = {
         static _SHARED: &dyn marker::Sync = &BREAKER;
     };
-    let mut __call = rt::Call::<
-        rt::Using<_, rt::Timed, rt::Admission, (), 0usize, true>,
-    >::start(rt::Deadline::start(__DEADLINE));
+    let mut __call = rt::Guarded::new(__RETRY);
+    __call
+        .timeout(__TIMEOUT, false)
+        .deadline(__DEADLINE)
+        .timed()
+        .start(rt::Guards::NONE.budget(&BUDGET).breaker(&BREAKER));
     let mut __history = rt::History::new();
     let mut __progress = rt::Progress::new(sent);
     let mut __slot0 = file;
     loop {
-        let __wait = {
-            let file = __slot0;
-            let retry = &__history
-                .context(&__call, __RETRY, __RETRY.plan().timeout(__TIMEOUT));
-            let mut __spare0 = rt::probe(&file).retry_spare(true);
-            __call.begin(__RETRY.plan().timeout(__TIMEOUT).breaker(&BREAKER));
-            let __outcome = __call
-                .attempt(async {
+        let file = __slot0;
+        __call.admit(rt::Guards::NONE.budget(&BUDGET).breaker(&BREAKER));
+        let retry = &__history.context(&mut __call, __RETRY, false);
+        let mut __spare0 = rt::probe(&file).retry_spare(true);
+        let __outcome = __call
+            .attempt(
+                rt::caught(async {
                     if false {
                         return rt::typed::<Result<Status, Error>>();
                     }
@@ -73,112 +75,112 @@ async fn upload(file: Arc<File>, mut sent: u64, token: &Token) -> Result<Status,
                     {
                         send(file, &mut sent, retry).await
                     }
-                })
-                .await;
-            #[allow(unused_mut)]
-            let file = match __spare0.take() {
-                Some(__spare) => __spare,
-                #[allow(unreachable_code)]
-                None => {
-                    __spare0.kept();
-                    file
+                }),
+            )
+            .await;
+        #[allow(unused_mut)]
+        let file = match __spare0.take() {
+            Some(__spare) => __spare,
+            #[allow(unreachable_code)]
+            None => {
+                __spare0.kept();
+                file
+            }
+        };
+        let mut __failure = match rt::Failure::inspect(
+            rt::Failure::unless_cut(rt::panic_cuts(__outcome), rt::Outcome::judge),
+            |__value| None,
+            |__value| (is_done)(__value),
+        ) {
+            Ok(__value) => {
+                __call.succeeded(rt::Guards::NONE.budget(&BUDGET).breaker(&BREAKER));
+                __call.ended();
+                return rt::Outcome::from_result(Ok(__value));
+            }
+            Err(__failure) => __failure,
+        };
+        {
+            let __probe = rt::probe_as::<
+                fn(&()) -> Result<Status, Error>,
+                _,
+            >(__failure.sample());
+            __failure.read(__probe.retry_classifier(), __probe.retry_describer());
+        };
+        if __call.needs_name() {
+            __call.name("upload");
+        }
+        loop {
+            __failure.heed(retry);
+            match __call
+                .next(rt::Guards::NONE.budget(&BUDGET).breaker(&BREAKER), &mut __failure)
+            {
+                rt::Step::MakeError => {
+                    __failure.on_timeout(|__cut| (slow)());
+                    __failure.on_open(|| (open)());
                 }
-            };
-            let mut __failure = match rt::Failure::inspect(
-                rt::Failure::unless_cut(__outcome, rt::Outcome::judge),
-                |__value| None,
-                |__value| (is_done)(__value),
-            ) {
-                Ok(__value) => {
-                    if __call.has_retried() {
-                        __call
-                            .succeeded(
-                                __RETRY
-                                    .plan()
-                                    .budget(&BUDGET)
-                                    .breaker(&BREAKER)
-                                    .name("upload"),
-                            );
-                    } else {
-                        __call
-                            .succeeded(__RETRY.plan().budget(&BUDGET).breaker(&BREAKER));
+                rt::Step::Classify => {
+                    if let Some(__error) = __failure.undecided() {
+                        __failure.classify((class_of)(__error));
                     }
-                    return rt::Outcome::from_result(Ok(__value));
                 }
-                Err(__failure) => __failure,
-            };
-            __failure.on_timeout(|__cut| (slow)());
-            __failure.on_open(|| (open)());
-            {
-                let __probe = rt::probe_as::<
-                    fn(&()) -> Result<Status, Error>,
-                    _,
-                >(__failure.sample());
-                __failure.read(__probe.retry_classifier(), __probe.retry_describer());
-            };
-            if let Some(__error) = __failure.undecided() {
-                __failure.classify((class_of)(__error));
+                rt::Step::RetryIf => {
+                    if let Some(__error) = __failure.undecided() {
+                        __failure.retry_if((is_busy)(__error));
+                    }
+                }
+                rt::Step::Progress => {
+                    __failure.progress(__progress.advance(sent));
+                }
+                rt::Step::NextDelay => {
+                    let __delay: time::Duration = {
+                        let __event = &__failure.event();
+                        (shorter)(__event)
+                    };
+                    __failure.set_delay(__delay);
+                }
+                rt::Step::Cancel => {
+                    __failure.cancel_if(rt::has_fired(token.cancelled()));
+                }
+                rt::Step::OnRetry => {
+                    let __error = {
+                        let __event = &__failure.event();
+                        __call
+                            .until_deadline(async {
+                                let event = __event;
+                                note(event).await
+                            })
+                            .await
+                            .and_then(rt::Unit::error)
+                    };
+                    __failure.abort(__error);
+                }
+                rt::Step::Wait => {
+                    __history.failed(&mut __failure);
+                    let __wait = __call
+                        .wait(
+                            rt::Guards::NONE.budget(&BUDGET).breaker(&BREAKER),
+                            &mut __failure,
+                        );
+                    __failure
+                        .cancel_if(rt::cancellable(__wait, token.cancelled()).await);
+                }
+                rt::Step::Retry => {
+                    break;
+                }
+                rt::Step::Stop => {
+                    let __stop = __call.stop_event(&__failure);
+                    let __failure = __failure.map_err(__stop, explain);
+                    let (__error, __reason) = match __failure.for_fallback() {
+                        Ok(__given) => __given,
+                        Err(__result) => return rt::Outcome::from_result(__result),
+                    };
+                    return (cached)(__error, __reason).await;
+                }
+                _ => {}
             }
-            if let Some(__error) = __failure.undecided() {
-                __failure.retry_if((is_busy)(__error));
-            }
-            __failure.progress(__progress.advance(sent));
-            let __event = __call
-                .proposal(__RETRY.plan().breaker(&BREAKER), &mut __failure);
-            if let Some(__event) = &{ __event } {
-                let __delay: time::Duration = (shorter)(__event);
-                __failure.set_delay(__delay);
-            }
-            if __call
-                .would_retry(
-                    __RETRY.plan().budget(&BUDGET).breaker(&BREAKER).name("upload"),
-                    &mut __failure,
-                )
-            {
-                __failure.cancel_if(rt::has_fired(token.cancelled()));
-            }
-            {
-                let __event = __call
-                    .retry(
-                        __RETRY.plan().budget(&BUDGET).breaker(&BREAKER).name("upload"),
-                        &mut __failure,
-                    );
-                let __error = if let Some(__event) = &__event {
-                    __call
-                        .until_deadline(async {
-                            let event = __event;
-                            note(event).await
-                        })
-                        .await
-                        .and_then(rt::Unit::error)
-                } else {
-                    None
-                };
-                __call.abort(__RETRY.plan(), &mut __failure, __error);
-            };
-            __history.failed(&__failure);
-            let __wait = __call
-                .next(
-                    __RETRY.plan().budget(&BUDGET).breaker(&BREAKER).name("upload"),
-                    &mut __failure,
-                );
-            if let Some(__wait) = __wait {
-                __failure.cancel_if(rt::cancellable(__wait, token.cancelled()).await);
-            }
-            let Some(__wait) = __call
-                .resume(__RETRY.plan().name("upload"), &mut __failure) else {
-                let __stop = __call.stop_event(&__failure);
-                let __failure = __failure.map_err(__stop, explain);
-                let (__error, __reason) = match __failure.for_fallback() {
-                    Ok(__given) => __given,
-                    Err(__result) => return rt::Outcome::from_result(__result),
-                };
-                return (cached)(__error, __reason).await;
-            };
-            {
-                __slot0 = file;
-            };
-            __wait
+        };
+        {
+            __slot0 = file;
         };
     }
 }

@@ -13,15 +13,14 @@ fn around() {
             __value
         };
         const __TIMEOUT: time::Duration = rt::interval("5s");
-        let mut __call = rt::Call::<
-            rt::Using<_, rt::Timed, (), (), 0usize, false>,
-        >::start(rt::Stopwatch::<true>::start_for(rt::policy(&(POLICY))));
+        let mut __call = rt::Guarded::new(__RETRY);
+        __call
+            .policy(rt::policy(&(POLICY)))
+            .timeout(__TIMEOUT, false)
+            .start(rt::Guards::NONE);
         loop {
             let __wait = {
-                __call
-                    .begin(
-                        __RETRY.plan().policy(rt::policy(&(POLICY))).timeout(__TIMEOUT),
-                    );
+                __call.admit(rt::Guards::NONE);
                 let __outcome = __call
                     .attempt(async {
                         if false {
@@ -37,20 +36,32 @@ fn around() {
                     rt::Outcome::judge,
                 ) {
                     Ok(__value) => {
-                        __call.succeeded(__RETRY.plan().policy(rt::policy(&(POLICY))));
+                        __call.succeeded(rt::Guards::NONE);
+                        __call.ended();
                         return Ok(__value);
                     }
                     Err(__failure) => __failure,
                 };
-                __failure.on_timeout(|__cut| rt::FromTimedOut::from_timed_out(__cut));
                 {
                     let __probe = rt::probe(__failure.sample());
                     __failure
                         .read(__probe.retry_classifier(), __probe.retry_describer());
                 };
-                let Some(__wait) = __call
-                    .next(__RETRY.plan().policy(rt::policy(&(POLICY))), &mut __failure)
-                else { return __failure.into_result() };
+                let __wait = loop {
+                    match __call.next(rt::Guards::NONE, &mut __failure) {
+                        rt::Step::MakeError => {
+                            __failure
+                                .on_timeout(|__cut| rt::FromTimedOut::from_timed_out(
+                                    __cut,
+                                ));
+                        }
+                        rt::Step::Wait => {
+                            break __call.wait(rt::Guards::NONE, &mut __failure);
+                        }
+                        rt::Step::Stop => return __failure.into_result(),
+                        _ => {}
+                    }
+                };
                 __wait
             };
             __wait.await;

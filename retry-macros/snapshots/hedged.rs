@@ -15,10 +15,11 @@ async fn fetch(url: String) -> Result<Page, Error> {
         __value
     };
     const __HEDGE: time::Duration = rt::interval("50ms");
-    let mut __call = rt::Call::<rt::Using<_, (), (), (), 0usize, false>>::start(());
+    let mut __call = rt::Guarded::new(__RETRY);
+    __call.start(rt::Guards::NONE);
     loop {
         let __wait = {
-            __call.begin(__RETRY.plan());
+            __call.admit(rt::Guards::NONE);
             let mut __failure = {
                 let mut __race = pin::pin!(rt::Race::new(__HEDGE));
                 loop {
@@ -40,7 +41,7 @@ async fn fetch(url: String) -> Result<Page, Error> {
                             );
                     }
                     let Some(__outcome) = __race.as_mut().next(&mut __call).await else {
-                        __race.as_mut().hedge(&mut __call, false, __RETRY.plan());
+                        __race.as_mut().hedge(&mut __call, false, rt::Guards::NONE);
                         continue;
                     };
                     let mut __failure = match rt::Failure::unless_cut(
@@ -48,7 +49,8 @@ async fn fetch(url: String) -> Result<Page, Error> {
                         rt::Outcome::judge,
                     ) {
                         Ok(__value) => {
-                            __call.succeeded(__RETRY.plan());
+                            __call.succeeded(rt::Guards::NONE);
+                            __call.ended();
                             return rt::Outcome::from_result(Ok(__value));
                         }
                         Err(__failure) => __failure,
@@ -61,16 +63,30 @@ async fn fetch(url: String) -> Result<Page, Error> {
                         __failure
                             .read(__probe.retry_classifier(), __probe.retry_describer());
                     };
+                    loop {
+                        match __call.next(rt::Guards::NONE, &mut __failure) {
+                            rt::Step::Heard => break,
+                            _ => {}
+                        }
+                    }
                     if __race
                         .as_mut()
-                        .is_decided(&mut __call, __RETRY.plan(), &mut __failure)
+                        .is_decided(&mut __call, rt::Guards::NONE, &mut __failure)
                     {
                         break __failure;
                     }
                 }
             };
-            let Some(__wait) = __call.next(__RETRY.plan(), &mut __failure) else {
-                return rt::Outcome::from_result(__failure.into_result())
+            let __wait = loop {
+                match __call.next(rt::Guards::NONE, &mut __failure) {
+                    rt::Step::Wait => {
+                        break __call.wait(rt::Guards::NONE, &mut __failure);
+                    }
+                    rt::Step::Stop => {
+                        return rt::Outcome::from_result(__failure.into_result());
+                    }
+                    _ => {}
+                }
             };
             __wait
         };

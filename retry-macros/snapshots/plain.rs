@@ -14,21 +14,22 @@ async fn save(order: String) -> std::io::Result<()> {
         );
         __value
     };
-    let mut __call = rt::Call::PLAIN;
+    let mut __call = rt::Plain::NEW;
     let mut __slot0 = order;
     loop {
         let __wait = {
             let mut __spare0 = rt::probe(&__slot0)
                 .retry_spare(__call.may_retry(&__RETRY.policy));
             let order = __slot0;
-            let __outcome = async {
-                if false {
-                    return rt::typed::<std::io::Result<()>>();
-                }
-                {
-                    std::fs::write("order.txt", order)
-                }
-            }
+            let __outcome = rt::enter(())
+                .attempt(async {
+                    if false {
+                        return rt::typed::<std::io::Result<()>>();
+                    }
+                    {
+                        std::fs::write("order.txt", order)
+                    }
+                })
                 .await;
             let __probe = rt::probe_as::<fn(&()) -> std::io::Result<()>, _>(&__outcome);
             let __wait = match __call

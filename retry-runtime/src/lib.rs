@@ -36,12 +36,11 @@
 mod call;
 mod class;
 mod clients;
-mod cold;
 mod guard;
-mod notes;
 mod policy;
 mod profile;
 mod report;
+mod scope;
 #[cfg(feature = "serde")]
 mod settings;
 #[cfg(feature = "test-util")]
@@ -80,9 +79,10 @@ pub use policy::validate::PolicyError;
 pub use policy::{Jitter, RetryPolicy};
 pub use profile::RetryProfile;
 pub use report::level::LogLevel;
+pub use scope::Scope;
 #[cfg(feature = "json")]
 pub use settings::ConfigError;
-pub use time::timeout::TimedOut;
+pub use time::limits::TimedOut;
 pub use time::wait::Wait;
 
 /// Retries a function after a fixed delay: `max_retry_count`, then `delay_interval`, then any

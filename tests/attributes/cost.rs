@@ -55,16 +55,20 @@ fn the_future_is_no_larger_than_the_smallest_peers() {
 #[test]
 fn the_body_is_in_the_future_once() {
     macro_rules! size {
-        ($($options:tt)*) => {{
+        ($bytes:literal, $($options:tt)*) => {{
             #[fixed_delay_retry(4, "10s", $($options)*)]
             async fn large() -> std::io::Result<u8> {
-                let buffer = [1_u8; 1024];
+                let buffer = [1_u8; $bytes];
                 tokio::task::yield_now().await;
                 Ok(black_box(&buffer)[0])
             }
             size_of_val(&large())
         }};
     }
-    assert!(size!() < 1024 + 64);
-    assert!(size!(timeout = "1s", catch_panics, fallback = async |_, _| Ok(0)) < 1024 + 256);
+    macro_rules! growth {
+        ($($options:tt)*) => { size!(4096, $($options)*) - size!(2048, $($options)*) };
+    }
+    assert!(size!(1024,) < 1024 + 64);
+    assert_eq!(growth!(timeout = "1s", catch_panics, fallback = async |_, _| Ok(0)), 2048);
+    assert_eq!(growth!(hedge = "1s"), 2048);
 }

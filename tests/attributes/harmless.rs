@@ -137,7 +137,7 @@ macro_rules! getter {
     };
 }
 
-#[fixed_delay_retry(1, "0", restore(page), budget = self.budget())]
+#[fixed_delay_retry(1, "0", restore(page), budget = &self.budget)]
 impl Client {
     #[no_retry]
     getter!(sent);

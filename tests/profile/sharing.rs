@@ -86,13 +86,13 @@ async fn is_named_in_any_way_on_any_kind_of_async_code() {
     static LOADED: LazyLock<RetryProfile> = LazyLock::new(whole);
 
     struct Client {
-        profile: RetryProfile,
+        profile: Arc<RetryProfile>,
         service: Service,
         calls: u32,
     }
     impl Client {
-        fn profile(&self) -> &RetryProfile {
-            &self.profile
+        fn profile(&self) -> Arc<RetryProfile> {
+            Arc::clone(&self.profile)
         }
     }
     #[retry(profile = self.profile)]
@@ -129,8 +129,8 @@ async fn is_named_in_any_way_on_any_kind_of_async_code() {
 
     let task = tokio::spawn(async {
         let mut client =
-            Client { profile: whole(), service: Service::new(0, &[Err(Down)]), calls: 0 };
-        assert_eq!((client.outer().await, client.calls), (Err(Down), 4 + 2 * 10));
+            Client { profile: whole().into(), service: Service::new(0, &[Err(Down)]), calls: 0 };
+        assert_eq!((client.outer().await, client.calls), (Err(Down), 4 + 3 * 10));
         assert_eq!((client.boxed("a".into()).await, client.service.begun().len()), (Err(Down), 8));
         assert_eq!((owned(Arc::new(whole())).await, returned().await), (Ok(6), Err("slow")));
         retrying!(profile = &FIXED, async move { client.service.request().await }).await

@@ -17,7 +17,7 @@
 //! declared once, outside the block, so that a bad value gives one error and not one for each
 //! method.
 
-use crate::expand::plan::{Constants, Plan};
+use crate::expand::plan::{Constants, Plan, Runs};
 use crate::expand::{checks, function};
 use crate::model::attribute::{Attribute, Strategy};
 use crate::model::shape::Shape;
@@ -52,7 +52,7 @@ pub(crate) fn rewrite(
     let mut constants = Constants::named(prefix.clone());
     let generics = &block.empty.generics;
     let signature: Signature = parse_quote!(fn block #generics ());
-    Plan::new(&attribute, Some(&signature), true, runtime, &mut constants)?;
+    Plan::new(&attribute, Some(&signature), Runs::Later, runtime, &mut constants)?;
 
     let (start, strategy) = (block.empty.impl_token.span, format_ident!("{strategy:?}"));
     check_macros(&block)?;

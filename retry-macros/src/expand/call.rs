@@ -1,9 +1,11 @@
 //! All that is known about the code to retry, and how generated code names the call's settings.
 
-use crate::expand::plan::{Plan, limit_name};
+use crate::expand::plan::Plan;
+use crate::expand::shared::Evaluated;
 use crate::model::bindings::Bindings;
-use crate::model::options::{Key, Options};
+use crate::model::options::{Key, Options, Written};
 use crate::model::shape::Body;
+use crate::model::shared;
 use crate::tokens::{Runtime, at, code};
 use crate::words::rename_self;
 use proc_macro2::TokenStream;
@@ -51,45 +53,48 @@ impl Call<'_> {
         quote_spanned!(self.body.span=> return #runtime::Outcome::from_result(#result))
     }
 
-    /// A `&RetryPolicy`.
-    pub(crate) fn policy(&self) -> TokenStream {
-        self.plan.policy.as_ref().map_or_else(|| code!(&__RETRY.policy), |own| self.tokens(own))
+    /// The policy, if a plain call has to be told it. It is a `&RetryPolicy`.
+    pub(crate) fn plain_policy(&self) -> Option<TokenStream> {
+        let own =
+            || self.plan.policy.as_ref().map_or(code!(&__RETRY.policy), |own| self.tokens(own));
+        (!self.options.are_guarded()).then(own)
     }
 
-    /// A `Plan` with all that follows an attempt needs.
-    pub(crate) fn whole_plan(&self) -> TokenStream {
-        self.plan_with(&[Key::Budget, Key::Breaker, Key::Limiter, Key::Name])
+    /// What the call is given at each step: its guards, or for a plain call its plan. It is written
+    /// out at each use, so that the code in between may change what it borrows.
+    pub(crate) fn given(&self) -> TokenStream {
+        self.tokens(&self.given_ahead())
     }
 
-    /// A `Plan` with the values of these options. It is written out at each use, so that the code
-    /// in between may change what it borrows.
-    pub(crate) fn plan_with(&self, keys: &[Key]) -> TokenStream {
-        let mut plan = code!(__RETRY.plan());
-        plan.extend(
-            self.plan.profile.as_ref().map(|profile| self.tokens(&code!(.profile(#profile)))),
-        );
-        if self.plan.policy.is_some() {
-            let policy = self.policy();
-            plan.extend(code!(.policy(#policy)));
+    /// The same, with `self` under its own name.
+    pub(crate) fn given_ahead(&self) -> TokenStream {
+        let runtime = self.runtime;
+        if !self.options.are_guarded() {
+            let policy = self.plan.policy.as_ref().map(|own| code!(.policy(#own)));
+            let owner = self.plan.is_method.then(|| code!(.method_of::<Self>()));
+            let is_constant = policy.is_none() && owner.is_none();
+            return if is_constant { code!(__RETRY) } else { code!(__RETRY.plan() #policy #owner) };
         }
-        for option in keys.iter().filter_map(|key| self.options.get(*key)) {
+        let mut guards = match (&self.plan.profile, self.options.get(Key::Profile)) {
+            (Some(profile), Some(option)) => {
+                let runtime = runtime.at(at(&option.value));
+                quote_spanned!(at(&option.value)=> #runtime::profile(#profile).guards())
+            }
+            _ => code!(#runtime::Guards::NONE),
+        };
+        for (option, Evaluated { reference, .. }) in self.own_guards() {
             let (span, mut method) = (at(&option.value), option.name.clone());
             method.set_span(span);
-            let value = match option.spec.key {
-                Key::Timeout => limit_name(option).into_token_stream(),
-                _ if matches!(option.value, Expr::Reference(_) | Expr::Lit(_)) => {
-                    self.tokens(&option.value)
-                }
-                _ => {
-                    let value = self.tokens(&option.value);
-                    quote_spanned!(span=> &(#value))
-                }
-            };
-            plan.extend(quote_spanned!(span=> .#method(#value)));
+            guards.extend(quote_spanned!(span=> .#method(#reference)));
         }
-        plan.extend(self.plan.declaration.as_ref().map(|name| code!(.declared_by(&#name))));
-        plan.extend(self.plan.is_method.then(|| code!(.method_of::<Self>())));
-        plan
+        guards
+    }
+
+    /// The guards that are options of their own, and not those of a profile.
+    pub(crate) fn own_guards(&self) -> impl Iterator<Item = (&Written, Evaluated)> {
+        let options =
+            shared::written(self.options).filter(|option| option.spec.key != Key::Profile);
+        options.map(|option| (option, Evaluated::new(option, self.runtime)))
     }
 
     /// A closure literal as statements, with `arguments` bound to its parameters. It is inlined

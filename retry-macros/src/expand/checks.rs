@@ -7,7 +7,6 @@ use crate::model::nature::Nature;
 use crate::model::options::{Key, Options, Written};
 use crate::model::{hazards, shared};
 use crate::tokens::{Runtime, at};
-use crate::words::Words;
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote_spanned};
 use syn::{Expr, ExprPath, PathSegment, Result};
@@ -29,32 +28,17 @@ pub(crate) fn ahead(
         };
         checks.extend(quote_spanned!(span=> #(#attributes)* #runtime::refusal::unmoved(#verdict);));
     }
-    for (Written { spec, value, .. }, kind) in shared::written(options) {
+    for Written { value, .. } in shared::written(options) {
         // A block has checked the others once for all its methods.
         let constant = constant_in(value).filter(|path| !options.inherited || is_associated(path));
         checks.extend(constant.map(refuse_constant));
-        let made = shared::referent(value);
-        if matches!(made, Expr::Call(_) | Expr::MethodCall(_) | Expr::Block(_))
-            && !(spec.key == Key::Profile && shared::is_evaluated_once(value))
-            && !options
-                .context
-                .as_ref()
-                .is_some_and(|it| Words::of(made.to_token_stream()).names(it))
-        {
-            let (span, kind, runtime) = (at(made), runtime.public(kind), runtime.at(at(made)));
-            checks.extend(quote_spanned! {span=>
-                if false {
-                    #runtime::refusal::shared(#runtime::probe_as::<#kind, _>(&#made).retry_made());
-                }
-            });
-        }
     }
     Ok(checks)
 }
 
 /// Items that check the options of an `impl` block.
 pub(crate) fn beside_block(options: &Options) -> TokenStream {
-    let constants = shared::written(options).filter_map(|(option, _)| constant_in(&option.value));
+    let constants = shared::written(options).filter_map(|option| constant_in(&option.value));
     constants.filter(|path| !is_associated(path)).map(refuse_constant).collect()
 }
 

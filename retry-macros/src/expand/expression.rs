@@ -8,7 +8,7 @@
 
 use crate::expand::call::Call;
 use crate::expand::checks;
-use crate::expand::plan::{Constants, Plan};
+use crate::expand::plan::{Constants, Plan, Runs};
 use crate::expand::template;
 use crate::model::bindings::Bindings;
 use crate::model::shape::Body;
@@ -27,7 +27,8 @@ pub(crate) fn rewrite(input: TokenStream) -> Result<TokenStream> {
     if !is_async {
         attribute.check_blocking()?;
     }
-    let plan = Plan::new(&attribute, None, true, runtime, &mut Constants::default())?;
+    let runs = if is_async { Runs::Later } else { Runs::Blocking };
+    let plan = Plan::new(&attribute, None, runs, runtime, &mut Constants::default())?;
     let body = Body {
         block: group(Delimiter::Brace, span, code!(; #statements)),
         result: result.as_ref().map_or_else(|| code!(_), ToTokens::to_token_stream),

@@ -2,7 +2,7 @@
 
 use crate::expand::call::Call;
 use crate::expand::checks;
-use crate::expand::plan::{Constants, Plan};
+use crate::expand::plan::{Constants, Plan, Runs};
 use crate::expand::template;
 use crate::model::attribute::Attribute;
 use crate::model::bindings::{Bindings, Kind, RENAMED_SELF};
@@ -27,9 +27,12 @@ pub(crate) fn rewrite(
         attribute.check_blocking()?;
     }
     constants.is_recursive = may_call(body.block.stream(), &function.signature.ident.to_string());
-    let is_returned = matches!(shape, Shape::Future(_));
-    let mut plan =
-        Plan::new(attribute, Some(&function.signature), is_returned, runtime, constants)?;
+    let runs = match shape {
+        Shape::Blocking => Runs::Blocking,
+        Shape::Async | Shape::AsyncTrait(_) => Runs::Async,
+        Shape::Future(_) => Runs::Later,
+    };
+    let mut plan = Plan::new(attribute, Some(&function.signature), runs, runtime, constants)?;
     let mut statements = body.block.stream();
     let keeps_in_span = !options.keep.is_empty() && instrument::is_instrumented(&statements);
     if keeps_in_span {

@@ -1,14 +1,95 @@
-//! Runs the options' closures after a failure. Each is one statement about `__failure`.
+//! Runs the options' closures after a failure. The runtime's driver asks for one at a time, so each is
+//! an arm of one `match`, and nothing here knows their order.
 
 use crate::expand::call::Call;
 use crate::model::options::{Key, Written};
 use crate::tokens::{at, code};
-use proc_macro2::TokenStream;
+use proc_macro2::{Ident, Span, TokenStream};
 use quote::quote_spanned;
 use syn::Expr;
 
+/// The arms for those of these steps that have statements.
+fn arms<const N: usize>(call: &Call<'_>, steps: [(&str, Option<TokenStream>); N]) -> TokenStream {
+    let arms = steps.into_iter().filter_map(|(step, statements)| {
+        let (runtime, step) = (call.runtime, Ident::new(step, Span::mixed_site()));
+        statements.map(|statements| code!(#runtime::Step::#step => { #statements }))
+    });
+    arms.collect()
+}
+
+/// The arms that judge one attempt. Under `hedge` they run for each of the two.
+pub(crate) fn judging_arms(call: &Call<'_>) -> TokenStream {
+    let about_error = |method: TokenStream, answer: Option<TokenStream>| {
+        answer.map(|answer| code! {
+            if let ::core::option::Option::Some(__error) = __failure.undecided() { __failure.#method(#answer); }
+        })
+    };
+    arms(
+        call,
+        [
+            ("MakeError", Some(made_errors(call)).filter(|made| !made.is_empty())),
+            ("Classify", about_error(code!(classify), classified(call))),
+            ("RetryIf", about_error(code!(retry_if), call.hook(Key::RetryIf, "__error"))),
+        ],
+    )
+}
+
+/// The loop that takes `__failure` through its steps. It returns the function's result, or else it
+/// waits or binds `__wait`.
+pub(crate) fn steps(call: &Call<'_>, judging: &TokenStream) -> TokenStream {
+    let options = call.options;
+    let progress = options.get(Key::Progress).map(|Written { value, .. }| {
+        let progress = call.tokens(value);
+        quote_spanned!(at(value)=> __failure.progress(__progress.advance(#progress));)
+    });
+    let next_delay = call.hook(Key::NextDelay, "__event").map(|delay| {
+        code! {
+            let __delay: ::core::time::Duration = { let __event = &__failure.event(); #delay };
+            __failure.set_delay(__delay);
+        }
+    });
+    let on_retry = on_retry(call).map(|hook| {
+        code! {
+            let __error = { let __event = &__failure.event(); #hook };
+            __failure.abort(__error);
+        }
+    });
+    let others = arms(
+        call,
+        [
+            ("Progress", progress),
+            (
+                "Backoff",
+                options.has(Key::Backoff).then(|| code!(__failure.backoff(&mut __backoff);)),
+            ),
+            ("NextDelay", next_delay),
+            ("Cancel", has_fired(call).map(|has_fired| code!(__failure.cancel_if(#has_fired);))),
+            ("OnRetry", on_retry),
+            ("Wait", Some(wait(call))),
+            ("Retry", waits_with_failure(call).then(|| code!(break;))),
+            ("Stop", Some(give_up(call))),
+        ],
+    );
+    let (given, heed) =
+        (call.given(), options.context.as_ref().map(|name| code!(__failure.heed(#name);)));
+    let steps = code!(loop { #heed match __call.next(#given, &mut __failure) { #judging #others _ => {} } });
+    if waits_with_failure(call) { code!(#steps;) } else { code!(let __wait = #steps;) }
+}
+
+/// Gives the call the option `name`, the first time that it has something to report.
+pub(crate) fn name(call: &Call<'_>) -> Option<TokenStream> {
+    let value = &call.options.get(Key::Name)?.value;
+    let (span, name) = (at(value), call.tokens(value));
+    let name = if let Expr::Reference(_) | Expr::Lit(_) = value {
+        name
+    } else {
+        quote_spanned!(span=> &(#name))
+    };
+    Some(quote_spanned!(span=> if __call.needs_name() { __call.name(#name); }))
+}
+
 /// Makes the error of an attempt that was cut short or refused.
-pub(crate) fn made_errors(call: &Call<'_>) -> TokenStream {
+fn made_errors(call: &Call<'_>) -> TokenStream {
     let own = |key| {
         let value = &call.options.get(key)?.value;
         let make = call.tokens(value);
@@ -29,21 +110,6 @@ pub(crate) fn made_errors(call: &Call<'_>) -> TokenStream {
         made.extend(code!(__failure.on_open(|| #error);));
     }
     made
-}
-
-/// `classify` and `retry_if`.
-pub(crate) fn class(call: &Call<'_>) -> TokenStream {
-    let hooks = [
-        (code!(classify), classified(call)),
-        (code!(retry_if), call.hook(Key::RetryIf, "__error")),
-    ];
-    let statements = hooks.into_iter().filter_map(|(method, answer)| {
-        let answer = answer?;
-        Some(code! {
-            if let ::core::option::Option::Some(__error) = __failure.undecided() { __failure.#method(#answer); }
-        })
-    });
-    statements.collect()
 }
 
 fn classified(call: &Call<'_>) -> Option<TokenStream> {
@@ -77,59 +143,22 @@ pub(crate) fn waits_with_failure(call: &Call<'_>) -> bool {
     call.options.has_any(&[Key::Cancel, Key::Deadline, Key::Profile, Key::Limiter])
 }
 
-/// Statements that bind `__wait`, or return the function's result.
-pub(crate) fn next(call: &Call<'_>) -> TokenStream {
-    let (options, plan, some) =
-        (call.options, call.whole_plan(), code!(::core::option::Option::Some));
-    let mut hooks = TokenStream::new();
-    if let Some(Written { value, .. }) = options.get(Key::Progress) {
-        let progress = call.tokens(value);
-        hooks
-            .extend(quote_spanned!(at(value)=> __failure.progress(__progress.advance(#progress));));
+fn wait(call: &Call<'_>) -> TokenStream {
+    let history = call.options.context.is_some().then(|| code!(__history.failed(&mut __failure);));
+    let wait = match (call.options.are_guarded(), call.is_async, call.given()) {
+        (true, true, guards) => code!(__call.wait(#guards, &mut __failure)),
+        (true, false, _) => code!(__call.blocking_wait(&__failure)),
+        (false, ..) => code!(__call.wait(&__failure)),
+    };
+    if !waits_with_failure(call) {
+        return code!(#history break #wait;);
     }
-    if options.has(Key::Backoff) {
-        hooks.extend(code!(__call.follow(#plan, &mut __backoff, &mut __failure);));
-    }
-    if let Some(delay) = call.hook(Key::NextDelay, "__event") {
-        let plan = call.plan_with(&[Key::Breaker, Key::Limiter]);
-        hooks.extend(code! {
-            let __event = __call.proposal(#plan, &mut __failure);
-            if let #some(__event) = &{ __event } { let __delay: ::core::time::Duration = #delay; __failure.set_delay(__delay); }
-        });
-    }
-    if let Some(has_fired) = has_fired(call) {
-        hooks.extend(code!(if __call.would_retry(#plan, &mut __failure) { __failure.cancel_if(#has_fired); }));
-    }
-    if let Some(on_retry) = on_retry(call) {
-        let bare = call.plan_with(&[]);
-        hooks.extend(code! {{
-            let __event = __call.retry(#plan, &mut __failure);
-            let __error = if let #some(__event) = &__event { #on_retry } else { ::core::option::Option::None };
-            __call.abort(#bare, &mut __failure, __error);
-        };});
-    }
-    hooks.extend(options.context.is_some().then(|| code!(__history.failed(&__failure);)));
-    let mut next = code!(__call.next(#plan, &mut __failure));
-    if waits_with_failure(call) {
-        let plan = call.plan_with(&[Key::Limiter]);
-        let wait = options.get(Key::Cancel).map_or(code!(__wait.await), |Written { value, .. }| {
-            let (runtime, cancel) = (call.runtime.at(at(value)), call.tokens(value));
-            quote_spanned!(at(value)=> __failure.cancel_if(#runtime::cancellable(__wait, #cancel).await))
-        });
-        let unneeded = (options.has_any(&[Key::Profile, Key::Limiter])
-            && !options.has(Key::Cancel))
-        .then(|| code!(__call.drop_if_unneeded(#plan, &mut __failure);));
-        let queued = options
-            .has_any(&[Key::Limiter, Key::Profile])
-            .then(|| code!(let __wait = __call.wait_and_queue(#plan, __wait);));
-        hooks.extend(
-            code!(let __wait = #next; if let #some(__wait) = __wait { #unneeded #queued #wait; }),
-        );
-        let plan = call.plan_with(&[Key::Name]);
-        next = code!(__call.resume(#plan, &mut __failure));
-    }
-    let give_up = give_up(call);
-    code!(#hooks let #some(__wait) = #next else { #give_up };)
+    let Some(Written { value, .. }) = call.options.get(Key::Cancel) else {
+        return code!(#history #wait.await;);
+    };
+    let (runtime, cancel) = (call.runtime.at(at(value)), call.tokens(value));
+    let awaited = quote_spanned!(at(value)=> #runtime::cancellable(__wait, #cancel).await);
+    code!(#history let __wait = #wait; __failure.cancel_if(#awaited);)
 }
 
 fn on_retry(call: &Call<'_>) -> Option<TokenStream> {

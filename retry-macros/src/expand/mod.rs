@@ -8,6 +8,7 @@ mod function;
 mod hooks;
 mod plan;
 mod restore;
+mod shared;
 mod template;
 mod values;
 mod with_error;

@@ -2,12 +2,12 @@
 //! runtime's own validator runs during `cargo check`.
 
 use crate::expand::checks;
+use crate::expand::shared::Evaluated;
 use crate::expand::values::{
     constructed, copied, interval, is_constant, is_shared, level, refuse_variables, signed_literal,
 };
 use crate::model::attribute::Attribute;
 use crate::model::options::{Key, Options, Written};
-use crate::model::shared;
 use crate::tokens::{Runtime, at, code};
 use proc_macro2::{Literal, TokenStream};
 use quote::{ToTokens, format_ident, quote_spanned};
@@ -19,16 +19,28 @@ use syn::{Error, Expr, ExprLit, Generics, Ident, Lit, Result, Signature};
 pub(crate) struct Plan {
     /// Items and statements that run once for each call.
     pub settings: TokenStream,
-    /// An expression of type `&RetryPolicy`, if the policy is not the one in `__RETRY`.
+    /// An expression of type `&RetryPolicy`, unless the policy is the profile's or, without a profile, that of `__RETRY`.
     pub policy: Option<TokenStream>,
-    /// An expression of type `&RetryProfile`.
+    /// The method calls with which options change the policy of the profile.
+    pub policy_changes: TokenStream,
+    /// A reference to something that derefs to a `RetryProfile`.
     pub profile: Option<TokenStream>,
     /// Whether it is a function that is retried, not an expression.
     pub is_function: bool,
     pub is_method: bool,
     pub generics: Generics,
     /// The static that stands for the block or the function, if the call may be inside another of it.
-    pub declaration: Option<Ident>,
+    pub family: Option<Ident>,
+}
+
+/// How the retried code runs.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Runs {
+    Blocking,
+    /// In an `async fn`.
+    Async,
+    /// In a future that may outlive the arguments, as one that a plain `fn` returns.
+    Later,
 }
 
 /// Collects the constants that check the user's values, and so can fail to compile.
@@ -46,14 +58,16 @@ impl Constants {
         Self { prefix: Some(prefix), ..Self::default() }
     }
 
-    /// Declares the static that stands for a block, or in `local` the one for a recursive function.
-    fn declaration(&mut self, runtime: Runtime<'_>, local: &mut TokenStream) -> Option<Ident> {
+    /// Declares the static that stands for the family of a block, or in `local` that of a recursive function.
+    fn family(&mut self, runtime: Runtime<'_>, local: &mut TokenStream) -> Option<Ident> {
         let (name, items) = match &self.prefix {
             Some(prefix) => (prefix.clone(), &mut self.items),
-            None if self.is_recursive => (format_ident!("__RETRY_FUNCTION"), local),
+            None if self.is_recursive => (format_ident!("__RETRY_FAMILY"), local),
             None => return None,
         };
-        items.extend(code!(#[allow(dead_code)] static #name: #runtime::Declaration = #runtime::Declaration::NEW;));
+        items.extend(
+            code!(#[allow(dead_code)] static #name: #runtime::Family = #runtime::Family::NEW;),
+        );
         Some(name)
     }
 
@@ -67,30 +81,29 @@ impl Constants {
 }
 
 impl Plan {
-    /// `outlives_arguments` is true of the future that a plain `fn` returns.
     pub(crate) fn new(
         attribute: &Attribute,
         signature: Option<&Signature>,
-        outlives_arguments: bool,
+        runs: Runs,
         runtime: Runtime<'_>,
         constants: &mut Constants,
     ) -> Result<Self> {
         let Attribute { strategy, values, options } = attribute;
-        let (profile, evaluated) =
-            options.get(Key::Profile).map(|option| profile(&option.value, runtime)).unzip();
+        let profile = options.get(Key::Profile).map(|option| Evaluated::new(option, runtime));
         // A policy that the call can borrow at each use.
         let borrowed = match values.first() {
-            None if options.has(Key::Backoff) => Some(code!(&#runtime::Declared::UNLIMITED)),
-            None => Some(code!(#profile.policy())),
+            None => options.has(Key::Backoff).then(|| code!(&#runtime::Declared::UNLIMITED)),
             Some(value)
-                if !strategy.is_constant() && is_shared(value, signature, outlives_arguments) =>
+                if !strategy.is_constant() && is_shared(value, signature, runs == Runs::Later) =>
             {
                 let runtime = runtime.at(at(value));
                 Some(quote_spanned!(at(value)=> #runtime::policy(&(#value))))
             }
             Some(_) => None,
         };
+        let is_of_profile = values.is_empty() && borrowed.is_none();
         let mut base = match signature {
+            _ if is_of_profile => TokenStream::new(),
             _ if borrowed.is_some() => code!((*#borrowed)),
             Some(signature) if strategy.is_constant() => {
                 values.iter().try_for_each(|value| refuse_variables(value, signature))?;
@@ -99,7 +112,7 @@ impl Plan {
             _ => copied(*strategy, &values[0], runtime)?,
         };
 
-        let mut at_run_time = TokenStream::new();
+        let (mut at_run_time, mut variables) = (TokenStream::new(), TokenStream::new());
         for key in [Key::Multiplier, Key::Jitter, Key::MaxElapsed, Key::MaxRetryAfter] {
             let Some(option) = options.get(key) else { continue };
             let span = at(&option.value);
@@ -108,6 +121,10 @@ impl Plan {
             if strategy.is_constant() && is_constant(&option.value) {
                 let root = runtime.root(span);
                 base = quote_spanned!(span=> #root::RetryPolicy::#method(#base, #value));
+            } else if is_of_profile {
+                let name = format_ident!("__{}", option.name, span = span);
+                variables.extend(quote_spanned!(span=> let #name = #value;));
+                at_run_time.extend(quote_spanned!(span=> .#method(#name)));
             } else {
                 at_run_time.extend(quote_spanned!(span=> .#method(#value)));
             }
@@ -118,16 +135,29 @@ impl Plan {
             declared = constants.share("policy", &runtime.public("RetryPolicy"), base);
             base = code!(__RETRY.policy);
         }
-        let mut settings = declared_constant(&declared, options, signature, runtime)?;
+        let mut settings = TokenStream::new();
+        let family = constants.family(runtime, &mut settings);
+        let in_family = family.as_ref().map(|name| code!(.family(&#name)));
+        let blocking = (runs == Runs::Blocking).then(|| code!(.blocking()));
+        settings.extend(declared_constant(
+            &declared,
+            &code!(#in_family #blocking),
+            options,
+            signature,
+            runtime,
+        )?);
+        settings.extend(profile.as_ref().map(|profile| profile.statements.clone()));
+        settings.extend(variables);
 
-        settings.extend(evaluated);
-
-        let policy = if !at_run_time.is_empty() || borrowed.is_none() && !strategy.is_constant() {
+        let (mut policy, mut policy_changes) = (borrowed, TokenStream::new());
+        if is_of_profile {
+            policy_changes = at_run_time;
+        } else if !at_run_time.is_empty() || policy.is_none() && !strategy.is_constant() {
             settings.extend(code!(let __policy = #base #at_run_time;));
-            Some(code!(&__policy))
-        } else {
-            borrowed
-        };
+            policy = Some(code!(&__policy));
+        } else if strategy.is_constant() && profile.is_some() {
+            policy = Some(code!(&__RETRY.policy));
+        }
         if let Some(Written { value, .. }) = options.get(Key::Backoff) {
             let runtime = runtime.at(at(value));
             settings.extend(
@@ -147,10 +177,19 @@ impl Plan {
                 code!(let #name #kind = #value;)
             });
         }
-        let declaration = constants.declaration(runtime, &mut settings);
+        let profile = profile.map(|profile| profile.reference);
         let (is_function, is_method) = (signature.is_some(), is_method(signature));
         let generics = signature.map(|it| it.generics.clone()).unwrap_or_default();
-        Ok(Self { settings, policy, profile, is_function, is_method, generics, declaration })
+        Ok(Self {
+            settings,
+            policy,
+            policy_changes,
+            profile,
+            is_function,
+            is_method,
+            generics,
+            family,
+        })
     }
 }
 
@@ -160,23 +199,10 @@ pub(crate) fn limit_name(Written { spec, value, .. }: &Written) -> Ident {
     format_ident!("__{name}", span = at(value))
 }
 
-/// A `&RetryProfile`, and the statements that must come first.
-fn profile(value: &Expr, runtime: Runtime<'_>) -> (TokenStream, TokenStream) {
-    let (span, kind, runtime) = (at(value), runtime.public("RetryProfile"), runtime.at(at(value)));
-    if !shared::is_evaluated_once(value) {
-        return (quote_spanned!(span=> #runtime::profile(&(#value))), TokenStream::new());
-    }
-    let value = shared::referent(value);
-    let evaluated = quote_spanned! {span=>
-        let __profile = #value;
-        #runtime::refusal::shared(#runtime::probe_as::<#kind, _>(&__profile).retry_made());
-    };
-    (quote_spanned!(span=> #runtime::profile(&__profile)), evaluated)
-}
-
 /// The constant `__RETRY`, and the item whose path tells where the function is.
 fn declared_constant(
     policy: &TokenStream,
+    setters: &TokenStream,
     options: &Options,
     signature: Option<&Signature>,
     runtime: Runtime<'_>,
@@ -199,7 +225,7 @@ fn declared_constant(
         const __RETRY: &#runtime::Declared = &{
             let __value = #runtime::Declared::new(
                 #policy, ::core::module_path!(), #function, ::core::any::type_name::<__RetrySite>,
-            ) #level;
+            ) #level #setters;
             __value
         };
     })

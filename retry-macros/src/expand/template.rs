@@ -1,27 +1,31 @@
 //! Writes the retry loop. It restores the arguments, runs the body and runs the user's closures. All
-//! else is done by the runtime's `Call`. `snapshots/` has whole examples.
+//! else is done by the runtime's call. `snapshots/` has whole examples.
 //!
 //! ```text
-//! let mut call = Call::start(CLOCK);
+//! let mut call = Guarded::new(__RETRY);
 //! loop {
 //!     let wait = {
-//!         call.queue(PLAN).await;
-//!         call.begin(PLAN);
+//!         while let Some(wait) = call.admit(GUARDS) { wait.await }
 //!         let outcome = call.attempt(async { BODY }).await;
 //!         let mut failure = match judge(outcome) {
-//!             Ok(value) => { call.succeeded(PLAN); return Ok(value); }
+//!             Ok(value) => { call.succeeded(GUARDS); return Ok(value); }
 //!             Err(failure) => failure,
 //!         };
-//!         HOOKS;
-//!         let Some(wait) = call.next(PLAN, &mut failure) else { return failure.into_result() };
-//!         wait
+//!         loop {
+//!             match call.next(GUARDS, &mut failure) {
+//!                 Step::RetryIf => HOOK,
+//!                 Step::Wait => break call.wait(GUARDS, &mut failure),
+//!                 Step::Stop => return failure.into_result(),
+//!                 _ => {}
+//!             }
+//!         }
 //!     };
 //!     wait.await;
 //! }
 //! ```
 //!
-//! The inner block drops the error before the wait, so the error need not be `Send`. A line that no
-//! option needs is left out.
+//! The inner block drops the error before the wait, so the error need not be `Send`. A plain call has
+//! no `admit`, and if no option looks at a failure, one `settle` stands for all after the attempt.
 
 use crate::expand::call::{Call, renamed};
 use crate::expand::hooks;
@@ -38,135 +42,139 @@ pub(crate) fn attempts(call: &Call<'_>) -> TokenStream {
     let Call { options, runtime, .. } = call;
     // Progress can start the count again, so no attempt is known to be the last.
     let may_retry = || {
-        let policy = call.policy();
+        let policy = call.plain_policy();
         if options.has(Key::Progress) { code!(true) } else { code!(__call.may_retry(#policy)) }
     };
     let restore = Restore::new(call.bindings, *runtime, options.has(Key::Hedge), may_retry);
     let Restore { before_loop, named, before_attempt, before_hooks, after_hooks, .. } = &restore;
 
-    let (state, context) = (state(call), context(call));
-    let queue = options.has_any(&[Key::Limiter, Key::Profile]).then(|| {
-        let plan = call.plan_with(&[Key::Breaker, Key::Limiter]);
-        code!(let __queued = __call.queue(#plan); __queued.await;)
-    });
-    let begin = is_guarded(call).then(|| {
-        let plan = call.plan_with(&[Key::Timeout, Key::Breaker, Key::Limiter]);
-        code!(__call.begin(#plan);)
-    });
+    let (state, admit) = (state(call), admit(call));
+    let attempt = || attempt(call, &restore.in_attempt);
     let attempt = if options.has(Key::Hedge) {
-        let race = race(call, &restore);
-        code!(#begin #race)
+        let (race, steps) = (race(call, &restore), hooks::steps(call, &TokenStream::new()));
+        code!(#race #steps)
+    } else if looks_at_failure(call) {
+        let (attempt, judge) = (attempt(), judge(call));
+        let steps = hooks::steps(call, &hooks::judging_arms(call));
+        code!(#before_attempt #attempt #before_hooks #judge #steps)
     } else {
-        let attempt = attempt(call, &restore.in_attempt);
-        let judge = looks_at_failure(call).then(|| judge(call));
-        code!(#before_attempt #begin let __outcome = #attempt; #before_hooks #judge)
+        let (attempt, settle) = (attempt(), settle(call));
+        code!(#before_attempt #attempt #before_hooks #settle)
     };
-    let next = if looks_at_failure(call) { hooks::next(call) } else { settle(call) };
-    let wait = match (hooks::waits_with_failure(call), call.is_async) {
-        (true, _) => None,
-        (false, true) => Some(code!(__wait.await;)),
-        (false, false) => Some(code!(__wait.block();)),
+    let pass = code!(#named #admit #attempt #after_hooks);
+    let pass = match (hooks::waits_with_failure(call), call.is_async) {
+        (true, _) => pass,
+        (false, true) => code!(let __wait = { #pass __wait }; __wait.await;),
+        (false, false) => code!(let __wait = { #pass __wait }; __wait.block();),
     };
-    code! {
-        #state
-        #before_loop
-        loop {
-            let __wait = { #named #queue #context #attempt #next #after_hooks __wait };
-            #wait
-        }
-    }
+    code!(#state #before_loop loop { #pass })
 }
 
 /// The call, and what the options keep beside it.
 fn state(call: &Call<'_>) -> TokenStream {
-    let Call { options, runtime, is_async, .. } = call;
-    let clock = if let Some(deadline) = options.get(Key::Deadline) {
-        let (span, runtime) = (at(&deadline.value), runtime.at(at(&deadline.value)));
-        let deadline = limit_name(deadline);
-        Some(quote_spanned!(span=> #runtime::Deadline::start(#deadline)))
-    } else if let Some(profile) = &call.plan.profile {
-        Some(renamed(&code!(#runtime::Deadline::of(#profile)), call.outer_receiver))
-    } else if options.has(Key::MapErr) {
-        Some(code!(#runtime::Stopwatch::<#is_async>::start()))
-    } else {
-        let policy = call.plan.policy.as_ref().map(|own| renamed(own, call.outer_receiver));
-        let policy = policy.or(options.has(Key::MaxElapsed).then(|| code!(&__RETRY.policy)));
-        policy.map(|policy| code!(#runtime::Stopwatch::<#is_async>::start_for(#policy)))
-    };
-    let mut state = if clock.is_none() && !is_guarded(call) {
-        code!(let mut __call = #runtime::Call::PLAIN;)
-    } else {
-        let part = |keys, name| {
-            if options.has_any(keys) || options.has(Key::Profile) {
-                code!(#runtime::#name)
-            } else {
-                code!(())
-            }
-        };
-        let limit = part(&[Key::Timeout, Key::Deadline], code!(Timed));
-        let (breaker, catches) = (part(&[Key::Breaker], code!(Admission)), options.catch_panics);
-        let limiter = part(&[Key::Limiter], code!(Permit));
-        let declarations =
-            usize::from(call.plan.declaration.is_some()) + usize::from(options.has(Key::Profile));
-        let clock = clock.unwrap_or_else(|| code!(()));
-        let parts = code!(#runtime::Using<_, #limit, #breaker, #limiter, #declarations, #catches>);
-        code!(let mut __call = #runtime::Call::<#parts>::start(#clock);)
-    };
+    let Call { options, runtime, .. } = call;
+    let mut state = if options.are_guarded() { guarded_call(call) } else { plain_call(call) };
     if options.context.is_some() {
         state.extend(code!(let mut __history = #runtime::History::new();));
     }
-    if let Some(progress) = options.get(Key::Progress) {
-        let start = renamed(&progress.value, call.outer_receiver);
-        state.extend(code!(let mut __progress = #runtime::Progress::new(#start);));
+    if let Some(Written { value, .. }) = options.get(Key::Progress) {
+        state.extend(code!(let mut __progress = #runtime::Progress::new(#value);));
     }
-    state
+    renamed(&state, call.outer_receiver)
 }
 
-fn context(call: &Call<'_>) -> Option<TokenStream> {
-    let (name, plan) = (call.options.context.as_ref()?, call.plan_with(&[Key::Timeout]));
-    let is_optional = call.options.inherited || call.options.has(Key::Hedge);
-    let optional = is_optional.then(|| code!(#[allow(unused_variables)]));
-    Some(code!(#optional let #name = &__history.context(&__call, __RETRY, #plan);))
+fn plain_call(Call { options, runtime, plan, .. }: &Call<'_>) -> TokenStream {
+    let start = match &plan.policy {
+        _ if options.has(Key::MapErr) => code!(timed(__RETRY)),
+        Some(policy) => code!(under(__RETRY, #policy)),
+        None if options.has(Key::MaxElapsed) => code!(under(__RETRY, &__RETRY.policy)),
+        None => code!(NEW),
+    };
+    code!(let mut __call = #runtime::Plain::#start;)
 }
 
-/// Whether the call runs each attempt itself, to refuse it, cut it short or show it to inner calls.
-fn is_guarded(Call { options, plan, .. }: &Call<'_>) -> bool {
-    options.catch_panics
-        || plan.declaration.is_some()
-        || options.has_any(&[
-            Key::Timeout,
-            Key::Deadline,
-            Key::Breaker,
-            Key::Hedge,
-            Key::Limiter,
-            Key::Profile,
-        ])
+fn guarded_call(call @ Call { options, runtime, plan, .. }: &Call<'_>) -> TokenStream {
+    let mut setters = TokenStream::new();
+    if let (Some(profile), Some(option)) = (&plan.profile, options.get(Key::Profile)) {
+        let (span, runtime) = (at(&option.value), runtime.at(at(&option.value)));
+        setters.extend(quote_spanned!(span=> .profile(#runtime::profile(#profile))));
+    }
+    setters.extend(plan.policy.as_ref().map(|policy| code!(.policy(#policy))));
+    if !plan.policy_changes.is_empty() {
+        let changes = &plan.policy_changes;
+        setters.extend(code!(.change_policy(|__policy| __policy #changes)));
+    }
+    if let Some(timeout) = options.get(Key::Timeout).map(limit_name) {
+        let is_of_block = options.inherited;
+        setters.extend(code!(.timeout(#timeout, #is_of_block)));
+    }
+    if let Some(option) = options.get(Key::Deadline) {
+        let deadline = limit_name(option);
+        setters.extend(quote_spanned!(at(&option.value)=> .deadline(#deadline)));
+    }
+    setters.extend(options.has(Key::MapErr).then(|| code!(.timed())));
+    setters.extend(plan.is_method.then(|| code!(.method_of::<Self>())));
+    let guards = call.given_ahead();
+    let evaluated = call.own_guards().map(|(_, guard)| guard.statements);
+    code!(#(#evaluated)* let mut __call = #runtime::Guarded::new(__RETRY); __call #setters .start(#guards);)
 }
 
-fn looks_at_failure(call @ Call { options, .. }: &Call<'_>) -> bool {
+/// Admits an attempt of a guarded call, and binds its context.
+fn admit(call: &Call<'_>) -> Option<TokenStream> {
+    let options = Some(call.options).filter(|options| options.are_guarded())?;
+    let guards = call.given();
+    let mut admit = if options.has_any(&[Key::Limiter, Key::Profile]) {
+        code!(while let ::core::option::Option::Some(__wait) = __call.admit(#guards) { __wait.await; })
+    } else {
+        code!(__call.admit(#guards);)
+    };
+    if let Some(name) = &options.context {
+        let context = context(call);
+        admit.extend(code!(let #name = &#context;));
+    }
+    Some(admit)
+}
+
+fn context(call: &Call<'_>) -> TokenStream {
+    let is_spent =
+        if call.options.has(Key::Backoff) { code!(__backoff.is_spent()) } else { code!(false) };
+    code!(__history.context(&mut __call, __RETRY, #is_spent))
+}
+
+fn looks_at_failure(Call { options, .. }: &Call<'_>) -> bool {
     let runs_code =
         |option: &Written| option.spec.form != Form::Setting || option.spec.key == Key::Backoff;
-    is_guarded(call) || options.context.is_some() || options.written.iter().any(runs_code)
+    options.are_guarded() || options.written.iter().any(runs_code)
 }
 
 /// The body in an async block or a closure, so that `return` and `?` end only the attempt.
 fn body(call: &Call<'_>, first: &TokenStream) -> TokenStream {
     let (block, capture) = (&call.body.block, call.bindings.all_copied.then(|| code!(move)));
-    if !call.is_async {
-        return code!(#capture || { #first #block });
+    let (runtime, result, typed) = (call.runtime, &call.body.result, call.typed());
+    match (call.is_async, call.options.catch_panics) {
+        (true, false) => code!(async #capture { #typed #first #block }),
+        (true, true) => code!(#runtime::caught(async #capture { #typed #first #block })),
+        (false, false) => code!(#capture || { #first #block }),
+        (false, true) => code!(|| #runtime::run_caught::<#result>(#capture || { #first #block })),
     }
-    let typed = call.typed();
-    code!(async #capture { #typed #first #block })
 }
 
+/// Statements that run one attempt, and bind `__outcome`.
 fn attempt(call: &Call<'_>, first: &TokenStream) -> TokenStream {
-    let (runtime, result, body) = (call.runtime, &call.body.result, body(call, first));
-    match (is_guarded(call), call.is_async) {
-        (false, true) => code!(#body.await),
+    let (result, body) = (&call.body.result, body(call, first));
+    let (runtime, family) =
+        (call.runtime, call.plan.family.as_ref().map_or(code!(()), |name| code!(&#name)));
+    let attempt = match (call.options.are_guarded(), call.is_async) {
         (true, true) => code!(__call.attempt(#body).await),
-        (false, false) => code!(#runtime::run::<#result>(#body)),
+        (true, false) if call.options.catch_panics => code!(__call.run(#body)),
         (true, false) => code!(__call.run::<#result>(#body)),
-    }
+        (false, true) => code!(#runtime::enter(#family).attempt(#body).await),
+        (false, false) => code!(#runtime::enter(#family).run::<#result>(#body)),
+    };
+    // `settle` leaves by itself.
+    let leaves = !call.options.are_guarded() && looks_at_failure(call);
+    let leave = leaves.then(|| code!(let __inner = #runtime::leave(__RETRY);));
+    code!(let __outcome = #attempt; #leave)
 }
 
 /// The option `hedge`: a loop that runs the attempts between two waits, and binds `__failure`. The
@@ -175,15 +183,12 @@ fn race(call: &Call<'_>, restore: &Restore) -> TokenStream {
     let runtime = call.runtime;
     let (mut prepare, mut first) = (restore.before_attempt.clone(), restore.in_attempt.clone());
     if let Some(name) = &call.options.context {
-        let plan = call.plan_with(&[Key::Timeout]);
-        prepare.extend(
-            code!(let __context = #runtime::Own(__history.context(&__call, __RETRY, #plan));),
-        );
+        let context = context(call);
+        prepare.extend(code!(let __context = #runtime::Own(#context);));
         first.extend(code!(#[allow(unused_variables)] let #name = &__context.into_inner();));
     }
-    let (body, judge, plan) = (body(call, &first), judge(call), call.whole_plan());
-    let timed_plan =
-        call.plan_with(&[Key::Timeout, Key::Budget, Key::Breaker, Key::Limiter, Key::Name]);
+    let (body, judge, guards) = (body(call, &first), judge(call), call.given());
+    let (name, arms) = (hooks::name(call), hooks::judging_arms(call));
     let delay = call.options.get(Key::Hedge).map(limit_name);
     let is_cancelled = hooks::has_fired(call).unwrap_or_else(|| code!(false));
     code! {
@@ -195,11 +200,15 @@ fn race(call: &Call<'_>, restore: &Restore) -> TokenStream {
                     __race.as_mut().start(&mut __call, #body);
                 }
                 let ::core::option::Option::Some(__outcome) = __race.as_mut().next(&mut __call).await else {
-                    __race.as_mut().hedge(&mut __call, #is_cancelled, #timed_plan);
+                    #name
+                    __race.as_mut().hedge(&mut __call, #is_cancelled, #guards);
                     continue;
                 };
                 #judge
-                if __race.as_mut().is_decided(&mut __call, #plan, &mut __failure) {
+                loop {
+                    match __call.next(#guards, &mut __failure) { #arms #runtime::Step::Heard => break, _ => {} }
+                }
+                if __race.as_mut().is_decided(&mut __call, #guards, &mut __failure) {
                     break __failure;
                 }
             }
@@ -213,8 +222,13 @@ fn judge(call: &Call<'_>) -> TokenStream {
     // A return type that is no `Result` fails here, so this is placed on that type.
     let placed = runtime.at(span);
     let judge = quote_spanned!(span=> #placed::Outcome::judge);
-    let mut judged = if is_guarded(call) {
-        code!(#runtime::Failure::unless_cut(__outcome, #judge))
+    let mut judged = if call.options.are_guarded() {
+        let outcome = if call.options.catch_panics {
+            code!(#runtime::panic_cuts(__outcome))
+        } else {
+            code!(__outcome)
+        };
+        code!(#runtime::Failure::unless_cut(#outcome, #judge))
     } else {
         quote_spanned!(span=> #judge(__outcome))
     };
@@ -224,34 +238,28 @@ fn judge(call: &Call<'_>) -> TokenStream {
         let is_done = call.hook(Key::Until, "__value").unwrap_or(code!(true));
         judged = code!(#runtime::Failure::inspect(#judged, |__value| #class, |__value| #is_done));
     }
-    let unnamed = call.plan_with(&[Key::Budget, Key::Breaker, Key::Limiter]);
-    let mut succeeded = code!(__call.succeeded(#unnamed););
-    if call.options.has(Key::Name) {
-        // A call that succeeds at once reports nothing, so it need not find its name.
-        let named = call.whole_plan();
-        succeeded =
-            code!(if __call.has_retried() { __call.succeeded(#named); } else { #succeeded });
-    }
-    let (made, (probe, found)) =
-        (hooks::made_errors(call), probe(call, &code!(__failure.sample())));
-    let (class, returned) =
-        (hooks::class(call), call.returned(&code!(::core::result::Result::Ok(__value))));
+    let (given, name) = (call.given(), hooks::name(call));
+    let is_plain = !call.options.are_guarded();
+    let forget = (!is_plain).then(|| code!(__call.ended();));
+    let (inner, heard) = is_plain
+        .then(|| (code!(, __inner), code!(#runtime::Plain::hear(&mut __failure, __inner);)))
+        .unzip();
+    let (probe, found) = probe(call, &code!(__failure.sample()));
+    let returned = call.returned(&code!(::core::result::Result::Ok(__value)));
     code! {
         let mut __failure = match #judged {
-            ::core::result::Result::Ok(__value) => { #succeeded #returned; }
+            ::core::result::Result::Ok(__value) => { __call.succeeded(#given #inner); #forget #returned; }
             ::core::result::Result::Err(__failure) => __failure,
         };
-        #made
         { #probe __failure.read(#found); };
-        #class
+        #heard
+        #name
     }
 }
 
-/// `judge` and `next` in one step, where no option stands between them.
+/// All after the attempt in one call, where no option looks at a failure.
 fn settle(call: &Call<'_>) -> TokenStream {
-    let is_constant = call.plan.policy.is_none() && !call.plan.is_method;
-    let plan = if is_constant { code!(__RETRY) } else { call.whole_plan() };
-    let (probe, found) = probe(call, &code!(&__outcome));
+    let (plan, (probe, found)) = (call.given(), probe(call, &code!(&__outcome)));
     // A return type that is no `Result` fails in several places here. With one span, that is one error.
     let settled = quote_spanned!(call.body.span=> __call.settle(#plan, #found, __outcome));
     code! {

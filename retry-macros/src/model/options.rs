@@ -138,6 +138,14 @@ impl Options {
         keys.iter().any(|key| self.has(*key))
     }
 
+    /// Whether the code needs the runtime's guarded call. Any other gets the plain one.
+    pub(crate) fn are_guarded(&self) -> bool {
+        use Key::{Breaker, Budget, Deadline, Hedge, Limiter, Name, Profile, Timeout};
+        self.catch_panics
+            || self.context.is_some()
+            || self.has_any(&[Timeout, Deadline, Hedge, Profile, Budget, Breaker, Limiter, Name])
+    }
+
     /// The options that are evaluated after an attempt.
     pub(crate) fn hooks(&self) -> impl Iterator<Item = &Written> {
         self.written.iter().filter(|option| option.spec.form != Form::Setting)

@@ -11,35 +11,26 @@ const SHARED: [(Key, &str); 4] = [
     (Key::Breaker, "CircuitBreaker"),
 ];
 
-pub(crate) fn written(options: &Options) -> impl Iterator<Item = (&Written, &'static str)> {
-    SHARED.into_iter().filter_map(|(key, kind)| Some((options.get(key)?, kind)))
+pub(crate) fn written(options: &Options) -> impl Iterator<Item = &Written> {
+    SHARED.into_iter().filter_map(|(key, _)| options.get(key))
+}
+
+/// The runtime's type that one of these options takes.
+pub(crate) fn kind(option: &Written) -> &'static str {
+    SHARED.into_iter().find(|(key, _)| *key == option.spec.key).map_or("", |(_, kind)| kind)
 }
 
 /// Refuses a value that is plainly made in the option. rustc finds the others.
 pub(crate) fn check(options: &Options) -> Result<()> {
-    let made = written(options).find(|(option, kind)| is_made(&option.value, kind));
-    made.map_or(Ok(()), |(Written { spec, value, .. }, kind)| {
+    let made = written(options).find(|option| is_made(&option.value, kind(option)));
+    made.map_or(Ok(()), |option @ Written { spec, value, .. }| {
+        let kind = kind(option);
         let message = format!(
             "this makes a new `{kind}` at each use, so calls would share nothing; keep it in a `static` and write `{}`",
             spec.usage()
         );
         Err(Error::new_spanned(value, message))
     })
-}
-
-/// Whether a profile's expression is evaluated once for each call, as `for_key(host)` must be. A
-/// place or a getter is evaluated at each use instead, so that it stays borrowed by nothing.
-pub(crate) fn is_evaluated_once(value: &Expr) -> bool {
-    match referent(value) {
-        Expr::Path(_) => false,
-        Expr::Field(field) => is_evaluated_once(&field.base),
-        Expr::Index(element) => is_evaluated_once(&element.expr),
-        Expr::Unary(pointer) => is_evaluated_once(&pointer.expr),
-        Expr::MethodCall(call) => {
-            !call.args.is_empty() || call.method == "clone" || is_evaluated_once(&call.receiver)
-        }
-        _ => true,
-    }
 }
 
 /// `value` without `&` and parentheses.

@@ -25,14 +25,15 @@ pub mod in_block {
 }
 
 pub use crate::call::backoff::Delays;
-pub use crate::call::context::History;
+pub use crate::call::context::{History, no_more_retries};
+pub use crate::call::declared::{Declared, Family};
+pub use crate::call::driver::Step;
 pub use crate::call::failure::{Failure, Outcome};
+pub use crate::call::guarded::Guarded;
 pub use crate::call::hedge::Race;
-pub use crate::call::nest::Declaration;
-pub use crate::call::panic::caught;
-pub use crate::call::parts::Using;
-pub use crate::call::plan::Declared;
-pub use crate::call::state::Call;
+pub use crate::call::panic::{caught, panic_cuts, run_caught};
+pub use crate::call::plain::Plain;
+pub use crate::call::plain_attempt::{enter, leave};
 pub use crate::class::chain::{chain_class, marked_class, variant_class};
 pub use crate::class::registry::{Registered, class_of_type};
 #[cfg(all(
@@ -40,14 +41,11 @@ pub use crate::class::registry::{Registered, class_of_type};
     not(target_arch = "wasm32")
 ))]
 pub use crate::clients::http::download::head::ContentRange; // for its fuzz target
-pub use crate::guard::breaker::admission::Admission;
-pub use crate::guard::limiter::permit::Permit;
+pub use crate::guard::Guards;
 pub use crate::policy::decision::{Counts, decide, is_too_old};
 pub use crate::policy::delay::random;
 pub use crate::report::scrub::{redacted, scrubbed};
 pub use crate::report::text::Text;
-pub use crate::time::deadline::Deadline;
-pub use crate::time::stopwatch::Stopwatch;
 pub use crate::time::wait::{cancellable, has_fired};
 pub use closure::{Unit, apply, policy, profile, run, typed};
 pub use constant::{count, interval, reader};
@@ -60,6 +58,3 @@ pub use probe::{probe, probe_as};
 pub use progress::Progress;
 pub use retry_macros::inherit;
 pub use spare::Restorable;
-
-/// The part of a call that has a `timeout` or a `deadline`.
-pub type Timed = Option<crate::time::timeout::Limit>;

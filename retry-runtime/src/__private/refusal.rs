@@ -13,6 +13,7 @@ use std::os::windows::io::AsRawHandle as OpenFile;
 
 pub struct Allowed;
 pub struct Refused;
+pub struct Held;
 
 macro_rules! verdicts {
     ($($method:ident: [$($generics:tt)*] $choice:ty => $verdict:ident;)*) => {$(
@@ -32,8 +33,9 @@ verdicts! {
     retry_position: [T] Choice3<'_, T> => Allowed;
     retry_file: [T: OpenFile] Choice0<'_, PhantomData<T>> => Refused;
     retry_file: [T] Choice1<'_, T> => Allowed;
-    retry_made: [T] Choice0<'_, T, T> => Refused;
-    retry_made: [T, S] Choice1<'_, T, S> => Allowed;
+    retry_shared: [T] Choice0<'_, T, T> => Refused;
+    retry_shared: [T: Clone, S] Choice1<'_, T, S> => Allowed;
+    retry_shared: [T, S] Choice2<'_, T, S> => Held;
 }
 
 #[diagnostic::on_unimplemented(
@@ -57,8 +59,24 @@ pub trait Shared {}
 #[diagnostic::do_not_recommend]
 impl Shared for Allowed {}
 
+#[diagnostic::do_not_recommend]
+impl Shared for Held {}
+
+/// A reference and an `Arc` are `Clone`, and no lock's guard is.
+#[diagnostic::on_unimplemented(
+    message = "the call would hold this value until it ends, and a lock with it",
+    label = "clone the `Arc` out of the lock, as in `self.profile.lock().unwrap().clone()`"
+)]
+pub trait Unlocked {}
+
+#[diagnostic::do_not_recommend]
+impl Unlocked for Allowed {}
+
+#[diagnostic::do_not_recommend]
+impl Unlocked for Refused {}
+
 #[inline]
-pub fn shared(_verdict: impl Shared) {}
+pub fn shared(_verdict: impl Shared + Unlocked) {}
 
 /// Refuses waits that stay at zero although the maximum says that they should grow.
 #[track_caller]

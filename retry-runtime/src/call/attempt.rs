@@ -1,111 +1,260 @@
-//! Runs one attempt under the limits that its call has set.
+//! Runs one attempt of a guarded call.
 
-use super::nest::Nesting;
-use super::panic::{Panic, run_caught};
-use super::parts::{Part, Parts};
-use crate::time::timeout::{TimeLimit, TimedOut};
+#![expect(clippy::inline_always, reason = "as calls these would be most of a success's cost")]
+
+use super::panic::Panic;
+use super::verdict::Ending;
+use crate::guard::breaker::state::CircuitOpen;
+use crate::guard::{Permits, limiter};
+use crate::policy::reason::StopReason;
+use crate::scope::frame::{CallNumber, Families, Frame, Heard};
+use crate::scope::outer;
+use crate::scope::stack::{self, Slot};
+use crate::time::limits::{Limits, TimedOut, Timing};
+use crate::time::platform::Instant;
+use crate::time::wait::Alarm;
 use pin_project_lite::pin_project;
-use std::pin::Pin;
-use std::task::{Context, Poll};
+use std::pin::{Pin, pin};
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
 
 /// Why an attempt has no result.
 pub enum Cut {
-    /// The breaker refused it.
-    Open,
-    /// The deadline had passed, so it never ran.
-    Late(TimedOut),
-    TimedOut(TimedOut),
+    Refused(Refusal),
+    TimedOut { error: TimedOut, was_hurried: bool },
     Panic(Panic),
 }
 
-/// What an attempt holds while it runs. It borrows nothing, so the attempt may change the value
-/// that a breaker is a field of.
-pub struct Pass<P: Parts> {
-    pub(super) limit: P::Limit,
-    pub(super) admission: P::Breaker,
-    pub(super) permit: P::Limiter,
-    pub(super) nest: P::Nest,
-}
+impl Cut {
+    pub(super) fn ending(&self) -> Ending {
+        match *self {
+            Self::Refused(Refusal::Open) => Ending::Refused(StopReason::CircuitOpen),
+            Self::Refused(Refusal::Late(_)) => Ending::Refused(StopReason::MaxElapsed),
+            Self::TimedOut { error, was_hurried } if error.is_deadline() => {
+                Ending::Deadline { was_hurried }
+            }
+            Self::TimedOut { .. } | Self::Panic(_) => Ending::Broken,
+        }
+    }
 
-impl<P: Parts> Default for Pass<P> {
-    #[inline]
-    fn default() -> Self {
-        Self {
-            limit: Default::default(),
-            admission: Default::default(),
-            permit: Default::default(),
-            nest: Default::default(),
+    /// The error for a caller that catches no panics.
+    pub(crate) fn into_error<E>(
+        self,
+        timed_out: fn(TimedOut) -> E,
+        open: fn(CircuitOpen) -> E,
+    ) -> E {
+        match self {
+            Self::Refused(Refusal::Open) => open(CircuitOpen),
+            Self::Refused(Refusal::Late(error)) | Self::TimedOut { error, .. } => timed_out(error),
+            Self::Panic(panic) => panic.resume(),
         }
     }
 }
 
-impl<P: Parts> Pass<P> {
+/// Why an attempt may not run.
+#[derive(Clone, Copy)]
+pub enum Refusal {
+    Open,
+    /// The deadline has passed, or the attempt's turn at the limiter would come after it.
+    Late(TimedOut),
+}
+
+/// What an attempt holds from its admission to its end.
+#[derive(Default)]
+pub(super) struct Running {
+    pub permits: Permits,
+    pub refusal: Option<Refusal>,
+    /// The limits as they were when the attempt was admitted.
+    pub limits: Option<Limits>,
+    pub families: Families,
+    /// Set if the call has a context, which has to find the frame.
+    pub number: Option<CallNumber>,
+    /// Until the attempt waits or an inner call looks, the frame is only on the stack. From then on
+    /// the call keeps it for all its attempts, so a task that outlives one attempt is still heard.
+    pub slot: Option<Slot>,
+    pub has_waited: bool,
+}
+
+impl Running {
+    /// For another attempt of the same call.
+    pub(super) fn blank(&self) -> Self {
+        Self { families: self.families, ..Self::default() }
+    }
+
+    /// Sets the attempt's limits. If it has no time `left` to the deadline, it is refused.
     #[inline]
-    pub(super) fn refusal(&mut self) -> Option<Cut> {
-        let is_open = self.admission.get().is_some_and(|admission| admission.is_refused());
-        self.limit.lateness().map(Cut::Late).or(is_open.then_some(Cut::Open))
+    pub(super) fn limit(&mut self, timing: Timing, start: Instant, left: Duration) {
+        self.limits = Some(Limits::new(timing, start, left));
+        if left.is_zero() {
+            self.refusal = Some(Refusal::Late(TimedOut::deadline(timing.deadline)));
+        }
+    }
+
+    /// Writes into a blank frame what the attempt shows to the calls inside it.
+    #[inline(always)]
+    fn show(&self, frame: &mut Frame) {
+        self.show_without_limits(frame);
+        frame.limits = self.limits;
+        frame.limiter = self.permits.limiter.as_deref().map(limiter::Permit::shown);
+    }
+
+    /// `show` for a call that has only a breaker, which then costs 25 instructions less.
+    #[inline(always)]
+    fn show_without_limits(&self, frame: &mut Frame) {
+        (frame.number, frame.families) = (self.number, self.families);
+        if let Some(permit) = &self.permits.breaker {
+            frame.breaker = Some(permit.shown);
+        }
+    }
+
+    /// Undoes `show`.
+    #[inline(always)]
+    fn hide(frame: &mut Frame) {
+        (frame.number, frame.families) = (None, [None; 2]);
+        frame.limits = None;
+        frame.breaker = None;
+        frame.limiter = None;
+    }
+
+    #[inline(never)]
+    fn keep_frame(&mut self) {
+        self.slot = stack::take_popped();
+    }
+
+    /// Readies the frame that the call has kept for its next attempt.
+    #[cold]
+    pub(super) fn renew_frame(&mut self) {
+        let mut new = Frame::BLANK;
+        self.show(&mut new);
+        self.frame(|old| {
+            (new.number, new.heard.stopped_by) = (old.number, old.heard.stopped_by);
+            *old = new;
+        });
+    }
+
+    pub(super) fn frame<R>(&mut self, visit: impl FnOnce(&mut Frame) -> R) -> R {
+        let mut new = Frame::BLANK;
+        if self.slot.is_none() {
+            self.show(&mut new);
+        }
+        self.slot.get_or_insert(Slot::new(new)).with(visit)
+    }
+
+    pub(super) fn is_shared(&self) -> bool {
+        self.slot.as_ref().is_some_and(Slot::is_shared)
     }
 
     /// Runs a blocking attempt, or one poll of an async one.
-    #[expect(clippy::inline_always, reason = "as a call it would be much of a success's cost")]
     #[inline(always)]
     pub(super) fn run<R>(&mut self, work: impl FnOnce() -> R) -> Result<R, Cut> {
-        if let Some(cut) = self.refusal() {
-            return Err(cut);
+        if let Some(refusal) = self.refusal {
+            self.refusal = None;
+            return Err(Cut::Refused(refusal));
         }
-        let _limit = self.limit.show();
-        let work = || self.admission.around(|| self.permit.around(|| self.nest.around(work)));
-        if P::CATCHES_PANICS { run_caught(work).map_err(Cut::Panic) } else { Ok(work()) }
+        let pushed = match &self.slot {
+            None if self.limits.is_none() && self.permits.limiter.is_none() => {
+                stack::push_new(|frame| self.show_without_limits(frame))
+            }
+            None => stack::push_new(|frame| self.show(frame)),
+            Some(slot) => stack::push(slot),
+        };
+        let result = work();
+        if pushed.pop(Self::hide) {
+            self.keep_frame();
+        }
+        Ok(result)
+    }
+
+    /// The attempt has failed, and this is what it has heard. Until the next one, a task that it has
+    /// spawned sees only the call's deadline.
+    pub(super) fn end(&mut self) -> Heard {
+        self.frame(|frame| {
+            (frame.breaker, frame.limiter) = (None, None);
+            frame.limits = frame.limits.map(Limits::without_timeout);
+            frame.heard
+        })
+    }
+
+    /// The attempt has to wait. This is ready once its time is up.
+    fn waits(&mut self, alarm: Pin<&mut Alarm>, context: &mut Context<'_>) -> Poll<Cut> {
+        let is_shared = self.is_shared();
+        let (limits, owes_a_turn) = self.frame(|frame| {
+            (frame.limits, frame.limiter.as_mut().is_some_and(|own| own.waits(is_shared)))
+        });
+        let (permit, families) = (self.permits.limiter.as_deref(), self.families);
+        if let Some(permit) = permit {
+            permit.attempt_waits(!self.has_waited, owes_a_turn);
+        }
+        self.has_waited = true;
+        ready!(alarm.poll(limits.and_then(|it| it.cut()), outer::still_waiting(families), context));
+        let Some(limits) = limits else { return Poll::Pending };
+        let was_hurried = limits.is_hurried() || permit.is_some_and(limiter::Permit::was_held_back);
+        Poll::Ready(Cut::TimedOut { error: limits.error(), was_hurried })
     }
 }
 
 pin_project! {
-    /// An attempt's future, and the timer of its limit.
-    pub struct Work<P: Parts, F> {
+    /// An attempt's body, and the alarm for its limits.
+    pub(super) struct Work<F> {
         #[pin]
         body: F,
         #[pin]
-        timer: <P::Limit as TimeLimit>::Timer,
+        alarm: Alarm,
     }
 }
 
-impl<P: Parts, F: Future> Work<P, F> {
+impl<F: Future> Work<F> {
     #[inline]
     pub(super) fn new(body: F) -> Self {
-        Self { body, timer: Default::default() }
+        Self { body, alarm: Alarm::default() }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn poll(
         self: Pin<&mut Self>,
-        pass: &mut Pass<P>,
+        running: &mut Running,
         context: &mut Context<'_>,
     ) -> Poll<Result<F::Output, Cut>> {
         let this = self.project();
-        match pass.run(|| this.body.poll(context))? {
+        match running.run(|| this.body.poll(context))? {
             Poll::Ready(output) => Poll::Ready(Ok(output)),
-            Poll::Pending => {
-                pass.limit.poll(this.timer, context).map(|end| Err(Cut::TimedOut(end)))
-            }
+            Poll::Pending => running.waits(this.alarm, context).map(Err),
         }
     }
 }
 
 pin_project! {
     // An `async fn` here would hold the body twice.
-    pub struct Attempt<'a, P: Parts, F> {
+    pub struct Attempt<'a, F> {
         #[pin]
-        pub(super) work: Work<P, F>,
-        pub(super) pass: &'a mut Pass<P>,
+        pub(super) work: Work<F>,
+        pub(super) running: &'a mut Running,
     }
 }
 
-impl<P: Parts, F: Future> Future for Attempt<'_, P, F> {
+impl<F: Future> Future for Attempt<'_, F> {
     type Output = Result<F::Output, Cut>;
 
-    #[inline]
+    #[inline(always)]
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         let this = self.project();
-        this.work.poll(this.pass, context)
+        this.work.poll(this.running, context)
     }
+}
+
+/// Awaits what a call does outside its attempts, such as a wait, but not past `end`. Meanwhile the
+/// timeouts of the outer attempts in its `families` go on standing still.
+pub(crate) async fn within<F: Future>(
+    end: Option<Instant>,
+    families: Families,
+    work: F,
+) -> Option<F::Output> {
+    let (mut work, mut alarm) = (pin!(work), pin!(Alarm::default()));
+    let race = |context: &mut Context<'_>| match work.as_mut().poll(context) {
+        Poll::Ready(output) => Poll::Ready(Some(output)),
+        Poll::Pending => {
+            alarm.as_mut().poll(end, outer::still_waiting(families), context).map(|()| None)
+        }
+    };
+    std::future::poll_fn(race).await
 }

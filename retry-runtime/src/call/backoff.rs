@@ -1,9 +1,7 @@
 //! The option `backoff`: delays from an iterator, in place of a policy's.
 
-use super::verdict::{Stage, Verdict};
-use crate::policy::decision::Retry;
+use super::verdict::Verdict;
 use crate::policy::interval::LONGEST;
-use crate::policy::reason::StopReason;
 use std::iter::Fuse;
 use std::time::Duration;
 
@@ -19,29 +17,37 @@ pub trait Delays<I> {
 impl<T: IntoIterator<Item = Duration>> Delays<T::IntoIter> for T {
     #[inline]
     fn backoff(self) -> Backoff<T::IntoIter> {
-        Backoff { delays: self.into_iter().fuse(), nth: Iterator::nth, taken: 0 }
+        Backoff { delays: self.into_iter().fuse(), next: Iterator::next, peeked: None, taken: 0 }
     }
 }
 
 pub struct Backoff<I> {
     delays: Fuse<I>,
     /// With a bound in its place, a value of another type would be reported at each use.
-    nth: fn(&mut Fuse<I>, usize) -> Option<Duration>,
+    next: fn(&mut Fuse<I>) -> Option<Duration>,
+    peeked: Option<Duration>,
     taken: u32,
 }
 
 impl<I> Backoff<I> {
+    fn pull(&mut self) -> Option<Duration> {
+        self.peeked.take().or_else(|| (self.next)(&mut self.delays))
+    }
+
+    /// Whether no delay is left, so that the coming attempt is the last.
+    pub fn is_spent(&mut self) -> bool {
+        self.peeked = self.pull();
+        self.peeked.is_none()
+    }
+
     /// Gives a proposed retry its delay. The proposal is that of a policy with no limit and no delay,
     /// so it holds only a server's hint. The retries of inner calls use up delays too.
-    pub(crate) fn follow(&mut self, verdict: &mut Verdict) {
-        let Stage::Proposed(retry) = verdict.stage else { return };
-        let passed_over = retry.counts.retries.saturating_sub(self.taken).saturating_sub(1);
-        self.taken = retry.counts.retries;
-        verdict.stage = match (self.nth)(&mut self.delays, passed_over as usize) {
-            Some(delay) => {
-                Stage::Proposed(Retry { delay: retry.delay.max(delay.min(LONGEST)), ..retry })
-            }
-            None => Stage::Stopping(StopReason::RetriesExhausted),
-        };
+    pub(super) fn follow(&mut self, verdict: &mut Verdict) {
+        let retries = verdict.retry.counts.retries;
+        let used = retries.saturating_sub(std::mem::replace(&mut self.taken, retries)).max(1);
+        match (0..used).try_fold(Duration::ZERO, |_, _| self.pull()) {
+            Some(delay) => verdict.retry.delay = verdict.retry.delay.max(delay.min(LONGEST)),
+            None => verdict.has_no_delay_left = true,
+        }
     }
 }

@@ -1,17 +1,17 @@
 //! What the body can learn about its attempt.
 
+use super::declared::Declared;
+use super::failure::Failure;
+use super::guarded::Guarded;
 use super::idempotency;
-use super::parts::Parts;
-use super::plan::{Declared, Plan};
-use super::state::Call;
-use super::verdict::Failed;
 use crate::report::site::Site;
-use crate::time::around::earliest_end;
-use crate::time::clock::Clock;
+use crate::scope::frame::{CallNumber, Families, Frame, Key};
+use crate::scope::{Scope, outer, stack};
+use crate::time::limits::Limits;
 use crate::time::platform::Instant;
-use crate::time::timeout::{Limit, TimeLimit};
 use std::fmt;
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 /// The state of the retries, bound in the body by the option `context = ctx`.
@@ -29,15 +29,20 @@ use std::time::Duration;
 ///
 /// assert_eq!(warm_up().unwrap(), "warm_up was cold");
 /// ```
-#[derive(Clone)]
 pub struct RetryContext {
-    site: &'static Site<'static>,
+    site: &'static Site,
+    call: CallNumber,
+    families: Families,
     retry_count: u32,
     max_retry_count: Option<u32>,
+    is_used_up: bool,
     previous_error: Option<String>,
-    end: Option<Instant>,
-    call_number: u64,
+    /// The attempt's limits, and the earliest end around it, as they were when it began.
+    limits: (Option<Limits>, Option<Instant>),
     key: OnceLock<Box<str>>,
+    has_stopped: AtomicBool,
+    /// A clone may go to another task, so it takes the scope along.
+    scope: Option<Scope>,
 }
 
 impl RetryContext {
@@ -66,7 +71,8 @@ impl RetryContext {
         self.max_retry_count
     }
 
-    /// Whether the count is used up. A time limit, a budget or a permanent error can end the
+    /// Whether the count or the `backoff` is used up, or the attempt has called
+    /// [`no_more_retries`](Self::no_more_retries). A time limit, a budget or a permanent error can end the
     /// retries earlier, and `progress` can start the count again.
     ///
     /// ```
@@ -78,7 +84,7 @@ impl RetryContext {
     /// ```
     #[must_use]
     pub fn is_last_attempt(&self) -> bool {
-        self.max_retry_count == Some(self.retry_count)
+        self.is_used_up || self.has_stopped.load(Relaxed)
     }
 
     /// The time until this attempt is cut: by its `timeout`, its call's `deadline`, or those of a
@@ -95,14 +101,25 @@ impl RetryContext {
     /// ```
     #[must_use]
     pub fn remaining(&self) -> Option<Duration> {
-        self.end.map(|end| end.saturating_duration_since(Instant::now()))
+        // A timeout may have stood still since the attempt began, which only its frame knows.
+        let mut found = None;
+        self.each_frame(|frame| {
+            if found.is_some() || frame.number == Some(self.call) {
+                let end = frame.end();
+                found = Some(outer::earlier(found.flatten(), end));
+            }
+        });
+        let (own, around) = self.limits;
+        let end = found.unwrap_or_else(|| outer::earlier(own.and_then(|own| own.end()), around));
+        end.map(|end| end.saturating_duration_since(Instant::now()))
     }
 
     /// A random UUID that is the same in each attempt of this call, and differs from call to call. A
     /// server that honours an `Idempotency-Key` header then acts once, however often it is asked.
     ///
-    /// A call inside a retried call is a new one in each of that call's attempts. To cover those
-    /// too, pass the outer call's key down.
+    /// If an outer call ran its attempt again, this would be a new call with a new key. So an outer
+    /// attempt of the same block, function or profile is the last once this is called. To keep the outer
+    /// call's retries, pass its key down instead.
     ///
     /// ```
     /// #[retry_runtime::fixed_delay_retry(1, "0", context = ctx)]
@@ -117,7 +134,34 @@ impl RetryContext {
     /// ```
     #[must_use]
     pub fn idempotency_key(&self) -> &str {
-        self.key.get_or_init(|| idempotency::key(self.call_number))
+        self.key.get_or_init(|| {
+            self.tell_of_key(Vec::new());
+            idempotency::key(self.call)
+        })
+    }
+
+    /// Makes this attempt the last, because it has done what must not be done twice: output has left,
+    /// or a commit was sent. If it fails, the caller gets its error.
+    ///
+    /// The same holds for the attempt of every attribute, `retrying!` and layer around it, and no
+    /// hedge starts. Their reason is [`NotRepeatable`](crate::StopReason::NotRepeatable).
+    ///
+    /// ```
+    /// #[retry_runtime::fixed_delay_retry(4, "0", context = ctx)]
+    /// fn answer(out: &mut String) -> Result<(), &'static str> {
+    ///     ctx.no_more_retries();
+    ///     out.push_str("one ");
+    ///     Err("the stream broke off")
+    /// }
+    ///
+    /// let mut out = String::new();
+    /// assert!(answer(&mut out).is_err());
+    /// assert_eq!(out, "one ");
+    /// ```
+    pub fn no_more_retries(&self) {
+        self.has_stopped.store(true, Relaxed);
+        stop_around(self.site);
+        self.scope.iter().for_each(|scope| scope.each(|frame| stop(frame, self.site)));
     }
 
     /// The function's name, without its module or type.
@@ -143,11 +187,86 @@ impl RetryContext {
     pub fn previous_error(&self) -> Option<&str> {
         self.previous_error.as_deref()
     }
+
+    fn each_frame(&self, visit: impl FnMut(&mut Frame)) {
+        match &self.scope {
+            Some(scope) => scope.each(visit),
+            None => stack::each(visit),
+        }
+    }
+
+    /// Tells the attempts of this call's family around it. To repeat one of those is to repeat this
+    /// call, so each passes the word on to its own families.
+    ///
+    /// With no `families` to begin with, the frames inside this call's own are left alone. An inner call
+    /// that was given this context keeps its retries, as the key is the same in each of them.
+    fn tell_of_key(&self, mut families: Vec<Key>) {
+        self.each_frame(|frame| {
+            let own = frame.families.into_iter().flatten();
+            if frame.number == Some(self.call) {
+                families.extend(own);
+            } else if own.clone().any(|family| families.contains(&family)) {
+                frame.heard.key_used_by.get_or_insert(self.site);
+                families.extend(own);
+            }
+        });
+    }
+}
+
+/// Another thread, such as a scoped one, may have used the context. It has found no frames there, so
+/// the calls around this one are told again.
+impl Drop for RetryContext {
+    #[inline]
+    fn drop(&mut self) {
+        if stack::is_empty() || self.scope.is_some() {
+            return;
+        }
+        if *self.has_stopped.get_mut() {
+            stop_around(self.site);
+        }
+        if self.key.get().is_some() {
+            self.tell_of_key(self.families.into_iter().flatten().collect());
+        }
+    }
+}
+
+impl<E, V> Failure<E, V> {
+    /// Hears of a `no_more_retries` that did not find the call's frame, as one in an option does not.
+    pub fn heed(&mut self, context: &RetryContext) {
+        if context.has_stopped.load(Relaxed) {
+            self.verdict.heard.stopped_by.get_or_insert(context.site);
+        }
+    }
+}
+
+/// What `#[no_retry(once)]` does at the start of the body.
+pub fn no_more_retries(declared: &'static Declared) {
+    stop_around(&declared.site);
+}
+
+fn stop_around(site: &'static Site) {
+    stack::each(|frame| stop(frame, site));
+}
+
+fn stop(frame: &mut Frame, site: &'static Site) {
+    frame.heard.stopped_by.get_or_insert(site);
+}
+
+impl Clone for RetryContext {
+    fn clone(&self) -> Self {
+        Self {
+            previous_error: self.previous_error.clone(),
+            key: self.key.clone(),
+            has_stopped: self.has_stopped.load(Relaxed).into(),
+            scope: Some(self.scope.clone().unwrap_or_else(Scope::current)),
+            ..*self
+        }
+    }
 }
 
 /// What the context carries from one attempt to the next.
 pub struct History {
-    call_number: u64,
+    call: CallNumber,
     previous_error: Option<String>,
 }
 
@@ -155,30 +274,37 @@ impl History {
     #[inline]
     #[expect(clippy::new_without_default, reason = "only generated code makes one")]
     pub fn new() -> Self {
-        Self { call_number: idempotency::call_number(), previous_error: None }
+        Self { call: CallNumber::new(), previous_error: None }
     }
 
+    /// The context of the attempt that `call` has just admitted.
     #[inline]
-    pub fn context<P: Parts>(
+    pub fn context(
         &self,
-        call: &Call<P>,
+        call: &mut Guarded,
         declared: &'static Declared,
-        plan: Plan<'_>,
+        is_spent: bool,
     ) -> RetryContext {
-        let limit = P::Limit::IS_SET.then(|| call.clock.limit(plan.timeout, !call.has_retried()));
+        let (retry_count, max_retry_count) =
+            (call.tally.counts().retries, call.policy.max_retry_count);
+        call.running.number = Some(self.call);
         RetryContext {
             site: &declared.site,
-            call_number: self.call_number,
-            key: OnceLock::new(),
-            retry_count: call.tally.counts().retries,
-            max_retry_count: plan.policy.max_retry_count,
-            end: limit.and_then(Limit::end).into_iter().chain(earliest_end()).min(),
+            call: self.call,
+            families: call.running.families,
+            retry_count,
+            max_retry_count,
+            is_used_up: is_spent || max_retry_count == Some(retry_count),
             previous_error: self.previous_error.clone(),
+            limits: (call.running.limits, outer::earliest_end()),
+            key: OnceLock::new(),
+            has_stopped: false.into(),
+            scope: None,
         }
     }
 
-    pub fn failed(&mut self, failure: &impl Failed) {
-        self.previous_error = Some(failure.text().to_string());
+    pub fn failed<E, V>(&mut self, failure: &mut Failure<E, V>) {
+        self.previous_error = Some(failure.parts().1.to_string());
     }
 }
 

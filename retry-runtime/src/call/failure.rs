@@ -1,13 +1,17 @@
 //! Takes an attempt's result apart, and puts the function's result together.
 
-use super::attempt::Cut;
+#![expect(clippy::result_large_err, reason = "these are inlined, and a success moves no failure")]
+
+use super::attempt::{Cut, Refusal};
+use super::backoff::Backoff;
 use super::event::{RetryEvent, StopEvent};
-use super::verdict::{Ending, Failed, Stage, Verdict};
+use super::verdict::{Ending, Verdict};
 use crate::class::ErrorClass;
+use crate::policy::decision::Retry;
 use crate::policy::interval::LONGEST;
 use crate::policy::reason::StopReason;
 use crate::report::text::Text;
-use crate::time::timeout::TimedOut;
+use crate::time::limits::TimedOut;
 use std::convert::Infallible;
 use std::time::Duration;
 
@@ -18,6 +22,7 @@ pub type Describer<E> = fn(&E) -> Text<'_>;
 /// other calls can keep a failure across an await even if their `Ok` value is not `Send`.
 pub struct Failure<E, V = Infallible> {
     cause: Cause<E, V>,
+    classifier: Classifier<E>,
     describer: Describer<E>,
     pub(super) verdict: Verdict,
 }
@@ -26,8 +31,8 @@ enum Cause<E, V> {
     Error(E),
     /// Unless it is a panic, generated code makes an error of it at once.
     Cut(Cut),
-    /// A value that an option has refused, and what to call it if that was `classify_ok`.
-    Value(V, Option<&'static str>),
+    /// A value that an option has refused.
+    Value(V),
     /// The call will not stop before its next attempt, so it has let go of the cause.
     Dropped,
 }
@@ -78,12 +83,7 @@ impl<E> Failure<E> {
         judge: impl FnOnce(R) -> Result<T, Self>,
     ) -> Result<T, Self> {
         judge(outcome.map_err(|cut| {
-            let ending = match cut {
-                Cut::Open => Ending::Refused(StopReason::CircuitOpen),
-                Cut::Late(_) => Ending::Refused(StopReason::MaxElapsed),
-                Cut::TimedOut(timed_out) if timed_out.is_deadline() => Ending::Deadline,
-                Cut::TimedOut(_) | Cut::Panic(_) => Ending::Broken,
-            };
+            let ending = cut.ending();
             Self::new(Cause::Cut(cut), ending)
         })?)
     }
@@ -96,16 +96,6 @@ impl<E> Failure<E> {
         classify: impl FnOnce(&T) -> Option<ErrorClass>,
         is_done: impl FnOnce(&T) -> bool,
     ) -> Result<T, Failure<E, Held<T>>> {
-        Self::inspect_as(judged, |value| Some((classify(value)?, None)), is_done)
-    }
-
-    /// The same, where a class may come with what to call the value.
-    #[inline]
-    pub(crate) fn inspect_as<T>(
-        judged: Result<T, Self>,
-        classify: impl FnOnce(&T) -> Option<(ErrorClass, Option<&'static str>)>,
-        is_done: impl FnOnce(&T) -> bool,
-    ) -> Result<T, Failure<E, Held<T>>> {
         let value = judged.map_err(|Self { cause, verdict, .. }| {
             let cause = match cause {
                 Cause::Error(error) => Cause::Error(error),
@@ -114,42 +104,23 @@ impl<E> Failure<E> {
             };
             Failure::new(cause, verdict.ending)
         })?;
-        let Some((class, text)) = classify(&value) else {
+        let Some(class) = classify(&value) else {
             return if is_done(&value) {
                 Ok(value)
             } else {
-                Err(Failure::new(Cause::Value(Held(value), None), Ending::Poll))
+                Err(Failure::new(Cause::Value(Held(value)), Ending::Poll))
             };
         };
-        let text = text.unwrap_or("the value was classified as a failure");
-        let mut failure = Failure::new(Cause::Value(Held(value), Some(text)), Ending::Failed);
+        let mut failure = Failure::new(Cause::Value(Held(value)), Ending::Failed);
         failure.classify(class);
         Err(failure)
     }
 }
 
 impl<E, V> Failure<E, V> {
-    #[inline]
     fn new(cause: Cause<E, V>, ending: Ending) -> Self {
-        Self { cause, describer: |_| Text::Plain(""), verdict: Verdict::new(ending, None) }
-    }
-
-    fn error(&self) -> Option<&E> {
-        if let Cause::Error(error) = &self.cause { Some(error) } else { None }
-    }
-
-    /// Makes the error of an attempt that took too long.
-    pub fn on_timeout(&mut self, make: impl FnOnce(TimedOut) -> E) {
-        if let Cause::Cut(Cut::TimedOut(timed_out) | Cut::Late(timed_out)) = self.cause {
-            self.cause = Cause::Error(make(timed_out));
-        }
-    }
-
-    /// Makes the error of an attempt that the breaker refused.
-    pub fn on_open(&mut self, make: impl FnOnce() -> E) {
-        if let Cause::Cut(Cut::Open) = self.cause {
-            self.cause = Cause::Error(make());
-        }
+        let verdict = Verdict::new(ending);
+        Self { cause, classifier: |_| None, describer: |_| Text::Plain(""), verdict }
     }
 
     /// A stand-in that shows a probe the error's type.
@@ -159,8 +130,44 @@ impl<E, V> Failure<E, V> {
 
     /// Takes what the probe has found out.
     pub fn read(&mut self, classifier: Classifier<E>, describer: Describer<E>) {
-        self.describer = describer;
+        (self.classifier, self.describer) = (classifier, describer);
         self.verdict.class = self.error().and_then(classifier).or(self.verdict.class);
+    }
+
+    fn error(&self) -> Option<&E> {
+        if let Cause::Error(error) = &self.cause { Some(error) } else { None }
+    }
+
+    fn set_error(&mut self, error: E) {
+        self.verdict.class = (self.classifier)(&error);
+        self.cause = Cause::Error(error);
+    }
+
+    /// What the driver works on.
+    pub(super) fn parts(&mut self) -> (&mut Verdict, Text<'_>) {
+        let text = match &self.cause {
+            Cause::Error(error) => (self.describer)(error),
+            Cause::Cut(Cut::Panic(panic)) => Text::Panic(panic.message()),
+            _ if self.verdict.ending == Ending::Poll => Text::Unsatisfied,
+            _ => Text::CLASSIFIED_VALUE,
+        };
+        (&mut self.verdict, text)
+    }
+
+    /// Makes the error of an attempt that took too long.
+    pub fn on_timeout(&mut self, make: impl FnOnce(TimedOut) -> E) {
+        if let Cause::Cut(Cut::TimedOut { error, .. } | Cut::Refused(Refusal::Late(error))) =
+            self.cause
+        {
+            self.set_error(make(error));
+        }
+    }
+
+    /// Makes the error of an attempt that the breaker refused.
+    pub fn on_open(&mut self, make: impl FnOnce() -> E) {
+        if let Cause::Cut(Cut::Refused(Refusal::Open)) = self.cause {
+            self.set_error(make());
+        }
     }
 
     /// The error, if its class matters.
@@ -180,26 +187,34 @@ impl<E, V> Failure<E, V> {
         self.verdict.has_progressed = has_progressed;
     }
 
-    pub fn cancel_if(&mut self, has_fired: bool) {
-        self.verdict.is_cancelled |= has_fired;
+    pub fn backoff<I>(&mut self, backoff: &mut Backoff<I>) {
+        backoff.follow(&mut self.verdict);
     }
 
-    pub(super) fn set_error(&mut self, error: E) {
-        self.cause = Cause::Error(error);
+    /// What `next_delay` and `on_retry` are given.
+    pub fn event(&self) -> RetryEvent<'_, E> {
+        let Retry { delay, counts, .. } = self.verdict.retry;
+        RetryEvent { error: self.error(), delay, retry_count: counts.total() }
+    }
+
+    pub fn set_delay(&mut self, delay: Duration) {
+        self.verdict.retry.delay = delay.min(LONGEST);
+    }
+
+    pub fn cancel_if(&mut self, has_fired: bool) {
+        *self.verdict.is_cancelled.get_or_insert(false) |= has_fired;
+    }
+
+    /// Takes the answer of `on_retry`, whose error ends the call.
+    pub fn abort(&mut self, error: Option<E>) {
+        self.verdict.is_aborted = Some(error.is_some());
+        if let Some(error) = error {
+            self.set_error(error);
+        }
     }
 
     pub(super) fn drop_cause(&mut self) {
         self.cause = Cause::Dropped;
-    }
-
-    pub fn set_delay(&mut self, delay: Duration) {
-        if let Stage::Proposed(retry) = &mut self.verdict.stage {
-            retry.delay = delay.min(LONGEST);
-        }
-    }
-
-    pub(super) fn event(&self, delay: Duration, retry_count: u32) -> RetryEvent<'_, E> {
-        RetryEvent { error: self.error(), delay, retry_count }
     }
 
     pub fn map_err(self, stop: StopEvent, map: impl FnOnce(E, &StopEvent) -> E) -> Self {
@@ -230,25 +245,9 @@ impl<E, V> Failure<E, V> {
     {
         match self.cause {
             Cause::Error(error) => Err(error),
-            Cause::Value(held, _) => Ok(held.value()),
+            Cause::Value(held) => Ok(held.value()),
             Cause::Cut(Cut::Panic(panic)) => panic.resume(),
             Cause::Cut(_) | Cause::Dropped => unreachable!("a call ends with a result"),
-        }
-    }
-}
-
-impl<E, V> Failed for Failure<E, V> {
-    #[inline]
-    fn verdict(&mut self) -> &mut Verdict {
-        &mut self.verdict
-    }
-
-    fn text(&self) -> Text<'_> {
-        match &self.cause {
-            Cause::Error(error) => (self.describer)(error),
-            Cause::Cut(Cut::Panic(panic)) => Text::Panic(panic.message()),
-            Cause::Value(_, Some(text)) => Text::Plain(text),
-            _ => Text::Unsatisfied,
         }
     }
 }

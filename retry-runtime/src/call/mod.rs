@@ -1,4 +1,11 @@
-//! One call, from its first attempt to its result. Start with `state`, which holds the call type.
+//! One call, from its first attempt to its result.
+//!
+//! | file | has |
+//! |---|---|
+//! | `plain`, `plain_attempt` | the call of an attribute without a time limit or a guard |
+//! | `guarded`, `attempt` | the call of any other, and how it runs one attempt |
+//! | `driver` | what follows a failure, in either call |
+//! | `retries` | a guarded call for a loop that the user writes |
 
 #![allow(
     missing_docs,
@@ -11,18 +18,16 @@
 pub(crate) mod attempt;
 pub(crate) mod backoff;
 pub(crate) mod context;
+pub(crate) mod declared;
+pub(crate) mod driver;
 pub(crate) mod event;
 pub(crate) mod failure;
-mod given;
+pub(crate) mod guarded;
 pub(crate) mod hedge;
 mod idempotency;
-pub(crate) mod nest;
 pub(crate) mod panic;
-pub(crate) mod parts;
-pub(crate) mod plan;
-mod queued;
+pub(crate) mod plain;
+pub(crate) mod plain_attempt;
 pub(crate) mod retries;
-mod stages;
-pub(crate) mod state;
-pub(crate) mod tally;
+mod tally;
 pub(crate) mod verdict;

@@ -1,8 +1,11 @@
 //! `catch_panics`.
 
+use super::attempt::Cut;
+use pin_project_lite::pin_project;
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::pin::pin;
+use std::pin::Pin;
+use std::task::{Context, Poll};
 
 pub struct Panic(Box<dyn Any + Send>);
 
@@ -18,12 +21,33 @@ impl Panic {
     }
 }
 
-pub(super) fn run_caught<R>(body: impl FnOnce() -> R) -> Result<R, Panic> {
+/// The result of blocking code, or its panic.
+pub fn run_caught<R>(body: impl FnOnce() -> R) -> Result<R, Panic> {
     catch_unwind(AssertUnwindSafe(body)).map_err(Panic)
 }
 
 /// The future's output, or its panic.
-pub async fn caught<F: Future>(body: F) -> Result<F::Output, Panic> {
-    let mut body = pin!(body);
-    std::future::poll_fn(|context| run_caught(|| body.as_mut().poll(context))?.map(Ok)).await
+pub fn caught<F: Future>(body: F) -> Caught<F> {
+    Caught { body }
+}
+
+pin_project! {
+    // An `async fn` here would hold the body twice.
+    pub struct Caught<F> {
+        #[pin]
+        body: F,
+    }
+}
+
+impl<F: Future> Future for Caught<F> {
+    type Output = Result<F::Output, Panic>;
+
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        run_caught(|| self.project().body.poll(context))?.map(Ok)
+    }
+}
+
+/// Makes a cut of the panic of a guarded attempt.
+pub fn panic_cuts<R>(outcome: Result<Result<R, Panic>, Cut>) -> Result<R, Cut> {
+    outcome?.map_err(Cut::Panic)
 }

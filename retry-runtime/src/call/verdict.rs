@@ -1,10 +1,13 @@
 //! What a call knows of a failed attempt, whatever the type of its error.
 
+use super::driver::Step;
+use super::event::StopEvent;
+use super::tally::Tally;
 use crate::class::ErrorClass;
-use crate::guard::breaker::admission::Health;
+use crate::guard::breaker::Health;
 use crate::policy::decision::Retry;
 use crate::policy::reason::StopReason;
-use crate::report::text::Text;
+use crate::scope::frame::Heard;
 use std::time::Duration;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -17,44 +20,53 @@ pub(crate) enum Ending {
     Poll,
     /// The breaker or the deadline kept the attempt from running.
     Refused(StopReason),
-    /// The deadline cut it short.
-    Deadline,
+    /// The deadline cut it short. It was hurried if a caller left it too little time to show that
+    /// the server is slow.
+    Deadline { was_hurried: bool },
 }
 
-/// How far the call has come with the failure. Options may step in between the stages.
-#[derive(Clone, Copy)]
-pub(crate) enum Stage {
-    Fresh,
-    /// The breaker has been told.
-    Heard,
-    /// The policy allows this retry.
-    Proposed(Retry),
-    /// The retry is counted and reported, and this is its wait.
-    Counted(Duration),
-    Stopping(StopReason),
-    /// The stop is reported.
-    Stopped(StopReason),
-}
-
+/// The options write their answers here, and the driver reads them.
+#[expect(clippy::struct_excessive_bools, reason = "each is the answer of another option")]
 pub struct Verdict {
     pub(crate) ending: Ending,
+    pub(crate) heard: Heard,
     pub(crate) class: Option<ErrorClass>,
     /// Whether `retry_if` refused the error.
     pub(crate) is_vetoed: bool,
     pub(crate) has_progressed: bool,
-    pub(crate) is_cancelled: bool,
-    pub(crate) stage: Stage,
+    pub(crate) has_no_delay_left: bool,
+    /// Whether `cancel` has fired, if the call has that option.
+    pub(crate) is_cancelled: Option<bool>,
+    /// Whether `on_retry` has returned an error, if the call has that option.
+    pub(crate) is_aborted: Option<bool>,
+    /// Whether the wait has ended after the deadline, or the retry's turn at the limiter would.
+    pub(crate) is_too_late: bool,
+    /// The step that the driver gave last.
+    pub(crate) step: Option<Step>,
+    /// The retry that would follow, once the policy has been asked.
+    pub(crate) retry: Retry,
+    pub(crate) stop: Option<StopReason>,
 }
 
 impl Verdict {
-    #[inline]
-    pub(crate) fn new(ending: Ending, class: Option<ErrorClass>) -> Self {
-        let stage = Stage::Fresh;
-        Self { ending, class, is_vetoed: false, has_progressed: false, is_cancelled: false, stage }
+    pub(crate) fn new(ending: Ending) -> Self {
+        Self {
+            ending,
+            heard: Heard::NOTHING,
+            class: None,
+            is_vetoed: false,
+            has_progressed: false,
+            has_no_delay_left: false,
+            is_cancelled: None,
+            is_aborted: None,
+            is_too_late: false,
+            step: None,
+            retry: Retry::default(),
+            stop: None,
+        }
     }
 
     /// The class that decides whether to retry.
-    #[inline]
     pub(crate) fn class(&self) -> ErrorClass {
         if self.is_vetoed {
             ErrorClass::Permanent
@@ -64,26 +76,37 @@ impl Verdict {
     }
 
     /// Why the call stops, whatever its error is.
-    #[inline]
     pub(crate) fn forced_stop(&self) -> Option<StopReason> {
         match self.ending {
             Ending::Refused(reason) => Some(reason),
-            Ending::Deadline => Some(StopReason::MaxElapsed),
+            Ending::Deadline { .. } => Some(StopReason::MaxElapsed),
             Ending::Failed | Ending::Broken | Ending::Poll => None,
         }
     }
 
-    pub(crate) fn reason(&self) -> StopReason {
-        let Stage::Stopped(reason) = self.stage else { unreachable!("the call has stopped") };
-        reason
+    /// Whether the attempt must not run again. A value that `until` refuses is polled again though
+    /// an inner call has used a key, because each poll is meant to be a new request.
+    pub(crate) fn is_not_repeatable(&self) -> bool {
+        self.heard.stopped_by.is_some()
+            || self.heard.key_used_by.is_some() && self.ending != Ending::Poll
     }
 
-    /// A permanent error shows that the server answers. That `retry_if` refuses an error shows nothing.
-    pub(crate) fn health(&self, longest_hint: Duration, is_hasty: bool) -> Health {
+    pub(crate) fn reason(&self) -> StopReason {
+        self.stop.expect("only a call that has stopped is asked why")
+    }
+
+    pub(super) fn stop_event(&self, tally: Tally, elapsed: Duration) -> StopEvent {
+        StopEvent { reason: self.reason(), retry_count: tally.counts().total(), elapsed }
+    }
+
+    /// A permanent error shows that the server answers, and so does progress. That `retry_if`
+    /// refuses an error shows nothing.
+    pub(crate) fn health(&self, longest_hint: Duration) -> Health {
         match (self.ending, self.class) {
+            _ if self.has_progressed => Health::Good,
             (Ending::Poll, _) | (Ending::Failed, Some(ErrorClass::Permanent)) => Health::Good,
             (Ending::Failed, None) if self.is_vetoed => Health::Unknown,
-            (Ending::Deadline, _) if is_hasty => Health::Unknown,
+            (Ending::Deadline { was_hurried: true }, _) => Health::Unknown,
             (_, Some(ErrorClass::RetryAfter(hint))) => Health::Bad(hint.min(longest_hint)),
             _ => Health::Bad(Duration::ZERO),
         }
@@ -98,28 +121,10 @@ impl Verdict {
         }
     }
 
-    /// A poll is no load that a failing server would have to be spared, and a throttle is the
-    /// limiter's business.
-    #[inline]
+    /// A budget spares a failing server. A poll or an attempt that has gained ground shows one that
+    /// works, and a throttle is the limiter's business.
     pub(crate) fn spends_a_token(&self, has_limiter: bool) -> bool {
-        self.ending != Ending::Poll && !(has_limiter && self.throttle().is_some())
-    }
-}
-
-/// A failure as the call reads it.
-pub trait Failed {
-    fn verdict(&mut self) -> &mut Verdict;
-    fn text(&self) -> Text<'_>;
-}
-
-impl Failed for (Verdict, Text<'_>) {
-    #[inline]
-    fn verdict(&mut self) -> &mut Verdict {
-        &mut self.0
-    }
-
-    #[inline]
-    fn text(&self) -> Text<'_> {
-        self.1
+        let is_for_the_limiter = has_limiter && self.throttle().is_some();
+        self.ending != Ending::Poll && !self.has_progressed && !is_for_the_limiter
     }
 }

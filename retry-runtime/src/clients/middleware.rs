@@ -1,11 +1,12 @@
 //! A profile for reqwest-middleware.
 
-use super::driver::{Driver, SharedProfile};
+use super::layer::Sending;
+use crate::call::retries::Shared;
 use crate::class::chain::chain_class;
 use crate::report::text::Text;
 use crate::{ErrorClass, LogLevel, RetryProfile, TimedOut, classify};
 use hyper::http::Extensions;
-use reqwest::{Request, Response, StatusCode};
+use reqwest::{Request, Response, StatusCode, Url};
 use reqwest_middleware::{Error, Middleware, Next};
 use std::fmt;
 use std::ops::Deref;
@@ -43,7 +44,7 @@ use std::sync::Arc;
 #[derive(Clone)]
 #[must_use]
 pub struct RetryMiddleware {
-    profile: SharedProfile,
+    profile: Shared<RetryProfile>,
     is_per_host: bool,
     has_no_redirects: bool,
 }
@@ -81,40 +82,54 @@ impl RetryMiddleware {
                 url.port_or_known_default().unwrap_or(0)
             )
         };
-        let of_host = self.is_per_host.then(|| self.profile.for_key(host()));
-        let profile = of_host.as_deref().unwrap_or(&self.profile);
+        let profile = if self.is_per_host {
+            Arc::new(self.profile.for_key(host()))
+        } else {
+            Arc::clone(&self.profile)
+        };
         let is_repeatable =
             request.method().is_idempotent() || request.headers().contains_key("idempotency-key");
 
-        let mut driver = Driver::start(profile, "reqwest_middleware", LogLevel::Error);
+        let mut sending = Sending::start(profile, "reqwest_middleware", LogLevel::Error);
         let mut spare = Some(request);
         while let Some(request) = spare.take() {
             spare = request.try_clone();
-            let mut had_no_effect = false;
-            let judge = |response: &Response| {
-                let is_own = self.has_no_redirects || *response.url() == url;
-                had_no_effect = is_own && response.status() == StatusCode::TOO_MANY_REQUESTS;
-                let class = classify::response(response.status(), response.headers())?;
-                Some((class, response.status().canonical_reason()))
-            };
             let body = async { next.clone().run(request, extensions).await };
-            let mut failure =
-                match driver.attempt(body, judge, Error::middleware, Error::middleware).await {
-                    Ok(response) => return Ok(response),
-                    Err(failure) => failure,
-                };
-            failure.read(class, |error| Text::Display(error, std::error::Error::source(error)));
-            #[cfg(not(target_arch = "wasm32"))]
-            let had_no_effect = had_no_effect
-                || self.has_no_redirects && failure.undecided().is_some_and(Error::is_connect);
-            // Another middleware's error is retried only if it has a class.
-            let has_class = failure.undecided().is_none_or(|error| class(error).is_some());
-            failure.retry_if(has_class && spare.is_some() && (is_repeatable || had_no_effect));
-            if !driver.waits(&mut failure).await {
-                return failure.into_result();
-            }
+            let result = sending.attempt(body, Error::middleware, Error::middleware).await;
+            let may_repeat =
+                spare.is_some() && (is_repeatable || self.had_no_effect(&result, &url));
+            let wait = match &result {
+                Ok(response) => {
+                    let (status, headers) = (response.status(), response.headers());
+                    let text =
+                        status.canonical_reason().map_or(Text::CLASSIFIED_VALUE, Text::Plain);
+                    sending.answered(classify::response(status, headers), may_repeat, text)
+                }
+                // Another middleware's error is retried only if it has a class.
+                Err(error) => {
+                    let (class, text) =
+                        (class(error), Text::Display(error, std::error::Error::source(error)));
+                    sending.failed(class, may_repeat && class.is_some(), text)
+                }
+            };
+            let Some(wait) = wait else { return result };
+            sending.wait(wait, result).await;
         }
         unreachable!("a request without a spare is not retried")
+    }
+
+    /// Whether the server is known to have done nothing with the request to `url`.
+    fn had_no_effect(&self, result: &Result<Response, Error>, url: &Url) -> bool {
+        match result {
+            Ok(response) => {
+                let is_own = self.has_no_redirects || response.url() == url;
+                is_own && response.status() == StatusCode::TOO_MANY_REQUESTS
+            }
+            #[cfg(not(target_arch = "wasm32"))]
+            Err(error) => self.has_no_redirects && error.is_connect(),
+            #[cfg(target_arch = "wasm32")]
+            Err(_) => false,
+        }
     }
 }
 

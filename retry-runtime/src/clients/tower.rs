@@ -1,7 +1,8 @@
 //! A profile for tower.
 
-use super::driver::{Driver, SharedProfile};
+use super::layer::Sending;
 use crate::call::failure::Describer;
+use crate::call::retries::Shared;
 use crate::class::chain::{Link, chain_class};
 use crate::class::mark::{Concrete, ErrorPointer, Pointed};
 use crate::report::text::Text;
@@ -41,7 +42,7 @@ type Hook<Request, E> = Option<Arc<dyn Fn(&mut Request, &RetryEvent<'_, E>) + Se
 /// ```
 #[must_use]
 pub struct RetryLayer<Request, Response, E> {
-    profile: SharedProfile,
+    profile: Shared<RetryProfile>,
     level: LogLevel,
     clone_request: fn(&Request) -> Option<Request>,
     link: fn(&E) -> Link<'_>,
@@ -122,13 +123,20 @@ impl<Request, Response, E> RetryLayer<Request, Response, E> {
         Self { level, ..self }
     }
 
+    fn class(&self, error: &E) -> ErrorClass {
+        match &self.error_class {
+            Some(classify) => classify(error),
+            None => chain_class(Some((self.link)(error))).unwrap_or(ErrorClass::Transient),
+        }
+    }
+
     /// `service` is ready for the first attempt.
     async fn send<S>(self: Arc<Self>, mut service: S, request: Request) -> Result<Response, E>
     where
         S: Service<Request, Response = Response, Error = E> + Clone,
         E: From<TimedOut> + From<CircuitOpen>,
     {
-        let mut driver = Driver::start(&self.profile, "tower", self.level);
+        let mut sending = Sending::start(Arc::clone(&self.profile), "tower", self.level);
         let (mut spare, mut is_ready) = (Some(request), true);
         while let Some(request) = spare.take() {
             // A ready service may hold a permit of its own, which it must not keep through a wait.
@@ -143,29 +151,25 @@ impl<Request, Response, E> RetryLayer<Request, Response, E> {
                 }
                 service.call(request).await
             };
-            let judge =
-                |response: &Response| Some((self.response_class.as_ref()?(response)?, None));
-            let mut failure = match driver.attempt(body, judge, E::from, E::from).await {
-                Ok(response) => return Ok(response),
-                Err(failure) => failure,
+            let result = sending.attempt(body, E::from, E::from).await;
+            let wait = match &result {
+                Ok(response) => {
+                    let class =
+                        self.response_class.as_ref().and_then(|classify| classify(response));
+                    sending.answered(class, spare.is_some(), Text::CLASSIFIED_VALUE)
+                }
+                Err(error) => sending.failed(
+                    Some(self.class(error)),
+                    spare.is_some(),
+                    (self.describer)(error),
+                ),
             };
+            let Some(wait) = wait else { return result };
             (service, is_ready) = (service.clone(), false);
-            failure.read(|_| None, self.describer);
-            if let Some(error) = failure.undecided() {
-                failure.classify(match &self.error_class {
-                    Some(classify) => classify(error),
-                    None => chain_class(Some((self.link)(error))).unwrap_or(ErrorClass::Transient),
-                });
+            if let (Some(hook), Some(request)) = (&self.on_retry, &mut spare) {
+                hook(request, &sending.event(&wait, &result));
             }
-            failure.retry_if(spare.is_some());
-            if let (Some(hook), Some(request)) = (&self.on_retry, &mut spare)
-                && let Some(event) = driver.retry(&mut failure)
-            {
-                hook(request, &event);
-            }
-            if !driver.waits(&mut failure).await {
-                return failure.into_result();
-            }
+            sending.wait(wait, result).await;
         }
         unreachable!("a request without a spare is not retried")
     }

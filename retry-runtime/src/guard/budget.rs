@@ -83,8 +83,12 @@ impl RetryBudget {
         spent.is_ok()
     }
 
-    /// Writes nothing while the budget is full, so healthy calls do not contend.
     #[inline]
+    pub(crate) fn is_full(&self) -> bool {
+        self.held.load(Relaxed) == self.capacity
+    }
+
+    /// Writes nothing while the budget is full, so healthy calls do not contend.
     pub(crate) fn refill(&self) {
         let _ = self.held.fetch_update(Relaxed, Relaxed, |held| {
             (held != self.capacity).then(|| held.saturating_add(self.refill).min(self.capacity))

@@ -29,7 +29,7 @@ impl Counts {
 }
 
 /// A retry that the policy allows.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Retry {
     pub delay: Duration,
     /// The counts, with this retry.

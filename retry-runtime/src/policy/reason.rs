@@ -29,6 +29,10 @@ pub enum StopReason {
     Cancelled,
     /// The circuit breaker is open.
     CircuitOpen,
+    /// The attempt must not run again. It has called
+    /// [`no_more_retries`](crate::RetryContext::no_more_retries), or a call inside it has, or a call
+    /// of its family has used an [`idempotency_key`](crate::RetryContext::idempotency_key).
+    NotRepeatable,
 }
 
 impl StopReason {
@@ -41,6 +45,7 @@ impl StopReason {
             Self::BudgetEmpty => "budget_empty",
             Self::Cancelled => "cancelled",
             Self::CircuitOpen => "circuit_open",
+            Self::NotRepeatable => "not_repeatable",
         }
     }
 }

@@ -2,14 +2,14 @@
 
 mod keyed;
 
+use crate::guard::Guards;
 use crate::guard::breaker::CircuitBreaker;
 use crate::guard::budget::RetryBudget;
 use crate::guard::limiter::Limiter;
 use crate::policy::RetryPolicy;
 use crate::policy::interval::LONGEST;
-use crate::policy::reason::StopReason;
-#[cfg(feature = "metrics")]
-use crate::report::{metric, scrub::scrubbed};
+use crate::report::name::ProfileName;
+use crate::scope::frame::Key;
 use keyed::Keyed;
 use std::borrow::Cow;
 use std::hash::Hash;
@@ -48,18 +48,21 @@ pub(crate) const MOST_KEYS: usize = 10_000;
 /// ```
 #[must_use]
 pub struct RetryProfile {
-    name: Cow<'static, str>,
-    pub(crate) policy: RetryPolicy,
-    /// `Duration::MAX` stands for none.
-    pub(crate) timeout: Duration,
-    pub(crate) deadline: Duration,
+    name: ProfileName,
+    settings: Settings,
     budget: Option<RetryBudget>,
     breaker: Option<CircuitBreaker>,
     limiter: Option<Limiter>,
     keyed: Keyed<Self>,
-    /// The metrics of a success, which must not allocate their labels anew.
-    #[cfg(feature = "metrics")]
-    success: std::sync::OnceLock<[metrics::Key; 2]>,
+}
+
+/// What a call takes from its profile when it begins.
+#[derive(Clone, Copy)]
+pub(crate) struct Settings {
+    pub policy: RetryPolicy,
+    /// `Duration::MAX` stands for none.
+    pub timeout: Duration,
+    pub deadline: Duration,
 }
 
 impl RetryProfile {
@@ -67,38 +70,34 @@ impl RetryProfile {
     /// take it too, unless they have their own.
     pub const fn new(name: &'static str, policy: RetryPolicy) -> Self {
         Self {
-            name: Cow::Borrowed(name),
-            policy,
-            timeout: Duration::MAX,
-            deadline: Duration::MAX,
+            name: ProfileName::new(Cow::Borrowed(name)),
+            settings: Settings { policy, timeout: Duration::MAX, deadline: Duration::MAX },
             budget: None,
             breaker: None,
             limiter: None,
             keyed: Keyed::new(MOST_KEYS),
-            #[cfg(feature = "metrics")]
-            success: std::sync::OnceLock::new(),
         }
     }
 
     /// Replaces the name by one that is made at run time, also in its breaker and its limiter.
     pub fn with_owned_name(mut self, name: impl Into<String>) -> Self {
-        self.name = Cow::Owned(name.into());
+        self.name = ProfileName::new(Cow::Owned(name.into()));
         let parts = self.breaker.iter_mut().map(|breaker| &mut breaker.name);
         for part in parts.chain(self.limiter.iter_mut().map(|limiter| &mut limiter.name)) {
-            part.set_owned(self.name.to_string());
+            part.set_owned(self.name.text.to_string());
         }
         self
     }
 
     /// Limits each attempt, as the option `timeout` does. Over 365 days is no limit.
     pub const fn with_timeout(mut self, timeout: Duration) -> Self {
-        self.timeout = limit(timeout);
+        self.settings.timeout = limit(timeout);
         self
     }
 
     /// Limits each call with all its waits, as the option `deadline` does. Over 365 days is no limit.
     pub const fn with_deadline(mut self, deadline: Duration) -> Self {
-        self.deadline = limit(deadline);
+        self.settings.deadline = limit(deadline);
         self
     }
 
@@ -110,7 +109,7 @@ impl RetryProfile {
 
     /// Puts all its calls under this breaker.
     pub const fn with_breaker(mut self, mut breaker: CircuitBreaker) -> Self {
-        if let (Cow::Borrowed(name), false) = (&self.name, breaker.name.is_given()) {
+        if let (Cow::Borrowed(name), false) = (&self.name.text, breaker.name.is_given()) {
             breaker.name.set(name);
         }
         // A `const fn` cannot drop the one that this replaces.
@@ -120,7 +119,7 @@ impl RetryProfile {
 
     /// Puts all its calls under this limiter.
     pub const fn with_limiter(mut self, mut limiter: Limiter) -> Self {
-        if let (Cow::Borrowed(name), false) = (&self.name, limiter.name.is_given()) {
+        if let (Cow::Borrowed(name), false) = (&self.name.text, limiter.name.is_given()) {
             limiter.name.set(name);
         }
         mem::forget(self.limiter.replace(limiter));
@@ -156,15 +155,11 @@ impl RetryProfile {
     pub fn for_key(&self, key: impl Hash) -> Arc<Self> {
         let fresh = || Self {
             name: self.name.clone(),
-            timeout: self.timeout,
-            deadline: self.deadline,
+            settings: self.settings,
             budget: self.budget.as_ref().map(RetryBudget::fresh),
             breaker: self.breaker.as_ref().map(CircuitBreaker::fresh),
             limiter: self.limiter.as_ref().map(Limiter::fresh),
             keyed: Keyed::new(self.keyed.most),
-            #[cfg(feature = "metrics")]
-            success: self.success.clone(),
-            policy: self.policy,
         };
         self.keyed
             .get(key, fresh, |profile| profile.breaker().is_some_and(CircuitBreaker::is_tripped))
@@ -173,13 +168,13 @@ impl RetryProfile {
     /// Its name.
     #[must_use]
     pub fn name(&self) -> &str {
-        &self.name
+        &self.name.text
     }
 
     /// Its policy.
     #[inline]
     pub const fn policy(&self) -> &RetryPolicy {
-        &self.policy
+        &self.settings.policy
     }
 
     /// Its budget, if it has one.
@@ -208,30 +203,23 @@ impl RetryProfile {
         self.keyed.most
     }
 
-    /// Reports the end of a call, which is a success unless it has a reason.
     #[inline]
-    #[cfg_attr(not(feature = "metrics"), expect(unused_variables, clippy::unused_self))]
-    pub(crate) fn report_call(
-        &self,
-        reason: Option<StopReason>,
-        elapsed: impl FnOnce() -> Duration,
-    ) {
-        #[cfg(feature = "metrics")]
-        {
-            let keys = |outcome: &'static str| {
-                let labels = vec![
-                    metrics::Label::new("profile", scrubbed(&self.name)),
-                    metrics::Label::new("outcome", outcome),
-                ];
-                [metric::CALLS.counter(labels.clone()), metric::CALL_DURATION.histogram(labels)]
-            };
-            let [calls, duration] = match reason {
-                None => self.success.get_or_init(|| keys("success")),
-                Some(reason) => &keys(reason.name()),
-            };
-            metric::count(calls);
-            metric::record(duration, elapsed());
-        }
+    pub(crate) fn settings(&self) -> Settings {
+        self.settings
+    }
+
+    /// Stands for the calls through this profile.
+    #[inline]
+    pub(crate) fn family(&self) -> Key {
+        Key::of(self)
+    }
+
+    /// For generated code.
+    #[doc(hidden)]
+    #[inline]
+    pub fn guards(&self) -> Guards<'_> {
+        let (budget, breaker, limiter) = (self.budget(), self.breaker(), self.limiter());
+        Guards { budget, breaker, limiter, profile: Some(&self.name) }
     }
 }
 
@@ -243,10 +231,10 @@ impl fmt::Debug for RetryProfile {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let limit = |length| (length != Duration::MAX).then_some(length);
         f.debug_struct("RetryProfile")
-            .field("name", &self.name)
-            .field("policy", &self.policy)
-            .field("timeout", &limit(self.timeout))
-            .field("deadline", &limit(self.deadline))
+            .field("name", &self.name())
+            .field("policy", &self.settings.policy)
+            .field("timeout", &limit(self.settings.timeout))
+            .field("deadline", &limit(self.settings.deadline))
             .field("budget", &self.budget)
             .field("breaker", &self.breaker)
             .field("limiter", &self.limiter)

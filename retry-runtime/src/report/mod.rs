@@ -1,6 +1,6 @@
 //! Tells operators about retries, through `tracing` and `metrics`.
 
-#![cfg_attr(not(feature = "tracing"), expect(unused_variables))]
+#![cfg_attr(not(feature = "tracing"), allow(dead_code, unused_variables, clippy::unused_self))]
 
 pub(crate) mod level;
 #[cfg(feature = "metrics")]
@@ -13,47 +13,71 @@ pub(crate) mod text;
 use crate::policy::RetryPolicy;
 use crate::policy::decision::Counts;
 use crate::policy::reason::StopReason;
-#[cfg(feature = "tracing")]
 use level::LogLevel;
-#[cfg(feature = "tracing")]
+#[cfg(any(feature = "tracing", feature = "metrics"))]
 use scrub::scrubbed;
 use site::Site;
 use std::time::Duration;
 use text::Text;
 
-#[cfg(feature = "metrics")]
-impl Site<'_> {
+/// Writes the events and metrics of one call.
+#[derive(Clone, Copy)]
+pub(crate) struct Report<'a> {
+    pub site: Site,
+    /// The option `name`.
+    pub name: Option<&'a str>,
+    pub profile: Option<&'a str>,
+}
+
+impl Report<'_> {
+    /// Keeps the end of a call that has had no real failure out of the `INFO` log.
+    pub(crate) fn quiet_if(mut self, is_routine: bool) -> Self {
+        if is_routine {
+            self.site.level = self.site.level.at_most(LogLevel::Debug);
+        }
+        self
+    }
+
+    /// The value of the field and the label `function`.
+    #[cfg(any(feature = "tracing", feature = "metrics"))]
+    fn label(&self) -> String {
+        scrubbed(self.name.unwrap_or_else(|| self.site.function()))
+    }
+
+    #[cfg(feature = "metrics")]
     fn labels(self) -> Vec<metrics::Label> {
         let mut labels = vec![
             metrics::Label::new("function", self.label()),
-            metrics::Label::from_static_parts("module", self.module),
+            metrics::Label::from_static_parts("module", self.site.module),
         ];
-        labels.extend(self.owner().map(|owner| metrics::Label::new("type", owner)));
-        labels.extend(self.profile().map(|profile| metrics::Label::new("profile", profile)));
+        labels.extend(self.site.owner().map(|owner| metrics::Label::new("type", owner)));
+        labels.extend(
+            self.profile.map(scrubbed).map(|profile| metrics::Label::new("profile", profile)),
+        );
         labels
     }
 }
 
 /// An event with the fields that all of them have. `tracing` needs each level to be a constant.
 macro_rules! event {
-    ($level:expr, $site:ident, $counts:ident, $($fields:tt)*) => {{
+    ($level:expr, $report:ident, $counts:ident, $($fields:tt)*) => {{
         #[cfg(feature = "tracing")]
-        match $level.at_most($site.level) {
-            LogLevel::Error => event!(@error, $site, $counts, $($fields)*),
-            LogLevel::Warn => event!(@warn, $site, $counts, $($fields)*),
-            LogLevel::Info => event!(@info, $site, $counts, $($fields)*),
-            LogLevel::Debug => event!(@debug, $site, $counts, $($fields)*),
-            LogLevel::Trace => event!(@trace, $site, $counts, $($fields)*),
+        match $level.at_most($report.site.level) {
+            LogLevel::Error => event!(@error, $report, $counts, $($fields)*),
+            LogLevel::Warn => event!(@warn, $report, $counts, $($fields)*),
+            LogLevel::Info => event!(@info, $report, $counts, $($fields)*),
+            LogLevel::Debug => event!(@debug, $report, $counts, $($fields)*),
+            LogLevel::Trace => event!(@trace, $report, $counts, $($fields)*),
             LogLevel::Off => {}
         }
     }};
-    (@$level:ident, $site:ident, $counts:ident, $($fields:tt)*) => {
+    (@$level:ident, $report:ident, $counts:ident, $($fields:tt)*) => {
         tracing::$level!(
             target: "retry_runtime",
-            function = $site.label(),
-            "type" = $site.owner(),
-            module = $site.module,
-            profile = $site.profile(),
+            function = $report.label(),
+            "type" = $report.site.owner(),
+            module = $report.site.module,
+            profile = $report.profile.map(scrubbed),
             retry_count = $counts.retries,
             throttle_count = $counts.throttles,
             $($fields)*
@@ -61,8 +85,7 @@ macro_rules! event {
     };
 }
 
-#[cfg_attr(not(feature = "tracing"), allow(clippy::unused_self))]
-impl Site<'_> {
+impl Report<'_> {
     pub(crate) fn hedging(self, counts: Counts) {
         event!(LogLevel::Debug, self, counts, "hedging");
         #[cfg(feature = "metrics")]
@@ -86,9 +109,7 @@ fn level_of(error: Text<'_>) -> LogLevel {
     if let Text::Unsatisfied = error { LogLevel::Debug } else { LogLevel::Warn }
 }
 
-#[cfg_attr(not(feature = "tracing"), allow(clippy::unused_self))]
-impl Site<'_> {
-    #[inline]
+impl Report<'_> {
     pub(crate) fn retrying(
         self,
         policy: &RetryPolicy,
@@ -123,19 +144,22 @@ impl Site<'_> {
         policy: &RetryPolicy,
         counts: Counts,
         reason: StopReason,
+        stopped_by: Option<&Site>,
         error: Text<'_>,
     ) {
         event!(
             match reason {
                 // A routine "not found" is the caller's to report.
                 StopReason::Permanent if counts.total() == 0 => LogLevel::Debug,
-                StopReason::Permanent | StopReason::Cancelled => LogLevel::Warn,
+                StopReason::Permanent | StopReason::Cancelled | StopReason::NotRepeatable =>
+                    LogLevel::Warn,
                 _ => LogLevel::Error,
             },
             self,
             counts,
             max_retry_count = policy.max_retry_count.map_or(-1, i64::from),
             reason = reason.name(),
+            stopped_by = stopped_by.map(Site::function),
             error = scrubbed(&error.with_causes()),
             "gave up"
         );

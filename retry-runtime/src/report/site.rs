@@ -6,14 +6,11 @@ use super::level::LogLevel;
 
 /// A place in the user's code that retries.
 #[derive(Clone, Copy)]
-pub(crate) struct Site<'a> {
+pub(crate) struct Site {
     pub module: &'static str,
     /// Empty for an expression, whose macro cannot see the function around it.
     pub function: &'static str,
     pub place: Place,
-    /// The option `name`.
-    pub name: Option<&'a str>,
-    pub profile: Option<&'a str>,
     pub level: LogLevel,
 }
 
@@ -27,39 +24,12 @@ pub(crate) enum Place {
     Item(fn() -> &'static str),
 }
 
-impl<'a> Site<'a> {
-    #[inline]
-    pub(crate) fn with(
-        self,
-        name: Option<&'a str>,
-        owner: Option<fn() -> &'static str>,
-        profile: Option<&'a str>,
-    ) -> Self {
-        Self { name, place: owner.map_or(self.place, Place::Method), profile, ..self }
-    }
-
-    /// Keeps the end of a call that has had no real failure out of the `INFO` log.
-    #[inline]
-    pub(crate) fn quiet_if(self, is_routine: bool) -> Self {
-        if is_routine { Self { level: self.level.at_most(LogLevel::Debug), ..self } } else { self }
-    }
-
+impl Site {
     pub(crate) fn function(&self) -> &'static str {
         match self.place {
             Place::Item(path) if self.function.is_empty() => enclosing(path()).0,
             _ => self.function,
         }
-    }
-
-    /// The value of the field and the label `function`.
-    #[cfg(any(feature = "tracing", feature = "metrics"))]
-    pub(crate) fn label(&self) -> String {
-        super::scrub::scrubbed(self.name.unwrap_or_else(|| self.function()))
-    }
-
-    #[cfg(any(feature = "tracing", feature = "metrics"))]
-    pub(crate) fn profile(&self) -> Option<String> {
-        self.profile.map(super::scrub::scrubbed)
     }
 
     /// The value of the field and the label `type`.

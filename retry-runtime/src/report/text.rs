@@ -23,6 +23,9 @@ pub enum Text<'a> {
 }
 
 impl Text<'_> {
+    /// An `Ok` value that was given a class.
+    pub(crate) const CLASSIFIED_VALUE: Self = Self::Plain("the value was classified as a failure");
+
     /// `message: cause: cause`, for a log. It leaves out marks, and a cause that the error above it
     /// has quoted.
     pub fn with_causes(self) -> String {

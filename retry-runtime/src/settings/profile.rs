@@ -172,8 +172,8 @@ impl Serialize for RetryProfile {
         let limit = |length| (length != Duration::MAX).then_some(Written(length));
         map.serialize_entry("name", self.name())?;
         map.serialize_entry("retry", self.policy())?;
-        optional(&mut map, "timeout", limit(self.timeout))?;
-        optional(&mut map, "deadline", limit(self.deadline))?;
+        optional(&mut map, "timeout", limit(self.settings().timeout))?;
+        optional(&mut map, "deadline", limit(self.settings().deadline))?;
         optional(&mut map, "budget", self.budget().map(Part))?;
         optional(&mut map, "breaker", self.breaker().map(Part))?;
         optional(&mut map, "limiter", self.limiter().map(Part))?;

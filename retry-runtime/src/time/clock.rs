@@ -1,65 +1,44 @@
-//! What a call knows of the time.
+//! The time since a guarded call began.
 
-use super::around::earliest_end;
-use super::platform::Instant;
-use super::timeout::{Limit, TimedOut};
+use super::platform::{Instant, RealInstant};
 use super::wait::Wait;
 use std::time::Duration;
 
-/// `()` is the clock of a call that nothing limits. It never moves.
-pub trait Clock {
-    /// The time since the call began.
+/// A clock that stands still until it is started, so that a call without a time limit reads no time.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Clock {
+    start: Option<Instant>,
+    /// Blocking code sleeps in real time, also while a test has paused tokio's clock.
+    real_start: Option<RealInstant>,
+    /// The waits that a test has skipped, and the time up to the last `stop`.
+    added: Duration,
+}
+
+impl Clock {
+    /// Starts it for async code, unless it runs already. Returns the time at which it started.
     #[inline]
-    fn elapsed(&self) -> Duration {
-        Duration::ZERO
+    pub(crate) fn start(&mut self) -> Instant {
+        *self.start.get_or_insert_with(Instant::now)
     }
 
-    /// The time from the call's start after which no attempt runs.
-    #[inline]
-    fn deadline(&self) -> Duration {
-        Duration::MAX
+    /// Starts it for blocking code. If it is started both ways, the time that is further on counts.
+    pub(crate) fn start_real(&mut self) {
+        self.real_start.get_or_insert_with(RealInstant::now);
+    }
+
+    /// The next start goes on from the time so far.
+    pub(crate) fn stop(&mut self) {
+        *self = Self { added: self.elapsed(), ..Self::default() };
+    }
+
+    pub(crate) fn elapsed(&self) -> Duration {
+        let real = self.real_start.map(|start| start.elapsed());
+        let running = self.start.map(|start| start.elapsed()).max(real);
+        running.unwrap_or_default().saturating_add(self.added)
     }
 
     /// Counts a wait that is about to begin, if a test skips it.
-    #[inline]
-    fn before(&mut self, _wait: &Wait) {}
-
-    /// The limit of an attempt that starts now.
-    #[inline]
-    fn limit(&self, timeout: Duration, _is_first: bool) -> Limit {
-        Limit::from_now(timeout)
-    }
-
-    /// The limit of an attempt that comes too late to run.
-    #[cold]
-    fn passed(&self) -> Limit {
-        Limit { error: TimedOut::deadline(self.deadline()), ..Limit::from_now(Duration::ZERO) }
-    }
-
-    /// The time until the deadline, `max_elapsed`, or the limit of an attempt around the call. It is
-    /// `Duration::MAX` if there is none of those.
-    #[inline]
-    fn time_left(&self, max_elapsed: Option<Duration>) -> Duration {
-        let own = match max_elapsed.map_or(self.deadline(), |most| most.min(self.deadline())) {
-            Duration::MAX => Duration::MAX,
-            limit => limit.saturating_sub(self.elapsed()),
-        };
-        earliest_end().map_or(own, |end| own.min(end.saturating_duration_since(Instant::now())))
-    }
-}
-
-impl Clock for () {}
-
-/// The clock that is further on decides.
-impl<A: Clock, B: Clock> Clock for Option<(A, B)> {
-    fn elapsed(&self) -> Duration {
-        self.as_ref().map_or(Duration::ZERO, |(a, b)| a.elapsed().max(b.elapsed()))
-    }
-
-    fn before(&mut self, wait: &Wait) {
-        if let Some((a, b)) = self {
-            a.before(wait);
-            b.before(wait);
-        }
+    pub(crate) fn before(&mut self, wait: &Wait) {
+        self.added = self.added.saturating_add(wait.skipped());
     }
 }

@@ -1,11 +1,9 @@
-//! Time: the wait between attempts, and the limits on an attempt and on a call.
+//! Time: a call's clock, the limits on its attempts, and the wait between them.
 
 #![allow(missing_docs, clippy::must_use_candidate, reason = "only `__private` exports these")]
 
-pub(crate) mod around;
 pub(crate) mod clock;
-pub(crate) mod deadline;
+pub(crate) mod limits;
 pub(crate) mod platform;
 pub(crate) mod stopwatch;
-pub(crate) mod timeout;
 pub(crate) mod wait;

@@ -1,9 +1,9 @@
-//! The wait between two attempts.
+//! Waiting: between two attempts, and for a time limit.
 //!
 //! These futures are written out because an `async fn` stores its arguments beside its state,
 //! which would make every annotated function's future larger.
 
-use super::platform::{Timer, sleep_thread};
+use super::platform::{Instant, Timer, sleep_thread};
 use pin_project_lite::pin_project;
 use std::fmt;
 use std::pin::{Pin, pin};
@@ -73,11 +73,12 @@ impl Wait {
     /// The time that a call has to add to its clock because a test skips this wait.
     #[inline]
     #[cfg_attr(not(feature = "test-util"), expect(clippy::unused_self))]
-    pub(crate) fn skipped(&self) -> Option<Duration> {
+    pub(crate) fn skipped(&self) -> Duration {
         #[cfg(feature = "test-util")]
-        return crate::testing::is_skipping().then_some(self.0);
-        #[cfg(not(feature = "test-util"))]
-        None
+        if crate::testing::is_skipping() {
+            return self.0;
+        }
+        Duration::ZERO
     }
 }
 
@@ -95,6 +96,44 @@ impl Future for Waiting {
 
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<()> {
         self.project().timer.poll(context)
+    }
+}
+
+pin_project! {
+    /// Wakes a task at a time that may move. It makes its timer only once there is a time.
+    #[derive(Default)]
+    pub(crate) struct Alarm {
+        #[pin]
+        timer: Option<Timer>,
+        set_for: Option<Instant>,
+    }
+}
+
+impl Alarm {
+    /// Is ready once `end` has passed. Until then it has the task woken at `end`, or at `sooner`.
+    pub(crate) fn poll(
+        self: Pin<&mut Self>,
+        end: Option<Instant>,
+        sooner: Option<Instant>,
+        context: &mut Context<'_>,
+    ) -> Poll<()> {
+        let Some(time) = end.into_iter().chain(sooner).min() else { return Poll::Pending };
+        // The clock is read directly, because an attempt that uses up tokio's budget for the task
+        // would keep the timer from firing.
+        let (mut this, now) = (self.project(), Instant::now());
+        if end.is_some_and(|end| now >= end) {
+            return Poll::Ready(());
+        }
+        // A timer that is too early can stay: it costs one more poll, and is then set again.
+        if this.set_for.is_none_or(|set_for| set_for > time || set_for <= now) {
+            this.timer.set(Some(Timer::at(time)));
+            *this.set_for = Some(time);
+        }
+        if this.timer.as_pin_mut().is_some_and(|timer| timer.poll(context).is_ready()) {
+            *this.set_for = None;
+            context.waker().wake_by_ref();
+        }
+        Poll::Pending
     }
 }
 

@@ -138,7 +138,7 @@ async fn under_a_timeout_the_caller_gets_the_real_error() {
         }
     }
     let (outcome, elapsed) = timed(Timed(Flaky::always()).outer()).await;
-    assert_eq!((outcome.unwrap_err().to_string().as_str(), elapsed.as_secs()), ("run 6: 1 4", 5));
+    assert_eq!((outcome.unwrap_err().to_string().as_str(), elapsed.as_secs()), ("run 5: 4 4", 4));
 }
 
 #[tokio::test(start_paused = true)]

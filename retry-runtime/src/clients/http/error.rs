@@ -4,7 +4,7 @@ use crate::class::carrier::Carrier;
 use crate::class::{Classify, ErrorClass};
 use crate::classify;
 use crate::guard::breaker::state::CircuitOpen;
-use crate::time::timeout::TimedOut;
+use crate::time::limits::TimedOut;
 use hyper::{HeaderMap, StatusCode};
 use std::error::Error;
 use std::fmt;

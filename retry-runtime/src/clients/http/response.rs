@@ -4,8 +4,7 @@ use super::error::HttpError;
 use std::mem;
 #[cfg(not(target_arch = "wasm32"))]
 use {
-    crate::time::timeout::{Limit, within},
-    crate::time::{around::earliest_end, platform::Instant},
+    crate::{call::attempt::within, time::platform::Instant},
     std::time::Duration,
 };
 
@@ -15,8 +14,7 @@ const LONGEST_BODY: usize = 64 * 1024;
 /// How long to read an error's body. Its status is known by then, and must not be lost to a timeout.
 #[cfg(not(target_arch = "wasm32"))]
 fn time_for_body() -> Duration {
-    let left = earliest_end().map(|end| end.saturating_duration_since(Instant::now()));
-    left.map_or(Duration::MAX, |left| left / 2).min(Duration::from_millis(500))
+    (crate::scope::outer::time_left() / 2).min(Duration::from_millis(500))
 }
 
 /// Checks the status of a `reqwest::Response` and keeps what the server said about retrying. Needs
@@ -88,7 +86,7 @@ macro_rules! implement {
                         body.extend(chunk.iter().take(LONGEST_BODY - body.len()));
                     }
                 };
-                let _ = within(Limit::from_now(time_for_body()), read).await;
+                let _ = within(Some(Instant::now() + time_for_body()), [None; 2], read).await;
                 Err(error.with_body(&body))
             }
         }

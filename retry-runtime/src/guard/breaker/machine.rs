@@ -16,7 +16,7 @@ use std::sync::{Arc, PoisonError, Weak};
 use std::time::Duration;
 
 /// The part of the word that counts successes. It is zero unless the breaker is closed.
-pub(super) const SUCCESSES: u64 = 0xFFFF_FFFF;
+const SUCCESSES: u64 = 0xFFFF_FFFF;
 /// The bit of the word that is set unless the breaker is closed.
 const TRIPPED: u64 = 1 << 32;
 /// The rest of the word numbers the periods. One begins at each change of state, and at a reset.
@@ -70,9 +70,9 @@ struct Trial<T> {
     refusals: Vec<(String, T)>,
 }
 
-/// Permission to run one attempt.
+/// The machine's leave for one attempt to run.
 #[derive(Clone)]
-pub(crate) struct Ticket {
+pub(crate) struct Permit {
     /// The word without its successes. An outcome from an earlier period changes nothing.
     pub period: u64,
     /// Set if the attempt is a probe. The breaker holds a `Weak` to it, and so can tell when the
@@ -81,9 +81,9 @@ pub(crate) struct Ticket {
 }
 
 impl<T: Copy> Trial<T> {
-    /// When the ticket's probe began, unless another has replaced it.
-    fn start_of(&self, ticket: &Ticket) -> Option<T> {
-        let own = Arc::as_ptr(ticket.probe.as_ref()?);
+    /// When the permit's probe began, unless another has replaced it.
+    fn start_of(&self, permit: &Permit) -> Option<T> {
+        let own = Arc::as_ptr(permit.probe.as_ref()?);
         self.probes.iter().find(|(probe, _)| probe.as_ptr() == own).map(|(_, since)| *since)
     }
 }
@@ -109,15 +109,18 @@ impl<T: Copy + Ord + Sub<Output = Duration>> Machine<T> {
         Self { settings, word: AtomicU64::new(0), phase: Mutex::new(Phase::FRESH) }
     }
 
-    /// A ticket, if the breaker is closed.
     #[inline]
-    pub(crate) fn admit_if_closed(&self) -> Option<Ticket> {
-        let period = self.word.load(Relaxed) & !SUCCESSES;
-        (period & TRIPPED == 0).then_some(Ticket { period, probe: None })
+    pub(crate) fn period_if_closed(&self) -> Option<u64> {
+        Some(self.word.load(Relaxed) & !SUCCESSES).filter(|period| period & TRIPPED == 0)
     }
 
-    /// A ticket, if the breaker is closed or is in need of a probe.
-    pub(crate) fn admit(&self, now: T) -> (Option<Ticket>, Change) {
+    /// A permit, if the breaker is closed.
+    pub(crate) fn admit_if_closed(&self) -> Option<Permit> {
+        self.period_if_closed().map(|period| Permit { period, probe: None })
+    }
+
+    /// A permit, if the breaker is closed or is in need of a probe.
+    pub(crate) fn admit(&self, now: T) -> (Option<Permit>, Change) {
         let mut phase = self.lock();
         let change = self.end_break(&mut phase, now);
         let Phase::HalfOpen(Trial { width, probes, .. }) = &mut *phase else {
@@ -131,18 +134,18 @@ impl<T: Copy + Ord + Sub<Output = Duration>> Machine<T> {
         }
         let running = Arc::new(());
         probes.push((Arc::downgrade(&running), now));
-        (Some(Ticket { period: self.word.load(Relaxed), probe: Some(running) }), change)
+        (Some(Permit { period: self.word.load(Relaxed), probe: Some(running) }), change)
     }
 
-    /// A ticket for an attempt inside a probe of this period, which decides in that probe's place.
-    pub(crate) fn join_probe(&self, period: u64) -> Option<Ticket> {
+    /// A permit for an attempt inside a probe of this period, which decides in that probe's place.
+    pub(crate) fn join_probe(&self, period: u64) -> Option<Permit> {
         let Phase::HalfOpen(trial) = &*self.lock() else { return None };
         let probe = trial
             .probes
             .iter()
             .find_map(|(probe, _)| probe.upgrade())
             .or_else(|| Some(Arc::default()));
-        (self.word.load(Relaxed) == period).then_some(Ticket { period, probe })
+        (self.word.load(Relaxed) == period).then_some(Permit { period, probe })
     }
 
     /// Notes the error of a call that it has refused beside a probe.
@@ -155,9 +158,9 @@ impl<T: Copy + Ord + Sub<Output = Duration>> Machine<T> {
 
     /// Whether a probe has only passed on the error of a call that was refused while it ran, as one
     /// that it spawned would be. If so, there is room for one probe more from now on.
-    pub(crate) fn excuse(&self, ticket: &Ticket, is_quoted: impl Fn(&str) -> bool) -> bool {
+    pub(crate) fn excuse(&self, permit: &Permit, is_quoted: impl Fn(&str) -> bool) -> bool {
         let Phase::HalfOpen(trial) = &mut *self.lock() else { return false };
-        let is_excused = trial.start_of(ticket).is_some_and(|start| {
+        let is_excused = trial.start_of(permit).is_some_and(|start| {
             trial.refusals.iter().any(|(error, when)| *when >= start && is_quoted(error))
         });
         trial.width += usize::from(is_excused);
@@ -177,11 +180,11 @@ impl<T: Copy + Ord + Sub<Output = Duration>> Machine<T> {
         self.word.load(Relaxed) & SUCCESSES == u64::from(self.settings.window)
     }
 
-    pub(crate) fn succeeded(&self, ticket: Ticket) -> Change {
-        if ticket.probe.is_some() {
-            return self.probe_succeeded(ticket);
+    pub(crate) fn succeeded(&self, permit: Permit) -> Change {
+        if permit.probe.is_some() {
+            return self.probe_succeeded(permit);
         }
-        let (period, window) = (ticket.period, u64::from(self.settings.window));
+        let (period, window) = (permit.period, u64::from(self.settings.window));
         let _ = self.word.fetch_update(Relaxed, Relaxed, |word| {
             (word & !SUCCESSES == period && word & SUCCESSES < window).then(|| word + 1)
         });
@@ -191,20 +194,20 @@ impl<T: Copy + Ord + Sub<Output = Duration>> Machine<T> {
     /// A probe's success closes the breaker even if a newer probe has replaced it. Otherwise a
     /// server that takes longer than a break to answer could never close the breaker.
     #[cold]
-    fn probe_succeeded(&self, Ticket { period, probe: _running }: Ticket) -> Change {
+    fn probe_succeeded(&self, Permit { period, probe: _running }: Permit) -> Change {
         let mut phase = self.lock();
         (self.word.load(Relaxed) == period).then(|| self.enter(&mut phase, Phase::FRESH))?
     }
 
     /// `hint` is how long the server has asked to be left alone.
-    pub(crate) fn failed(&self, ticket: &Ticket, now: T, hint: Duration) -> Change {
+    pub(crate) fn failed(&self, permit: &Permit, now: T, hint: Duration) -> Change {
         let mut phase = self.lock();
-        if self.word.load(Relaxed) & !SUCCESSES != ticket.period {
+        if self.word.load(Relaxed) & !SUCCESSES != permit.period {
             return None;
         }
         let (hint, width) = match &mut *phase {
             Phase::Closed(window) => (self.count_failure(window, now, hint)?, 1),
-            Phase::HalfOpen(trial) => trial.start_of(ticket).map(|_| (hint, trial.width))?,
+            Phase::HalfOpen(trial) => trial.start_of(permit).map(|_| (hint, trial.width))?,
             _ => return None,
         };
         let length = self.settings.break_duration.max(hint);

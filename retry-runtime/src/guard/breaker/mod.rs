@@ -1,6 +1,5 @@
 //! A circuit breaker: its settings, its clock and its reports. `machine` has the rules.
 
-pub(crate) mod admission;
 pub(crate) mod machine;
 mod slow;
 pub(crate) mod state;
@@ -8,22 +7,54 @@ mod sync;
 #[cfg(test)]
 mod threads;
 
-use crate::notes::{self, Key};
 use crate::policy::interval::LONGEST;
 #[cfg(feature = "metrics")]
 use crate::report::metric;
 use crate::report::name::Name;
 use crate::report::text::{Text, quotes};
+use crate::scope::frame::{AtBreaker, Heard, Key};
+use crate::scope::stack;
 use crate::time::platform::Instant;
-use admission::{Admission, Health};
-use machine::{Change, Machine, SUCCESSES, Settings, Ticket};
-use slow::Watched;
+use machine::{Change, Machine, Settings};
+use slow::{Watch, Watched};
 use state::CircuitState;
-use std::fmt;
-use std::ops::ControlFlow::{Break, Continue};
+use std::sync::Arc;
 use std::time::Duration;
+use std::{fmt, mem};
 
 const SMALLEST_WINDOW: u32 = 100;
+
+/// The breaker's leave for one attempt to run.
+pub(crate) struct Permit {
+    /// What the attempt shows to the calls inside it.
+    pub shown: AtBreaker,
+    /// Boxed, so that an attempt under a closed breaker has little to set up.
+    rare: Option<Box<Rare>>,
+}
+
+#[derive(Default)]
+struct Rare {
+    probe: Option<Arc<()>>,
+    /// Set if the breaker has a slow threshold.
+    watch: Option<Watch>,
+}
+
+impl Permit {
+    /// Whether it is that of a closed breaker without a slow threshold. It then owns no memory.
+    #[inline]
+    pub(crate) fn is_ordinary(&self) -> bool {
+        self.rare.is_none()
+    }
+}
+
+/// What the end of an attempt says about the server.
+#[derive(Clone, Copy)]
+pub(crate) enum Health {
+    Good,
+    /// With the time for which the server has asked to be left alone.
+    Bad(Duration),
+    Unknown,
+}
 
 /// Stops calls to a service that is failing, and lets them through again once it has recovered. It
 /// is given to the option `breaker`, or to [`Retries`](crate::Retries::with_breaker).
@@ -51,7 +82,7 @@ const SMALLEST_WINDOW: u32 = 100;
 #[must_use]
 pub struct CircuitBreaker {
     machine: Machine<Instant>,
-    slow: Watched<Ticket>,
+    slow: Watched<machine::Permit>,
     pub(crate) name: Name,
 }
 
@@ -148,7 +179,7 @@ impl CircuitBreaker {
     #[must_use]
     pub fn state(&self) -> CircuitState {
         self.count_slow();
-        if self.machine.admit_if_closed().is_some() {
+        if self.machine.period_if_closed().is_some() {
             return CircuitState::Closed;
         }
         let (state, change) = self.machine.state(Instant::now());
@@ -179,66 +210,94 @@ impl CircuitBreaker {
 
     /// Whether it is open or half-open. Unlike `state`, this reports nothing.
     pub(crate) fn is_tripped(&self) -> bool {
-        self.machine.admit_if_closed().is_none()
+        self.machine.period_if_closed().is_none()
     }
 
-    /// Asks whether an attempt may run.
-    #[inline]
-    pub(crate) fn admit(&self, admission: &mut Admission) {
-        match self.machine.admit_if_closed() {
-            Some(ticket) if self.slow.length.is_none() => {
-                admission.admit(Key::of(self), ticket.period);
-            }
-            _ => self.admit_with_care(admission),
-        }
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn admit_with_care(&self, admission: &mut Admission) {
-        self.count_slow();
-        let join = |note: &mut u64| {
-            self.machine.join_probe(*note & !SUCCESSES).map_or(Continue(()), Break)
+    /// Puts a permit in `place`, which is empty, and returns whether the attempt may run.
+    #[inline(always)]
+    #[expect(clippy::inline_always, reason = "as a call it would be much of a success's cost")]
+    pub(crate) fn admit(&self, place: &mut Option<Permit>) -> bool {
+        let Some(period) = self.machine.period_if_closed().filter(|_| self.slow.length.is_none())
+        else {
+            *place = self.admit_under_lock();
+            return place.is_some();
         };
-        let ticket = notes::search(Key::of(self), join).or_else(|| {
-            let (ticket, change) = self.machine.admit(Instant::now());
-            self.report(change);
-            ticket
-        });
-        let watch = ticket.as_ref().and_then(|ticket| self.slow.watch(|| ticket.clone()));
-        *admission = Admission::new(Key::of(self), ticket, watch);
+        let shown = AtBreaker { key: Key::of(self), period, watch: None };
+        mem::forget(place.replace(Permit { shown, rare: None }));
+        true
     }
 
+    /// An attempt inside a probe runs as a part of that probe.
+    #[cold]
+    fn admit_under_lock(&self) -> Option<Permit> {
+        self.count_slow();
+        let key = Key::of(self);
+        let joined = stack::find(|frame| self.machine.join_probe(frame.at_breaker(key)?.period));
+        let of_machine = joined.or_else(|| {
+            let (permit, change) = self.machine.admit(Instant::now());
+            self.report(change);
+            permit
+        })?;
+        let watch = self.slow.watch(|| of_machine.clone());
+        let shown =
+            AtBreaker { key, period: of_machine.period, watch: watch.as_ref().map(|it| it.number) };
+        Some(Permit { shown, rare: Some(Box::new(Rare { probe: of_machine.probe, watch })) })
+    }
+
+    /// Whether one more success would change nothing.
     #[inline]
-    pub(crate) fn succeeded(&self, admission: &mut Admission) {
-        if admission.is_ordinary() && self.machine.is_spotless() {
-            admission.stand_for_outer(drop);
-        } else {
-            self.ended(admission, Health::Good, None);
+    pub(crate) fn is_spotless(&self) -> bool {
+        self.machine.is_spotless()
+    }
+
+    /// An inner call that succeeds in an instant has asked a cache and not the server. It is not
+    /// counted, or a cached token would hide each failure of the attempt around it.
+    pub(crate) fn succeeded(&self, permit: Permit, heard: &Heard, was_instant: bool) {
+        if !was_instant || stack::find(|frame| frame.at_breaker(Key::of(self))).is_none() {
+            self.ended(permit, heard, Health::Good, None);
         }
     }
 
     /// Counts an attempt, unless one inside it has been counted.
-    #[cold]
-    pub(crate) fn ended(&self, admission: &mut Admission, health: Health, error: Option<Text<'_>>) {
-        let Some((ticket, watch)) = admission.take() else { return };
-        let is_slow = watch.is_some_and(|watch| !watch.ends_in_time());
-        let excuse = |number| self.slow.excuse(number);
-        self.count_slow();
-        if is_slow {
-            return admission.stand_for_outer(excuse);
-        }
-        if let Some(error) = error.filter(|_| ticket.probe.is_some()).map(Text::with_causes)
-            && self.machine.excuse(&ticket, |refusal| quotes(&error, refusal))
-        {
+    pub(crate) fn ended(
+        &self,
+        permit: Permit,
+        heard: &Heard,
+        health: Health,
+        error: Option<Text<'_>>,
+    ) {
+        if heard.told_breaker {
             return;
         }
-        self.report(match health {
-            Health::Good => self.machine.succeeded(ticket),
-            Health::Bad(hint) => self.machine.failed(&ticket, Instant::now(), hint),
+        let Rare { probe, watch } = permit.rare.map(|rare| *rare).unwrap_or_default();
+        let permit = machine::Permit { period: permit.shown.period, probe };
+        let was_slow = watch.is_some_and(|watch| !watch.ends_in_time());
+        self.count_slow();
+        let change = match health {
+            // `count_slow` has counted it.
+            _ if was_slow => None,
+            _ if self.is_excused(&permit, error) => return,
+            Health::Good => self.machine.succeeded(permit),
+            Health::Bad(hint) => self.machine.failed(&permit, Instant::now(), hint),
             Health::Unknown => return,
+        };
+        self.report(change);
+        self.answer_for_outer();
+    }
+
+    fn is_excused(&self, permit: &machine::Permit, error: Option<Text<'_>>) -> bool {
+        let error = error.filter(|_| permit.probe.is_some()).map(Text::with_causes);
+        error.is_some_and(|error| self.machine.excuse(permit, |refusal| quotes(&error, refusal)))
+    }
+
+    /// Keeps the attempts around this code from being counted, also as slow ones.
+    pub(crate) fn answer_for_outer(&self) {
+        stack::each(|frame| {
+            if let Some(outer) = frame.at_breaker(Key::of(self)) {
+                frame.heard.told_breaker = true;
+                outer.watch.into_iter().for_each(|number| self.slow.excuse(number));
+            }
         });
-        admission.stand_for_outer(excuse);
     }
 
     /// Hears the error of a call that it has refused, to know it if a probe fails with it.
@@ -249,8 +308,8 @@ impl CircuitBreaker {
     }
 
     fn count_slow(&self) {
-        for ticket in self.slow.sweep() {
-            self.report(self.machine.failed(&ticket, Instant::now(), Duration::ZERO));
+        for permit in self.slow.sweep() {
+            self.report(self.machine.failed(&permit, Instant::now(), Duration::ZERO));
         }
     }
 

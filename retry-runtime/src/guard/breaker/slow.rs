@@ -49,13 +49,13 @@ impl<T> Watched<T> {
     }
 
     #[expect(clippy::cast_possible_truncation, reason = "the numbers wrap")]
-    pub(super) fn watch(&self, ticket: impl FnOnce() -> T) -> Option<Watch> {
+    pub(super) fn watch(&self, permit: impl FnOnce() -> T) -> Option<Watch> {
         let length = self.length?;
         let mut running = self.lock();
         let entry =
             Arc::new(Entry { due: Instant::now() + length, is_settled: AtomicBool::new(false) });
         let number = running.first.wrapping_add(running.attempts.len() as u32);
-        running.attempts.push_back((Arc::clone(&entry), ticket()));
+        running.attempts.push_back((Arc::clone(&entry), permit()));
         Some(Watch { number, entry })
     }
 
@@ -85,7 +85,7 @@ impl<T> Watched<T> {
                 .pop_front()
                 .filter(|(entry, _)| !entry.is_settled.swap(true, Relaxed));
             running.first = running.first.wrapping_add(1);
-            slow.extend(first.map(|(_, ticket)| ticket));
+            slow.extend(first.map(|(_, permit)| permit));
         }
         slow
     }

@@ -1,6 +1,6 @@
 //! The machine, built on shuttle's atomics and lock, under every order of its threads.
 
-use super::machine::{self, Change, Settings, Ticket};
+use super::machine::{self, Change, Permit, Settings};
 use crate::CircuitState::{Closed, HalfOpen, Open};
 use shuttle::thread::{JoinHandle, spawn};
 use std::sync::Arc;
@@ -26,18 +26,18 @@ fn beside<T: Send + 'static>(
     spawn(move || work(&machine))
 }
 
-fn ticket(machine: &Machine) -> Ticket {
+fn permit(machine: &Machine) -> Permit {
     machine.admit_if_closed().unwrap()
 }
 
 fn fail(machine: &Machine) -> Change {
-    machine.failed(&ticket(machine), START, Duration::ZERO)
+    machine.failed(&permit(machine), START, Duration::ZERO)
 }
 
 #[test]
 fn failures_at_once_open_it_once() {
     in_every_order(1.0, 1, |machine| {
-        let (first, second) = (ticket(machine), ticket(machine));
+        let (first, second) = (permit(machine), permit(machine));
         let other = beside(machine, move |machine| machine.failed(&first, START, Duration::ZERO));
         let changes = [machine.failed(&second, START, Duration::ZERO), other.join().unwrap()];
         assert_eq!(changes.into_iter().flatten().collect::<Vec<_>>(), [Open]);
@@ -48,8 +48,8 @@ fn failures_at_once_open_it_once() {
 fn no_success_is_lost_or_counted_twice() {
     // Only the fourth attempt can open it, and only with exactly two successes before it.
     in_every_order(0.5, 4, |machine| {
-        let threads = [ticket(machine), ticket(machine)]
-            .map(|ticket| beside(machine, |machine| machine.succeeded(ticket)));
+        let threads = [permit(machine), permit(machine)]
+            .map(|permit| beside(machine, |machine| machine.succeeded(permit)));
         assert_eq!(fail(machine), None);
         assert_eq!(threads.map(|thread| thread.join().unwrap()), [None; 2]);
         assert_eq!(fail(machine), Some(Open));
@@ -59,7 +59,7 @@ fn no_success_is_lost_or_counted_twice() {
 #[test]
 fn a_success_from_an_earlier_period_stays_out_of_the_window() {
     in_every_order(1.0, 1, |machine| {
-        let slow = ticket(machine);
+        let slow = permit(machine);
         let other = beside(machine, |machine| machine.succeeded(slow));
         assert_eq!((machine.hold_open(), machine.reset()), (Some(Open), Some(Closed)));
         other.join().unwrap();
@@ -109,10 +109,10 @@ fn it_is_spotless_from_a_whole_window_of_successes_until_a_failure() {
     in_every_order(0.5, 20, |machine| {
         for _ in 0..100 {
             assert!(!machine.is_spotless());
-            machine.succeeded(ticket(machine));
+            machine.succeeded(permit(machine));
         }
         assert!(machine.is_spotless());
-        let other = beside(machine, |machine| machine.succeeded(ticket(machine)));
+        let other = beside(machine, |machine| machine.succeeded(permit(machine)));
         fail(machine);
         other.join().unwrap();
         assert!(!machine.is_spotless());

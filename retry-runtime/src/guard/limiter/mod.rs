@@ -2,14 +2,14 @@
 //! wait, and `permit` is what an attempt holds.
 
 mod learner;
-pub(crate) mod permit;
+mod permit;
 pub(crate) mod queue;
 mod seats;
 pub(crate) mod shared;
 
-use crate::notes::Key;
 use crate::report::name::Name;
-use permit::{Permit, Turn};
+use crate::scope::frame::{Heard, Key, Told};
+pub(crate) use permit::{Line, Permit, TooLate};
 use shared::{Settings, Shared};
 use std::fmt;
 use std::sync::{Arc, OnceLock};
@@ -121,21 +121,35 @@ impl Limiter {
         self.shared.get_or_init(|| Arc::new(Shared::new(self.settings, self.name.clone())))
     }
 
-    /// The right to ask for a permit later.
-    pub(crate) fn turn(&self) -> Turn {
-        Turn::new(Key::of(self), Arc::clone(self.shared()))
+    /// Where an attempt asks for a permit.
+    pub(crate) fn line(&self) -> Line {
+        Line { key: Key::of(self), shared: Arc::clone(self.shared()) }
     }
 
-    /// Hears of a throttle, and of the time for which the server has asked to be left alone.
-    pub(crate) fn throttled(&self, permit: &Permit, hint: Duration) {
-        permit.throttled(self.shared(), hint);
-    }
-
-    #[inline]
-    pub(crate) fn succeeded(&self, permit: &mut Permit) {
-        if permit.is_held() || !self.is_idle() {
-            permit.succeeded(self.shared());
+    /// Hears of a throttle, and of the time for which the server has asked to be left alone. It does
+    /// not count one that the attempt has only passed on from an inner call.
+    pub(crate) fn throttled(&self, permit: Option<&Permit>, heard: &Heard, hint: Duration) {
+        permit.inspect(|permit| permit.tell_outer(Told::Throttle));
+        if heard.told_limiter != Some(Told::Throttle) {
+            // An attempt without a permit began before the pacing, whose generations count from 1.
+            let generation = permit.map_or(0, |permit| permit.start.generation);
+            self.shared().update(|queue, now| queue.throttled(now, generation, hint.as_secs_f64()));
         }
+    }
+
+    /// It does not count an attempt whose inner calls have told it of their own results.
+    pub(crate) fn succeeded(&self, permit: Option<Box<Permit>>, heard: &Heard) {
+        if permit.is_none() && self.is_idle() {
+            return;
+        }
+        let start = permit.as_ref().map(|permit| permit.start);
+        permit.as_ref().inspect(|permit| permit.tell_outer(Told::Success));
+        if heard.told_limiter.is_none() {
+            let was_held_back = start.is_some_and(|start| start.waited > 0.0);
+            let began = start.map(|start| start.time);
+            self.shared().update(|queue, now| queue.succeeded(now, was_held_back, began));
+        }
+        drop(permit);
     }
 }
 

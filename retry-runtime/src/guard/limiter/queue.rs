@@ -37,19 +37,21 @@ struct Waiter {
     since: f64,
     /// Whether the attempt around it has lent it its turn.
     has_turn: bool,
-    grant: Option<Grant>,
+    start: Option<Start>,
     waker: Option<Waker>,
 }
 
-#[derive(Clone, Copy)]
-pub(super) struct Grant {
+/// When an attempt was let in.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Start {
+    /// The learner's generation at that time.
     pub generation: u32,
     pub time: f64,
     /// How long the attempt was held back.
     pub waited: f64,
 }
 
-impl Grant {
+impl Start {
     fn new(learner: &Learner, since: f64, now: f64) -> Self {
         Self { generation: learner.generation(), time: now, waited: now - since }
     }
@@ -65,7 +67,7 @@ pub(crate) struct Patience {
 }
 
 pub(super) enum Answer {
-    Granted(Grant),
+    Starts(Start),
     AskAgainAt(f64),
     TooLate,
 }
@@ -112,6 +114,11 @@ impl Queue {
         self.last_turn -= self.gap();
     }
 
+    /// Counts a turn that an attempt has taken without asking, so the next one comes that much later.
+    pub(super) fn charge_turn(&mut self, now: f64) {
+        self.last_turn = (self.last_turn + self.gap()).max(now);
+    }
+
     fn gap(&self) -> f64 {
         self.rate().map_or(0.0, f64::recip)
     }
@@ -123,7 +130,7 @@ impl Queue {
     pub(super) fn join(&mut self, now: f64, lender: Option<Id>, has_turn: bool) -> Id {
         let id = self.next_id;
         self.next_id += 1;
-        self.waiters.insert(id, Waiter { since: now, has_turn, grant: None, waker: None });
+        self.waiters.insert(id, Waiter { since: now, has_turn, start: None, waker: None });
         if self.seats.as_mut().is_none_or(|seats| seats.ask(id, lender)) {
             self.seated(id, now);
         }
@@ -135,7 +142,7 @@ impl Queue {
         let Some(waiter) = self.waiters.get_mut(&id) else { return };
         self.woken.extend(waiter.waker.take());
         if waiter.has_turn && now >= self.paused_until {
-            waiter.grant = Some(Grant::new(&self.learner, now, now));
+            waiter.start = Some(Start::new(&self.learner, now, now));
         } else {
             self.line.insert(id);
         }
@@ -154,7 +161,7 @@ impl Queue {
                 return;
             }
             self.last_turn = turn.max(now - SLACK).max(waiter.since);
-            waiter.grant = Some(Grant::new(&self.learner, waiter.since, now));
+            waiter.start = Some(Start::new(&self.learner, waiter.since, now));
             self.woken.extend(waiter.waker.take());
             self.line.pop_first();
         }
@@ -164,8 +171,8 @@ impl Queue {
     #[expect(clippy::cast_precision_loss, reason = "it is an estimate")]
     pub(super) fn ask(&mut self, id: Id, waker: &Waker, patience: Patience, now: f64) -> Answer {
         let Some(waiter) = self.waiters.get_mut(&id) else { return Answer::TooLate };
-        if let Some(grant) = waiter.grant {
-            return Answer::Granted(grant);
+        if let Some(start) = waiter.start {
+            return Answer::Starts(start);
         }
         waiter.waker = Some(waker.clone());
         let (since, left) = (waiter.since, patience.left.as_secs_f64());
@@ -187,7 +194,7 @@ impl Queue {
         } else {
             self.line.remove(&id);
             self.last_turn = now;
-            return Answer::Granted(Grant::new(&self.learner, since, now));
+            return Answer::Starts(Start::new(&self.learner, since, now));
         };
         Answer::AskAgainAt(turn.min(latest))
     }
@@ -210,7 +217,7 @@ mod tests {
         fn answer(&mut self, id: Id, (left, longest_pause): (u64, u64), now: f64) -> String {
             let [left, longest_pause] = [left, longest_pause].map(Duration::from_secs);
             match self.ask(id, Waker::noop(), Patience { left, longest_pause }, now) {
-                Answer::Granted(_) => "granted".into(),
+                Answer::Starts(_) => "starts".into(),
                 Answer::AskAgainAt(time) => format!("at {time:.4}"),
                 Answer::TooLate => "too late".into(),
             }
@@ -239,9 +246,9 @@ mod tests {
         }
         assert_eq!(queue.answer(first, (999, 300), 30.0), "at 40.0000");
         assert_eq!(queue.answer(first, (999, 25), 30.0), "at 35.0000");
-        assert_eq!(queue.answer(first, (999, 25), 35.0), "granted");
+        assert_eq!(queue.answer(first, (999, 25), 35.0), "starts");
         assert_eq!(queue.answer(second, (999, 25), 35.0), "at 35.0625");
-        assert_eq!(queue.answer(second, (999, 25), 35.0625), "granted");
+        assert_eq!(queue.answer(second, (999, 25), 35.0625), "starts");
     }
 
     #[test]

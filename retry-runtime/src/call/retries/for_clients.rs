@@ -1,0 +1,66 @@
+//! What the layers, `Download` and `resuming` need of `Retries` beyond its public methods.
+
+#![allow(dead_code, reason = "each feature uses another part")]
+
+use super::{Retries, Shared, Source};
+use crate::call::attempt::within;
+use crate::profile::RetryProfile;
+use crate::scope::frame::{Heard, Told};
+use crate::scope::outer::Awaited;
+use crate::time::limits::TimedOut;
+use crate::time::platform::Instant;
+use crate::time::wait::Wait;
+use std::time::Duration;
+
+impl Retries {
+    /// Events and metrics give the profile's name as the function, and `module` as the module.
+    pub(crate) fn for_layer(profile: Shared<RetryProfile>, module: &'static str) -> Self {
+        let mut retries = Self::of(Source::Profile(profile));
+        (retries.setup.site.module, retries.setup.line) = (module, None);
+        retries
+    }
+
+    /// While the result lives, the calls around this code treat it as an inner call that they await.
+    /// That takes `sleep` and `read` for all that it awaits outside an attempt.
+    pub(crate) fn awaited(&mut self) -> Option<Awaited> {
+        self.start();
+        self.call.tell_outer_calls(self.setup.guards())
+    }
+
+    pub(crate) fn sleep(&self, wait: Wait) -> impl Future<Output = ()> + use<> {
+        let families = self.call.running.families;
+        async move {
+            within(None, families, wait.into_future()).await;
+        }
+    }
+
+    pub(crate) fn has_time_limit(&mut self) -> bool {
+        self.call.driver(self.setup.guards()).time_left() != Duration::MAX
+    }
+
+    /// The attempt has opened a stream. Whether it is a success shows only later, but the server has
+    /// accepted it, so its seat is free. The time for which the stream stays open is no part of the deadline.
+    pub(crate) fn opened(&mut self) {
+        let running = &mut self.call.running;
+        let heard = running.frame(|frame| frame.heard);
+        if let Some(limiter) = self.setup.guards().limiter {
+            limiter.succeeded(running.permits.limiter.take(), &heard);
+        }
+        let heard = Heard { told_limiter: Some(Told::Success), key_used_by: None, ..heard };
+        running.frame(|frame| frame.heard = heard);
+        self.call.clock.stop();
+    }
+
+    /// Awaits the next part of an open stream. If it has been silent `since` some time, the timeout
+    /// counts from then.
+    pub(crate) async fn read<F: Future>(
+        &mut self,
+        since: Option<Instant>,
+        next: F,
+    ) -> Result<F::Output, TimedOut> {
+        self.start();
+        let timeout = self.call.timing().timeout;
+        let end = since.and_then(|since| since.checked_add(timeout));
+        within(end, self.call.running.families, next).await.ok_or(TimedOut::timeout(timeout))
+    }
+}

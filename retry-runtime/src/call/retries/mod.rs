@@ -1,0 +1,488 @@
+//! A call, for a loop that the user writes.
+
+mod for_clients;
+
+use crate::call::attempt::{Cut, Refusal};
+use crate::call::backoff::{Backoff, Delays as _};
+use crate::call::declared::Declared;
+use crate::call::driver::Step;
+use crate::call::guarded::Guarded;
+use crate::call::verdict::{Ending, Verdict};
+use crate::class::ErrorClass;
+use crate::class::chain::chain_class;
+use crate::guard::Guards;
+use crate::guard::breaker::CircuitBreaker;
+use crate::guard::breaker::state::CircuitOpen;
+use crate::guard::budget::RetryBudget;
+use crate::policy::RetryPolicy;
+use crate::policy::reason::StopReason;
+use crate::profile::RetryProfile;
+use crate::report::level::LogLevel;
+use crate::report::site::{Place, Site};
+use crate::report::text::Text;
+use crate::time::limits::TimedOut;
+use crate::time::wait::Wait;
+use std::borrow::Cow;
+use std::error::Error;
+use std::fmt::{self, Display};
+use std::mem;
+use std::ops::Deref;
+use std::panic::Location;
+use std::sync::Arc;
+use std::time::Duration;
+
+/// A `&'static T` or an `Arc<T>`.
+pub(crate) type Shared<T> = Arc<dyn Deref<Target = T> + Send + Sync>;
+
+/// The retries of a loop of your own: a watcher, a stream, another library's middleware.
+///
+/// Tell it of each failure, and it gives the wait or the reason to stop. It counts, checks every
+/// limit and reports exactly as the attributes do.
+///
+/// ```
+/// use retry_runtime::{Retries, RetryPolicy, classify};
+/// use std::{io, time::Duration};
+///
+/// async fn read(path: &str) -> io::Result<String> {
+///     let mut retries = Retries::new(RetryPolicy::fixed_delay(4, Duration::from_secs(1)));
+///     loop {
+///         match std::fs::read_to_string(path) {
+///             Ok(text) => {
+///                 retries.succeeded();
+///                 return Ok(text);
+///             }
+///             Err(error) => match retries.failed(classify::io(&error), &error) {
+///                 Ok(wait) => wait.await,
+///                 Err(_reason) => return Err(error),
+///             },
+///         }
+///     }
+/// }
+///
+/// # #[tokio::main(flavor = "current_thread", start_paused = true)] async fn main() {
+/// assert_eq!(read("no such file").await.unwrap_err().kind(), io::ErrorKind::NotFound);
+/// # }
+/// ```
+///
+/// Its time counts from the first failure since it started afresh, so a healthy hour does not use
+/// up the policy's [`max_elapsed`](RetryPolicy::with_max_elapsed). A clone counts by itself from
+/// then on, and shares the guards.
+#[must_use]
+pub struct Retries {
+    setup: Setup,
+    call: Guarded,
+    /// Whether the call has taken its settings since it started afresh.
+    has_started: bool,
+    latest: Latest,
+    backoff: Option<Backoff<Delays>>,
+}
+
+/// What stays when it starts afresh.
+#[derive(Clone)]
+struct Setup {
+    source: Source,
+    budget: Option<Shared<RetryBudget>>,
+    breaker: Option<Shared<CircuitBreaker>>,
+    name: Option<Cow<'static, str>>,
+    site: Site,
+    /// The line that made it. A layer has none.
+    line: Option<u32>,
+}
+
+#[derive(Clone)]
+enum Source {
+    Policy(RetryPolicy),
+    Backoff(Arc<dyn Fn() -> Delays + Send + Sync>),
+    Profile(Shared<RetryProfile>),
+}
+
+type Delays = Box<dyn Iterator<Item = Duration> + Send + Sync>;
+
+/// What is known of the attempt whose end the loop will tell next.
+enum Latest {
+    /// It has run without asking the guards.
+    Unannounced,
+    /// The guards were asked. If it is a failure, this is how it has ended.
+    Admitted(Ending),
+    /// It has gained ground, and the guards have counted that as its success.
+    Progressed,
+}
+
+/// The call of each `Retries` starts from this. The setup replaces the site.
+static UNLIMITED: Declared = Declared::new(Declared::UNLIMITED, "", "", || "");
+
+/// An attempt that has begun stays with the original.
+impl Clone for Retries {
+    fn clone(&self) -> Self {
+        let (setup, call) = (self.setup.clone(), self.call.fork());
+        Self {
+            setup,
+            call,
+            has_started: self.has_started,
+            latest: Latest::Unannounced,
+            backoff: None,
+        }
+    }
+}
+
+impl Retries {
+    /// Retries under `policy`. Without a [name](Self::with_name), events and metrics give the file
+    /// and line of this call.
+    #[track_caller]
+    pub fn new(policy: RetryPolicy) -> Self {
+        Self::of(Source::Policy(policy))
+    }
+
+    #[track_caller]
+    fn of(source: Source) -> Self {
+        let (module, line) = (Location::caller().file(), Some(Location::caller().line()));
+        let site = Site { module, function: "", place: Place::Unknown, level: LogLevel::Error };
+        let setup = Setup { source, budget: None, breaker: None, name: None, site, line };
+        Self {
+            setup,
+            call: Guarded::new(&UNLIMITED),
+            has_started: false,
+            latest: Latest::Unannounced,
+            backoff: None,
+        }
+    }
+
+    /// Retries under `profile`, which is a `&'static RetryProfile` or in an `Arc`. Run each attempt
+    /// with [`attempt`](Self::attempt), so that the timeout and the limiter hold too.
+    ///
+    /// The deadline covers one spell of failures. It takes the profile's settings when it is first
+    /// used, and again each time after it has started afresh.
+    #[track_caller]
+    pub fn from_profile(
+        profile: impl Deref<Target = RetryProfile> + Send + Sync + 'static,
+    ) -> Self {
+        Self::of(Source::Profile(Arc::new(profile)))
+    }
+
+    /// Retries after each of the delays, as the option `backoff` does. `delays` is called anew
+    /// whenever the count has started afresh.
+    ///
+    /// ```
+    /// # use {retry_runtime::{ErrorClass, Retries, StopReason}, std::time::Duration};
+    /// let mut retries = Retries::from_backoff(|| [Duration::from_secs(7)]);
+    /// assert_eq!(retries.failed(ErrorClass::Transient, "down").unwrap().duration().as_secs(), 7);
+    /// assert_eq!(retries.failed(ErrorClass::Transient, "down").unwrap_err(), StopReason::RetriesExhausted);
+    /// ```
+    #[track_caller]
+    pub fn from_backoff<I>(delays: impl Fn() -> I + Send + Sync + 'static) -> Self
+    where
+        I: IntoIterator<Item = Duration, IntoIter: Send + Sync + 'static>,
+    {
+        Self::of(Source::Backoff(Arc::new(move || Box::new(delays().into_iter()))))
+    }
+
+    /// Sets the field and the label `function` of its events and metrics.
+    pub fn with_name(mut self, name: impl Into<Cow<'static, str>>) -> Self {
+        (self.setup.name, self.call.name) = (Some(name.into()), None);
+        self
+    }
+
+    /// Sets the highest level of its events. Metrics are not affected.
+    pub fn with_level(mut self, level: LogLevel) -> Self {
+        self.setup.site.level = level;
+        self
+    }
+
+    /// Makes each retry spend from `budget`, which is a `&'static RetryBudget` or in an `Arc`.
+    ///
+    /// ```
+    /// # use retry_runtime::{ErrorClass, Retries, RetryBudget, RetryPolicy};
+    /// static BUDGET: RetryBudget = RetryBudget::new(20, 0.1);
+    /// let mut retries = Retries::new(RetryPolicy::lambda()).with_budget(&BUDGET);
+    /// retries.failed(ErrorClass::Transient, "down").unwrap();
+    /// assert_eq!(BUDGET.available(), 19);
+    /// ```
+    pub fn with_budget(
+        mut self,
+        budget: impl Deref<Target = RetryBudget> + Send + Sync + 'static,
+    ) -> Self {
+        self.setup.budget = Some(Arc::new(budget));
+        self
+    }
+
+    /// Puts the attempts under `breaker`, which is a `&'static CircuitBreaker` or in an `Arc`. Call
+    /// [`begin`](Self::begin) ahead of each one.
+    pub fn with_breaker(
+        mut self,
+        breaker: impl Deref<Target = CircuitBreaker> + Send + Sync + 'static,
+    ) -> Self {
+        self.setup.breaker = Some(Arc::new(breaker));
+        self
+    }
+
+    /// Asks the breaker whether an attempt may run. Without a breaker there is no need to call it.
+    ///
+    /// An attempt that runs without this call still counts for the breaker, and an open breaker
+    /// still ends its retries.
+    ///
+    /// ```
+    /// # use retry_runtime::{CircuitBreaker, Retries, RetryPolicy, StopReason};
+    /// static BREAKER: CircuitBreaker = CircuitBreaker::new();
+    /// let mut retries = Retries::new(RetryPolicy::lambda()).with_breaker(&BREAKER);
+    /// assert_eq!(retries.begin(), Ok(()));
+    /// BREAKER.hold_open();
+    /// assert_eq!(retries.begin(), Err(StopReason::CircuitOpen));
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`StopReason::CircuitOpen`], while the breaker is open or another attempt is its probe.
+    /// [`StopReason::MaxElapsed`], once the deadline of its profile has passed.
+    pub fn begin(&mut self) -> Result<(), StopReason> {
+        let Some(refusal) = self.announce() else { return Ok(()) };
+        self.latest = Latest::Admitted(Cut::Refused(refusal).ending());
+        match refusal {
+            Refusal::Open => self.failed(ErrorClass::Transient, CircuitOpen).map(drop),
+            Refusal::Late(error) => self.failed(ErrorClass::Transient, error).map(drop),
+        }
+    }
+
+    /// Runs one attempt under the guards and the time limits, in place of [`begin`](Self::begin). It
+    /// waits for the limiter first. Then tell [`succeeded`](Self::succeeded) or
+    /// [`failed`](Self::failed) of the result, as after any attempt.
+    ///
+    /// ```
+    /// use retry_runtime::{Retries, RetryPolicy, RetryProfile};
+    /// use std::{io, time::Duration};
+    ///
+    /// static FEED: RetryProfile = RetryProfile::new("feed", RetryPolicy::fixed_delay(2, Duration::from_secs(1)))
+    ///     .with_timeout(Duration::from_secs(5));
+    ///
+    /// async fn connect() -> io::Result<()> {
+    ///     let mut retries = Retries::from_profile(&FEED);
+    ///     loop {
+    ///         match retries.attempt(std::future::pending::<io::Result<()>>()).await {
+    ///             Ok(()) => return Ok(retries.succeeded()),
+    ///             Err(error) => match retries.failed_with(&error) {
+    ///                 Ok(wait) => wait.await,
+    ///                 Err(_reason) => return Err(error),
+    ///             },
+    ///         }
+    ///     }
+    /// }
+    ///
+    /// # #[tokio::main(flavor = "current_thread", start_paused = true)] async fn main() {
+    /// assert_eq!(connect().await.unwrap_err().kind(), io::ErrorKind::TimedOut);
+    /// # }
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// The error of `work`, or one that is made from [`TimedOut`] or [`CircuitOpen`].
+    pub async fn attempt<T, E>(&mut self, work: impl Future<Output = Result<T, E>>) -> Result<T, E>
+    where
+        E: From<TimedOut> + From<CircuitOpen>,
+    {
+        self.run(work).await.unwrap_or_else(|cut| Err(cut.into_error(E::from, E::from)))
+    }
+
+    pub(crate) async fn run<F: Future>(&mut self, work: F) -> Result<F::Output, Cut> {
+        /// An attempt that is dropped must not keep its seat, or its place as the breaker's probe.
+        struct Unfinished<'a>(&'a mut Guarded);
+
+        impl Drop for Unfinished<'_> {
+            fn drop(&mut self) {
+                self.0.give_up_permits();
+            }
+        }
+
+        self.start();
+        self.latest = Latest::Unannounced;
+        self.call.give_up_permits();
+        self.call.clock.start();
+        self.call.renew_limits();
+        let guards = self.setup.guards();
+        let _awaited = self.call.tell_outer_calls(guards);
+        let call = Unfinished(&mut self.call);
+        while let Some(wait) = call.0.admit(guards) {
+            wait.await;
+        }
+        let result = call.0.attempt(work).await;
+        mem::forget(call);
+        let ending = result.as_ref().err().map_or(Ending::Failed, Cut::ending);
+        self.latest = Latest::Admitted(ending);
+        result
+    }
+
+    /// Takes the settings, if it has not since it started afresh.
+    fn start(&mut self) {
+        if !mem::replace(&mut self.has_started, true) {
+            match &self.setup.source {
+                Source::Policy(policy) => _ = self.call.policy(policy),
+                Source::Profile(profile) => _ = self.call.profile(profile),
+                Source::Backoff(_) => {}
+            }
+        }
+    }
+
+    /// Asks the deadline and the breaker about an attempt that the loop runs by itself.
+    fn announce(&mut self) -> Option<Refusal> {
+        self.start();
+        // An earlier attempt may never have ended. If that was the breaker's probe, it would keep
+        // this attempt from running.
+        self.call.give_up_permits();
+        self.call.renew_limits();
+        self.call.ask_breaker(self.setup.guards());
+        self.call.running.has_waited = true;
+        self.latest = Latest::Admitted(Ending::Failed);
+        self.call.running.refusal.take()
+    }
+
+    /// What is known of the attempt that has just ended. If it ran unannounced, the breaker is asked now.
+    fn ended(&mut self) -> Verdict {
+        self.start();
+        if let Latest::Unannounced = self.latest {
+            self.announce();
+        }
+        self.call.site = Cow::Owned(self.setup.site);
+        match mem::replace(&mut self.latest, Latest::Unannounced) {
+            Latest::Admitted(ending) => Verdict::new(ending),
+            _ => Verdict { has_progressed: true, ..Verdict::new(Ending::Failed) },
+        }
+    }
+
+    /// Counts and reports a failure of this class, and gives the wait before the next attempt.
+    ///
+    /// # Errors
+    ///
+    /// The reason to stop. The count stays as it is until [`succeeded`](Self::succeeded) or
+    /// [`reset`](Self::reset).
+    pub fn failed(&mut self, class: ErrorClass, error: impl Display) -> Result<Wait, StopReason> {
+        self.fail(Some(class), true, Text::Display(&error, None))
+    }
+
+    /// [`failed`](Self::failed), with the class that the error carries. Its causes are logged too.
+    /// For an `anyhow::Error` or a boxed error, pass `&*error`.
+    ///
+    /// ```
+    /// # use retry_runtime::{ClassifyExt, Retries, RetryPolicy, StopReason};
+    /// let error = anyhow::Error::from("x".parse::<u8>().permanent().unwrap_err());
+    /// let mut retries = Retries::new(RetryPolicy::lambda());
+    /// assert_eq!(retries.failed_with(&*error).unwrap_err(), StopReason::Permanent);
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// The reason to stop.
+    pub fn failed_with(&mut self, error: &(dyn Error + 'static)) -> Result<Wait, StopReason> {
+        self.fail(chain_class(Some(error)), true, Text::Display(&error, error.source()))
+    }
+
+    /// `is_allowed` is what the option `retry_if` would say.
+    pub(crate) fn fail(
+        &mut self,
+        class: Option<ErrorClass>,
+        is_allowed: bool,
+        error: Text<'_>,
+    ) -> Result<Wait, StopReason> {
+        let mut verdict = Verdict { class, is_vetoed: !is_allowed, ..self.ended() };
+        verdict.heard = self.call.running.end();
+        // `no_more_retries` stops a layer, but a loop of the user's own goes on.
+        verdict.heard.stopped_by.take_if(|_| self.setup.line.is_some());
+        self.call.name.get_or_insert_with(|| self.setup.label().into());
+        // The loop may await its waits or block on them, so the clock runs both ways.
+        if self.call.policy.max_elapsed.is_some() || matches!(self.setup.source, Source::Profile(_))
+        {
+            self.call.clock.start();
+            self.call.clock.start_real();
+        }
+        let mut driver = self.call.driver(self.setup.guards());
+        if let Source::Backoff(delays) = &self.setup.source
+            && driver.run_to(Step::Backoff, &mut verdict, error) == Step::Backoff
+        {
+            self.backoff.get_or_insert_with(|| delays().backoff()).follow(&mut verdict);
+        }
+        driver.run_to(Step::Wait, &mut verdict, error);
+        verdict.stop.map_or(Ok(()), Err)?;
+        let wait = Wait(verdict.retry.delay);
+        self.call.clock.before(&wait);
+        Ok(wait)
+    }
+
+    /// Reports a recovery if there were retries, refills the budget, and starts afresh.
+    pub fn succeeded(&mut self) {
+        let verdict = self.ended();
+        if self.call.tally.has_retried() {
+            self.call.name.get_or_insert_with(|| self.setup.label().into());
+        }
+        if !verdict.has_progressed {
+            self.call.succeeded(self.setup.guards());
+        }
+        self.reset();
+    }
+
+    /// [`succeeded`](Self::succeeded), for an attempt that has gained ground and goes on, such as a
+    /// connection that has brought data. If it fails later, that is no failure for the breaker, and
+    /// its retry takes no token from the budget.
+    ///
+    /// ```
+    /// # use retry_runtime::{ErrorClass, Retries, RetryBudget, RetryPolicy};
+    /// static BUDGET: RetryBudget = RetryBudget::new(20, 0.1);
+    /// let mut retries = Retries::new(RetryPolicy::lambda()).with_budget(&BUDGET);
+    /// retries.progressed();
+    /// retries.failed(ErrorClass::Transient, "reset").unwrap();
+    /// assert_eq!(BUDGET.available(), 20);
+    /// ```
+    pub fn progressed(&mut self) {
+        self.succeeded();
+        self.latest = Latest::Progressed;
+    }
+
+    /// Starts the count, the backoff and the time afresh, and reports nothing.
+    pub fn reset(&mut self) {
+        let running = mem::take(&mut self.call.running);
+        (self.call, self.has_started, self.backoff) = (Guarded::new(&UNLIMITED), false, None);
+        // An attempt that has begun still answers to the breaker.
+        if let Latest::Admitted(..) = self.latest {
+            self.call.running.permits = running.permits;
+        }
+    }
+
+    /// The retries that it has allowed since it started afresh. Under
+    /// [`RetryPolicy::lambda`] it counts both lanes.
+    #[must_use]
+    pub fn retry_count(&self) -> u32 {
+        self.call.tally.counts().total()
+    }
+}
+
+impl Setup {
+    fn label(&self) -> Cow<'static, str> {
+        match (&self.name, self.line, &self.source) {
+            (Some(name), ..) => name.clone(),
+            (None, None, Source::Profile(profile)) => profile.name().to_owned().into(),
+            (None, line, _) => format!("{}:{}", self.site.module, line.unwrap_or_default()).into(),
+        }
+    }
+
+    /// A budget or a breaker of its own replaces the profile's.
+    fn guards(&self) -> Guards<'_> {
+        let mut guards = match &self.source {
+            Source::Profile(profile) => profile.guards(),
+            _ => Guards::NONE,
+        };
+        guards.budget = self.budget.as_deref().map(Deref::deref).or(guards.budget);
+        guards.breaker = self.breaker.as_deref().map(Deref::deref).or(guards.breaker);
+        guards
+    }
+}
+
+impl fmt::Debug for Retries {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let policy = match &self.setup.source {
+            Source::Policy(policy) => *policy,
+            Source::Profile(profile) if !self.has_started => profile.settings().policy,
+            _ => *self.call.policy,
+        };
+        f.debug_struct("Retries")
+            .field("name", &self.setup.label())
+            .field("policy", &policy)
+            .field("retry_count", &self.retry_count())
+            .finish_non_exhaustive()
+    }
+}
