@@ -203,7 +203,7 @@ impl Guarded {
     pub(super) fn ask_breaker(&mut self, guards: Guards<'_>) {
         let running = &mut self.running;
         if let (Some(breaker), None) = (guards.breaker, running.refusal)
-            && !breaker.admit(&mut running.permits.breaker)
+            && !breaker.admit(&mut running.permits.breaker, &self.site)
         {
             running.refusal = Some(Refusal::Open);
         }

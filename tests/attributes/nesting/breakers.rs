@@ -1,6 +1,6 @@
 //! One breaker around and inside a call.
 
-use futures_util::future::join_all;
+use futures_util::future::{BoxFuture, join_all};
 use retry_runtime::{CircuitBreaker, CircuitState, fixed_delay_retry};
 use std::io;
 use std::sync::Arc;
@@ -46,6 +46,16 @@ impl Client {
     async fn failing_after_a_good_request(&self) -> io::Result<()> {
         self.send().await?;
         Err(io::Error::other("no such order"))
+    }
+
+    async fn token(&self) -> io::Result<()> {
+        Ok(())
+    }
+
+    async fn with_a_token(&self) -> io::Result<()> {
+        self.token().await?;
+        sleep(secs(1)).await;
+        Err(io::Error::other("down"))
     }
 
     async fn failing_alone(&self) -> io::Result<()> {
@@ -111,20 +121,114 @@ async fn the_first_probe_takes_its_inner_calls_along() {
     assert_eq!(client.breaker.state(), CircuitState::Closed);
 }
 
+/// A client whose error for an open breaker may be the one that a dead server causes.
+struct Worded {
+    breaker: CircuitBreaker,
+    refusal: &'static str,
+    is_up: AtomicBool,
+    requests: AtomicU32,
+}
+
+impl Worded {
+    fn down(refusal: &'static str) -> Arc<Self> {
+        Arc::new(Self {
+            breaker: CircuitBreaker::new(),
+            refusal,
+            is_up: false.into(),
+            requests: 0.into(),
+        })
+    }
+
+    async fn request(&self) -> Result<(), &'static str> {
+        self.requests.fetch_add(1, Relaxed);
+        sleep(secs(1) / 5).await;
+        if self.is_up.load(Relaxed) { Ok(()) } else { Err("down") }
+    }
+
+    /// Begins twenty calls a second for this long, and returns how many of them succeed.
+    async fn load<F: Future<Output = Result<(), &'static str>>>(
+        self: &Arc<Self>,
+        seconds: u32,
+        call: impl Fn(Arc<Self>) -> F,
+    ) -> usize {
+        let calls = (0..20 * seconds).map(async |number| {
+            sleep(secs(1) * number / 20).await;
+            call(Arc::clone(self)).await
+        });
+        join_all(calls).await.iter().filter(|end| end.is_ok()).count()
+    }
+}
+
+#[fixed_delay_retry(0, "0", breaker = &self.breaker, on_open = || self.refusal)]
+impl Worded {
+    async fn send(self: Arc<Self>) -> Result<(), &'static str> {
+        self.request().await
+    }
+
+    /// Other calls arrive before it has spawned its own.
+    async fn spawning(self: Arc<Self>) -> Result<(), &'static str> {
+        sleep(secs(1) / 2).await;
+        tokio::spawn(self.send()).await.unwrap()
+    }
+
+    fn spawning_itself(
+        self: Arc<Self>,
+        is_inner: bool,
+    ) -> BoxFuture<'static, Result<(), &'static str>> {
+        Box::pin(async move {
+            if is_inner {
+                self.request().await
+            } else {
+                tokio::spawn(self.spawning_itself(true)).await.unwrap()
+            }
+        })
+    }
+}
+
 #[tokio::test(start_paused = true)]
-async fn a_probe_is_excused_by_the_latest_eight_wordings_of_a_refusal() {
-    #[fixed_delay_retry(0, "0", breaker = breaker, on_open = || format!("refusal {wording}"))]
-    async fn call(breaker: &CircuitBreaker, wording: u32) -> Result<(), String> {
-        sleep(secs(1)).await;
-        Err("refusal 1".into())
+async fn a_refusal_with_the_words_of_a_dead_server_excuses_no_probe() {
+    let mut requests = Vec::new();
+    for refusal in ["open", "down"] {
+        let client = Worded::down(refusal);
+        client.load(300, Worded::send).await;
+        requests.push(client.requests.load(Relaxed));
     }
-    for (wordings, state) in [(8, CircuitState::HalfOpen), (9, CircuitState::Open)] {
-        let breaker = CircuitBreaker::new().with_minimum_attempts(1);
-        call(&breaker, 0).await.unwrap_err();
-        sleep(secs(5)).await;
-        join_all((0..=wordings).chain([2, 2]).map(|wording| call(&breaker, wording))).await;
-        assert_eq!(breaker.state(), state);
+    // One probe in 16 breaks is for a function that may have spawned itself.
+    assert!(requests[0] <= 24 + 300 / 5 && requests[1] == requests[0] + 3, "{requests:?}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn it_closes_behind_a_spawned_call_in_any_words_and_under_load() {
+    for refusal in ["open", "down"] {
+        let client = Worded::down(refusal);
+        client.load(60, Worded::spawning).await;
+        assert!(client.requests.load(Relaxed) <= 24 + 60 / 5, "one request for each break");
+        client.is_up.store(true, Relaxed);
+        assert!(client.load(20, Worded::spawning).await >= 20 * 14, "within one break");
+
+        let client = Worded::down(refusal);
+        client.load(60, |client| client.spawning_itself(false)).await;
+        client.is_up.store(true, Relaxed);
+        client.load(16 * 6, |client| client.spawning_itself(false)).await;
+        assert_eq!(client.breaker.state(), CircuitState::Closed);
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_cached_inner_call_is_not_counted_and_is_no_probe() {
+    let client = Client::down();
+    for _ in 0..4 {
+        client.with_a_token().await.unwrap_err();
+    }
+    assert_eq!(client.breaker.state(), CircuitState::Open);
+    sleep(secs(5)).await;
+    client.with_a_token().await.unwrap_err();
+    assert_eq!(client.breaker.state(), CircuitState::Open);
+
+    // By itself it counts, as any call does.
+    sleep(secs(5)).await;
+    client.token().await.unwrap();
+    assert_eq!(client.breaker.state(), CircuitState::Closed);
 }
 
 #[tokio::test(start_paused = true)]

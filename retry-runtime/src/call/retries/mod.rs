@@ -311,6 +311,7 @@ impl Retries {
 
     /// Takes the settings, if it has not since it started afresh.
     fn start(&mut self) {
+        self.call.site = Cow::Owned(self.setup.site);
         if !mem::replace(&mut self.has_started, true) {
             match &self.setup.source {
                 Source::Policy(policy) => _ = self.call.policy(policy),
@@ -339,7 +340,6 @@ impl Retries {
         if let Latest::Unannounced = self.latest {
             self.announce();
         }
-        self.call.site = Cow::Owned(self.setup.site);
         match mem::replace(&mut self.latest, Latest::Unannounced) {
             Latest::Admitted(ending) => Verdict::new(ending),
             _ => Verdict { has_progressed: true, ..Verdict::new(Ending::Failed) },

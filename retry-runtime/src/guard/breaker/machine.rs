@@ -7,8 +7,9 @@
 //!
 //! A success in a closed breaker touches one atomic word. Everything else takes the lock.
 
-use super::state::CircuitState;
+use super::state::{CircuitOpen, CircuitState};
 use super::sync::{AtomicU64, Mutex, MutexGuard};
+use crate::report::text::quotes;
 use std::collections::VecDeque;
 use std::ops::Sub;
 use std::sync::atomic::Ordering::Relaxed;
@@ -47,7 +48,7 @@ pub(crate) struct Machine<T> {
 
 enum Phase<T> {
     Closed(Window<T>),
-    Open { since: T, length: Duration, width: usize },
+    Open { since: T, length: Duration, room: Room },
     HeldOpen,
     HalfOpen(Trial<T>),
 }
@@ -61,11 +62,34 @@ struct Window<T> {
     latest: Option<(T, Duration)>,
 }
 
-struct Trial<T> {
-    /// How many probes may run at once. It grows when a probe has been refused a call of its own.
+/// Tells one function from another.
+pub(crate) type Caller = (&'static str, &'static str);
+
+/// How many probes may run at once. It lasts until the breaker closes.
+///
+/// One is enough, unless a probe spawns a call without a `Scope`. The breaker cannot tell that call from
+/// any other and refuses it, so the probe fails with a refusal's error, and would do so for ever.
+#[derive(Clone, Copy)]
+struct Room {
     width: usize,
-    /// Each probe, and when it began.
-    probes: Vec<(Weak<()>, T)>,
+    /// The probes whose error may have been a refusal's. After the first, the width is for each caller.
+    doubts: u32,
+}
+
+/// What a failed probe's error has to do with the calls that were refused while it ran.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Echo {
+    None,
+    /// It has the words of the user's own error for a refusal, which a dead server may cause too.
+    Doubtful,
+    /// It has the words of `CircuitOpen`, so the probe has not reached the server.
+    Certain,
+}
+
+struct Trial<T> {
+    room: Room,
+    /// Each probe, when it began, and its caller.
+    probes: Vec<(Weak<()>, T, Caller)>,
     /// The errors that refused calls have ended with, and when each last did.
     refusals: Vec<(String, T)>,
 }
@@ -84,7 +108,7 @@ impl<T: Copy> Trial<T> {
     /// When the permit's probe began, unless another has replaced it.
     fn start_of(&self, permit: &Permit) -> Option<T> {
         let own = Arc::as_ptr(permit.probe.as_ref()?);
-        self.probes.iter().find(|(probe, _)| probe.as_ptr() == own).map(|(_, since)| *since)
+        self.probes.iter().find(|(probe, ..)| probe.as_ptr() == own).map(|(_, since, _)| *since)
     }
 }
 
@@ -120,20 +144,21 @@ impl<T: Copy + Ord + Sub<Output = Duration>> Machine<T> {
     }
 
     /// A permit, if the breaker is closed or is in need of a probe.
-    pub(crate) fn admit(&self, now: T) -> (Option<Permit>, Change) {
+    pub(crate) fn admit(&self, now: T, caller: Caller) -> (Option<Permit>, Change) {
         let mut phase = self.lock();
         let change = self.end_break(&mut phase, now);
-        let Phase::HalfOpen(Trial { width, probes, .. }) = &mut *phase else {
+        let Phase::HalfOpen(Trial { room, probes, .. }) = &mut *phase else {
             return (self.admit_if_closed(), change);
         };
-        probes.retain(|(running, since)| {
+        probes.retain(|(running, since, _)| {
             running.strong_count() > 0 && now - *since < self.settings.break_duration
         });
-        if probes.len() >= *width {
+        let rivals = probes.iter().filter(|(.., other)| room.doubts == 0 || *other == caller);
+        if rivals.count() >= room.width {
             return (None, change);
         }
         let running = Arc::new(());
-        probes.push((Arc::downgrade(&running), now));
+        probes.push((Arc::downgrade(&running), now, caller));
         (Some(Permit { period: self.word.load(Relaxed), probe: Some(running) }), change)
     }
 
@@ -143,7 +168,7 @@ impl<T: Copy + Ord + Sub<Output = Duration>> Machine<T> {
         let probe = trial
             .probes
             .iter()
-            .find_map(|(probe, _)| probe.upgrade())
+            .find_map(|(probe, ..)| probe.upgrade())
             .or_else(|| Some(Arc::default()));
         (self.word.load(Relaxed) == period).then_some(Permit { period, probe })
     }
@@ -156,15 +181,22 @@ impl<T: Copy + Ord + Sub<Output = Duration>> Machine<T> {
         refusals.insert(0, (error, now));
     }
 
-    /// Whether a probe has only passed on the error of a call that was refused while it ran, as one
-    /// that it spawned would be. If so, there is room for one probe more from now on.
-    pub(crate) fn excuse(&self, permit: &Permit, is_quoted: impl Fn(&str) -> bool) -> bool {
-        let Phase::HalfOpen(trial) = &mut *self.lock() else { return false };
-        let is_excused = trial.start_of(permit).is_some_and(|start| {
-            trial.refusals.iter().any(|(error, when)| *when >= start && is_quoted(error))
-        });
-        trial.width += usize::from(is_excused);
-        is_excused
+    /// Looks at a failed probe's error, and makes room for a call that it may have spawned.
+    pub(crate) fn echo(&self, permit: &Permit, error: &str) -> Echo {
+        let Phase::HalfOpen(trial) = &mut *self.lock() else { return Echo::None };
+        let Some(start) = trial.start_of(permit) else { return Echo::None };
+        if !trial.refusals.iter().any(|(refusal, when)| *when >= start && quotes(error, refusal)) {
+            return Echo::None;
+        }
+        if quotes(error, &CircuitOpen.to_string()) {
+            trial.room.width += 1;
+            return Echo::Certain;
+        }
+        // A function that spawns itself needs two probes. It gets them after each 16th doubt, and three
+        // after each 256th, which adds little to the load on a server that is really dead.
+        trial.room.doubts = trial.room.doubts.saturating_add(1);
+        trial.room.width = 1 + trial.room.doubts.trailing_zeros() as usize / 4;
+        Echo::Doubtful
     }
 
     pub(crate) fn state(&self, now: T) -> (CircuitState, Change) {
@@ -205,13 +237,15 @@ impl<T: Copy + Ord + Sub<Output = Duration>> Machine<T> {
         if self.word.load(Relaxed) & !SUCCESSES != permit.period {
             return None;
         }
-        let (hint, width) = match &mut *phase {
-            Phase::Closed(window) => (self.count_failure(window, now, hint)?, 1),
-            Phase::HalfOpen(trial) => trial.start_of(permit).map(|_| (hint, trial.width))?,
+        let (hint, room) = match &mut *phase {
+            Phase::Closed(window) => {
+                (self.count_failure(window, now, hint)?, Room { width: 1, doubts: 0 })
+            }
+            Phase::HalfOpen(trial) => trial.start_of(permit).map(|_| (hint, trial.room))?,
             _ => return None,
         };
         let length = self.settings.break_duration.max(hint);
-        self.enter(&mut phase, Phase::Open { since: now, length, width })
+        self.enter(&mut phase, Phase::Open { since: now, length, room })
     }
 
     pub(crate) fn hold_open(&self) -> Change {
@@ -251,8 +285,8 @@ impl<T: Copy + Ord + Sub<Output = Duration>> Machine<T> {
     }
 
     fn end_break(&self, phase: &mut Phase<T>, now: T) -> Change {
-        let Phase::Open { since, length, width } = *phase else { return None };
-        let trial = Trial { width, probes: Vec::new(), refusals: Vec::new() };
+        let Phase::Open { since, length, room } = *phase else { return None };
+        let trial = Trial { room, probes: Vec::new(), refusals: Vec::new() };
         (now - since >= length).then(|| self.enter(phase, Phase::HalfOpen(trial)))?
     }
 

@@ -11,11 +11,12 @@ use crate::policy::interval::LONGEST;
 #[cfg(feature = "metrics")]
 use crate::report::metric;
 use crate::report::name::Name;
-use crate::report::text::{Text, quotes};
+use crate::report::site::Site;
+use crate::report::text::Text;
 use crate::scope::frame::{AtBreaker, Heard, Key};
 use crate::scope::stack;
 use crate::time::platform::Instant;
-use machine::{Change, Machine, Settings};
+use machine::{Change, Echo, Machine, Settings};
 use slow::{Watch, Watched};
 use state::CircuitState;
 use std::sync::Arc;
@@ -216,10 +217,10 @@ impl CircuitBreaker {
     /// Puts a permit in `place`, which is empty, and returns whether the attempt may run.
     #[inline(always)]
     #[expect(clippy::inline_always, reason = "as a call it would be much of a success's cost")]
-    pub(crate) fn admit(&self, place: &mut Option<Permit>) -> bool {
+    pub(crate) fn admit(&self, place: &mut Option<Permit>, site: &Site) -> bool {
         let Some(period) = self.machine.period_if_closed().filter(|_| self.slow.length.is_none())
         else {
-            *place = self.admit_under_lock();
+            *place = self.admit_under_lock(site);
             return place.is_some();
         };
         let shown = AtBreaker { key: Key::of(self), period, watch: None };
@@ -229,12 +230,13 @@ impl CircuitBreaker {
 
     /// An attempt inside a probe runs as a part of that probe.
     #[cold]
-    fn admit_under_lock(&self) -> Option<Permit> {
+    fn admit_under_lock(&self, site: &Site) -> Option<Permit> {
         self.count_slow();
         let key = Key::of(self);
         let joined = stack::find(|frame| self.machine.join_probe(frame.at_breaker(key)?.period));
         let of_machine = joined.or_else(|| {
-            let (permit, change) = self.machine.admit(Instant::now());
+            let (permit, change) =
+                self.machine.admit(Instant::now(), (site.module, site.function()));
             self.report(change);
             permit
         })?;
@@ -273,21 +275,19 @@ impl CircuitBreaker {
         let permit = machine::Permit { period: permit.shown.period, probe };
         let was_slow = watch.is_some_and(|watch| !watch.ends_in_time());
         self.count_slow();
-        let change = match health {
+        let error = error.filter(|_| permit.probe.is_some()).map(Text::with_causes);
+        let echo = error.map_or(Echo::None, |error| self.machine.echo(&permit, &error));
+        let change = match (health, echo) {
             // `count_slow` has counted it.
             _ if was_slow => None,
-            _ if self.is_excused(&permit, error) => return,
-            Health::Good => self.machine.succeeded(permit),
-            Health::Bad(hint) => self.machine.failed(&permit, Instant::now(), hint),
-            Health::Unknown => return,
+            (Health::Good, Echo::None) => self.machine.succeeded(permit),
+            (Health::Bad(hint), Echo::None | Echo::Doubtful) => {
+                self.machine.failed(&permit, Instant::now(), hint)
+            }
+            _ => return,
         };
         self.report(change);
         self.answer_for_outer();
-    }
-
-    fn is_excused(&self, permit: &machine::Permit, error: Option<Text<'_>>) -> bool {
-        let error = error.filter(|_| permit.probe.is_some()).map(Text::with_causes);
-        error.is_some_and(|error| self.machine.excuse(permit, |refusal| quotes(&error, refusal)))
     }
 
     /// Keeps the attempts around this code from being counted, also as slow ones.

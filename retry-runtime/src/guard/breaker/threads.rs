@@ -71,9 +71,9 @@ fn a_success_from_an_earlier_period_stays_out_of_the_window() {
 fn one_caller_becomes_the_probe_and_the_break_ends_once() {
     in_every_order(1.0, 1, |machine| {
         fail(machine);
-        let other = beside(machine, |machine| machine.admit(BREAK));
+        let other = beside(machine, |machine| machine.admit(BREAK, ("", "")));
         let watcher = beside(machine, |machine| machine.state(BREAK));
-        let (mine, theirs) = (machine.admit(BREAK), other.join().unwrap());
+        let (mine, theirs) = (machine.admit(BREAK, ("", "")), other.join().unwrap());
         let (state, seen) = watcher.join().unwrap();
         assert!(mine.0.is_some() != theirs.0.is_some() && state == HalfOpen);
         assert_eq!([mine.1, theirs.1, seen].into_iter().flatten().collect::<Vec<_>>(), [HalfOpen]);
@@ -84,7 +84,7 @@ fn one_caller_becomes_the_probe_and_the_break_ends_once() {
 fn a_good_probe_does_not_undo_hold_open() {
     in_every_order(1.0, 1, |machine| {
         fail(machine);
-        let probe = machine.admit(BREAK).0.unwrap();
+        let probe = machine.admit(BREAK, ("", "")).0.unwrap();
         let other = beside(machine, |machine| machine.succeeded(probe));
         assert_eq!(machine.hold_open(), Some(Open));
         other.join().unwrap();
@@ -96,7 +96,8 @@ fn a_good_probe_does_not_undo_hold_open() {
 fn of_two_probes_that_end_at_once_one_decides() {
     in_every_order(1.0, 1, |machine| {
         fail(machine);
-        let [replaced, latest] = [BREAK, 2 * BREAK].map(|now| machine.admit(now).0.unwrap());
+        let [replaced, latest] =
+            [BREAK, 2 * BREAK].map(|now| machine.admit(now, ("", "")).0.unwrap());
         let other = beside(machine, |machine| machine.succeeded(replaced));
         let changes = [machine.failed(&latest, 2 * BREAK, Duration::ZERO), other.join().unwrap()];
         let changes: Vec<_> = changes.into_iter().flatten().collect();
