@@ -185,3 +185,20 @@ async fn its_name_is_in_events_and_metrics() {
         );
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn its_guards_take_a_name_that_was_made_before_them() {
+    let named = || RetryProfile::new("", POLICY).with_owned_name(String::from("orders"));
+    let guarded = |profile: RetryProfile| {
+        profile.with_breaker(CircuitBreaker::new()).with_limiter(Limiter::new())
+    };
+    for profile in
+        [guarded(named()), guarded(guarded(named())), guarded(whole()).with_owned_name("orders")]
+    {
+        for guard in [format!("{:?}", profile.breaker()), format!("{:?}", profile.limiter())] {
+            assert!(guard.contains(r#"name: "orders""#), "{guard}");
+        }
+    }
+    let own = named().with_breaker(CircuitBreaker::new().with_name("own"));
+    assert!(format!("{:?}", own.breaker()).contains(r#"name: "own""#));
+}

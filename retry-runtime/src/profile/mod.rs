@@ -8,7 +8,7 @@ use crate::guard::budget::RetryBudget;
 use crate::guard::limiter::Limiter;
 use crate::policy::RetryPolicy;
 use crate::policy::interval::LONGEST;
-use crate::report::name::ProfileName;
+use crate::report::name::{Name, ProfileName};
 use crate::scope::frame::Key;
 use keyed::Keyed;
 use std::borrow::Cow;
@@ -53,6 +53,8 @@ pub struct RetryProfile {
     budget: Option<RetryBudget>,
     breaker: Option<CircuitBreaker>,
     limiter: Option<Limiter>,
+    /// Copies of a name that was made at run time, for a breaker and a limiter that are yet to come.
+    spare_names: [Name; 2],
     keyed: Keyed<Self>,
 }
 
@@ -75,6 +77,7 @@ impl RetryProfile {
             budget: None,
             breaker: None,
             limiter: None,
+            spare_names: [Name::of_caller(), Name::of_caller()],
             keyed: Keyed::new(MOST_KEYS),
         }
     }
@@ -82,10 +85,15 @@ impl RetryProfile {
     /// Replaces the name by one that is made at run time, also in its breaker and its limiter.
     pub fn with_owned_name(mut self, name: impl Into<String>) -> Self {
         self.name = ProfileName::new(Cow::Owned(name.into()));
-        let parts = self.breaker.iter_mut().map(|breaker| &mut breaker.name);
-        for part in parts.chain(self.limiter.iter_mut().map(|limiter| &mut limiter.name)) {
-            part.set_owned(self.name.text.to_string());
-        }
+        let [for_breaker, for_limiter] = &mut self.spare_names;
+        self.breaker
+            .as_mut()
+            .map_or(for_breaker, |it| &mut it.name)
+            .set_owned(self.name.text.to_string());
+        self.limiter
+            .as_mut()
+            .map_or(for_limiter, |it| &mut it.name)
+            .set_owned(self.name.text.to_string());
         self
     }
 
@@ -109,9 +117,11 @@ impl RetryProfile {
 
     /// Puts all its calls under this breaker.
     pub const fn with_breaker(mut self, mut breaker: CircuitBreaker) -> Self {
-        if let (Cow::Borrowed(name), false) = (&self.name.text, breaker.name.is_given()) {
-            breaker.name.set(name);
-        }
+        let copy = match &mut self.breaker {
+            Some(earlier) => &mut earlier.name,
+            None => &mut self.spare_names[0],
+        };
+        breaker.name.inherit(&self.name, copy);
         // A `const fn` cannot drop the one that this replaces.
         mem::forget(self.breaker.replace(breaker));
         self
@@ -119,9 +129,11 @@ impl RetryProfile {
 
     /// Puts all its calls under this limiter.
     pub const fn with_limiter(mut self, mut limiter: Limiter) -> Self {
-        if let (Cow::Borrowed(name), false) = (&self.name.text, limiter.name.is_given()) {
-            limiter.name.set(name);
-        }
+        let copy = match &mut self.limiter {
+            Some(earlier) => &mut earlier.name,
+            None => &mut self.spare_names[1],
+        };
+        limiter.name.inherit(&self.name, copy);
         mem::forget(self.limiter.replace(limiter));
         self
     }
@@ -159,6 +171,7 @@ impl RetryProfile {
             budget: self.budget.as_ref().map(RetryBudget::fresh),
             breaker: self.breaker.as_ref().map(CircuitBreaker::fresh),
             limiter: self.limiter.as_ref().map(Limiter::fresh),
+            spare_names: [Name::of_caller(), Name::of_caller()],
             keyed: Keyed::new(self.keyed.most),
         };
         self.keyed

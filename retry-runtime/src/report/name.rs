@@ -21,8 +21,14 @@ impl Name {
         Self { given: None, made_at: Location::caller() }
     }
 
-    pub(crate) const fn is_given(&self) -> bool {
-        self.given.is_some()
+    /// Takes the name of its `profile`, unless it has its own. A `const fn` cannot copy a name that was
+    /// made at run time, so that one is taken from `copy`.
+    pub(crate) const fn inherit(&mut self, profile: &ProfileName, copy: &mut Self) {
+        match (&self.given, &profile.text) {
+            (Some(_), _) => {}
+            (None, Cow::Borrowed(name)) => self.set(name),
+            (None, Cow::Owned(_)) => mem::swap(&mut self.given, &mut copy.given),
+        }
     }
 
     pub(crate) const fn set(&mut self, name: &'static str) {
