@@ -55,3 +55,18 @@ fn the_bound_holds_with_every_breaker_open_and_again_after_a_crowd() {
     }
     assert!(all.iter().filter(|kept| kept.strong_count() > 0).count() <= 8);
 }
+
+#[test]
+fn holding_the_profile_open_holds_its_old_and_new_keys() {
+    let profile = RetryProfile::new("crawler", POLICY).with_breaker(CircuitBreaker::new());
+    let states = |keys: [&str; 2]| {
+        keys.map(|key| profile.for_key(key)).map(|of_key| {
+            [of_key.breaker().unwrap().state(), of_key.for_key("path").breaker().unwrap().state()]
+        })
+    };
+    assert_eq!(states(["old"; 2]), [[CircuitState::Closed; 2]; 2]);
+    profile.breaker().unwrap().hold_open();
+    assert_eq!(states(["old", "new"]), [[CircuitState::Open; 2]; 2]);
+    profile.breaker().unwrap().reset();
+    assert_eq!(states(["old", "newer"]), [[CircuitState::Closed; 2]; 2]);
+}

@@ -5,8 +5,7 @@ use std::hash::{BuildHasher, Hash, RandomState};
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
 pub(super) struct Keyed<T> {
-    pub most: usize,
-    table: Mutex<Option<Table<T>>>,
+    table: Mutex<Table<T>>,
 }
 
 /// Only a key's hash is kept, so a key may be of any length, or a secret.
@@ -19,37 +18,40 @@ struct Table<T> {
 }
 
 impl<T> Keyed<T> {
-    pub(super) const fn new(most: usize) -> Self {
-        Self { most, table: Mutex::new(None) }
+    pub(super) fn new() -> Self {
+        Self { table: Mutex::new(Table { entries: HashMap::new(), uses: 0, crowded_until: 0 }) }
+    }
+
+    /// Visits each value. No key is added meanwhile.
+    pub(super) fn each(&self, visit: impl Fn(&T)) {
+        let table = self.table.lock().unwrap_or_else(PoisonError::into_inner);
+        table.entries.values().for_each(|(value, _)| visit(value));
     }
 
     /// To make room it drops the idlest values, those that are `precious` last, and none in use.
     pub(super) fn get(
         &self,
         key: impl Hash,
+        most: usize,
         make: impl FnOnce() -> T,
         is_precious: fn(&T) -> bool,
     ) -> Arc<T> {
         static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
         let key = HASHER.hash_one(key);
         let mut table = self.table.lock().unwrap_or_else(PoisonError::into_inner);
-        let Table { entries, uses, crowded_until } = table.get_or_insert_with(|| Table {
-            entries: HashMap::new(),
-            uses: 0,
-            crowded_until: 0,
-        });
+        let Table { entries, uses, crowded_until } = &mut *table;
         *uses += 1;
         if let Some((value, used)) = entries.get_mut(&key) {
             *used = *uses;
             return Arc::clone(value);
         }
-        if entries.len() >= self.most.max(*crowded_until) {
+        if entries.len() >= most.max(*crowded_until) {
             // An eighth goes at once, so that the cost for each new key stays constant.
             let unused = entries.iter().filter(|(_, (value, _))| Arc::strong_count(value) == 1);
             let mut unused: Vec<_> =
                 unused.map(|(key, (value, used))| (is_precious(value), *used, *key)).collect();
             unused.sort_unstable();
-            for (.., key) in unused.iter().take(entries.len() - self.most + self.most.div_ceil(8)) {
+            for (.., key) in unused.iter().take(entries.len() - most + most.div_ceil(8)) {
                 entries.remove(key);
             }
             *crowded_until = entries.len() + entries.len() / 8;

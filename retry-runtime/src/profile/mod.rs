@@ -3,7 +3,7 @@
 mod keyed;
 
 use crate::guard::Guards;
-use crate::guard::breaker::CircuitBreaker;
+use crate::guard::breaker::{CircuitBreaker, Followers};
 use crate::guard::budget::RetryBudget;
 use crate::guard::limiter::Limiter;
 use crate::policy::RetryPolicy;
@@ -13,7 +13,7 @@ use crate::scope::frame::Key;
 use keyed::Keyed;
 use std::borrow::Cow;
 use std::hash::Hash;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 use std::{fmt, mem};
 
@@ -55,7 +55,8 @@ pub struct RetryProfile {
     limiter: Option<Limiter>,
     /// Copies of a name that was made at run time, for a breaker and a limiter that are yet to come.
     spare_names: [Name; 2],
-    keyed: Keyed<Self>,
+    /// Made for the first key.
+    keyed: OnceLock<Arc<Keyed<Self>>>,
 }
 
 /// What a call takes from its profile when it begins.
@@ -65,6 +66,7 @@ pub(crate) struct Settings {
     /// `Duration::MAX` stands for none.
     pub timeout: Duration,
     pub deadline: Duration,
+    pub most_keys: usize,
 }
 
 impl RetryProfile {
@@ -73,12 +75,17 @@ impl RetryProfile {
     pub const fn new(name: &'static str, policy: RetryPolicy) -> Self {
         Self {
             name: ProfileName::new(Cow::Borrowed(name)),
-            settings: Settings { policy, timeout: Duration::MAX, deadline: Duration::MAX },
+            settings: Settings {
+                policy,
+                timeout: Duration::MAX,
+                deadline: Duration::MAX,
+                most_keys: MOST_KEYS,
+            },
             budget: None,
             breaker: None,
             limiter: None,
             spare_names: [Name::of_caller(), Name::of_caller()],
-            keyed: Keyed::new(MOST_KEYS),
+            keyed: OnceLock::new(),
         }
     }
 
@@ -146,11 +153,12 @@ impl RetryProfile {
     #[track_caller]
     pub const fn with_max_keys(mut self, keys: usize) -> Self {
         assert!(keys > 0, "the most keys must be at least 1, such as 10_000");
-        self.keyed.most = keys;
+        self.settings.most_keys = keys;
         self
     }
 
     /// The same settings, with a budget, a breaker and a limiter for this key alone, such as a host.
+    /// [`hold_open`](CircuitBreaker::hold_open) and `reset` on this profile's own breaker reach each key.
     ///
     /// When there are too many keys, the idlest are forgotten, and those with an open breaker last.
     /// One that is in use never is. Only a key's hash is kept, and events and metrics do not show it.
@@ -172,10 +180,16 @@ impl RetryProfile {
             breaker: self.breaker.as_ref().map(CircuitBreaker::fresh),
             limiter: self.limiter.as_ref().map(Limiter::fresh),
             spare_names: [Name::of_caller(), Name::of_caller()],
-            keyed: Keyed::new(self.keyed.most),
+            keyed: OnceLock::new(),
         };
-        self.keyed
-            .get(key, fresh, |profile| profile.breaker().is_some_and(CircuitBreaker::is_tripped))
+        let keyed = self.keyed.get_or_init(|| {
+            let keyed = Arc::new(Keyed::new());
+            self.breaker().inspect(|breaker| breaker.lead(Arc::clone(&keyed) as _));
+            keyed
+        });
+        let is_precious =
+            |profile: &Self| profile.breaker().is_some_and(CircuitBreaker::is_tripped);
+        keyed.get(key, self.settings().most_keys, fresh, is_precious)
     }
 
     /// Its name.
@@ -211,11 +225,6 @@ impl RetryProfile {
         self.limiter.as_ref()
     }
 
-    #[cfg(feature = "serde")]
-    pub(crate) fn most_keys(&self) -> usize {
-        self.keyed.most
-    }
-
     #[inline]
     pub(crate) fn settings(&self) -> Settings {
         self.settings
@@ -233,6 +242,12 @@ impl RetryProfile {
     pub fn guards(&self) -> Guards<'_> {
         let (budget, breaker, limiter) = (self.budget(), self.breaker(), self.limiter());
         Guards { budget, breaker, limiter, profile: Some(&self.name) }
+    }
+}
+
+impl Followers for Keyed<RetryProfile> {
+    fn each(&self, visit: &dyn Fn(&CircuitBreaker)) {
+        self.each(|profile| profile.breaker().into_iter().for_each(visit));
     }
 }
 

@@ -177,7 +177,11 @@ impl Serialize for RetryProfile {
         optional(&mut map, "budget", self.budget().map(Part))?;
         optional(&mut map, "breaker", self.breaker().map(Part))?;
         optional(&mut map, "limiter", self.limiter().map(Part))?;
-        optional(&mut map, "max_keys", Some(self.most_keys()).filter(|keys| *keys != MOST_KEYS))?;
+        optional(
+            &mut map,
+            "max_keys",
+            Some(self.settings().most_keys).filter(|keys| *keys != MOST_KEYS),
+        )?;
         map.end()
     }
 }

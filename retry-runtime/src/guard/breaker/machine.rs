@@ -252,6 +252,10 @@ impl<T: Copy + Ord + Sub<Output = Duration>> Machine<T> {
         self.enter(&mut self.lock(), Phase::HeldOpen)
     }
 
+    pub(crate) fn is_held_open(&self) -> bool {
+        matches!(*self.lock(), Phase::HeldOpen)
+    }
+
     pub(crate) fn reset(&self) -> Change {
         self.enter(&mut self.lock(), Phase::FRESH)
     }

@@ -19,7 +19,8 @@ use crate::time::platform::Instant;
 use machine::{Change, Echo, Machine, Settings};
 use slow::{Watch, Watched};
 use state::CircuitState;
-use std::sync::Arc;
+use std::panic::RefUnwindSafe;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 use std::{fmt, mem};
 
@@ -85,6 +86,12 @@ pub struct CircuitBreaker {
     machine: Machine<Instant>,
     slow: Watched<machine::Permit>,
     pub(crate) name: Name,
+    followers: OnceLock<Arc<dyn Followers>>,
+}
+
+/// The breakers of a profile's keys, which are held open and reset with that of the profile.
+pub(crate) trait Followers: Send + Sync + RefUnwindSafe {
+    fn each(&self, visit: &dyn Fn(&CircuitBreaker));
 }
 
 impl CircuitBreaker {
@@ -98,7 +105,12 @@ impl CircuitBreaker {
             window: SMALLEST_WINDOW,
             break_duration: Duration::from_secs(5),
         };
-        Self { machine: Machine::new(settings), slow: Watched::new(None), name: Name::of_caller() }
+        Self {
+            machine: Machine::new(settings),
+            slow: Watched::new(None),
+            name: Name::of_caller(),
+            followers: OnceLock::new(),
+        }
     }
 
     /// Sets the share of failed attempts at which it opens.
@@ -188,20 +200,37 @@ impl CircuitBreaker {
         state
     }
 
-    /// Opens it until [`reset`](Self::reset), with no probe in between.
+    /// Opens it until [`reset`](Self::reset), with no probe in between. If it is a profile's, the
+    /// breakers of that profile's keys are held open too.
     pub fn hold_open(&self) {
-        self.report(self.machine.hold_open());
+        self.report(self.with_followers(Machine::hold_open));
     }
 
-    /// Closes it, and forgets every attempt so far.
+    /// Closes it, and forgets every attempt so far. If it is a profile's, so do those of the keys.
     pub fn reset(&self) {
-        self.report(self.machine.reset());
+        self.report(self.with_followers(Machine::reset));
     }
 
-    /// One with the same settings, which has seen nothing.
+    /// The followers' changes are not reported: there may be thousands, all under the same name.
+    fn with_followers(&self, change: fn(&Machine<Instant>) -> Change) -> Change {
+        let own = change(&self.machine);
+        if let Some(followers) = self.followers.get() {
+            followers.each(&|follower| _ = follower.with_followers(change));
+        }
+        own
+    }
+
+    pub(crate) fn lead(&self, followers: Arc<dyn Followers>) {
+        let _ = self.followers.set(followers);
+    }
+
+    /// A follower: it has the same settings and has seen nothing, but is held open if this one is.
     pub(crate) fn fresh(&self) -> Self {
-        let slow = Watched::new(self.slow.length);
-        Self { machine: Machine::new(self.machine.settings), slow, name: self.name.clone() }
+        let (machine, slow) = (Machine::new(self.machine.settings), Watched::new(self.slow.length));
+        if self.machine.is_held_open() {
+            machine.hold_open();
+        }
+        Self { machine, slow, name: self.name.clone(), followers: OnceLock::new() }
     }
 
     #[cfg(feature = "serde")]
