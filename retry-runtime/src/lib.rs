@@ -78,6 +78,7 @@ pub use policy::reason::StopReason;
 pub use policy::validate::PolicyError;
 pub use policy::{Jitter, RetryPolicy};
 pub use profile::RetryProfile;
+pub use profile::settings::ReloadError;
 pub use report::level::LogLevel;
 pub use scope::Scope;
 #[cfg(feature = "json")]

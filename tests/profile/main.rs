@@ -3,6 +3,7 @@
 mod keys;
 mod learning;
 mod limiter;
+mod reload;
 mod service;
 mod settings;
 mod sharing;

@@ -20,7 +20,8 @@ use crate::guard::limiter::queue::Patience;
 use crate::guard::limiter::{self, Limiter, TooLate};
 use crate::guard::{Guards, Permits};
 use crate::policy::RetryPolicy;
-use crate::profile::{RetryProfile, Settings};
+use crate::profile::RetryProfile;
+use crate::profile::settings::Settings;
 use crate::report::Report;
 use crate::report::site::{Place, Site};
 use crate::scope::frame::Key;
@@ -68,11 +69,12 @@ impl Guarded {
 
     #[inline]
     pub fn profile(&mut self, profile: &RetryProfile) -> &mut Self {
-        let settings = profile.settings();
         self.running.families[1] = Some(profile.family());
-        let Settings { timeout, deadline, .. } = settings;
-        self.timing = Some(Timing { timeout, is_of_family: true, deadline, is_point: false });
-        self.policy(&settings.policy)
+        profile.read(|&Settings { ref policy, timeout, deadline, .. }| {
+            self.timing = Some(Timing { timeout, is_of_family: true, deadline, is_point: false });
+            self.policy = Cow::Owned(*policy);
+        });
+        self
     }
 
     #[inline]

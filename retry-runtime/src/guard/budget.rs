@@ -25,8 +25,8 @@ const TOKEN: u64 = 1_000_000_000;
 #[derive(Debug)]
 pub struct RetryBudget {
     held: AtomicU64,
-    capacity: u64,
-    refill: u64,
+    capacity: AtomicU64,
+    refill: AtomicU64,
 }
 
 impl RetryBudget {
@@ -50,9 +50,9 @@ impl RetryBudget {
         let capacity = capacity as u64 * TOKEN;
         Self {
             held: AtomicU64::new(capacity),
-            capacity,
+            capacity: AtomicU64::new(capacity),
             // Rounded up, so that three thirds make a token.
-            refill: (refill_per_success * 1e9 + 0.999) as u64,
+            refill: AtomicU64::new((refill_per_success * 1e9 + 0.999) as u64),
         }
     }
 
@@ -68,14 +68,23 @@ impl RetryBudget {
 
     /// A full one with the same settings.
     pub(crate) fn fresh(&self) -> Self {
-        Self { held: AtomicU64::new(self.capacity), ..*self }
+        let (capacity, refill) = (self.capacity.load(Relaxed), self.refill.load(Relaxed));
+        Self { held: capacity.into(), capacity: capacity.into(), refill: refill.into() }
+    }
+
+    /// Takes the settings of `newer`, and keeps as many of its tokens as fit.
+    pub(crate) fn reload(&self, newer: &Self) {
+        let capacity = newer.capacity.load(Relaxed);
+        self.capacity.store(capacity, Relaxed);
+        self.refill.store(newer.refill.load(Relaxed), Relaxed);
+        self.held.fetch_min(capacity, Relaxed);
     }
 
     /// The capacity and the refill.
     #[cfg(feature = "serde")]
     #[expect(clippy::cast_precision_loss, reason = "the refill came from an `f64`")]
     pub(crate) fn settings(&self) -> (u64, f64) {
-        (self.capacity / TOKEN, self.refill as f64 / 1e9)
+        (self.capacity.load(Relaxed) / TOKEN, self.refill.load(Relaxed) as f64 / 1e9)
     }
 
     pub(crate) fn spend(&self) -> bool {
@@ -85,13 +94,14 @@ impl RetryBudget {
 
     #[inline]
     pub(crate) fn is_full(&self) -> bool {
-        self.held.load(Relaxed) == self.capacity
+        self.held.load(Relaxed) == self.capacity.load(Relaxed)
     }
 
     /// Writes nothing while the budget is full, so healthy calls do not contend.
     pub(crate) fn refill(&self) {
+        let (capacity, refill) = (self.capacity.load(Relaxed), self.refill.load(Relaxed));
         let _ = self.held.fetch_update(Relaxed, Relaxed, |held| {
-            (held != self.capacity).then(|| held.saturating_add(self.refill).min(self.capacity))
+            (held != capacity).then(|| held.saturating_add(refill).min(capacity))
         });
     }
 }

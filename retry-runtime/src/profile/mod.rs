@@ -1,6 +1,7 @@
-//! One value that says how to call one service.
+//! One value that says how to call one service: settings, which can be replaced, and guards, which last.
 
 mod keyed;
+pub(crate) mod settings;
 
 use crate::guard::Guards;
 use crate::guard::breaker::{CircuitBreaker, Followers};
@@ -11,9 +12,10 @@ use crate::policy::interval::LONGEST;
 use crate::report::name::{Name, ProfileName};
 use crate::scope::frame::Key;
 use keyed::Keyed;
+use settings::{Current, ReloadError, Settings, Version};
 use std::borrow::Cow;
 use std::hash::Hash;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 use std::{fmt, mem};
 
@@ -49,7 +51,7 @@ pub(crate) const MOST_KEYS: usize = 10_000;
 #[must_use]
 pub struct RetryProfile {
     name: ProfileName,
-    settings: Settings,
+    settings: Current,
     budget: Option<RetryBudget>,
     breaker: Option<CircuitBreaker>,
     limiter: Option<Limiter>,
@@ -59,28 +61,18 @@ pub struct RetryProfile {
     keyed: OnceLock<Arc<Keyed<Self>>>,
 }
 
-/// What a call takes from its profile when it begins.
-#[derive(Clone, Copy)]
-pub(crate) struct Settings {
-    pub policy: RetryPolicy,
-    /// `Duration::MAX` stands for none.
-    pub timeout: Duration,
-    pub deadline: Duration,
-    pub most_keys: usize,
-}
-
 impl RetryProfile {
     /// A profile with only a policy. The name is for events and metrics. Its breaker and its limiter
     /// take it too, unless they have their own.
     pub const fn new(name: &'static str, policy: RetryPolicy) -> Self {
         Self {
             name: ProfileName::new(Cow::Borrowed(name)),
-            settings: Settings {
+            settings: Current::new(Settings {
                 policy,
                 timeout: Duration::MAX,
                 deadline: Duration::MAX,
                 most_keys: MOST_KEYS,
-            },
+            }),
             budget: None,
             breaker: None,
             limiter: None,
@@ -105,14 +97,16 @@ impl RetryProfile {
     }
 
     /// Limits each attempt, as the option `timeout` does. Over 365 days is no limit.
+    #[track_caller]
     pub const fn with_timeout(mut self, timeout: Duration) -> Self {
-        self.settings.timeout = limit(timeout);
+        self.settings.first_mut().timeout = limit(timeout);
         self
     }
 
     /// Limits each call with all its waits, as the option `deadline` does. Over 365 days is no limit.
+    #[track_caller]
     pub const fn with_deadline(mut self, deadline: Duration) -> Self {
-        self.settings.deadline = limit(deadline);
+        self.settings.first_mut().deadline = limit(deadline);
         self
     }
 
@@ -153,7 +147,7 @@ impl RetryProfile {
     #[track_caller]
     pub const fn with_max_keys(mut self, keys: usize) -> Self {
         assert!(keys > 0, "the most keys must be at least 1, such as 10_000");
-        self.settings.most_keys = keys;
+        self.settings.first_mut().most_keys = keys;
         self
     }
 
@@ -175,7 +169,7 @@ impl RetryProfile {
     pub fn for_key(&self, key: impl Hash) -> Arc<Self> {
         let fresh = || Self {
             name: self.name.clone(),
-            settings: self.settings,
+            settings: Current::new(self.settings()),
             budget: self.budget.as_ref().map(RetryBudget::fresh),
             breaker: self.breaker.as_ref().map(CircuitBreaker::fresh),
             limiter: self.limiter.as_ref().map(Limiter::fresh),
@@ -189,7 +183,60 @@ impl RetryProfile {
         });
         let is_precious =
             |profile: &Self| profile.breaker().is_some_and(CircuitBreaker::is_tripped);
-        keyed.get(key, self.settings().most_keys, fresh, is_precious)
+        keyed.get(key, self.read(|settings| settings.most_keys), fresh, is_precious)
+    }
+
+    /// Takes the settings of `newer`, here and for each key: its policy, its time limits, and the
+    /// settings of its guards. Calls that have begun keep their policy and their time limits.
+    ///
+    /// The name stays, and so does what the guards know: an open or held breaker, the budget's tokens,
+    /// and the limiter's pace and line.
+    ///
+    /// ```
+    /// # use retry_runtime::{CircuitBreaker, CircuitState, RetryPolicy, RetryProfile};
+    /// # use std::time::Duration;
+    /// const fn orders(retries: i64) -> RetryProfile {
+    ///     RetryProfile::new("orders", RetryPolicy::fixed_delay(retries, Duration::from_secs(1)))
+    ///         .with_breaker(CircuitBreaker::new())
+    /// }
+    /// static ORDERS: RetryProfile = orders(4);
+    ///
+    /// ORDERS.breaker().unwrap().hold_open();
+    /// ORDERS.reload(orders(9))?;
+    /// assert_eq!(ORDERS.policy().max_retry_count(), Some(9));
+    /// assert_eq!(ORDERS.breaker().unwrap().state(), CircuitState::Open);
+    /// # Ok::<(), retry_runtime::ReloadError>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If one of the two has a budget, a breaker or a limiter and the other has not. Nothing changes then.
+    #[expect(
+        clippy::needless_pass_by_value,
+        reason = "calls through `newer` would share nothing with this one"
+    )]
+    pub fn reload(&self, newer: Self) -> Result<(), ReloadError> {
+        /// Two reloads at once must not leave the guards of one beside the policy of the other.
+        static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+
+        let has = |it: &Self| [it.budget.is_some(), it.breaker.is_some(), it.limiter.is_some()];
+        let guards = ["budget", "breaker", "limiter"].into_iter().zip(has(self)).zip(has(&newer));
+        if let Some(((guard, _), is_added)) = guards.into_iter().find(|((_, old), new)| old != new)
+        {
+            return Err(ReloadError { guard, is_added });
+        }
+        let _lock = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
+        self.take_from(&newer, Version::next());
+        Ok(())
+    }
+
+    /// The keys come last. One that is made meanwhile is then either new enough, or visited.
+    fn take_from(&self, newer: &Self, version: Version) {
+        self.settings.replace(newer.settings(), version);
+        self.budget().zip(newer.budget()).inspect(|(own, newer)| own.reload(newer));
+        self.breaker().zip(newer.breaker()).inspect(|(own, newer)| own.reload(newer));
+        self.limiter().zip(newer.limiter()).inspect(|(own, newer)| own.reload(newer));
+        self.keyed.get().inspect(|keyed| keyed.each(|of_key| of_key.take_from(newer, version)));
     }
 
     /// Its name.
@@ -198,10 +245,10 @@ impl RetryProfile {
         &self.name.text
     }
 
-    /// Its policy.
+    /// Its policy, as it is now.
     #[inline]
-    pub const fn policy(&self) -> &RetryPolicy {
-        &self.settings.policy
+    pub fn policy(&self) -> RetryPolicy {
+        self.read(|settings| settings.policy)
     }
 
     /// Its budget, if it has one.
@@ -226,8 +273,12 @@ impl RetryProfile {
     }
 
     #[inline]
+    pub(crate) fn read<R>(&self, read: impl FnOnce(&Settings) -> R) -> R {
+        self.settings.read(read)
+    }
+
     pub(crate) fn settings(&self) -> Settings {
-        self.settings
+        self.read(|settings| *settings)
     }
 
     /// Stands for the calls through this profile.
@@ -257,12 +308,13 @@ const fn limit(length: Duration) -> Duration {
 
 impl fmt::Debug for RetryProfile {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Settings { policy, timeout, deadline, .. } = self.settings();
         let limit = |length| (length != Duration::MAX).then_some(length);
         f.debug_struct("RetryProfile")
             .field("name", &self.name())
-            .field("policy", &self.settings.policy)
-            .field("timeout", &limit(self.settings.timeout))
-            .field("deadline", &limit(self.settings.deadline))
+            .field("policy", &policy)
+            .field("timeout", &limit(timeout))
+            .field("deadline", &limit(deadline))
             .field("budget", &self.budget)
             .field("breaker", &self.breaker)
             .field("limiter", &self.limiter)

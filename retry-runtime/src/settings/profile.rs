@@ -170,18 +170,15 @@ impl Serialize for RetryProfile {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut map = serializer.serialize_map(None)?;
         let limit = |length| (length != Duration::MAX).then_some(Written(length));
+        let settings = self.settings();
         map.serialize_entry("name", self.name())?;
-        map.serialize_entry("retry", self.policy())?;
-        optional(&mut map, "timeout", limit(self.settings().timeout))?;
-        optional(&mut map, "deadline", limit(self.settings().deadline))?;
+        map.serialize_entry("retry", &settings.policy)?;
+        optional(&mut map, "timeout", limit(settings.timeout))?;
+        optional(&mut map, "deadline", limit(settings.deadline))?;
         optional(&mut map, "budget", self.budget().map(Part))?;
         optional(&mut map, "breaker", self.breaker().map(Part))?;
         optional(&mut map, "limiter", self.limiter().map(Part))?;
-        optional(
-            &mut map,
-            "max_keys",
-            Some(self.settings().most_keys).filter(|keys| *keys != MOST_KEYS),
-        )?;
+        optional(&mut map, "max_keys", Some(settings.most_keys).filter(|keys| *keys != MOST_KEYS))?;
         map.end()
     }
 }
@@ -219,8 +216,8 @@ impl Serialize for Part<'_, CircuitBreaker> {
 impl Serialize for Part<'_, Limiter> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut map = serializer.serialize_map(None)?;
-        optional(&mut map, "max_rate", self.0.settings.max_rate)?;
-        optional(&mut map, "max_concurrency", self.0.settings.max_concurrency)?;
+        optional(&mut map, "max_rate", self.0.settings().max_rate)?;
+        optional(&mut map, "max_concurrency", self.0.settings().max_concurrency)?;
         map.end()
     }
 }

@@ -476,7 +476,7 @@ impl fmt::Debug for Retries {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let policy = match &self.setup.source {
             Source::Policy(policy) => *policy,
-            Source::Profile(profile) if !self.has_started => profile.settings().policy,
+            Source::Profile(profile) if !self.has_started => profile.policy(),
             _ => *self.call.policy,
         };
         f.debug_struct("Retries")

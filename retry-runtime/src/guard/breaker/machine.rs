@@ -12,7 +12,7 @@ use super::sync::{AtomicU64, Mutex, MutexGuard};
 use crate::report::text::quotes;
 use std::collections::VecDeque;
 use std::ops::Sub;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, PoisonError, Weak};
 use std::time::Duration;
 
@@ -39,7 +39,11 @@ pub(crate) struct Settings {
 }
 
 pub(crate) struct Machine<T> {
-    pub settings: Settings,
+    /// The settings that it was built with. A `const fn` cannot reach behind a lock.
+    first: Settings,
+    reloaded: std::sync::Mutex<Option<Settings>>,
+    /// A copy of the window, which a success reads without a lock.
+    window: AtomicU32,
     /// The period, and the successes since its last failure, up to a whole window. The period
     /// changes only under the lock.
     word: AtomicU64,
@@ -130,7 +134,33 @@ impl<T> Phase<T> {
 
 impl<T: Copy + Ord + Sub<Output = Duration>> Machine<T> {
     pub(crate) const fn new(settings: Settings) -> Self {
-        Self { settings, word: AtomicU64::new(0), phase: Mutex::new(Phase::FRESH) }
+        let (reloaded, window) = (std::sync::Mutex::new(None), AtomicU32::new(settings.window));
+        Self {
+            first: settings,
+            reloaded,
+            window,
+            word: AtomicU64::new(0),
+            phase: Mutex::new(Phase::FRESH),
+        }
+    }
+
+    /// For the methods that build a breaker.
+    pub(crate) const fn first_mut(&mut self) -> &mut Settings {
+        &mut self.first
+    }
+
+    pub(crate) const fn set_window(&mut self, window: u32) {
+        (self.first.window, self.window) = (window, AtomicU32::new(window));
+    }
+
+    pub(crate) fn settings(&self) -> Settings {
+        self.reloaded.lock().unwrap_or_else(PoisonError::into_inner).unwrap_or(self.first)
+    }
+
+    /// A break that has begun keeps its length.
+    pub(crate) fn reload(&self, settings: Settings) {
+        *self.reloaded.lock().unwrap_or_else(PoisonError::into_inner) = Some(settings);
+        self.window.store(settings.window, Relaxed);
     }
 
     #[inline]
@@ -151,7 +181,7 @@ impl<T: Copy + Ord + Sub<Output = Duration>> Machine<T> {
             return (self.admit_if_closed(), change);
         };
         probes.retain(|(running, since, _)| {
-            running.strong_count() > 0 && now - *since < self.settings.break_duration
+            running.strong_count() > 0 && now - *since < self.settings().break_duration
         });
         let rivals = probes.iter().filter(|(.., other)| room.doubts == 0 || *other == caller);
         if rivals.count() >= room.width {
@@ -209,14 +239,14 @@ impl<T: Copy + Ord + Sub<Output = Duration>> Machine<T> {
     /// A healthy breaker is therefore only read, and threads do not contend for it.
     #[inline]
     pub(crate) fn is_spotless(&self) -> bool {
-        self.word.load(Relaxed) & SUCCESSES == u64::from(self.settings.window)
+        self.word.load(Relaxed) & SUCCESSES >= u64::from(self.window.load(Relaxed))
     }
 
     pub(crate) fn succeeded(&self, permit: Permit) -> Change {
         if permit.probe.is_some() {
             return self.probe_succeeded(permit);
         }
-        let (period, window) = (permit.period, u64::from(self.settings.window));
+        let (period, window) = (permit.period, u64::from(self.window.load(Relaxed)));
         let _ = self.word.fetch_update(Relaxed, Relaxed, |word| {
             (word & !SUCCESSES == period && word & SUCCESSES < window).then(|| word + 1)
         });
@@ -244,7 +274,7 @@ impl<T: Copy + Ord + Sub<Output = Duration>> Machine<T> {
             Phase::HalfOpen(trial) => trial.start_of(permit).map(|_| (hint, trial.room))?,
             _ => return None,
         };
-        let length = self.settings.break_duration.max(hint);
+        let length = self.settings().break_duration.max(hint);
         self.enter(&mut phase, Phase::Open { since: now, length, room })
     }
 
@@ -268,7 +298,7 @@ impl<T: Copy + Ord + Sub<Output = Duration>> Machine<T> {
         now: T,
         mut hint: Duration,
     ) -> Option<Duration> {
-        let Settings { failure_ratio, minimum_attempts, window, .. } = self.settings;
+        let Settings { failure_ratio, minimum_attempts, window, .. } = self.settings();
         let Window { attempts, failures, latest } = recent;
         if let Some((then, earlier_hint)) = *latest {
             let quiet = now.max(then) - then;

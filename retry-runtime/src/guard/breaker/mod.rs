@@ -107,7 +107,7 @@ impl CircuitBreaker {
         };
         Self {
             machine: Machine::new(settings),
-            slow: Watched::new(None),
+            slow: Watched::new(),
             name: Name::of_caller(),
             followers: OnceLock::new(),
         }
@@ -124,7 +124,7 @@ impl CircuitBreaker {
             ratio > 0.0 && ratio <= 1.0,
             "the failure ratio must be above 0 and at most 1, such as 0.5 for half of the attempts"
         );
-        self.machine.settings.failure_ratio = ratio;
+        self.machine.first_mut().failure_ratio = ratio;
         self
     }
 
@@ -137,9 +137,12 @@ impl CircuitBreaker {
     #[track_caller]
     pub const fn with_minimum_attempts(mut self, attempts: u32) -> Self {
         assert!(attempts > 0, "the minimum of attempts must be at least 1, such as 20");
-        self.machine.settings.minimum_attempts = attempts;
-        self.machine.settings.window =
-            if attempts > SMALLEST_WINDOW { attempts } else { SMALLEST_WINDOW };
+        self.machine.first_mut().minimum_attempts = attempts;
+        self.machine.set_window(if attempts > SMALLEST_WINDOW {
+            attempts
+        } else {
+            SMALLEST_WINDOW
+        });
         self
     }
 
@@ -155,7 +158,7 @@ impl CircuitBreaker {
             !duration.is_zero() && LONGEST.checked_sub(duration).is_some(),
             "the break must be above zero and at most 365 days, such as 5 seconds; `hold_open` keeps a breaker open"
         );
-        self.machine.settings.break_duration = duration;
+        self.machine.first_mut().break_duration = duration;
         self
     }
 
@@ -171,7 +174,7 @@ impl CircuitBreaker {
             !length.is_zero() && LONGEST.checked_sub(length).is_some(),
             "the slow threshold must be above zero and at most 365 days, such as 10 seconds"
         );
-        self.slow.length = Some(length);
+        self.slow.set_length(length);
         self
     }
 
@@ -226,16 +229,23 @@ impl CircuitBreaker {
 
     /// A follower: it has the same settings and has seen nothing, but is held open if this one is.
     pub(crate) fn fresh(&self) -> Self {
-        let (machine, slow) = (Machine::new(self.machine.settings), Watched::new(self.slow.length));
+        let (machine, slow) = (Machine::new(self.machine.settings()), Watched::new());
+        slow.take_length_of(&self.slow);
         if self.machine.is_held_open() {
             machine.hold_open();
         }
         Self { machine, slow, name: self.name.clone(), followers: OnceLock::new() }
     }
 
+    /// Takes the settings of `newer`, and keeps its state.
+    pub(crate) fn reload(&self, newer: &Self) {
+        self.machine.reload(newer.machine.settings());
+        self.slow.take_length_of(&newer.slow);
+    }
+
     #[cfg(feature = "serde")]
     pub(crate) fn settings(&self) -> (Settings, Option<Duration>) {
-        (self.machine.settings, self.slow.length)
+        (self.machine.settings(), self.slow.length())
     }
 
     /// Whether it is open or half-open. Unlike `state`, this reports nothing.
@@ -247,7 +257,7 @@ impl CircuitBreaker {
     #[inline(always)]
     #[expect(clippy::inline_always, reason = "as a call it would be much of a success's cost")]
     pub(crate) fn admit(&self, place: &mut Option<Permit>, site: &Site) -> bool {
-        let Some(period) = self.machine.period_if_closed().filter(|_| self.slow.length.is_none())
+        let Some(period) = self.machine.period_if_closed().filter(|_| self.slow.length().is_none())
         else {
             *place = self.admit_under_lock(site);
             return place.is_some();
@@ -382,14 +392,14 @@ impl Default for CircuitBreaker {
 impl fmt::Debug for CircuitBreaker {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Settings { failure_ratio, minimum_attempts, break_duration, .. } =
-            &self.machine.settings;
+            &self.machine.settings();
         f.debug_struct("CircuitBreaker")
             .field("name", &self.name.to_string())
             .field("state", &self.state())
             .field("failure_ratio", failure_ratio)
             .field("minimum_attempts", minimum_attempts)
             .field("break_duration", break_duration)
-            .field("slow_threshold", &self.slow.length)
+            .field("slow_threshold", &self.slow.length())
             .finish_non_exhaustive()
     }
 }

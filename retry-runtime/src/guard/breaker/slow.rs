@@ -2,13 +2,14 @@
 
 use crate::time::platform::Instant;
 use std::collections::VecDeque;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 /// The attempts that may yet turn out slow, each with what is needed to count it.
 pub(super) struct Watched<T> {
-    pub length: Option<Duration>,
+    /// The threshold in nanoseconds, or zero for none.
+    length: AtomicU64,
     running: Mutex<Running<T>>,
 }
 
@@ -44,13 +45,30 @@ impl Drop for Watch {
 }
 
 impl<T> Watched<T> {
-    pub(super) const fn new(length: Option<Duration>) -> Self {
-        Self { length, running: Mutex::new(Running { first: 0, attempts: VecDeque::new() }) }
+    pub(super) const fn new() -> Self {
+        Self {
+            length: AtomicU64::new(0),
+            running: Mutex::new(Running { first: 0, attempts: VecDeque::new() }),
+        }
+    }
+
+    #[expect(clippy::cast_possible_truncation, reason = "a threshold is at most 365 days")]
+    pub(super) const fn set_length(&mut self, length: Duration) {
+        self.length = AtomicU64::new(length.as_nanos() as u64);
+    }
+
+    pub(super) fn take_length_of(&self, other: &Self) {
+        self.length.store(other.length.load(Relaxed), Relaxed);
+    }
+
+    #[inline]
+    pub(super) fn length(&self) -> Option<Duration> {
+        Some(self.length.load(Relaxed)).filter(|nanos| *nanos > 0).map(Duration::from_nanos)
     }
 
     #[expect(clippy::cast_possible_truncation, reason = "the numbers wrap")]
     pub(super) fn watch(&self, permit: impl FnOnce() -> T) -> Option<Watch> {
-        let length = self.length?;
+        let length = self.length()?;
         let mut running = self.lock();
         let entry =
             Arc::new(Entry { due: Instant::now() + length, is_settled: AtomicBool::new(false) });
@@ -61,7 +79,7 @@ impl<T> Watched<T> {
 
     /// Keeps an attempt from counting as slow.
     pub(super) fn excuse(&self, number: u32) {
-        let Some(running) = self.length.map(|_| self.lock()) else { return };
+        let Some(running) = self.length().map(|_| self.lock()) else { return };
         if let Some((entry, _)) = running.attempts.get(number.wrapping_sub(running.first) as usize)
         {
             entry.is_settled.store(true, Relaxed);
@@ -71,7 +89,7 @@ impl<T> Watched<T> {
     /// Takes the attempts that have become slow since the last sweep.
     pub(super) fn sweep(&self) -> Vec<T> {
         let mut slow = Vec::new();
-        if self.length.is_none() {
+        if self.length().is_none() {
             return slow;
         }
         let (mut running, now) = (self.lock(), Instant::now());

@@ -10,7 +10,8 @@ pub(crate) mod shared;
 use crate::report::name::Name;
 use crate::scope::frame::{Heard, Key, Told};
 pub(crate) use permit::{Line, Permit, TooLate};
-use shared::{Settings, Shared};
+use queue::Settings;
+use shared::Shared;
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -44,7 +45,8 @@ use std::time::Duration;
 /// ```
 #[must_use]
 pub struct Limiter {
-    pub(crate) settings: Settings,
+    /// The settings that it was built with. Once there is a queue, that has them.
+    settings: Settings,
     pub(crate) name: Name,
     /// Made when it is first needed. A waiting attempt holds it, and so need not borrow the limiter.
     shared: OnceLock<Arc<Shared>>,
@@ -108,7 +110,19 @@ impl Limiter {
 
     /// One with the same settings, which has seen nothing.
     pub(crate) fn fresh(&self) -> Self {
-        Self { settings: self.settings, name: self.name.clone(), shared: OnceLock::new() }
+        Self { settings: self.settings(), name: self.name.clone(), shared: OnceLock::new() }
+    }
+
+    pub(crate) fn settings(&self) -> Settings {
+        self.shared.get().map_or(self.settings, |shared| shared.update(|queue, _| queue.settings))
+    }
+
+    /// Takes the settings of `newer`, and keeps its pace and its line.
+    pub(crate) fn reload(&self, newer: &Self) {
+        let settings = newer.settings();
+        if settings != self.settings() {
+            self.shared().update(|queue, now| queue.reload(settings, now));
+        }
     }
 
     /// Whether an attempt may run without a word to it.
@@ -165,8 +179,8 @@ impl fmt::Debug for Limiter {
         f.debug_struct("Limiter")
             .field("name", &self.name.to_string())
             .field("rate", &self.rate())
-            .field("max_rate", &self.settings.max_rate)
-            .field("max_concurrency", &self.settings.max_concurrency)
+            .field("max_rate", &self.settings().max_rate)
+            .field("max_concurrency", &self.settings().max_concurrency)
             .finish_non_exhaustive()
     }
 }

@@ -13,10 +13,24 @@ use std::time::Duration;
 /// A timer is up to this late. That time is made up for, or no rate could be over 1,000 a second.
 const SLACK: f64 = 0.002;
 
+/// The limits that are known in advance.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct Settings {
+    pub max_rate: Option<f64>,
+    pub max_concurrency: Option<usize>,
+}
+
+impl Settings {
+    #[inline]
+    pub(super) fn is_unlimited(self) -> bool {
+        self.max_rate.is_none() && self.max_concurrency.is_none()
+    }
+}
+
 pub(super) struct Queue {
     pub learner: Learner,
-    max_rate: Option<f64>,
-    seats: Option<Seats>,
+    pub settings: Settings,
+    seats: Seats,
     waiters: HashMap<Id, Waiter>,
     /// Those that have a seat, and wait for their turn.
     line: BTreeSet<Id>,
@@ -73,11 +87,11 @@ pub(super) enum Answer {
 }
 
 impl Queue {
-    pub(super) fn new(max_rate: Option<f64>, max_concurrency: Option<usize>) -> Self {
+    pub(super) fn new(settings: Settings) -> Self {
         Self {
             learner: Learner::default(),
-            max_rate,
-            seats: max_concurrency.map(Seats::new),
+            settings,
+            seats: Seats::new(settings.max_concurrency),
             waiters: HashMap::new(),
             line: BTreeSet::new(),
             next_id: 1,
@@ -90,13 +104,25 @@ impl Queue {
         }
     }
 
+    /// Under a lower concurrency the running attempts go on, and the next waits until few enough are left.
+    pub(super) fn reload(&mut self, settings: Settings, now: f64) {
+        self.settings = settings;
+        self.learner.keep_under(settings.max_rate);
+        self.seats.most = settings.max_concurrency;
+        while let Some(next) = self.seats.seat_next() {
+            self.seated(next, now);
+        }
+        // Each waiter's timer was set for the old pace.
+        self.woken.extend(self.waiters.values_mut().filter_map(|waiter| waiter.waker.take()));
+    }
+
     pub(super) fn rate(&self) -> Option<f64> {
-        self.learner.rate().into_iter().chain(self.max_rate).reduce(f64::min)
+        self.learner.rate().into_iter().chain(self.settings.max_rate).reduce(f64::min)
     }
 
     pub(super) fn succeeded(&mut self, now: f64, was_held_back: bool, began: Option<f64>) {
         self.learner.succeeded(now, was_held_back);
-        self.learner.keep_under(self.max_rate);
+        self.learner.keep_under(self.settings.max_rate);
         if let Some(length) = began.map(|began| now - began) {
             let weight = if self.usual_length > 0.0 { 0.1 } else { 1.0 };
             self.usual_length += weight * (length - self.usual_length);
@@ -107,7 +133,7 @@ impl Queue {
         if self.learner.throttled(now, generation, hint) && now + hint > self.paused_until {
             (self.paused_at, self.paused_until) = (now, now + hint);
         }
-        self.learner.keep_under(self.max_rate);
+        self.learner.keep_under(self.settings.max_rate);
     }
 
     pub(super) fn take_back_turn(&mut self) {
@@ -131,7 +157,7 @@ impl Queue {
         let id = self.next_id;
         self.next_id += 1;
         self.waiters.insert(id, Waiter { since: now, has_turn, start: None, waker: None });
-        if self.seats.as_mut().is_none_or(|seats| seats.ask(id, lender)) {
+        if self.seats.ask(id, lender) {
             self.seated(id, now);
         }
         self.let_in(now);
@@ -203,7 +229,7 @@ impl Queue {
     pub(super) fn leave(&mut self, id: Id, now: f64) {
         self.waiters.remove(&id);
         self.line.remove(&id);
-        if let Some(next) = self.seats.as_mut().and_then(|seats| seats.leave(id)) {
+        if let Some(next) = self.seats.leave(id) {
             self.seated(next, now);
         }
     }
@@ -226,7 +252,7 @@ mod tests {
 
     #[test]
     fn a_waiter_keeps_twice_an_attempts_usual_length_but_at_most_half_its_time() {
-        let mut queue = Queue::new(None, Some(1));
+        let mut queue = Queue::new(Settings { max_rate: None, max_concurrency: Some(1) });
         queue.join(0.0, None, false);
         queue.succeeded(2.0, false, Some(0.0));
         queue.succeeded(12.0, false, Some(0.0));
@@ -238,7 +264,7 @@ mod tests {
 
     #[test]
     fn only_a_hint_that_ends_later_begins_a_new_pause() {
-        let mut queue = Queue::new(None, None);
+        let mut queue = Queue::new(Settings { max_rate: None, max_concurrency: None });
         queue.throttled(5.0, 0, 20.0);
         let [first, second] = [(); 2].map(|()| queue.join(5.0, None, false));
         for (now, hint) in [(10.0, 30.0), (20.0, 5.0), (30.0, 10.0)] {
@@ -253,7 +279,7 @@ mod tests {
 
     #[test]
     fn the_first_in_line_is_woken_when_its_turn_has_come_nearer() {
-        let mut queue = Queue::new(None, None);
+        let mut queue = Queue::new(Settings { max_rate: None, max_concurrency: None });
         queue.throttled(0.0, 0, 1.0);
         let [_, waiter] = [(); 2].map(|()| queue.join(1.0, None, false));
         assert_eq!(queue.answer(waiter, (999, 300), 1.0), "at 1.0625");

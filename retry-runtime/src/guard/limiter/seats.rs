@@ -6,7 +6,9 @@ use std::collections::{BTreeSet, HashMap};
 pub(super) type Id = u64;
 
 pub(super) struct Seats {
-    free: usize,
+    pub most: Option<usize>,
+    /// The seats in use. A lent one counts once.
+    used: usize,
     /// Each attempt that has a seat.
     taken: HashMap<Id, Seat>,
     /// Each attempt that waits for one, with the attempt around it.
@@ -23,9 +25,10 @@ struct Seat {
 }
 
 impl Seats {
-    pub(super) fn new(count: usize) -> Self {
+    pub(super) fn new(most: Option<usize>) -> Self {
         Self {
-            free: count,
+            most,
+            used: 0,
             taken: HashMap::new(),
             waiting: BTreeSet::new(),
             borrowers: BTreeSet::new(),
@@ -35,7 +38,7 @@ impl Seats {
     /// Seats an attempt, in its lender's place if that is not lent yet, or else makes it wait.
     pub(super) fn ask(&mut self, id: Id, lender: Option<Id>) -> bool {
         let loan = lender.filter(|lender| self.taken.get(lender).is_some_and(|seat| !seat.is_lent));
-        let is_seated = loan.is_some() || self.free > 0;
+        let is_seated = loan.is_some() || self.has_room();
         if is_seated {
             self.seat(id, loan);
         } else {
@@ -48,7 +51,7 @@ impl Seats {
     fn seat(&mut self, id: Id, lender: Option<Id>) {
         match lender.and_then(|lender| self.taken.get_mut(&lender)) {
             Some(seat) => seat.is_lent = true,
-            None => self.free -= 1,
+            None => self.used += 1,
         }
         self.taken.insert(id, Seat { lender, is_lent: false, is_left: false });
     }
@@ -70,7 +73,7 @@ impl Seats {
                 return None;
             }
             let Some(lender) = self.taken.remove(&id)?.lender else {
-                self.free += 1;
+                self.used -= 1;
                 break None;
             };
             let seat = self.taken.get_mut(&lender)?;
@@ -80,13 +83,23 @@ impl Seats {
             }
             id = lender;
         };
-        let next = match lender {
-            Some(lender) => self.borrowers.range((lender, 0)..(lender + 1, 0)).next()?.1,
-            None => self.waiting.first()?.0,
-        };
+        let Some(lender) = lender else { return self.seat_next() };
+        let next = self.borrowers.range((lender, 0)..(lender + 1, 0)).next()?.1;
         self.stop_waiting(next);
-        self.seat(next, lender);
+        self.seat(next, Some(lender));
         Some(next)
+    }
+
+    /// Gives a free seat, if there is one, to the attempt that has waited longest.
+    pub(super) fn seat_next(&mut self) -> Option<Id> {
+        let next = self.waiting.first().filter(|_| self.has_room())?.0;
+        self.stop_waiting(next);
+        self.seat(next, None);
+        Some(next)
+    }
+
+    fn has_room(&self) -> bool {
+        self.most.is_none_or(|most| self.used < most)
     }
 }
 
@@ -97,7 +110,7 @@ mod tests {
     #[test]
     fn a_lent_seat_is_free_only_when_both_have_left() {
         for (first, last) in [(1, 2), (2, 1)] {
-            let mut seats = Seats::new(1);
+            let mut seats = Seats::new(Some(1));
             assert!(seats.ask(1, None) && seats.ask(2, Some(1)) && !seats.ask(3, None));
             assert_eq!((seats.leave(first), seats.leave(last)), (None, Some(3)));
         }

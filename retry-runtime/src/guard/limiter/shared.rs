@@ -1,6 +1,6 @@
 //! A limiter's state behind its lock, with its clock and its reports.
 
-use super::queue::Queue;
+use super::queue::{Queue, Settings};
 #[cfg(feature = "metrics")]
 use crate::report::metric;
 use crate::report::name::Name;
@@ -11,21 +11,7 @@ use std::sync::{Mutex, PoisonError};
 use std::task::Waker;
 use std::time::Duration;
 
-#[derive(Clone, Copy)]
-pub(crate) struct Settings {
-    pub max_rate: Option<f64>,
-    pub max_concurrency: Option<usize>,
-}
-
-impl Settings {
-    #[inline]
-    pub(super) fn is_unlimited(self) -> bool {
-        self.max_rate.is_none() && self.max_concurrency.is_none()
-    }
-}
-
 pub(super) struct Shared {
-    settings: Settings,
     #[cfg_attr(not(any(feature = "tracing", feature = "metrics")), expect(dead_code))]
     name: Name,
     is_idle: AtomicBool,
@@ -49,10 +35,10 @@ impl Clock {
 impl Shared {
     pub(super) fn new(settings: Settings, name: Name) -> Self {
         let queue = Mutex::new((
-            Queue::new(settings.max_rate, settings.max_concurrency),
+            Queue::new(settings),
             Clock { read_at: Instant::now(), elapsed: Duration::ZERO },
         ));
-        Self { settings, name, is_idle: settings.is_unlimited().into(), queue }
+        Self { name, is_idle: settings.is_unlimited().into(), queue }
     }
 
     #[inline]
@@ -70,7 +56,7 @@ impl Shared {
         queue.let_in(now);
         let result = change(queue, now);
         queue.let_in(now);
-        self.is_idle.store(self.settings.is_unlimited() && queue.learner.is_idle(), Relaxed);
+        self.is_idle.store(queue.settings.is_unlimited() && queue.learner.is_idle(), Relaxed);
         let (after, woken) = (queue.learner.rate(), mem::take(&mut queue.woken));
         drop(guard);
         woken.into_iter().for_each(Waker::wake);
