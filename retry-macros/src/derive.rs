@@ -57,6 +57,8 @@ pub(crate) fn classify(input: &DeriveInput) -> TokenStream {
         code! {
             #runtime::submit!(#runtime::Registered::new::<#name>(|__link| {
                 #runtime::probe(&::core::marker::PhantomData::<#name>).retry_downcast(__link)
+            }).converting(|__error| {
+                #runtime::probe(&::core::marker::PhantomData::<#name>).retry_timed_out(__error)
             }));
         }
     });

@@ -1,10 +1,13 @@
-use futures_util::stream::{self, FusedStream, StreamExt};
-use retry_runtime::{CircuitBreaker, ClassifyExt, Retries, RetryPolicy, resuming};
+use futures_util::stream::{self, FusedStream, Stream, StreamExt};
+use retry_runtime::{
+    CircuitBreaker, Classify, ClassifyExt, HttpError, Limiter, Retries, RetryBudget, RetryPolicy,
+    RetryProfile, TimedOut, resuming,
+};
 use std::error::Error;
 use std::io;
 use std::sync::{Arc, Mutex};
 use testkit::time::{secs, timed};
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 type Openings = Arc<Mutex<Vec<u32>>>;
 
@@ -89,4 +92,87 @@ async fn an_open_breaker_holds_the_first_opening_and_ends_a_retry() {
     assert!(timeout(secs(1) / 2, rows.next()).await.is_err());
     breaker.hold_open();
     assert_eq!((&*texts(rows).await, openings.lock().unwrap().len()), ("lost", 1));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_stream_that_gains_ground_is_no_burden_for_its_guards() {
+    let (breaker, budget) = (Arc::new(CircuitBreaker::new()), Arc::new(RetryBudget::new(20, 0.1)));
+    let retries = twice().with_breaker(breaker.clone()).with_budget(budget.clone());
+    let all: Vec<_> = rows(retries, &[Some(1); 200]).0.map(Result::unwrap).collect().await;
+    assert_eq!((all.len(), budget.available()), (200, 20));
+
+    // Openings that gain nothing still count.
+    breaker.reset();
+    let retries = Retries::new(RetryPolicy::fixed_delay(99, secs(1))).with_breaker(breaker);
+    let (rows, openings) = rows(retries, &[Some(0); 99]);
+    assert_eq!((&*texts(rows).await, openings.lock().unwrap().len()), ("lost", 20));
+}
+
+fn profile() -> Arc<RetryProfile> {
+    let profile = RetryProfile::new("feed", RetryPolicy::fixed_delay(3, secs(1)));
+    Arc::new(
+        profile
+            .with_timeout(secs(5))
+            .with_deadline(secs(20))
+            .with_limiter(Limiter::new().with_max_concurrency(1)),
+    )
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_quiet_stream_and_a_slow_consumer_use_no_time_and_no_seat() {
+    /// Every other stream breaks after a quiet hour, and the rest bring an item first.
+    fn quiet(profile: &Arc<RetryProfile>) -> impl Stream<Item = io::Result<u32>> + Unpin + use<> {
+        let mut openings = 0;
+        let open = move |after: u32| {
+            openings += 1;
+            let item = (openings % 2 == 0).then_some(Ok(after + 1));
+            let items = stream::iter(item.into_iter().chain([Err(io::Error::other("reset"))]));
+            async { Ok(items.then(async |item| (sleep(secs(3600)).await, item).1)) }
+        };
+        resuming(Retries::from_profile(profile.clone()), 0, open, |after: &mut u32, row: &u32| {
+            *after = *row
+        })
+    }
+    let profile = profile();
+    let read = async |pause| {
+        quiet(&profile)
+            .take(3)
+            .then(async |row| (sleep(secs(pause)).await, row.unwrap()).1)
+            .collect::<Vec<_>>()
+            .await
+    };
+    assert_eq!(tokio::join!(read(0), read(9999)), (vec![1, 2, 3], vec![1, 2, 3]));
+}
+
+#[derive(Debug, thiserror::Error, Classify)]
+#[classify(transient)]
+#[error("slow: {0}")]
+struct Derived(#[from] TimedOut);
+
+#[tokio::test(start_paused = true)]
+async fn the_timeout_limits_each_opening_and_the_deadline_the_spell() {
+    macro_rules! check {
+        ($($kind:ty),*) => {$(
+            let open = |()| std::future::pending::<Result<stream::Empty<Result<u32, $kind>>, $kind>>();
+            let (text, elapsed) = timed(texts(resuming(Retries::from_profile(profile()), (), open, |(), _| {}))).await;
+            assert!(text.ends_with("deadline after 20s") && elapsed == secs(20), "{text} {elapsed:?}");
+        )*};
+    }
+    check!(io::Error, anyhow::Error, Box<dyn Error>, Box<dyn Error + Send>, Derived, HttpError);
+}
+
+#[tokio::test(start_paused = true)]
+async fn without_an_error_to_give_for_a_timeout_it_keeps_trying() {
+    let mut openings = 0;
+    let open = |()| {
+        openings += 1;
+        let hangs = openings < 10;
+        async move {
+            if hangs {
+                std::future::pending::<()>().await;
+            }
+            Ok::<_, std::fmt::Error>(stream::iter([Ok(7)]))
+        }
+    };
+    assert_eq!(texts(resuming(Retries::from_profile(profile()), (), open, |(), _| {})).await, "7");
 }

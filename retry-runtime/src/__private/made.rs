@@ -1,6 +1,9 @@
 //! Makes the error of an attempt that has none of its own.
 
+use super::probe::{Choice0, Choice1};
 use crate::{CircuitOpen, TimedOut};
+use std::any::Any;
+use std::marker::PhantomData;
 
 #[diagnostic::on_unimplemented(
     message = "a `{Self}` cannot be made for an attempt that takes too long",
@@ -31,5 +34,19 @@ pub trait FromCircuitOpen {
 impl<E: From<CircuitOpen>> FromCircuitOpen for E {
     fn from_circuit_open() -> Self {
         CircuitOpen.into()
+    }
+}
+
+// The list of types with a class uses these two on a type that may or may not convert.
+
+impl<E: From<TimedOut> + 'static> Choice0<'_, PhantomData<E>> {
+    pub fn retry_timed_out(&self, error: TimedOut) -> Option<Box<dyn Any>> {
+        Some(Box::new(E::from(error)))
+    }
+}
+
+impl<E: ?Sized> Choice1<'_, PhantomData<E>> {
+    pub fn retry_timed_out(&self, _: TimedOut) -> Option<Box<dyn Any>> {
+        None
     }
 }

@@ -6,24 +6,44 @@
 #![allow(missing_docs, clippy::must_use_candidate, reason = "only `__private` exports this")]
 
 use super::{Classify, ErrorClass};
-use std::any::TypeId;
+use crate::time::limits::TimedOut;
+use std::any::{Any, TypeId};
 use std::cell::Cell;
 use std::error::Error;
+use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
 type Finder = fn(&(dyn Error + 'static)) -> Option<ErrorClass>;
 
+/// Makes the type's error for a timeout, if it has a conversion.
+type Converter = fn(TimedOut) -> Option<Box<dyn Any>>;
+
 pub struct Registered {
     id: fn() -> TypeId,
     find: Finder,
+    timed_out: Converter,
 }
 
 inventory::collect!(Registered);
 
 impl Registered {
     pub const fn new<T: ?Sized + 'static>(find: Finder) -> Self {
-        Self { id: TypeId::of::<T>, find }
+        Self { id: TypeId::of::<T>, find, timed_out: |_| None }
+    }
+
+    #[must_use]
+    pub const fn converting(self, timed_out: Converter) -> Self {
+        Self { timed_out, ..self }
+    }
+
+    /// `T::from(error)`, for generic code that cannot ask for that bound.
+    pub fn timed_out<T: 'static>(error: TimedOut) -> Option<T> {
+        let own = inventory::iter::<Self>().filter(|known| (known.id)() == TypeId::of::<T>());
+        let mut made = own
+            .filter_map(|known| (known.timed_out)(error))
+            .chain([Box::new(io::Error::from(error)) as _]);
+        made.find_map(|made: Box<dyn Any>| made.downcast().ok()).map(|made| *made)
     }
 
     pub const fn of<T: Classify + Error + 'static>() -> Self {
@@ -138,11 +158,15 @@ impl Drop for Search {
 #[macro_export]
 macro_rules! register_classify {
     (@one $error:ty) => {
-        $crate::__private::submit!($crate::__private::Registered::of::<$error>());
+        $crate::__private::submit!($crate::__private::Registered::of::<$error>().converting(|error| {
+            $crate::__private::probe(&::core::marker::PhantomData::<$error>).retry_timed_out(error)
+        }));
     };
     (@one $error:ty => $classify:expr) => {
         $crate::__private::submit!($crate::__private::Registered::new::<$error>(|link| {
             $crate::__private::Registered::apply::<$error>(link, $classify)
+        }).converting(|error| {
+            $crate::__private::probe(&::core::marker::PhantomData::<$error>).retry_timed_out(error)
         }));
         // The inherent constant exists only for a type with a `Classify`, and then hides the trait's.
         #[allow(dead_code)]

@@ -81,6 +81,6 @@ impl<T, E> Sending<T, E> {
         result: Result<T, E>,
     ) -> impl Future<Output = ()> + use<T, E> {
         self.last = self.retries.has_time_limit().then_some(result);
-        self.retries.sleep(wait)
+        self.retries.awake(wait.into_future())
     }
 }

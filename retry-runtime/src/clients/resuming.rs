@@ -1,17 +1,20 @@
 //! A stream that opens itself again after a failure.
 
+use crate::call::attempt::{Cut, Refusal};
 use crate::class::mark::AsError;
-use crate::{Retries, Wait};
+use crate::class::registry::Registered;
+use crate::{ErrorClass, Retries, TimedOut, Wait};
 use futures_core::{FusedStream, Stream};
 use std::error::Error;
+use std::future::poll_fn;
 use std::mem;
 use std::ops::DerefMut;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
-/// How often a stream that has never run asks an open breaker again.
-const BREAKER_POLL: Duration = Duration::from_secs(1);
+/// How long a stream waits to begin again, if its retries have ended and it has no error to give.
+const PAUSE: Duration = Duration::from_secs(1);
 
 /// A stream that goes on after a failure, from where it was. Needs the feature `stream`.
 ///
@@ -38,8 +41,14 @@ const BREAKER_POLL: Duration = Duration::from_secs(1);
 ///
 /// The error is any `Error`, a boxed error or an `anyhow::Error`. Its class is found as by
 /// [`Retries::failed_with`], so [register](crate::register_classify) another crate's error, such as
-/// tonic's `Status`. While a breaker refuses the first opening there is no error to give, so the
-/// stream waits for the breaker. The parameter `Kind` is always inferred.
+/// tonic's `Status`. The parameter `Kind` is always inferred.
+///
+/// Under [a profile](Retries::from_profile) the timeout limits each opening, and an open stream may
+/// be quiet for any time. A timeout becomes an item if the error is an `io::Error`, a boxed error or
+/// anyhow's, or has a derived or registered class and converts from [`TimedOut`].
+///
+/// The stream never ends without an error. While it has none to give, as when a breaker refuses the
+/// first opening, it keeps trying.
 pub fn resuming<Cursor, Opening, Items, T, E, Kind>(
     retries: Retries,
     first: Cursor,
@@ -52,117 +61,179 @@ where
     Items: Stream<Item = Result<T, E>>,
     E: StreamError<Kind>,
 {
-    let (cursor, state, as_error) = (first, State::Ready(None), E::as_error);
-    Resuming { retries, cursor, open, advance, as_error, state }
+    let reader = Reader {
+        retries: retries.into(),
+        cursor: first,
+        open,
+        advance,
+        items: None,
+        has_item: false,
+    };
+    let next = Reader::next::<Opening, T, E, Kind>;
+    Resuming { future: Some(Box::pin(next(reader))), next }
 }
 
 /// Each blanket impl has a `Kind` of its own, because rustc cannot see that no type matches both.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not an `Error + 'static`, a boxed error or an `anyhow::Error`"
 )]
-pub trait StreamError<Kind> {
+pub trait StreamError<Kind>: Sized {
     fn as_error(&self) -> &(dyn Error + 'static);
+    fn timed_out(error: TimedOut) -> Option<Self>;
 }
 
 pub enum Concrete {}
 pub enum Pointed {}
+pub enum Listed {}
 
 impl<E: Error + 'static> StreamError<Concrete> for E {
     fn as_error(&self) -> &(dyn Error + 'static) {
         self
     }
-}
 
-// `DerefMut` leaves out `Arc<dyn Error>`, which is an `Error` itself.
-impl<E: DerefMut<Target: AsError>> StreamError<Pointed> for E {
-    fn as_error(&self) -> &(dyn Error + 'static) {
-        AsError::as_error(&**self)
+    fn timed_out(error: TimedOut) -> Option<Self> {
+        Registered::timed_out(error)
     }
 }
 
-struct Resuming<Cursor, Open, Advance, Opening, Items, E> {
-    retries: Retries,
+// `DerefMut` leaves out `Arc<dyn Error>`, which is an `Error` itself.
+impl<E: DerefMut<Target: AsError> + From<TimedOut>> StreamError<Pointed> for E {
+    fn as_error(&self) -> &(dyn Error + 'static) {
+        AsError::as_error(&**self)
+    }
+
+    fn timed_out(error: TimedOut) -> Option<Self> {
+        Some(error.into())
+    }
+}
+
+// std has no conversion to this one box.
+impl StreamError<Listed> for Box<dyn Error + Send> {
+    fn as_error(&self) -> &(dyn Error + 'static) {
+        &**self
+    }
+
+    fn timed_out(error: TimedOut) -> Option<Self> {
+        Some(Box::new(error))
+    }
+}
+
+struct Reader<Cursor, Open, Advance, Items> {
+    /// Boxed, because the reader moves with each item.
+    retries: Box<Retries>,
     cursor: Cursor,
     open: Open,
     advance: Advance,
-    as_error: fn(&E) -> &(dyn Error + 'static),
-    state: State<Opening, Items, E>,
+    /// The stream that is open, and whether it has brought an item.
+    items: Option<Pin<Box<Items>>>,
+    has_item: bool,
 }
 
-/// The last error is kept until the next opening, which a breaker may refuse.
-enum State<Opening, Items, E> {
-    Ready(Option<E>),
-    Waiting(Pin<Box<<Wait as IntoFuture>::IntoFuture>>, Option<E>),
-    Opening(Pin<Box<Opening>>),
-    Reading { items: Pin<Box<Items>>, has_item: bool },
-    Ended,
+impl<Cursor: Clone, Open, Advance, Items> Reader<Cursor, Open, Advance, Items> {
+    /// The next item, and the reader that goes on from it.
+    async fn next<Opening, T, E, Kind>(mut self) -> Result<(T, Self), Option<E>>
+    where
+        Open: FnMut(Cursor) -> Opening,
+        Advance: FnMut(&mut Cursor, &T),
+        Opening: Future<Output = Result<Items, E>>,
+        Items: Stream<Item = Result<T, E>>,
+        E: StreamError<Kind>,
+    {
+        let _awaited = self.retries.awaited();
+        // It is kept until the next opening, which may be refused.
+        let mut last_error = None;
+        loop {
+            let failure = if let Some(items) = &mut self.items {
+                match self.retries.awake(poll_fn(|context| items.as_mut().poll_next(context))).await
+                {
+                    Some(Ok(item)) => {
+                        if !mem::replace(&mut self.has_item, true) {
+                            self.retries.progressed();
+                        }
+                        (self.advance)(&mut self.cursor, &item);
+                        return Ok((item, self));
+                    }
+                    Some(Err(error)) => Ok(error),
+                    None => {
+                        self.retries.succeeded();
+                        return Err(None);
+                    }
+                }
+            } else {
+                let (open, cursor) = (&mut self.open, self.cursor.clone());
+                match self.retries.run(async move { open(cursor).await }).await {
+                    Ok(Ok(items)) => {
+                        self.retries.opened();
+                        (self.items, self.has_item) = (Some(Box::pin(items)), false);
+                        continue;
+                    }
+                    Ok(Err(error)) => Ok(error),
+                    Err(cut) => Err(cut),
+                }
+            };
+            self.items = None;
+            let wait = match failure {
+                Ok(error) => self.retries.failed_with(last_error.insert(error).as_error()),
+                Err(cut) => {
+                    last_error = match cut {
+                        Cut::TimedOut { error, .. } => E::timed_out(error).or(last_error),
+                        Cut::Refused(Refusal::Late(error)) => last_error.or(E::timed_out(error)),
+                        _ => last_error,
+                    };
+                    let text = cut.into_error(|error| error.to_string(), |error| error.to_string());
+                    self.retries.failed(ErrorClass::Transient, text)
+                }
+            };
+            let wait = match wait {
+                Ok(wait) => wait,
+                Err(_) if last_error.is_some() => return Err(last_error),
+                Err(_) => {
+                    self.retries.reset();
+                    Wait(PAUSE)
+                }
+            };
+            self.retries.awake(wait.into_future()).await;
+        }
+    }
+}
+
+/// A stream of what `next` gives, for as long as that gives a reader too.
+struct Resuming<Next, F> {
+    next: Next,
+    future: Option<Pin<Box<F>>>,
 }
 
 // All that has to be pinned is in a box.
-impl<C, O, A, F, S, E> Unpin for Resuming<C, O, A, F, S, E> {}
+impl<Next, F> Unpin for Resuming<Next, F> {}
 
-impl<Cursor, Open, Advance, Opening, Items, T, E> Stream
-    for Resuming<Cursor, Open, Advance, Opening, Items, E>
+impl<Next, F, R, T, E> Stream for Resuming<Next, F>
 where
-    Cursor: Clone,
-    Open: FnMut(Cursor) -> Opening,
-    Advance: FnMut(&mut Cursor, &T),
-    Opening: Future<Output = Result<Items, E>>,
-    Items: Stream<Item = Result<T, E>>,
+    Next: Fn(R) -> F,
+    F: Future<Output = Result<(T, R), Option<E>>>,
 {
     type Item = Result<T, E>;
 
     fn poll_next(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Self::Item>> {
         let this = self.get_mut();
-        let waiting = |wait: Wait, error| State::Waiting(Box::pin(wait.into_future()), error);
-        loop {
-            let stepped = match &mut this.state {
-                State::Ready(last) => match (this.retries.begin(), last.take()) {
-                    (Ok(()), _) => Ok(State::Opening(Box::pin((this.open)(this.cursor.clone())))),
-                    (Err(_), None) => Ok(waiting(Wait(BREAKER_POLL), None)),
-                    (Err(_), Some(error)) => {
-                        this.state = State::Ended;
-                        return Poll::Ready(Some(Err(error)));
-                    }
-                },
-                State::Waiting(wait, last) => {
-                    ready!(wait.as_mut().poll(context));
-                    Ok(State::Ready(last.take()))
-                }
-                State::Opening(opening) => ready!(opening.as_mut().poll(context))
-                    .map(|items| State::Reading { items: Box::pin(items), has_item: false }),
-                State::Reading { items, has_item } => {
-                    let item = ready!(items.as_mut().poll_next(context)).transpose();
-                    if item.is_ok() && !mem::replace(has_item, true) {
-                        this.retries.succeeded();
-                    }
-                    if let Ok(Some(item)) = item {
-                        (this.advance)(&mut this.cursor, &item);
-                        return Poll::Ready(Some(Ok(item)));
-                    }
-                    item.map(|_| State::Ended)
-                }
-                State::Ended => return Poll::Ready(None),
-            };
-            this.state = match stepped {
-                Ok(state) => state,
-                Err(error) => match this.retries.failed_with((this.as_error)(&error)) {
-                    Ok(wait) => waiting(wait, Some(error)),
-                    Err(_) => {
-                        this.state = State::Ended;
-                        return Poll::Ready(Some(Err(error)));
-                    }
-                },
-            };
-        }
+        let Some(future) = &mut this.future else { return Poll::Ready(None) };
+        Poll::Ready(match ready!(future.as_mut().poll(context)) {
+            Ok((item, reader)) => {
+                future.set((this.next)(reader));
+                Some(Ok(item))
+            }
+            Err(last_error) => {
+                this.future = None;
+                last_error.map(Err)
+            }
+        })
     }
 }
 
-impl<C, O, A, F, S, E> FusedStream for Resuming<C, O, A, F, S, E>
+impl<Next, F> FusedStream for Resuming<Next, F>
 where
     Self: Stream,
 {
     fn is_terminated(&self) -> bool {
-        matches!(self.state, State::Ended)
+        self.future.is_none()
     }
 }

@@ -5,7 +5,7 @@ use super::{CLIENTS, FILE, TAG, download, read};
 use crate::client::{Client, with};
 use crate::server::{Reply, Server};
 use crate::setup::setups;
-use retry_runtime::{CircuitBreaker, Download, Retries, RetryBudget, RetryPolicy};
+use retry_runtime::{CircuitBreaker, Download, Retries, RetryBudget, RetryPolicy, RetryProfile};
 use std::sync::Arc;
 use testkit::loopback::client;
 use testkit::time::{secs, timed};
@@ -133,4 +133,57 @@ async fn over_http_2_a_body_without_a_length_is_read_once() {
         let (text, end) = read(&mut download(&Client::new(setup), &server.url, 0)).await;
         assert_eq!((&*text, end.is_ok()), (crate::compression::TEXT, true));
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn one_that_gains_ground_is_no_burden_for_its_guards() {
+    let file = FILE.repeat(10);
+    let whole = file.clone();
+    let origin = Origin::start(move |request| {
+        let from = request.from().unwrap_or(0);
+        Answer::new(206, &whole[from..]).header("etag", TAG).range(format!("{from}-99/100")).cut(1)
+    })
+    .await;
+    let retries = retries()
+        .with_breaker(Arc::new(CircuitBreaker::new()))
+        .with_budget(Arc::new(RetryBudget::new(20, 0.1)));
+    let (text, end) = read(&mut Download::new(client().unwrap().get(&origin.url), retries)).await;
+    assert_eq!((text, end.is_ok(), origin.requests().len()), (file, true, 100));
+}
+
+#[tokio::test]
+async fn a_profiles_timeout_limits_each_silence_from_when_the_caller_asks() {
+    let whole = Reply::new(200).header("etag", TAG).header("content-length", "10");
+    let server = Server::start(setups().next().unwrap(), [whole.body("0123").unfinished()]).await;
+    let profile = RetryProfile::new("files", RetryPolicy::fixed_delay(0, secs(1)))
+        .with_timeout(secs(60))
+        .with_deadline(secs(90));
+    let mut body =
+        Download::new(client().unwrap().get(&server.url), Retries::from_profile(Arc::new(profile)));
+    body.chunk().await.unwrap();
+    tokio::time::pause();
+    tokio::time::sleep(secs(3600)).await;
+    let (error, silence) = timed(async {
+        loop {
+            if let Ok(chunk) = timeout(secs(7), body.chunk()).await {
+                return chunk.unwrap_err();
+            }
+        }
+    })
+    .await;
+    assert_eq!(
+        (error.to_string().as_str(), silence.as_secs()),
+        ("the attempt timed out after 60s", 60)
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_profiles_timeout_limits_the_wait_for_the_answer() {
+    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let profile =
+        RetryProfile::new("files", RetryPolicy::fixed_delay(2, secs(1))).with_timeout(secs(60));
+    let request = client().unwrap().get(format!("http://{}", silent.local_addr().unwrap()));
+    let (chunk, elapsed) =
+        timed(Download::new(request, Retries::from_profile(Arc::new(profile))).chunk()).await;
+    assert_eq!((chunk.unwrap_err().is_timeout(), elapsed.as_secs()), (true, 3 * 60 + 2));
 }

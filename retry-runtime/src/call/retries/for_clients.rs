@@ -9,7 +9,6 @@ use crate::scope::frame::{Heard, Told};
 use crate::scope::outer::Awaited;
 use crate::time::limits::TimedOut;
 use crate::time::platform::Instant;
-use crate::time::wait::Wait;
 use std::time::Duration;
 
 impl Retries {
@@ -21,17 +20,16 @@ impl Retries {
     }
 
     /// While the result lives, the calls around this code treat it as an inner call that they await.
-    /// That takes `sleep` and `read` for all that it awaits outside an attempt.
+    /// All that it awaits outside an attempt must then go through `awake` or `unless_silent`.
     pub(crate) fn awaited(&mut self) -> Option<Awaited> {
         self.start();
         self.call.tell_outer_calls(self.setup.guards())
     }
 
-    pub(crate) fn sleep(&self, wait: Wait) -> impl Future<Output = ()> + use<> {
+    /// Awaits `work` so that the calls around this code see that it is still polled.
+    pub(crate) fn awake<F: Future>(&self, work: F) -> impl Future<Output = F::Output> + use<F> {
         let families = self.call.running.families;
-        async move {
-            within(None, families, wait.into_future()).await;
-        }
+        async move { within(None, families, work).await.expect("it has no end") }
     }
 
     pub(crate) fn has_time_limit(&mut self) -> bool {
@@ -51,16 +49,16 @@ impl Retries {
         self.call.clock.stop();
     }
 
-    /// Awaits the next part of an open stream. If it has been silent `since` some time, the timeout
-    /// counts from then.
-    pub(crate) async fn read<F: Future>(
+    /// Awaits the next part of a stream that has been silent `since` then, but not past the timeout.
+    pub(crate) async fn unless_silent<F: Future>(
         &mut self,
-        since: Option<Instant>,
+        since: Instant,
         next: F,
     ) -> Result<F::Output, TimedOut> {
         self.start();
         let timeout = self.call.timing().timeout;
-        let end = since.and_then(|since| since.checked_add(timeout));
-        within(end, self.call.running.families, next).await.ok_or(TimedOut::timeout(timeout))
+        within(since.checked_add(timeout), self.call.running.families, next)
+            .await
+            .ok_or(TimedOut::timeout(timeout))
     }
 }

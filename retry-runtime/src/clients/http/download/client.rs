@@ -11,7 +11,7 @@ use std::pin::Pin;
 
 pub(super) type Sending = Pin<Box<dyn Future<Output = Result<Response, HttpError>> + Send>>;
 
-/// Sends the request once more, with these headers added.
+/// Makes the request once more, with these headers added. It is sent when it is polled.
 pub(super) type Sender = Box<dyn Fn(HeaderMap) -> Result<Sending, HttpError> + Send>;
 
 #[diagnostic::on_unimplemented(
@@ -58,8 +58,9 @@ macro_rules! versions {
                     Ok(Box::new(move |headers| {
                         let mut request = request.try_clone().ok_or(Fault::StreamedBody)?;
                         request.headers_mut().extend(headers);
-                        let sending = client.execute(request);
-                        Ok(Box::pin(async { Ok(Response::$variant(sending.await?.check_status()?)) }))
+                        // reqwest starts its own timeout in `execute`, so that has to follow any wait.
+                        let client = client.clone();
+                        Ok(Box::pin(async move { Ok(Response::$variant(client.execute(request).await?.check_status()?)) }))
                     }))
                 }
             }

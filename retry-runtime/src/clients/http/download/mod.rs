@@ -8,8 +8,9 @@ mod progress;
 
 use super::error::HttpError;
 use crate::class::chain::links;
-use crate::{CircuitOpen, Retries, Wait};
-use client::{Request, Response, Sender, Sending};
+use crate::time::platform::Instant;
+use crate::{Retries, Wait};
+use client::{Request, Response, Sender};
 use fault::Fault;
 use head::Head;
 use hyper::StatusCode;
@@ -57,12 +58,15 @@ use std::{fmt, mem};
 /// # Ok(()) }
 /// ```
 ///
-/// A connection that goes silent fails by the client's `read_timeout`, so set one.
+/// Under [a profile](Retries::from_profile) the timeout limits each silence: the wait for the answer,
+/// and for each chunk. The deadline covers one spell of failures, so neither a long download nor a slow
+/// consumer uses it up. Without a profile, set the client's `read_timeout`.
 #[must_use = "a download sends nothing until you call `chunk`"]
 pub struct Download {
     /// `None` if the request is at fault.
     sender: Option<Sender>,
-    retries: Retries,
+    /// `None` while `State::Sending` has it.
+    retries: Option<Retries>,
     progress: Progress,
     state: State,
     /// Whether the current answer has brought a new byte.
@@ -71,22 +75,35 @@ pub struct Download {
 
 /// Each future is kept here, so that a `chunk` that is dropped loses nothing.
 enum State {
-    Ready,
-    Waiting(Pin<Box<<Wait as IntoFuture>::IntoFuture>>),
-    Sending(Sending),
-    Reading(Box<(Response, Part)>),
+    /// The next request is to be sent, after this wait.
+    Ready(Option<Wait>),
+    Sending(Pin<Box<dyn Future<Output = (Retries, Result<Response, HttpError>)> + Send>>),
+    Reading(Box<Reading>),
     Done,
     Failed(HttpError),
+}
+
+struct Reading {
+    response: Response,
+    part: Part,
+    /// When the caller first asked for the chunk that is yet to come.
+    silent_since: Option<Instant>,
 }
 
 impl Download {
     /// Downloads what `request` asks for, which is a `reqwest::RequestBuilder` without a `Range`.
     pub fn new(request: impl Request, retries: Retries) -> Self {
         let (sender, state) = match request.into_sender() {
-            Ok(sender) => (Some(sender), State::Ready),
+            Ok(sender) => (Some(sender), State::Ready(None)),
             Err(error) => (None, State::Failed(error)),
         };
-        Self { sender, retries, progress: Progress::default(), state, has_gained: false }
+        Self {
+            sender,
+            retries: Some(retries),
+            progress: Progress::default(),
+            state,
+            has_gained: false,
+        }
     }
 
     /// Leaves out the first `offset` bytes. If you hold those from an earlier download, give that
@@ -97,7 +114,7 @@ impl Download {
         if self.sender.is_some() {
             let is_valid = version.is_none_or(head::is_version);
             self.state =
-                if is_valid { State::Ready } else { State::Failed(Fault::BadVersion.into()) };
+                if is_valid { State::Ready(None) } else { State::Failed(Fault::BadVersion.into()) };
         }
         self
     }
@@ -129,57 +146,90 @@ impl Download {
     /// cannot be joined to the bytes so far. Every later call fails too.
     pub async fn chunk(&mut self) -> Result<Option<Bytes>, HttpError> {
         loop {
+            if let State::Sending(sending) = &mut self.state {
+                let (retries, answer) = sending.await;
+                self.retries = Some(retries);
+                let opened = self.open(answer);
+                self.step(opened);
+            }
+            let retries = self.retries.as_mut().ok_or(Fault::Over)?;
+            let _awaited = retries.awaited();
             let stepped = match &mut self.state {
-                State::Ready => self.send(),
-                State::Waiting(wait) => {
-                    wait.await;
-                    Ok(State::Ready)
+                State::Ready(wait) => {
+                    let wait = wait.take();
+                    self.send(wait)
                 }
-                State::Sending(sending) => {
-                    let answer = sending.await;
-                    self.open(answer)
+                State::Sending(_) => continue,
+                State::Reading(reading) => {
+                    let Reading { response, part, silent_since } = &mut **reading;
+                    let since = *silent_since.get_or_insert_with(Instant::now);
+                    let chunk = retries.unless_silent(since, response.chunk()).await;
+                    *silent_since = None;
+                    match chunk.unwrap_or_else(|error| Err(error.into())) {
+                        Ok(Some(chunk)) => match self.progress.take(part, &chunk) {
+                            Ok(new) if new.is_empty() => continue,
+                            Ok(new) => {
+                                if !mem::replace(&mut self.has_gained, true) {
+                                    retries.progressed();
+                                }
+                                return Ok(Some(new));
+                            }
+                            Err(fault) => Err(fault.into()),
+                        },
+                        Ok(None) => self.progress.close(part).map(State::after).map_err(Into::into),
+                        // A part of a compressed body does not decompress, but the whole may.
+                        Err(error) if is_undecodable(&error) && self.progress.distrust() => {
+                            Ok(State::Ready(None))
+                        }
+                        Err(error) => Err(error),
+                    }
                 }
-                State::Reading(reading) => match reading.0.chunk().await {
-                    Ok(Some(chunk)) => match self.progress.take(&mut reading.1, &chunk) {
-                        Ok(new) if new.is_empty() => continue,
-                        Ok(new) => return Ok(Some(self.gained(new))),
-                        Err(fault) => Err(fault.into()),
-                    },
-                    Ok(None) => {
-                        self.progress.close(&reading.1).map(State::after).map_err(Into::into)
-                    }
-                    // A part of a compressed body does not decompress, but the whole may.
-                    Err(error) if is_undecodable(&error) && self.progress.distrust() => {
-                        Ok(State::Ready)
-                    }
-                    Err(error) => Err(error),
-                },
                 State::Done => return Ok(None),
                 State::Failed(error) => return Err(mem::replace(error, Fault::Over.into())),
             };
-            self.state = stepped.unwrap_or_else(|error| match self.retries.failed_with(&error) {
-                Ok(wait) => State::Waiting(Box::pin(wait.into_future())),
-                Err(_) => State::Failed(error),
-            });
-            if matches!(self.state, State::Done) && !self.has_gained {
-                self.retries.succeeded();
-            }
+            self.step(stepped);
         }
     }
 
-    fn send(&mut self) -> Result<State, HttpError> {
-        if self.retries.begin().is_err() {
-            return Ok(State::Failed(CircuitOpen.into()));
-        }
+    fn step(&mut self, stepped: Result<State, HttpError>) {
+        self.state = match (stepped, &mut self.retries) {
+            (Ok(State::Done), Some(retries)) => {
+                retries.succeeded();
+                State::Done
+            }
+            (Ok(state), _) => state,
+            (Err(error), retries) => {
+                match retries.as_mut().map(|retries| retries.failed_with(&error)) {
+                    Some(Ok(wait)) => State::Ready(Some(wait)),
+                    _ => State::Failed(error),
+                }
+            }
+        };
+    }
+
+    fn send(&mut self, wait: Option<Wait>) -> Result<State, HttpError> {
         self.has_gained = false;
-        let sender = self.sender.as_ref().ok_or(Fault::Over)?;
-        sender(self.progress.headers()).map(State::Sending)
+        let request = self.sender.as_ref().ok_or(Fault::Over)?(self.progress.headers())?;
+        let mut retries = self.retries.take().ok_or(Fault::Over)?;
+        Ok(State::Sending(Box::pin(async move {
+            let _awaited = retries.awaited();
+            if let Some(wait) = wait {
+                retries.awake(wait.into_future()).await;
+            }
+            let answer = retries.attempt(request).await;
+            if answer.is_ok() {
+                retries.opened();
+            }
+            (retries, answer)
+        })))
     }
 
     fn open(&mut self, answer: Result<Response, HttpError>) -> Result<State, HttpError> {
         match answer {
             Ok(response) => Ok(match self.progress.open(&response.head())? {
-                ControlFlow::Continue(part) => State::Reading(Box::new((response, part))),
+                ControlFlow::Continue(part) => {
+                    State::Reading(Box::new(Reading { response, part, silent_since: None }))
+                }
                 ControlFlow::Break(next) => State::after(next),
             }),
             Err(error) => match (error.status(), error.headers()) {
@@ -193,13 +243,6 @@ impl Download {
             },
         }
     }
-
-    fn gained(&mut self, new: Bytes) -> Bytes {
-        if !mem::replace(&mut self.has_gained, true) {
-            self.retries.succeeded();
-        }
-        new
-    }
 }
 
 /// Whether a body failed though its connection is well.
@@ -210,7 +253,7 @@ fn is_undecodable(error: &HttpError) -> bool {
 impl State {
     fn after(next: Next) -> Self {
         match next {
-            Next::Ask => Self::Ready,
+            Next::Ask => Self::Ready(None),
             Next::Done => Self::Done,
         }
     }
