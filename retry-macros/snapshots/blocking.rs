@@ -5,8 +5,6 @@ fn read(store: &mut Store, mut page: u32) -> io::Result<Page> {
 }
 // ---- becomes ----
 fn read(store: &mut Store, mut page: u32) -> io::Result<Page> {
-    #[allow(dead_code)]
-    static __RETRY_FAMILY: rt::Family = rt::Family::NEW;
     enum __RetrySite {}
     const __RETRY: &rt::Declared = &{
         let __value = rt::Declared::new(
@@ -19,14 +17,13 @@ fn read(store: &mut Store, mut page: u32) -> io::Result<Page> {
                 "read",
                 any::type_name::<__RetrySite>,
             )
-            .family(&__RETRY_FAMILY)
             .blocking();
         __value
     };
     let mut __call = rt::Plain::NEW;
     loop {
         let __wait = {
-            let __outcome = rt::enter(&__RETRY_FAMILY)
+            let __outcome = rt::enter(())
                 .run::<
                     io::Result<Page>,
                 >(|| {

@@ -4,23 +4,20 @@ async fn get(&self, key: &str) -> Result<Row, Error> {
 }
 // ---- becomes ----
 async fn get(&self, key: &str) -> Result<Row, Error> {
-    #[allow(dead_code)]
-    static __RETRY_FAMILY: rt::Family = rt::Family::NEW;
     enum __RetrySite {}
     const __RETRY: &rt::Declared = &{
         let __value = rt::Declared::new(
-                rt::Declared::NO_POLICY,
-                module_path!(),
-                "get",
-                any::type_name::<__RetrySite>,
-            )
-            .family(&__RETRY_FAMILY);
+            rt::Declared::NO_POLICY,
+            module_path!(),
+            "get",
+            any::type_name::<__RetrySite>,
+        );
         __value
     };
     let mut __call = rt::Plain::under(__RETRY, rt::policy(&(self.policy)));
     loop {
         let __wait = {
-            let __outcome = rt::enter(&__RETRY_FAMILY)
+            let __outcome = rt::enter(())
                 .attempt(async move {
                     if false {
                         return rt::typed::<Result<Row, Error>>();

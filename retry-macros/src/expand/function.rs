@@ -6,12 +6,12 @@ use crate::expand::plan::{Constants, Plan, Runs};
 use crate::expand::template;
 use crate::model::attribute::Attribute;
 use crate::model::bindings::{Bindings, Kind, RENAMED_SELF};
-use crate::model::instrument;
 use crate::model::shape::Shape;
+use crate::model::{calls, instrument};
 use crate::parse::function::Function;
 use crate::tokens::{Runtime, code, group};
 use crate::words::{ASYNC_TRAIT_SELF, rename_self};
-use proc_macro2::{Delimiter, TokenStream, TokenTree};
+use proc_macro2::{Delimiter, TokenStream};
 use quote::ToTokens;
 use syn::Result;
 
@@ -26,7 +26,7 @@ pub(crate) fn rewrite(
     if !shape.is_async() {
         attribute.check_blocking()?;
     }
-    constants.is_recursive = may_call(body.block.stream(), &function.signature.ident.to_string());
+    constants.is_recursive = calls::is_recursive(&function);
     let runs = match shape {
         Shape::Blocking => Runs::Blocking,
         Shape::Async | Shape::AsyncTrait(_) => Runs::Async,
@@ -69,17 +69,4 @@ pub(crate) fn rewrite(
     checks.extend([attempts]);
     function.statements = shape.assemble(&plan.settings, &checks);
     Ok(function.into_token_stream())
-}
-
-/// Whether `code` names the function, in a path or as a method. The text is searched first, which
-/// is quicker.
-fn may_call(code: TokenStream, name: &str) -> bool {
-    fn names(code: TokenStream, name: &str) -> bool {
-        code.into_iter().any(|token| match token {
-            TokenTree::Group(inner) => names(inner.stream(), name),
-            TokenTree::Ident(word) => word == name,
-            _ => false,
-        })
-    }
-    code.to_string().contains(name) && names(code, name)
 }

@@ -2,6 +2,7 @@
 
 pub(crate) mod attribute;
 pub(crate) mod bindings;
+pub(crate) mod calls;
 pub(crate) mod hazards;
 pub(crate) mod instrument;
 pub(crate) mod nature;
