@@ -181,22 +181,27 @@ pub use retry_macros::retrying;
 
 /// Leaves a method out of the retries of its `impl` block. There it needs no import.
 ///
+/// | written | the method |
+/// |---|---|
+/// | `#[no_retry(once)]` | gets one attempt, under the block's time limits and guards. No call around it repeats it, as if it began with [`no_more_retries`](RetryContext::no_more_retries) |
+/// | `#[no_retry(repeatable)]` | is left as it is. A retried method that calls it runs it again in each attempt |
+/// | `#[no_retry]` | is left as it is too. If it is async and returns a `Result`, and a retried method of the block calls it, a compile error asks which of the two is meant |
+///
 /// ```
 /// use retry_runtime::fixed_delay_retry;
 ///
-/// struct Client { runs: u32 }
+/// struct Client { payments: u32 }
 ///
 /// #[fixed_delay_retry(4, "1s")]
 /// impl Client {
-///     async fn get(&mut self) -> Result<(), u32> { self.runs += 1; Err(self.runs) }
+///     async fn check_out(&mut self) -> Result<(), u32> { self.pay().await }
 ///
-///     #[no_retry]
-///     async fn pay(&mut self) -> Result<(), u32> { self.runs += 1; Err(self.runs) }
+///     #[no_retry(once)]
+///     async fn pay(&mut self) -> Result<(), u32> { self.payments += 1; Err(self.payments) }
 /// }
 ///
 /// # #[tokio::main(flavor = "current_thread", start_paused = true)] async fn main() {
-/// assert_eq!(Client { runs: 0 }.get().await, Err(5));
-/// assert_eq!(Client { runs: 0 }.pay().await, Err(1));
+/// assert_eq!(Client { payments: 0 }.check_out().await, Err(1));
 /// # }
 /// ```
 pub use retry_macros::no_retry;

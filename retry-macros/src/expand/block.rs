@@ -18,8 +18,9 @@
 //! method.
 
 use crate::expand::plan::{Constants, Plan, Runs};
-use crate::expand::{checks, function};
+use crate::expand::{checks, function, no_retry};
 use crate::model::attribute::{Attribute, Strategy};
+use crate::model::options::Key;
 use crate::model::shape::Shape;
 use crate::parse;
 use crate::parse::block::{Block, Member};
@@ -56,6 +57,7 @@ pub(crate) fn rewrite(
 
     let (start, strategy) = (block.empty.impl_token.span, format_ident!("{strategy:?}"));
     check_macros(&block)?;
+    no_retry::check(&mut block, runtime)?;
     let methods = retried(&mut block);
     check(&attribute, &methods, start)?;
     for method in methods {
@@ -121,17 +123,19 @@ pub(crate) fn import(block: &Block, runtime: Runtime<'_>) -> Option<TokenStream>
     is_used.then(|| code!(#[allow(unused_imports)] use #runtime::in_block::*;))
 }
 
-fn is_named(attribute: &syn::Attribute, name: &str) -> bool {
+pub(crate) fn is_named(attribute: &syn::Attribute, name: &str) -> bool {
     attribute.path().segments.last().is_some_and(|last| last.ident == name)
 }
 
 /// Takes the block's mark off a method that has an attribute of its own.
 pub(crate) fn unmarked(mut method: Function) -> Function {
-    method.attributes.retain(|written| {
-        let module = written.path().segments.iter().nth_back(1);
-        !is_named(written, "inherit") || module.is_none_or(|module| module.ident != "__private")
-    });
+    method.attributes.retain(|written| !is_mark(written));
     method
+}
+
+fn is_mark(written: &syn::Attribute) -> bool {
+    let module = written.path().segments.iter().nth_back(1);
+    is_named(written, "inherit") && module.is_some_and(|module| module.ident == "__private")
 }
 
 /// What a mark says.
@@ -155,11 +159,18 @@ impl Mark {
         read.parse2(tokens)
     }
 
-    /// Rewrites a method under the block's attribute.
-    pub(crate) fn apply(&self, item: &TokenStream) -> Result<TokenStream> {
+    /// The mark that a block has left on this method.
+    pub(crate) fn on(method: &Function) -> Option<Self> {
+        let mark = method.attributes.iter().find(|written| is_mark(written))?;
+        Self::read(mark.meta.require_list().ok()?.tokens.clone()).ok()
+    }
+
+    /// Rewrites a method under the block's attribute. With `is_once` it gets only one attempt.
+    pub(crate) fn apply(&self, item: &TokenStream, is_once: bool) -> Result<TokenStream> {
         let method = Function::read(item)?;
         let mut attribute = parse::attribute::parse(self.strategy, self.arguments.clone())?;
-        attribute.options.inherited = true;
+        (attribute.options.inherited, attribute.options.is_once) = (true, is_once);
+        attribute.options.written.retain(|option| !is_once || option.spec.key != Key::Hedge);
         let name = &method.signature.ident;
         let uses_self =
             attribute.expressions().any(|value| Words::of(value.to_token_stream()).has("self"));

@@ -65,15 +65,21 @@ pub(crate) fn steps(call: &Call<'_>, judging: &TokenStream) -> TokenStream {
             ("NextDelay", next_delay),
             ("Cancel", has_fired(call).map(|has_fired| code!(__failure.cancel_if(#has_fired);))),
             ("OnRetry", on_retry),
-            ("Wait", Some(wait(call))),
-            ("Retry", waits_with_failure(call).then(|| code!(break;))),
+            ("Wait", (!options.is_once).then(|| wait(call))),
+            ("Retry", (waits_with_failure(call) && !options.is_once).then(|| code!(break;))),
             ("Stop", Some(give_up(call))),
         ],
     );
     let (given, heed) =
         (call.given(), options.context.as_ref().map(|name| code!(__failure.heed(#name);)));
     let steps = code!(loop { #heed match __call.next(#given, &mut __failure) { #judging #others _ => {} } });
-    if waits_with_failure(call) { code!(#steps;) } else { code!(let __wait = #steps;) }
+    if options.is_once {
+        steps
+    } else if waits_with_failure(call) {
+        code!(#steps;)
+    } else {
+        code!(let __wait = #steps;)
+    }
 }
 
 /// Gives the call the option `name`, the first time that it has something to report.

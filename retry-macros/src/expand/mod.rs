@@ -6,6 +6,7 @@ mod checks;
 mod expression;
 mod function;
 mod hooks;
+mod no_retry;
 mod plan;
 mod restore;
 mod shared;
@@ -17,11 +18,9 @@ use crate::model::attribute::Strategy;
 use crate::parse;
 use crate::parse::block::Block;
 use crate::parse::function::Function;
-use crate::tokens::code;
 use block::Mark;
 use plan::Constants;
 use proc_macro2::TokenStream;
-use quote::ToTokens;
 use syn::Error;
 
 pub(crate) fn attribute(
@@ -47,19 +46,14 @@ pub(crate) fn attribute(
 pub(crate) fn inherit(mark: TokenStream, item: &TokenStream) -> TokenStream {
     match Mark::read(mark) {
         Ok(mark) => mark
-            .apply(item)
+            .apply(item, false)
             .unwrap_or_else(|error| with_error::function(&error, &mark.arguments, item)),
         Err(error) => with_error::function(&error, &TokenStream::new(), item),
     }
 }
 
 pub(crate) fn no_retry(arguments: &TokenStream, item: &TokenStream) -> TokenStream {
-    let error = (!arguments.is_empty()).then(|| {
-        Error::new_spanned(arguments, "write `#[no_retry]` without arguments").into_compile_error()
-    });
-    let item = Function::read(item)
-        .map_or_else(|_| item.clone(), |it| block::unmarked(it).into_token_stream());
-    code!(#error #item)
+    no_retry::rewrite(arguments, item)
 }
 
 pub(crate) fn retrying(input: TokenStream) -> TokenStream {

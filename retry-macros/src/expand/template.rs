@@ -61,6 +61,9 @@ pub(crate) fn attempts(call: &Call<'_>) -> TokenStream {
         let (attempt, settle) = (attempt(), settle(call));
         code!(#before_attempt #attempt #before_hooks #settle)
     };
+    if options.is_once {
+        return code!(#state #before_loop #named #admit #attempt);
+    }
     let pass = code!(#named #admit #attempt #after_hooks);
     let pass = match (hooks::waits_with_failure(call), call.is_async) {
         (true, _) => pass,
@@ -136,8 +139,10 @@ fn admit(call: &Call<'_>) -> Option<TokenStream> {
 }
 
 fn context(call: &Call<'_>) -> TokenStream {
-    let is_spent =
-        if call.options.has(Key::Backoff) { code!(__backoff.is_spent()) } else { code!(false) };
+    let is_spent = match call.options.is_once {
+        false if call.options.has(Key::Backoff) => code!(__backoff.is_spent()),
+        is_once => code!(#is_once),
+    };
     code!(__history.context(&mut __call, __RETRY, #is_spent))
 }
 
@@ -151,6 +156,8 @@ fn looks_at_failure(Call { options, .. }: &Call<'_>) -> bool {
 fn body(call: &Call<'_>, first: &TokenStream) -> TokenStream {
     let (block, capture) = (&call.body.block, call.bindings.all_copied.then(|| code!(move)));
     let (runtime, result, typed) = (call.runtime, &call.body.result, call.typed());
+    let once = call.options.is_once.then(|| code!(#runtime::no_more_retries(__RETRY);));
+    let first = code!(#once #first);
     match (call.is_async, call.options.catch_panics) {
         (true, false) => code!(async #capture { #typed #first #block }),
         (true, true) => code!(#runtime::caught(async #capture { #typed #first #block })),

@@ -26,6 +26,10 @@ pub(crate) fn block(error: &Error, arguments: &TokenStream, item: &TokenStream) 
     let Some(Ok(mut parsed)) = Block::read(item) else { return code!(#error #item) };
     for method in block::retried(&mut parsed) {
         bind_context(arguments, method);
+        // Without the block's mark, `#[no_retry(once)]` would be one more error.
+        for written in method.attributes.iter_mut().filter(|it| block::is_named(it, "no_retry")) {
+            written.meta = written.path().clone().into();
+        }
     }
     let import = block::import(&parsed, Runtime(salvage(arguments, "crate", crate_path).as_ref()));
     code!(#error #import #parsed)
@@ -37,7 +41,7 @@ fn bind_context(arguments: &TokenStream, function: &mut Function) {
     // If an argument has the name too, the body means the context only where it asks about retries.
     let body = Words::of(function.statements.clone());
     let asks = |method: &str| {
-        ["retry", "attempt", "previous_error", "function_name", "idempotency"]
+        ["retr", "attempt", "previous_error", "function_name", "idempotency"]
             .iter()
             .any(|it| method.contains(it))
     };

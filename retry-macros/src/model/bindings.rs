@@ -120,6 +120,9 @@ impl Bindings {
                 return Err(Error::new(name.span(), message));
             }
             let keeps_itself = by_type == Kind::Reborrowed && mutability.is_none();
+            // After its only attempt, nothing but an option needs an argument.
+            let is_kept =
+                is_kept || options.is_once && by_type == Kind::Owned && !hooks.names(&written);
             let kind = if is_kept && !keeps_itself { Kind::Kept } else { by_type };
             let is_restored = kind != Kind::Kept && mutability.is_some();
             if is_restored {

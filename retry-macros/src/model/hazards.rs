@@ -17,7 +17,7 @@ const CHANGES: &str = "advance append clear drain extend insert next pop push re
 /// The variables that are unfit for a retry if rustc finds their type to be what it seems.
 pub(crate) fn check<'a>(bindings: &'a Bindings, options: &Options) -> Result<Vec<&'a Binding>> {
     let mut doubts = Vec::new();
-    for binding in &bindings.all {
+    for binding in bindings.all.iter().filter(|_| !options.is_once) {
         let variable = Variable { bindings, binding, word: word(&binding.outer) };
         if Options::lists(&options.keep, &binding.outer) {
             variable.check_kept()?;

@@ -113,6 +113,8 @@ pub(crate) struct Options {
     pub written: Vec<Written>,
     /// Whether they come from an `impl` block, and so may name what this method does not have.
     pub inherited: bool,
+    /// Whether the method is marked `#[no_retry(once)]`.
+    pub is_once: bool,
 }
 
 impl Options {
@@ -142,6 +144,7 @@ impl Options {
     pub(crate) fn are_guarded(&self) -> bool {
         use Key::{Breaker, Budget, Deadline, Hedge, Limiter, Name, Profile, Timeout};
         self.catch_panics
+            || self.is_once
             || self.context.is_some()
             || self.has_any(&[Timeout, Deadline, Hedge, Profile, Budget, Breaker, Limiter, Name])
     }

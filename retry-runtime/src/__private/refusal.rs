@@ -33,6 +33,8 @@ verdicts! {
     retry_position: [T] Choice3<'_, T> => Allowed;
     retry_file: [T: OpenFile] Choice0<'_, PhantomData<T>> => Refused;
     retry_file: [T] Choice1<'_, T> => Allowed;
+    retry_result: [T, E] Choice0<'_, PhantomData<Result<T, E>>> => Refused;
+    retry_result: [T] Choice1<'_, T> => Allowed;
     retry_shared: [T] Choice0<'_, T, T> => Refused;
     retry_shared: [T: Clone, S] Choice1<'_, T, S> => Allowed;
     retry_shared: [T, S] Choice2<'_, T, S> => Held;
@@ -77,6 +79,18 @@ impl Unlocked for Refused {}
 
 #[inline]
 pub fn shared(_verdict: impl Shared + Unlocked) {}
+
+#[diagnostic::on_unimplemented(
+    message = "a retried method of this block would run this one again",
+    label = "write `#[no_retry(once)]` if it must never be repeated, or `#[no_retry(repeatable)]` if it may be"
+)]
+pub trait NoResult {}
+
+#[diagnostic::do_not_recommend]
+impl NoResult for Allowed {}
+
+#[inline]
+pub fn no_result(_verdict: impl NoResult) {}
 
 /// Refuses waits that stay at zero although the maximum says that they should grow.
 #[track_caller]

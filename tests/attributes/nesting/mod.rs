@@ -2,5 +2,7 @@
 
 mod breakers;
 mod counts;
+mod once;
+mod stopping;
 mod time;
 mod trees;

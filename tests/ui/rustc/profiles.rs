@@ -27,4 +27,20 @@ async fn no_durations() -> io::Result<()> {
     Ok(())
 }
 
+struct Client {
+    profile: std::sync::Mutex<std::sync::Arc<RetryProfile>>,
+}
+
+impl Client {
+    #[retry(profile = self.profile.lock().unwrap())]
+    async fn locked(&self) -> io::Result<()> {
+        Ok(())
+    }
+
+    #[retry(profile = &**self.profile.lock().unwrap())]
+    async fn through_the_lock(&self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
 fn main() {}

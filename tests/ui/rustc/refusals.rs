@@ -64,4 +64,18 @@ impl Client {
     }
 }
 
+type Receipt = io::Result<u32>;
+
+#[fixed_delay_retry(4, "10s")]
+impl Client {
+    async fn check_out(&self) -> Receipt {
+        self.pay().await
+    }
+
+    #[no_retry]
+    async fn pay(&self) -> Receipt {
+        Ok(7)
+    }
+}
+
 fn main() {}
