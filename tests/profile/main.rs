@@ -1,9 +1,12 @@
 //! Profiles, and the limiter.
 
+mod family;
 mod keys;
 mod learning;
 mod limiter;
 mod reload;
+mod retries;
+mod scope;
 mod service;
 mod settings;
 mod sharing;

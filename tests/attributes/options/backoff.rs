@@ -124,3 +124,15 @@ async fn the_idempotency_key_is_one_uuid_for_each_call_with_its_hedges() {
         assert!(key[14..].starts_with('4') && key[19..].starts_with(['8', '9', 'a', 'b']), "{key}");
     }
 }
+
+#[test]
+fn the_attempt_after_the_last_delay_knows_that_it_is_the_last() {
+    for delays in 0..3 {
+        let mut seen = Vec::new();
+        let _ = retrying!(backoff = vec![secs(0); delays], context = ctx, {
+            seen.push(ctx.is_last_attempt());
+            Err::<(), ()>(())
+        });
+        assert_eq!(seen, [vec![false; delays], vec![true]].concat());
+    }
+}

@@ -66,3 +66,15 @@ async fn reads_a_kept_variable_from_ahead_of_the_block_and_a_moved_self() {
     }
     assert_eq!((Pages(0).owned().await, ahead().await), (Ok(5), Ok(5)));
 }
+
+#[test]
+fn an_attempt_that_gains_ground_is_no_burden_for_the_guards() {
+    use retry_runtime::{CircuitBreaker, RetryBudget};
+
+    #[fixed_delay_retry(1, "0", progress = *done, breaker = breaker, budget = budget, on_open = || ())]
+    fn copy(done: &mut u32, breaker: &CircuitBreaker, budget: &RetryBudget) -> Result<u32, ()> {
+        *done += 1;
+        if *done < 200 { Err(()) } else { Ok(*done) }
+    }
+    assert_eq!(copy(&mut 0, &CircuitBreaker::new(), &RetryBudget::new(20, 0.1)), Ok(200));
+}
