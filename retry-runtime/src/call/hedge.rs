@@ -7,7 +7,6 @@ use crate::class::ErrorClass;
 use crate::guard::Guards;
 use crate::guard::budget::RetryBudget;
 use crate::policy::decision::{Counts, Retry};
-use crate::scope::frame::Heard;
 use crate::time::platform::Instant;
 use crate::time::wait::Alarm;
 use pin_project_lite::pin_project;
@@ -37,6 +36,11 @@ impl<F: Future> Racer<F> {
         mem::swap(&mut call.running, this.running);
         Poll::Ready(ended)
     }
+
+    /// Whether the attempt has done something that must not be repeated.
+    fn is_committed(self: Pin<&mut Self>) -> bool {
+        self.project().running.frame(|frame| frame.heard.culprit().is_some())
+    }
 }
 
 pin_project! {
@@ -53,9 +57,8 @@ pin_project! {
         silent_since: Option<Instant>,
         #[pin]
         alarm: Alarm,
-        // The strictest class among the failures so far, and their reasons not to repeat.
+        // The strictest class among the failures so far.
         class: ErrorClass,
-        heard: Heard,
         // A signal that stops a hedge from starting may fire only once, and must still end the call.
         is_cancelled: bool,
     }
@@ -72,7 +75,6 @@ impl<F: Future> Race<F> {
             silent_since: None,
             alarm: Alarm::default(),
             class: ErrorClass::Transient,
-            heard: Heard::NOTHING,
             is_cancelled: false,
         }
     }
@@ -106,9 +108,7 @@ impl<F: Future> Race<F> {
     /// Admits the hedge that is due, if it may run.
     pub fn hedge(self: Pin<&mut Self>, call: &mut Guarded, is_cancelled: bool, guards: Guards<'_>) {
         let this = self.project();
-        let is_repeatable = this.first.as_pin_mut().is_some_and(|first| {
-            first.project().running.frame(|frame| frame.heard.culprit().is_none())
-        });
+        let is_repeatable = this.first.as_pin_mut().is_some_and(|first| !first.is_committed());
         *this.is_cancelled = is_cancelled;
         *this.needs_body = is_repeatable && !is_cancelled && admit_hedge(call, guards);
     }
@@ -130,12 +130,11 @@ impl<F: Future> Race<F> {
             (earlier, Transient) | (earlier @ RetryAfter(_), Throttled) => earlier,
             (_, later) => later,
         };
-        this.heard.add_culprits(&verdict.heard);
         let is_alone = this.first.is_none() && this.second.is_none();
-        if is_alone || *this.class == Permanent || verdict.forced_stop().is_some() {
+        let must_stop = verdict.forced_stop().is_some() || verdict.heard.culprit().is_some();
+        if is_alone || *this.class == Permanent || must_stop {
             (verdict.class, verdict.is_cancelled) =
                 (Some(*this.class), this.is_cancelled.then_some(true));
-            verdict.heard.add_culprits(this.heard);
             return true;
         }
         let driver = call.driver(guards);
@@ -186,8 +185,19 @@ impl<F: Future> Future for Next<'_, F> {
             race.first.set(None);
             return Poll::Ready(Some(ended));
         }
+        // Once one attempt has done what must not be repeated, the other is dropped before it does so too.
+        if race.second.is_some()
+            && race.first.as_mut().as_pin_mut().is_some_and(Racer::is_committed)
+        {
+            *race.second = None;
+        }
         if let Some(second) = race.second {
-            let ended = ready!(second.as_mut().poll(call, context));
+            let Poll::Ready(ended) = second.as_mut().poll(call, context) else {
+                if second.as_mut().is_committed() {
+                    race.first.set(None);
+                }
+                return Poll::Pending;
+            };
             *race.second = None;
             return Poll::Ready(Some(ended));
         }

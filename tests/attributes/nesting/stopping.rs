@@ -197,3 +197,21 @@ async fn an_inner_key_makes_the_attempt_the_last_unless_it_is_the_calls_own_or_a
     retrying!(POLICY, async { orders[3].order().await.and(Err::<(), ()>(())) }).await.unwrap_err();
     assert_eq!(orders[3].counts(), (8, 4));
 }
+
+#[tokio::test(start_paused = true)]
+async fn of_two_attempts_that_race_only_the_first_to_call_it_goes_on() {
+    for (first_output_at, result, end) in [(6, Ok(0), 16), (9, Ok(1), 18), (6, Err(0), 6)] {
+        let outputs = &Mutex::new(Vec::new());
+        let call = retrying!(POLICY, hedge = "5s", context = ctx, async {
+            let attempt = ctx.retry_count();
+            sleep(secs(if attempt == 0 { first_output_at } else { 3 })).await;
+            ctx.no_more_retries();
+            outputs.lock().unwrap().push(attempt);
+            result?;
+            sleep(secs(10)).await;
+            Ok::<u32, u32>(attempt)
+        });
+        assert_eq!(timed(call).await, (result, secs(end)));
+        assert_eq!(outputs.lock().unwrap().len(), 1);
+    }
+}
