@@ -184,3 +184,45 @@ async fn a_request_that_queues_holds_no_permit_of_the_service() {
     let calls = futures_util::future::try_join_all([(); 3].map(|()| service.clone().oneshot(())));
     tokio::time::timeout(secs(99), calls).await.unwrap().unwrap();
 }
+
+#[tokio::test(start_paused = true)]
+async fn no_more_retries_in_the_service_stops_the_layer() {
+    static RUNS: AtomicUsize = AtomicUsize::new(0);
+    let service = ServiceBuilder::new().layer(RetryLayer::new(&PLAIN)).service_fn(|()| {
+        retry_runtime::retrying!(backoff = [], context = ctx, async {
+            if RUNS.fetch_add(1, Relaxed) == 1 {
+                ctx.no_more_retries();
+            }
+            Err::<(), _>(std::io::Error::other("down"))
+        })
+    });
+    service.oneshot(()).await.unwrap_err();
+    assert_eq!(RUNS.load(Relaxed), 2);
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_timeout_of_a_call_of_its_profile_stands_still_while_the_layer_retries() {
+    static SLOW: RetryProfile =
+        RetryProfile::new("a", RetryPolicy::fixed_delay(2, secs(20))).with_timeout(secs(5));
+    static RUNS: AtomicUsize = AtomicUsize::new(0);
+    let service = ServiceBuilder::new().layer(RetryLayer::new(&SLOW)).service_fn(async |()| {
+        tokio::time::sleep(secs(4)).await;
+        if RUNS.fetch_add(1, Relaxed) == 1 { Err(std::io::Error::other("down")) } else { Ok(()) }
+    });
+    let call = retry_runtime::retrying!(profile = SLOW, async {
+        service.clone().oneshot(()).await?;
+        service.clone().oneshot(()).await
+    });
+    let (end, elapsed) = timed(call).await;
+    assert_eq!((end.is_ok(), RUNS.load(Relaxed), elapsed), (true, 3, secs(32)));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_retry_that_gets_no_turn_returns_the_last_error() {
+    let limiter = retry_runtime::Limiter::new().with_max_rate(0.01);
+    let profile = RetryProfile::new("a", POLICY).with_deadline(secs(10)).with_limiter(limiter);
+    let service = ServiceBuilder::new()
+        .layer(RetryLayer::new(Arc::new(profile)))
+        .service_fn(async |()| Err::<(), _>(std::io::Error::other("down")));
+    assert_eq!(service.oneshot(()).await.unwrap_err().to_string(), "down");
+}
