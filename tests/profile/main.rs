@@ -10,3 +10,4 @@ mod scope;
 mod service;
 mod settings;
 mod sharing;
+mod trees;

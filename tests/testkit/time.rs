@@ -28,3 +28,13 @@ pub async fn until(condition: impl AsyncFn() -> bool) {
     };
     tokio::time::timeout(secs(120), wait).await.expect("it never came");
 }
+
+/// Runs `test` on tokio's paused clock, for a property, which cannot be an `async fn`.
+///
+/// # Panics
+///
+/// If the runtime cannot start.
+pub fn paused<T>(test: impl Future<Output = T>) -> T {
+    let mut runtime = tokio::runtime::Builder::new_current_thread();
+    runtime.enable_time().start_paused(true).build().unwrap().block_on(test)
+}

@@ -9,7 +9,7 @@ use std::io;
 use std::panic::{AssertUnwindSafe, resume_unwind};
 use std::time::Duration;
 use testkit::properties::seeded;
-use testkit::time::secs;
+use testkit::time::{paused, secs};
 use tokio::time::{Instant, sleep, timeout};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -212,15 +212,6 @@ impl Server {
             }
         }
     }
-}
-
-fn paused<T>(test: impl Future<Output = T>) -> T {
-    tokio::runtime::Builder::new_current_thread()
-        .enable_time()
-        .start_paused(true)
-        .build()
-        .unwrap()
-        .block_on(test)
 }
 
 proptest! {
