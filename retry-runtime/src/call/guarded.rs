@@ -157,8 +157,7 @@ impl Guarded {
     pub fn start(&mut self, guards: Guards<'_>) {
         if let Some(timing) = self.timing {
             self.running.limit(timing, self.clock.start(), timing.deadline);
-        }
-        if self.policy.max_elapsed.is_some() {
+        } else if self.policy.max_elapsed.is_some() {
             self.timed();
         }
         if !stack::is_empty() {
@@ -186,11 +185,7 @@ impl Guarded {
             && self.running.permits.limiter.is_none()
             && self.running.refusal.is_none()
         {
-            // An open breaker fails a call at once, and not after a wait.
-            if !guards.is_open() {
-                return Some(self.wait_in_line(guards));
-            }
-            self.running.refusal = Some(Refusal::Open);
+            return self.wait_in_line(guards);
         }
         self.ask_breaker(guards);
         None
@@ -205,7 +200,7 @@ impl Guarded {
     pub(super) fn ask_breaker(&mut self, guards: Guards<'_>) {
         let running = &mut self.running;
         if let (Some(breaker), None) = (guards.breaker, running.refusal)
-            && !breaker.admit(&mut running.permits.breaker, &self.site)
+            && !breaker.admit(&mut running.permits.breaker, || *self.site)
         {
             running.refusal = Some(Refusal::Open);
         }
@@ -339,15 +334,20 @@ impl Guarded {
     }
 
     /// Only a call that can make the error of a timeout may give up in line. `max_elapsed` holds no
-    /// first attempt back.
+    /// first attempt back. An open breaker fails a call at once, and not after a wait.
     #[cold]
-    fn wait_in_line(&mut self, guards: Guards<'_>) -> Waiting<'_> {
+    fn wait_in_line(&mut self, guards: Guards<'_>) -> Option<Waiting<'_>> {
+        if guards.is_open() {
+            self.running.refusal = Some(Refusal::Open);
+            self.ask_breaker(guards);
+            return None;
+        }
         let left = match (self.timing.is_some(), self.tally.has_retried()) {
             (false, _) => Duration::MAX,
             (true, false) => self.time_to_deadline().min(outer::time_left()),
             (true, true) => self.driver(guards).time_left(),
         };
-        self.waiting(None, guards.limiter, left)
+        Some(self.waiting(None, guards.limiter, left))
     }
 
     /// `left` is the time that the call has left after `wait`.

@@ -256,10 +256,10 @@ impl CircuitBreaker {
     /// Puts a permit in `place`, which is empty, and returns whether the attempt may run.
     #[inline(always)]
     #[expect(clippy::inline_always, reason = "as a call it would be much of a success's cost")]
-    pub(crate) fn admit(&self, place: &mut Option<Permit>, site: &Site) -> bool {
+    pub(crate) fn admit(&self, place: &mut Option<Permit>, site: impl FnOnce() -> Site) -> bool {
         let Some(period) = self.machine.period_if_closed().filter(|_| self.slow.length().is_none())
         else {
-            *place = self.admit_under_lock(site);
+            *place = self.admit_under_lock(&site());
             return place.is_some();
         };
         let shown = AtBreaker { key: Key::of(self), period, watch: None };
