@@ -63,7 +63,7 @@ async fn upload(file: Arc<File>, mut sent: u64, token: &Token) -> Result<Status,
     loop {
         let file = __slot0;
         __call.admit(rt::Guards::NONE.budget(&BUDGET).breaker(&BREAKER));
-        let retry = &__history.context(&mut __call, __RETRY, false);
+        let retry @ __context = &__history.context(&mut __call, __RETRY, false);
         let mut __spare0 = rt::probe(&file).retry_spare(true);
         let __outcome = __call
             .attempt(
@@ -110,7 +110,7 @@ async fn upload(file: Arc<File>, mut sent: u64, token: &Token) -> Result<Status,
             __call.name("upload");
         }
         loop {
-            __failure.heed(retry);
+            __failure.heed(__context);
             match __call
                 .next(rt::Guards::NONE.budget(&BUDGET).breaker(&BREAKER), &mut __failure)
             {

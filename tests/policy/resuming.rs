@@ -130,7 +130,7 @@ async fn a_quiet_stream_and_a_slow_consumer_use_no_time_and_no_seat() {
             async { Ok(items.then(async |item| (sleep(secs(3600)).await, item).1)) }
         };
         resuming(Retries::from_profile(profile.clone()), 0, open, |after: &mut u32, row: &u32| {
-            *after = *row
+            *after = *row;
         })
     }
     let profile = profile();

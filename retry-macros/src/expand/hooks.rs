@@ -71,7 +71,7 @@ pub(crate) fn steps(call: &Call<'_>, judging: &TokenStream) -> TokenStream {
         ],
     );
     let (given, heed) =
-        (call.given(), options.context.as_ref().map(|name| code!(__failure.heed(#name);)));
+        (call.given(), options.context.is_some().then(|| code!(__failure.heed(__context);)));
     let steps = code!(loop { #heed match __call.next(#given, &mut __failure) { #judging #others _ => {} } });
     if options.is_once {
         steps

@@ -52,7 +52,7 @@ pub(crate) fn check(block: &mut Block, runtime: Runtime<'_>) -> Result<()> {
         .collect();
     let mut errors = Vec::new();
     for (index, retried) in repeated(&methods) {
-        let method = &mut methods[index];
+        let method = &mut *methods[index];
         let bare = written_on(method).filter(|written| matches!(written.meta, Meta::Path(_)));
         let (Some(bare), Some(output)) = (bare, awaited_output(&method.signature)) else {
             continue;

@@ -3,6 +3,7 @@
 //!
 //! ```text
 //! let mut call = Guarded::new(__RETRY);
+//! call.SETTINGS.start(GUARDS);
 //! loop {
 //!     let wait = {
 //!         while let Some(wait) = call.admit(GUARDS) { wait.await }
@@ -133,7 +134,9 @@ fn admit(call: &Call<'_>) -> Option<TokenStream> {
     };
     if let Some(name) = &options.context {
         let context = context(call);
-        admit.extend(code!(let #name = &#context;));
+        let is_optional = options.inherited || options.has(Key::Hedge);
+        let optional = is_optional.then(|| code!(#[allow(unused_variables)]));
+        admit.extend(code!(#optional let #name @ __context = &#context;));
     }
     Some(admit)
 }

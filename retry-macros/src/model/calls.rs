@@ -49,7 +49,7 @@ fn uses(code: TokenStream, name: &str) -> Vec<Through> {
         match token {
             TokenTree::Group(inner) => found.extend(uses(inner.stream(), name)),
             TokenTree::Ident(word) if word == name => {
-                found.extend(through(&tokens[..index], tokens.get(index + 1)))
+                found.extend(through(&tokens[..index], tokens.get(index + 1)));
             }
             _ => {}
         }

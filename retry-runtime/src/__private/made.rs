@@ -40,6 +40,7 @@ impl<E: From<CircuitOpen>> FromCircuitOpen for E {
 // The list of types with a class uses these two on a type that may or may not convert.
 
 impl<E: From<TimedOut> + 'static> Choice0<'_, PhantomData<E>> {
+    #[expect(clippy::unnecessary_wraps, reason = "both choices have one signature")]
     pub fn retry_timed_out(&self, error: TimedOut) -> Option<Box<dyn Any>> {
         Some(Box::new(E::from(error)))
     }

@@ -106,8 +106,8 @@ async fn once_takes_any_argument_and_keeps_the_blocks_options() {
     impl Boxed for Log {
         #[no_retry(once)]
         async fn close(self: Box<Self>, card: Unique) -> Result<(), usize> {
-            drop(card);
-            Err(self.0.into_iter().count())
+            let (_card, lines) = (card, self.0);
+            Err(lines.len())
         }
     }
     let mut log = Log(Vec::new());

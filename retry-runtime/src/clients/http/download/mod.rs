@@ -77,11 +77,14 @@ pub struct Download {
 enum State {
     /// The next request is to be sent, after this wait.
     Ready(Option<Wait>),
-    Sending(Pin<Box<dyn Future<Output = (Retries, Result<Response, HttpError>)> + Send>>),
+    Sending(Pin<Box<dyn Future<Output = Sent> + Send>>),
     Reading(Box<Reading>),
     Done,
     Failed(HttpError),
 }
+
+/// A request's result, and the `Retries` that it has borrowed.
+type Sent = (Retries, Result<Response, HttpError>);
 
 struct Reading {
     response: Response,
