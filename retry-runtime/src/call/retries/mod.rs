@@ -1,6 +1,7 @@
 //! A call, for a loop that the user writes.
 
 mod for_clients;
+mod setup;
 
 use crate::call::attempt::{Cut, Refusal};
 use crate::call::backoff::{Backoff, Delays as _};
@@ -10,29 +11,17 @@ use crate::call::guarded::Guarded;
 use crate::call::verdict::{Ending, Verdict};
 use crate::class::ErrorClass;
 use crate::class::chain::chain_class;
-use crate::guard::Guards;
-use crate::guard::breaker::CircuitBreaker;
 use crate::guard::breaker::state::CircuitOpen;
-use crate::guard::budget::RetryBudget;
-use crate::policy::RetryPolicy;
 use crate::policy::reason::StopReason;
-use crate::profile::RetryProfile;
-use crate::report::level::LogLevel;
-use crate::report::site::{Place, Site};
 use crate::report::text::Text;
 use crate::time::limits::TimedOut;
 use crate::time::wait::Wait;
+pub(crate) use setup::Shared;
+use setup::{Delays, Setup, Source};
 use std::borrow::Cow;
 use std::error::Error;
 use std::fmt::{self, Display};
 use std::mem;
-use std::ops::Deref;
-use std::panic::Location;
-use std::sync::Arc;
-use std::time::Duration;
-
-/// A `&'static T` or an `Arc<T>`.
-pub(crate) type Shared<T> = Arc<dyn Deref<Target = T> + Send + Sync>;
 
 /// The retries of a loop of your own: a watcher, a stream, another library's middleware.
 ///
@@ -65,7 +54,7 @@ pub(crate) type Shared<T> = Arc<dyn Deref<Target = T> + Send + Sync>;
 /// ```
 ///
 /// Its time counts from the first failure since it started afresh, so a healthy hour does not use
-/// up the policy's [`max_elapsed`](RetryPolicy::with_max_elapsed). A clone counts by itself from
+/// up the policy's [`max_elapsed`](crate::RetryPolicy::with_max_elapsed). A clone counts by itself from
 /// then on, and shares the guards.
 #[must_use]
 pub struct Retries {
@@ -76,27 +65,6 @@ pub struct Retries {
     latest: Latest,
     backoff: Option<Backoff<Delays>>,
 }
-
-/// What stays when it starts afresh.
-#[derive(Clone)]
-struct Setup {
-    source: Source,
-    budget: Option<Shared<RetryBudget>>,
-    breaker: Option<Shared<CircuitBreaker>>,
-    name: Option<Cow<'static, str>>,
-    site: Site,
-    /// The line that made it. A layer has none.
-    line: Option<u32>,
-}
-
-#[derive(Clone)]
-enum Source {
-    Policy(RetryPolicy),
-    Backoff(Arc<dyn Fn() -> Delays + Send + Sync>),
-    Profile(Shared<RetryProfile>),
-}
-
-type Delays = Box<dyn Iterator<Item = Duration> + Send + Sync>;
 
 /// What is known of the attempt whose end the loop will tell next.
 enum Latest {
@@ -126,95 +94,6 @@ impl Clone for Retries {
 }
 
 impl Retries {
-    /// Retries under `policy`. Without a [name](Self::with_name), events and metrics give the file
-    /// and line of this call.
-    #[track_caller]
-    pub fn new(policy: RetryPolicy) -> Self {
-        Self::of(Source::Policy(policy))
-    }
-
-    #[track_caller]
-    fn of(source: Source) -> Self {
-        let (module, line) = (Location::caller().file(), Some(Location::caller().line()));
-        let site = Site { module, function: "", place: Place::Unknown, level: LogLevel::Error };
-        let setup = Setup { source, budget: None, breaker: None, name: None, site, line };
-        Self {
-            setup,
-            call: Guarded::new(&UNLIMITED),
-            has_started: false,
-            latest: Latest::Unannounced,
-            backoff: None,
-        }
-    }
-
-    /// Retries under `profile`, which is a `&'static RetryProfile` or in an `Arc`. Run each attempt
-    /// with [`attempt`](Self::attempt), so that the timeout and the limiter hold too.
-    ///
-    /// The deadline covers one spell of failures. It takes the profile's settings when it is first
-    /// used, and again each time after it has started afresh.
-    #[track_caller]
-    pub fn from_profile(
-        profile: impl Deref<Target = RetryProfile> + Send + Sync + 'static,
-    ) -> Self {
-        Self::of(Source::Profile(Arc::new(profile)))
-    }
-
-    /// Retries after each of the delays, as the option `backoff` does. `delays` is called anew
-    /// whenever the count has started afresh.
-    ///
-    /// ```
-    /// # use {retry_runtime::{ErrorClass, Retries, StopReason}, std::time::Duration};
-    /// let mut retries = Retries::from_backoff(|| [Duration::from_secs(7)]);
-    /// assert_eq!(retries.failed(ErrorClass::Transient, "down").unwrap().duration().as_secs(), 7);
-    /// assert_eq!(retries.failed(ErrorClass::Transient, "down").unwrap_err(), StopReason::RetriesExhausted);
-    /// ```
-    #[track_caller]
-    pub fn from_backoff<I>(delays: impl Fn() -> I + Send + Sync + 'static) -> Self
-    where
-        I: IntoIterator<Item = Duration, IntoIter: Send + Sync + 'static>,
-    {
-        Self::of(Source::Backoff(Arc::new(move || Box::new(delays().into_iter()))))
-    }
-
-    /// Sets the field and the label `function` of its events and metrics.
-    pub fn with_name(mut self, name: impl Into<Cow<'static, str>>) -> Self {
-        (self.setup.name, self.call.name) = (Some(name.into()), None);
-        self
-    }
-
-    /// Sets the highest level of its events. Metrics are not affected.
-    pub fn with_level(mut self, level: LogLevel) -> Self {
-        self.setup.site.level = level;
-        self
-    }
-
-    /// Makes each retry spend from `budget`, which is a `&'static RetryBudget` or in an `Arc`.
-    ///
-    /// ```
-    /// # use retry_runtime::{ErrorClass, Retries, RetryBudget, RetryPolicy};
-    /// static BUDGET: RetryBudget = RetryBudget::new(20, 0.1);
-    /// let mut retries = Retries::new(RetryPolicy::lambda()).with_budget(&BUDGET);
-    /// retries.failed(ErrorClass::Transient, "down").unwrap();
-    /// assert_eq!(BUDGET.available(), 19);
-    /// ```
-    pub fn with_budget(
-        mut self,
-        budget: impl Deref<Target = RetryBudget> + Send + Sync + 'static,
-    ) -> Self {
-        self.setup.budget = Some(Arc::new(budget));
-        self
-    }
-
-    /// Puts the attempts under `breaker`, which is a `&'static CircuitBreaker` or in an `Arc`. Call
-    /// [`begin`](Self::begin) ahead of each one.
-    pub fn with_breaker(
-        mut self,
-        breaker: impl Deref<Target = CircuitBreaker> + Send + Sync + 'static,
-    ) -> Self {
-        self.setup.breaker = Some(Arc::new(breaker));
-        self
-    }
-
     /// Asks the breaker whether an attempt may run. Without a breaker there is no need to call it.
     ///
     /// An attempt that runs without this call still counts for the breaker, and an open breaker
@@ -444,31 +323,10 @@ impl Retries {
     }
 
     /// The retries that it has allowed since it started afresh. Under
-    /// [`RetryPolicy::lambda`] it counts both lanes.
+    /// [`RetryPolicy::lambda`](crate::RetryPolicy::lambda) it counts both lanes.
     #[must_use]
     pub fn retry_count(&self) -> u32 {
         self.call.tally.counts().total()
-    }
-}
-
-impl Setup {
-    fn label(&self) -> Cow<'static, str> {
-        match (&self.name, self.line, &self.source) {
-            (Some(name), ..) => name.clone(),
-            (None, None, Source::Profile(profile)) => profile.name().to_owned().into(),
-            (None, line, _) => format!("{}:{}", self.site.module, line.unwrap_or_default()).into(),
-        }
-    }
-
-    /// A budget or a breaker of its own replaces the profile's.
-    fn guards(&self) -> Guards<'_> {
-        let mut guards = match &self.source {
-            Source::Profile(profile) => profile.guards(),
-            _ => Guards::NONE,
-        };
-        guards.budget = self.budget.as_deref().map(Deref::deref).or(guards.budget);
-        guards.breaker = self.breaker.as_deref().map(Deref::deref).or(guards.breaker);
-        guards
     }
 }
 
