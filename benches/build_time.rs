@@ -1,6 +1,6 @@
 //! What the attribute adds to a build, beside backon-macros: `cargo bench --bench build_time`.
 //!
-//! Writes three small crates under `target/`, and times cargo on them. Times vary on a shared
+//! Writes four small crates under `target/`, and times cargo on them. Times vary on a shared
 //! machine, so it also counts the compiler's instructions, which needs valgrind.
 
 use std::fmt::Write;
@@ -21,9 +21,17 @@ const SHAPES: [(&str, &str); 2] = [
     ),
 ];
 
+const PROFILE: &str = "use retry_runtime::{RetryPolicy, RetryProfile};
+    static PROFILE: RetryProfile = RetryProfile::new(\"a\", RetryPolicy::lambda());";
+
+const COLUMNS: &str =
+    "bare | a plain attribute | with a profile | backon-macros |\n|---|--:|--:|--:|--:|";
+
 struct Subject {
     name: &'static str,
     attribute: &'static str,
+    /// What the attribute refers to.
+    items: &'static str,
     folder: PathBuf,
 }
 
@@ -36,12 +44,13 @@ impl Subject {
              tokio = {{ version = '1', features = ['macros', 'rt', 'time'] }}\n{dependencies}"
         );
         fs::write(folder.join("Cargo.toml"), manifest).unwrap();
-        Self { name, attribute, folder }
+        Self { name, attribute, items: "", folder }
     }
 
     fn write(&self, functions: usize, (parameters, body): (&str, &str)) {
         let mut source =
-            String::from("async fn step(id: u64) -> std::io::Result<u64> { Ok(id) }\n");
+            String::from("async fn step(id: u64) -> std::io::Result<u64> { Ok(id) }\n")
+                + self.items;
         for index in 0..functions {
             let attribute = self.attribute;
             writeln!(source, "{attribute}\npub async fn handler{index}({parameters}) -> std::io::Result<u64> {{ {body} }}").unwrap();
@@ -96,14 +105,14 @@ impl Subject {
 }
 
 /// The least time of each subject. They take turns, so that a busy moment hits them alike.
-fn row(label: &str, subjects: &[Subject; 3], rounds: usize, measure: impl Fn(&Subject) -> f64) {
-    let mut least = [f64::INFINITY; 3];
+fn row(label: &str, subjects: &[Subject; 4], rounds: usize, measure: impl Fn(&Subject) -> f64) {
+    let mut least = [f64::INFINITY; 4];
     for _ in 0..rounds {
         for (least, subject) in least.iter_mut().zip(subjects) {
             *least = least.min(measure(subject));
         }
     }
-    println!("| {label} | {:.2} | {:.2} | {:.2} |", least[0], least[1], least[2]);
+    println!("| {label} | {} |", least.map(|least| format!("{least:.2}")).join(" | "));
 }
 
 fn main() {
@@ -115,9 +124,13 @@ fn main() {
             r#"#[retry_runtime::exponential_backoff_retry(5, "00:00:04", "00:15:00")]"#,
             &ours,
         ),
+        Subject {
+            items: PROFILE,
+            ..Subject::new("profile", "#[retry_runtime::retry(profile = PROFILE)]", &ours)
+        },
         Subject::new("backon", "#[backon_macros::backon]", "backon = '1'\nbackon-macros = '1'"),
     ];
-    println!("| seconds | bare | retry-runtime | backon-macros |\n|---|--:|--:|--:|");
+    println!("| seconds | {COLUMNS}");
     row("cold build, one function", &subjects, 3, Subject::cold_build);
     for shape in SHAPES {
         row(
@@ -127,9 +140,7 @@ fn main() {
             |subject| subject.check(shape),
         );
     }
-    println!(
-        "\n| billions of instructions | bare | retry-runtime | backon-macros |\n|---|--:|--:|--:|"
-    );
+    println!("\n| billions of instructions | {COLUMNS}");
     for shape in SHAPES {
         let label = format!("`cargo check`, {COUNTED_FUNCTIONS} of `async fn({})`", shape.0);
         row(&label, &subjects, 1, |subject| subject.instructions(shape));

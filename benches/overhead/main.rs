@@ -161,7 +161,7 @@ fn main() {
         level
     );
     let breakers = subjects!(options: recloser failsafe);
-    let profiles = subjects!(profile: profile for_key backon_timeout_recloser);
+    let profiles = subjects!(profile: profile reloaded for_key backon_timeout_recloser);
     let all = || subjects.iter().chain(&options).chain(&breakers).chain(&profiles);
     let named = |name: &str| all().find(|subject| subject.name == name).unwrap();
     let arguments: Vec<String> = env::args().skip(1).collect();

@@ -11,11 +11,26 @@ use testkit::memory::resident_bytes;
 const DELAY: Duration = Duration::from_secs(10);
 const TIMEOUT: Duration = Duration::from_secs(30);
 
-static PROFILE: RetryProfile = RetryProfile::new("work", RetryPolicy::fixed_delay(4, DELAY))
-    .with_timeout(TIMEOUT)
-    .with_budget(RetryBudget::new(20, 0.1))
-    .with_breaker(CircuitBreaker::new())
-    .with_limiter(Limiter::new());
+const fn whole() -> RetryProfile {
+    RetryProfile::new("work", RetryPolicy::fixed_delay(4, DELAY))
+        .with_timeout(TIMEOUT)
+        .with_budget(RetryBudget::new(20, 0.1))
+        .with_breaker(CircuitBreaker::new())
+        .with_limiter(Limiter::new())
+}
+
+static PROFILE: RetryProfile = whole();
+
+static RELOADED: LazyLock<RetryProfile> = LazyLock::new(|| {
+    let profile = whole();
+    profile.reload(whole()).unwrap();
+    profile
+});
+
+#[retry(profile = RELOADED, on_timeout = || 0, on_open = || 0)]
+pub async fn reloaded(input: u64) -> Outcome {
+    work(input)
+}
 
 #[retry(profile = PROFILE, on_timeout = || 0, on_open = || 0)]
 pub async fn profile(input: u64) -> Outcome {
