@@ -10,6 +10,7 @@
 //! | all calls to one service | a [`RetryProfile`] |
 //! | an expression | [`retrying!`] |
 //! | in a loop of your own | [`Retries`] |
+//! | in a task that a retried call spawns | a [`Scope`] |
 //! | only some errors | [`Classify`](macro@Classify), [`register_classify!`], or a [mark](ClassifyExt) |
 //!
 //! # Features

@@ -12,7 +12,7 @@ pub async fn watch(address: &str, mut handle: impl FnMut(String)) -> io::Error {
         let start = Instant::now();
         let Err(error) = follow(address, &mut handle).await;
         if start.elapsed() > MINUTE {
-            retries.succeeded();
+            retries.progressed();
         }
         let Ok(wait) = retries.failed_with(&error) else { return error };
         wait.await;
