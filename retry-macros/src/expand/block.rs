@@ -140,7 +140,7 @@ fn is_mark(written: &syn::Attribute) -> bool {
 
 /// What a mark says.
 pub(crate) struct Mark {
-    prefix: Ident,
+    pub prefix: Ident,
     strategy: Strategy,
     pub arguments: TokenStream,
 }

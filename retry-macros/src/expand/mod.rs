@@ -28,7 +28,7 @@ pub(crate) fn attribute(
     arguments: &TokenStream,
     item: &TokenStream,
 ) -> TokenStream {
-    let function = Function::read(item).map(block::unmarked);
+    let function = Function::read(item);
     if function.is_err()
         && let Some(block) = Block::read(item)
     {
@@ -38,7 +38,8 @@ pub(crate) fn attribute(
     }
     let rewritten = function.and_then(|function| {
         let attribute = parse::attribute::parse(strategy, arguments.clone())?;
-        function::rewrite(&attribute, function, &mut Constants::default())
+        let mut constants = Constants::in_block(Mark::on(&function).map(|mark| mark.prefix));
+        function::rewrite(&attribute, block::unmarked(function), &mut constants)
     });
     rewritten.unwrap_or_else(|error| with_error::function(&error, arguments, item))
 }

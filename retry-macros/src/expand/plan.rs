@@ -49,13 +49,19 @@ pub(crate) struct Constants {
     /// The start of their names, if they stand beside an `impl` block for its methods to share.
     prefix: Option<Ident>,
     pub items: TokenStream,
-    /// Whether the function names itself.
+    /// Whether the function may call itself.
     pub is_recursive: bool,
+    /// For a method with an attribute of its own, the static of the retried block that it stands in.
+    block: Option<Ident>,
 }
 
 impl Constants {
     pub(crate) fn named(prefix: Ident) -> Self {
         Self { prefix: Some(prefix), ..Self::default() }
+    }
+
+    pub(crate) fn in_block(block: Option<Ident>) -> Self {
+        Self { block, ..Self::default() }
     }
 
     /// Declares the static that stands for the family of a block, or in `local` that of a recursive function.
@@ -138,10 +144,11 @@ impl Plan {
         let mut settings = TokenStream::new();
         let family = constants.family(runtime, &mut settings);
         let in_family = family.as_ref().map(|name| code!(.family(&#name)));
+        let in_block = constants.block.as_ref().map(|name| code!(.in_block(&#name)));
         let blocking = (runs == Runs::Blocking).then(|| code!(.blocking()));
         settings.extend(declared_constant(
             &declared,
-            &code!(#in_family #blocking),
+            &code!(#in_family #in_block #blocking),
             options,
             signature,
             runtime,

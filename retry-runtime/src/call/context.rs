@@ -33,6 +33,7 @@ pub struct RetryContext {
     site: &'static Site,
     call: CallNumber,
     families: Families,
+    block: Option<Key>,
     retry_count: u32,
     max_retry_count: Option<u32>,
     is_used_up: bool,
@@ -204,7 +205,7 @@ impl RetryContext {
         self.each_frame(|frame| {
             let own = frame.families.into_iter().flatten();
             if frame.number == Some(self.call) {
-                families.extend(own);
+                families.extend(own.chain(self.block));
             } else if own.clone().any(|family| families.contains(&family)) {
                 frame.heard.key_used_by.get_or_insert(self.site);
                 families.extend(own);
@@ -225,7 +226,7 @@ impl Drop for RetryContext {
             stop_around(self.site);
         }
         if self.key.get().is_some() {
-            self.tell_of_key(self.families.into_iter().flatten().collect());
+            self.tell_of_key(self.families.into_iter().flatten().chain(self.block).collect());
         }
     }
 }
@@ -292,6 +293,7 @@ impl History {
             site: &declared.site,
             call: self.call,
             families: call.running.families,
+            block: declared.block.map(Key::of),
             retry_count,
             max_retry_count,
             is_used_up: is_spent || max_retry_count == Some(retry_count),

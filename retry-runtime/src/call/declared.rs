@@ -18,6 +18,9 @@ pub struct Declared {
     pub policy: RetryPolicy,
     pub(super) site: Site,
     family: Option<&'static Family>,
+    /// The retried block around a method that has an attribute of its own. The two share no count, but
+    /// the block's methods must hear of its idempotency key.
+    pub(super) block: Option<&'static Family>,
     pub(super) is_blocking: bool,
 }
 
@@ -36,7 +39,7 @@ impl Declared {
         item: fn() -> &'static str,
     ) -> Self {
         let site = Site { module, function, place: Place::Item(item), level: LogLevel::Error };
-        Self { policy, site, family: None, is_blocking: false }
+        Self { policy, site, family: None, block: None, is_blocking: false }
     }
 
     pub const fn level(mut self, level: LogLevel) -> Self {
@@ -46,6 +49,10 @@ impl Declared {
 
     pub const fn family(self, family: &'static Family) -> Self {
         Self { family: Some(family), ..self }
+    }
+
+    pub const fn in_block(self, block: &'static Family) -> Self {
+        Self { block: Some(block), ..self }
     }
 
     pub const fn blocking(self) -> Self {

@@ -181,6 +181,15 @@ impl Orders {
         retrying!(POLICY, async { self.order().await }).await.and(Err(()))
     }
 
+    #[fixed_delay_retry(1, "1s", context = own)]
+    async fn order_in_its_own_way(&self) -> Result<bool, ()> {
+        self.send(own).await
+    }
+
+    async fn fails_after_that(&self) -> Result<bool, ()> {
+        self.order_in_its_own_way().await.and(Err(()))
+    }
+
     async fn polls_with_orders(&self) -> Result<bool, ()> {
         self.order().await.map(|_| ctx.retry_count() == 2)
     }
@@ -196,6 +205,12 @@ async fn an_inner_key_makes_the_attempt_the_last_unless_it_is_the_calls_own_or_a
     // Another declaration stacks, as it was written.
     retrying!(POLICY, async { orders[3].order().await.and(Err::<(), ()>(())) }).await.unwrap_err();
     assert_eq!(orders[3].counts(), (8, 4));
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_key_of_a_method_with_an_attribute_of_its_own_counts_for_its_block() {
+    let orders = Orders::default();
+    assert_eq!((orders.fails_after_that().await, orders.counts()), (Err(()), (2, 1)));
 }
 
 #[tokio::test(start_paused = true)]
