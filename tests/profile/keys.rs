@@ -2,9 +2,10 @@
 
 use crate::service::Fault::Down;
 use crate::service::{Outcome, POLICY, Service};
-use retry_runtime::{CircuitBreaker, CircuitState, RetryBudget, RetryProfile, retry};
+use retry_runtime::{CircuitBreaker, CircuitState, RetryBudget, RetryProfile, retry, retrying};
 use std::cell::Cell;
 use std::sync::Arc;
+use testkit::time::secs;
 
 #[tokio::test(start_paused = true)]
 async fn each_key_has_its_own_budget_and_is_found_once_in_a_call() {
@@ -69,4 +70,21 @@ fn holding_the_profile_open_holds_its_old_and_new_keys() {
     assert_eq!(states(["old", "new"]), [[CircuitState::Open; 2]; 2]);
     profile.breaker().unwrap().reset();
     assert_eq!(states(["old", "newer"]), [[CircuitState::Closed; 2]; 2]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_keys_are_of_the_profiles_family_wherever_that_has_moved() {
+    let profile = RetryProfile::new("a", POLICY).with_timeout(secs(15));
+    let (first, profile) = (profile.for_key("first"), Box::new(profile));
+    let second = profile.for_key("second");
+    for (outer, inner) in [(&*profile, &*first), (&first, &profile), (&first, &second)] {
+        let service = Service::new(10, &[Ok(()), Ok(()), Err(Down)]);
+        let request = || retrying!(profile = inner, async { service.request().await });
+        let call = retrying!(profile = outer, async {
+            request().await?;
+            request().await?;
+            request().await
+        });
+        assert_eq!((call.await, service.begun().len()), (Err(Down), 2 + 4));
+    }
 }

@@ -57,6 +57,8 @@ pub struct RetryProfile {
     limiter: Option<Limiter>,
     /// Copies of a name that was made at run time, for a breaker and a limiter that are yet to come.
     spare_names: [Name; 2],
+    /// Stands for the calls through this profile and through its keys.
+    family: OnceLock<Key>,
     /// Made for the first key.
     keyed: OnceLock<Arc<Keyed<Self>>>,
 }
@@ -77,6 +79,7 @@ impl RetryProfile {
             breaker: None,
             limiter: None,
             spare_names: [Name::of_caller(), Name::of_caller()],
+            family: OnceLock::new(),
             keyed: OnceLock::new(),
         }
     }
@@ -174,6 +177,7 @@ impl RetryProfile {
             breaker: self.breaker.as_ref().map(CircuitBreaker::fresh),
             limiter: self.limiter.as_ref().map(Limiter::fresh),
             spare_names: [Name::of_caller(), Name::of_caller()],
+            family: self.family().into(),
             keyed: OnceLock::new(),
         };
         let keyed = self.keyed.get_or_init(|| {
@@ -281,10 +285,9 @@ impl RetryProfile {
         self.read(|settings| *settings)
     }
 
-    /// Stands for the calls through this profile.
     #[inline]
     pub(crate) fn family(&self) -> Key {
-        Key::of(self)
+        *self.family.get_or_init(Key::unique)
     }
 
     /// For generated code.

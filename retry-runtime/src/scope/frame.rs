@@ -6,9 +6,9 @@ use crate::time::platform::Instant;
 use std::cell::Cell;
 use std::num::NonZero;
 use std::ptr::NonNull;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 
-/// Stands for a block, a function, a profile, a breaker or a limiter, by its address.
+/// Stands for a block, a function, a breaker or a limiter by its address, or for a profile.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Key(NonZero<usize>);
 
@@ -16,6 +16,12 @@ impl Key {
     #[inline]
     pub(crate) fn of<T>(subject: &T) -> Self {
         Self(NonNull::from(subject).addr())
+    }
+
+    /// One that outlasts a move. They count down from the top, where no `static` is.
+    pub(crate) fn unique() -> Self {
+        static NEXT: AtomicUsize = AtomicUsize::new(usize::MAX);
+        Self(NonZero::new(NEXT.fetch_sub(1, Relaxed)).unwrap_or(NonZero::<usize>::MAX))
     }
 }
 
