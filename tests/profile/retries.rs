@@ -120,3 +120,20 @@ async fn its_attempt_belongs_to_the_profiles_family() {
         StopReason::NotRepeatable
     );
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_attempts_seat_is_free_before_the_loop_tells_of_its_end() {
+    let limiter = Limiter::new().with_max_concurrency(1);
+    let profile = Arc::new(RetryProfile::new("a", POLICY).with_limiter(limiter));
+    let service = Service::new(1, &[Ok(())]);
+    let two_at_once = || {
+        let one =
+            || retrying!(profile = profile, deadline = "9s", async { service.request().await });
+        timed(futures_util::future::try_join(one(), one()))
+    };
+    let mut retries = Retries::from_profile(Arc::clone(&profile));
+    retries.attempt(service.request()).await.unwrap();
+    assert_eq!(two_at_once().await, (Ok(((), ())), secs(2)));
+    retries.succeeded();
+    assert_eq!(two_at_once().await, (Ok(((), ())), secs(2)));
+}

@@ -157,7 +157,10 @@ impl Retries {
     where
         E: From<TimedOut> + From<CircuitOpen>,
     {
-        self.run(work).await.unwrap_or_else(|cut| Err(cut.into_error(E::from, E::from)))
+        let result = self.run(work).await;
+        // The loop may make other calls before it tells of this one.
+        self.call.running.permits.limiter.as_ref().inspect(|permit| permit.leave());
+        result.unwrap_or_else(|cut| Err(cut.into_error(E::from, E::from)))
     }
 
     pub(crate) async fn run<F: Future>(&mut self, work: F) -> Result<F::Output, Cut> {

@@ -120,6 +120,11 @@ impl Permit {
         }
     }
 
+    /// Gives up the seat, or the place in line. The permit can still tell how the attempt has ended.
+    pub(crate) fn leave(&self) {
+        self.line.shared.update(|queue, now| queue.leave(self.id, now));
+    }
+
     /// Passes on the turn of an attempt that did not run.
     pub(crate) fn give_back_turn(&self) {
         self.line.shared.update(|queue, _| queue.take_back_turn());
@@ -136,6 +141,6 @@ impl Permit {
 
 impl Drop for Permit {
     fn drop(&mut self) {
-        self.line.shared.update(|queue, now| queue.leave(self.id, now));
+        self.leave();
     }
 }
