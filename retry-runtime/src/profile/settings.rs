@@ -1,7 +1,7 @@
 //! The part of a profile that `reload` replaces.
 
 use crate::policy::RetryPolicy;
-use std::cell::Cell;
+use std::cell::RefCell;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::{Mutex, PoisonError};
@@ -32,6 +32,10 @@ pub(super) struct Current {
 /// How many versions a thread keeps.
 const COPIES: usize = 16;
 
+thread_local! {
+    static KEPT: RefCell<[Option<(u64, Settings)>; COPIES]> = const { RefCell::new([None; COPIES]) };
+}
+
 impl Current {
     pub(super) const fn new(first: Settings) -> Self {
         Self { first, version: AtomicU64::new(0), reloaded: Mutex::new(None) }
@@ -52,24 +56,23 @@ impl Current {
     pub(super) fn read<R>(&self, read: impl FnOnce(&Settings) -> R) -> R {
         match self.version.load(Acquire) {
             0 => read(&self.first),
-            version => read(&self.copy_of(version)),
+            version => self.read_copy(version, read),
         }
     }
 
-    fn copy_of(&self, version: u64) -> Settings {
-        thread_local! {
-            static KEPT: [Cell<Option<(u64, Settings)>>; COPIES] = const { [const { Cell::new(None) }; COPIES] };
-        }
-        KEPT.with(|kept| {
-            let place = &kept[usize::try_from(version % COPIES as u64).unwrap_or(0)];
-            if let Some((_, settings)) = place.get().filter(|(kept, _)| *kept == version) {
-                return settings;
+    fn read_copy<R>(&self, version: u64, read: impl FnOnce(&Settings) -> R) -> R {
+        KEPT.with_borrow_mut(|kept| {
+            match &mut kept[usize::try_from(version % COPIES as u64).unwrap_or(0)] {
+                Some((kept, settings)) if *kept == version => read(settings),
+                place => read(&place.insert(self.newest()).1),
             }
-            let reloaded = self.reloaded.lock().unwrap_or_else(PoisonError::into_inner);
-            let settings = reloaded.unwrap_or(self.first);
-            place.set(Some((self.version.load(Relaxed), settings)));
-            settings
         })
+    }
+
+    #[cold]
+    fn newest(&self) -> (u64, Settings) {
+        let reloaded = self.reloaded.lock().unwrap_or_else(PoisonError::into_inner);
+        (self.version.load(Relaxed), reloaded.unwrap_or(self.first))
     }
 
     pub(super) fn replace(&self, settings: Settings, version: Version) {
