@@ -1,6 +1,6 @@
 //! Takes an attempt's result apart, and puts the function's result together.
 
-#![expect(clippy::result_large_err, reason = "these are inlined, and a success moves no failure")]
+#![allow(clippy::result_large_err, reason = "these are inlined, and a success moves no failure")]
 
 use super::attempt::{Cut, Refusal};
 use super::backoff::Backoff;
