@@ -157,16 +157,17 @@ impl Drop for Search {
 /// ```
 #[macro_export]
 macro_rules! register_classify {
-    (@one $error:ty) => {
-        $crate::__private::submit!($crate::__private::Registered::of::<$error>().converting(|error| {
+    (@submit $error:ty, $registered:expr) => {
+        $crate::__private::submit!($registered.converting(|error| {
             $crate::__private::probe(&::core::marker::PhantomData::<$error>).retry_timed_out(error)
         }));
     };
+    (@one $error:ty) => {
+        $crate::register_classify!(@submit $error, $crate::__private::Registered::of::<$error>());
+    };
     (@one $error:ty => $classify:expr) => {
-        $crate::__private::submit!($crate::__private::Registered::new::<$error>(|link| {
+        $crate::register_classify!(@submit $error, $crate::__private::Registered::new::<$error>(|link| {
             $crate::__private::Registered::apply::<$error>(link, $classify)
-        }).converting(|error| {
-            $crate::__private::probe(&::core::marker::PhantomData::<$error>).retry_timed_out(error)
         }));
         // The inherent constant exists only for a type with a `Classify`, and then hides the trait's.
         #[allow(dead_code)]
