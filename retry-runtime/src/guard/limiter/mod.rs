@@ -156,11 +156,10 @@ impl Limiter {
         if permit.is_none() && self.is_idle() {
             return;
         }
-        let start = permit.as_ref().map(|permit| permit.start);
         permit.as_ref().inspect(|permit| permit.tell_outer(Told::Success));
         if heard.told_limiter.is_none() {
-            let was_held_back = start.is_some_and(|start| start.waited > 0.0);
-            let began = start.map(|start| start.time);
+            let was_held_back = permit.as_deref().is_some_and(Permit::was_held_back);
+            let began = permit.as_ref().map(|permit| permit.start.time);
             self.shared().update(|queue, now| queue.succeeded(now, was_held_back, began));
         }
         drop(permit);
