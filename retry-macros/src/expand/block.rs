@@ -75,15 +75,10 @@ pub(crate) fn rewrite(
 
 /// The methods that the block's attribute applies to, unless they have their own.
 pub(crate) fn retried(block: &mut Block) -> Vec<&mut Function> {
-    let functions = block.members.iter_mut().filter_map(|member| match member {
-        Member::Function(function)
-            if Shape::promises_result(&function.signature) || Shape::is_future(function) =>
-        {
-            Some(&mut **function)
-        }
-        _ => None,
-    });
-    functions.collect()
+    block
+        .functions()
+        .filter(|it| Shape::promises_result(&it.signature) || Shape::is_future(it))
+        .collect()
 }
 
 fn check(attribute: &Attribute, methods: &[&mut Function], block: Span) -> Result<()> {

@@ -8,7 +8,7 @@ use crate::expand::with_error;
 use crate::model::calls::calls_sibling;
 use crate::model::result::{nameable, named, written_output};
 use crate::model::shape::Shape;
-use crate::parse::block::{Block, Member};
+use crate::parse::block::Block;
 use crate::parse::function::Function;
 use crate::tokens::{Runtime, at, code};
 use proc_macro2::TokenStream;
@@ -42,14 +42,7 @@ fn written_on(method: &Function) -> Option<&Attribute> {
 /// Refuses a bare `#[no_retry]` on an async method that returns a `Result`, if a retry of one of its
 /// siblings would repeat it.
 pub(crate) fn check(block: &mut Block, runtime: Runtime<'_>) -> Result<()> {
-    let mut methods: Vec<&mut Function> = block
-        .members
-        .iter_mut()
-        .filter_map(|member| match member {
-            Member::Function(method) => Some(&mut **method),
-            _ => None,
-        })
-        .collect();
+    let mut methods: Vec<&mut Function> = block.functions().collect();
     let mut errors = Vec::new();
     for (index, retried) in repeated(&methods) {
         let method = &mut *methods[index];

@@ -30,6 +30,13 @@ impl Block {
         let members = members.parse2(body.stream());
         Some(members.map(|members| Self { empty, header, braces: body.span(), members }))
     }
+
+    pub(crate) fn functions(&mut self) -> impl Iterator<Item = &mut Function> {
+        self.members.iter_mut().filter_map(|member| match member {
+            Member::Function(function) => Some(&mut **function),
+            _ => None,
+        })
+    }
 }
 
 fn members(input: ParseStream<'_>) -> Result<Vec<Member>> {
