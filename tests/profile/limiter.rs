@@ -13,7 +13,7 @@ use std::cell::Cell;
 use std::pin::pin;
 use testkit::events::Events;
 use testkit::properties::seeded;
-use testkit::time::{secs, timed};
+use testkit::time::{paused, secs, timed};
 use tokio::time::{sleep, timeout};
 
 #[fixed_delay_retry(3, "1s", limiter = limiter)]
@@ -296,9 +296,7 @@ async fn a_fallback_can_use_the_same_limiter() {
 fn a_static_one_serves_one_paused_test_after_another() {
     static LIMITER: Limiter = Limiter::new().with_max_rate(1.0);
     for _ in 0..2 {
-        let runtime =
-            tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build();
-        runtime.unwrap().block_on(async {
+        paused(async {
             let service = Service::new(0, &[Ok(())]);
             assert!(timed(calls(2, &LIMITER, &service)).await.1 <= secs(2));
             sleep(secs(3600)).await;
@@ -334,8 +332,7 @@ proptest! {
         most in 1..4_usize,
         trees in prop::collection::vec((0..4_u32, prop::option::of(0..9_u64)), 1..6),
     ) {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build();
-        runtime.unwrap().block_on(async {
+        paused(async {
             let (limiter, running) = (Limiter::new().with_max_concurrency(most), Cell::new(0));
             let ends = trees.iter().map(|(depth, cancelled)| timeout(secs(cancelled.unwrap_or(999)), fan(&limiter, *depth, &running, most)));
             for (end, (_, cancelled)) in join_all(ends).await.into_iter().zip(&trees) {
