@@ -21,8 +21,16 @@ use syn::{
     PathArguments, Result, Token, Type, parse_quote,
 };
 
-const RULES: [&str; 7] =
-    ["transient", "throttled", "permanent", "transparent", "with", "by", "retry_after"];
+const RULES: [&str; 8] = [
+    "transient",
+    "overloaded",
+    "throttled",
+    "permanent",
+    "transparent",
+    "with",
+    "by",
+    "retry_after",
+];
 
 #[derive(Clone)]
 enum Rule {
@@ -117,6 +125,7 @@ fn stated(attributes: &[Attribute], mut path: Option<&mut Option<Path>>) -> Resu
                     return Ok(());
                 }
                 ("transient", _) => Rule::Class("Transient"),
+                ("overloaded", _) => Rule::Class("Overloaded"),
                 ("throttled", _) => Rule::Class("Throttled"),
                 ("permanent", _) => Rule::Class("Permanent"),
                 ("transparent", _) => Rule::Transparent,

@@ -4,7 +4,7 @@ use crate::client::{Client, with};
 use crate::server::{Reply, Server, answer_and_hang_up};
 use crate::setup::{Reqwest, setups};
 use reqwest::StatusCode;
-use retry_runtime::ErrorClass::{Permanent, RetryAfter, Throttled, Transient};
+use retry_runtime::ErrorClass::{Overloaded, Permanent, RetryAfter, Throttled, Transient};
 use retry_runtime::{Classify, HttpError, ResponseExt};
 use std::error::Error;
 use std::time::Duration;
@@ -88,13 +88,13 @@ async fn a_time_is_read_by_the_servers_clock_and_a_spent_quota_is_a_hint() {
         (github(403, "0"), wait),
         (github(503, "0.0"), wait),
         (github(403, "1"), Permanent),
-        (github(503, "1"), Transient),
+        (github(503, "1"), Overloaded),
         (github(404, "0"), Permanent),
         (github(413, "0"), Permanent),
         (with(403, "retry-after", "30"), wait),
         (with(403, "x-ratelimit-remaining", "0"), Throttled),
         (with(403, "x-ratelimit-reset", "30"), Permanent),
-        (with(503, "x-ratelimit-reset", "30"), Transient),
+        (with(503, "x-ratelimit-reset", "30"), Overloaded),
     ];
     for setup in setups() {
         let client = Client::new(setup);

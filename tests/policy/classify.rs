@@ -1,5 +1,5 @@
 use anyhow::Context;
-use retry_runtime::ErrorClass::{Permanent, RetryAfter, Throttled, Transient};
+use retry_runtime::ErrorClass::{Overloaded, Permanent, RetryAfter, Throttled, Transient};
 use retry_runtime::{ClassifyExt, ErrorClass, classify};
 use std::error::Error;
 use std::io::{self, ErrorKind};
@@ -12,6 +12,7 @@ fn http_statuses() {
     for status in 0..1000 {
         let expected = match status {
             429 => Throttled,
+            503 | 529 => Overloaded,
             501 | 505 => Permanent,
             408 | 425 | 500..600 => Transient,
             _ => Permanent,
@@ -167,7 +168,7 @@ const CUT_OFF: &str = "HTTP/1.1 200 X\r\ncontent-length: 9\r\n\r\n1";
 #[tokio::test]
 async fn reqwest_errors_from_a_real_server() {
     for (response, expected) in [
-        ("HTTP/1.1 503 X\r\ncontent-length: 0\r\n\r\n", Transient),
+        ("HTTP/1.1 503 X\r\ncontent-length: 0\r\n\r\n", Overloaded),
         ("HTTP/1.1 429 X\r\ncontent-length: 0\r\n\r\n", Throttled),
         ("HTTP/1.1 400 X\r\ncontent-length: 0\r\n\r\n", Permanent),
         ("HTTP/1.1 200 X\r\ncontent-length: 3\r\n\r\nabc", Permanent),

@@ -1,7 +1,7 @@
 use crate::random::{self, YEAR};
 use proptest::prelude::*;
 use retry_runtime::__private::{self as private, Counts};
-use retry_runtime::ErrorClass::{Permanent, RetryAfter, Throttled, Transient};
+use retry_runtime::ErrorClass::{Overloaded, Permanent, RetryAfter, Throttled, Transient};
 use retry_runtime::StopReason::{self, MaxElapsed, RetriesExhausted, RetryAfterTooLong};
 use retry_runtime::{ErrorClass, RetryPolicy};
 use std::time::Duration;
@@ -87,6 +87,7 @@ fn lambdas_throttles_have_a_lane_of_their_own() {
         [Throttled, Transient, Throttled, Transient, RetryAfter(secs(3600)), Throttled, Transient];
     assert_eq!(timeline(LAMBDA, &mixed), (vec![1, 60, 2, 120, 3600, 8], RetriesExhausted));
 
+    assert_eq!(timeline(LAMBDA, &[Overloaded]), timeline(LAMBDA, &[Transient]));
     let (waits, reason) = timeline(LAMBDA.with_max_retry_count(0), &[Throttled]);
     assert_eq!(waits[..11], [1, 2, 4, 8, 16, 32, 64, 128, 256, 300, 300]);
     assert_eq!((waits.iter().sum::<u64>(), reason), (21_511, MaxElapsed));

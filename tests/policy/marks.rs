@@ -21,6 +21,7 @@ fn each_method_marks_its_class() {
 
     for (marked, expected) in [
         (missing().permanent(), ErrorClass::Permanent),
+        (missing().overloaded(), ErrorClass::Overloaded),
         (missing().throttled(), ErrorClass::Throttled),
         (missing().retry_after(secs(7)), ErrorClass::RetryAfter(secs(7))),
         (missing().classified_by(classify::io), ErrorClass::Permanent),

@@ -120,14 +120,14 @@ impl<F: Future> Race<F> {
         guards: Guards<'_>,
         failure: &mut Failure<E, V>,
     ) -> bool {
-        use ErrorClass::{Permanent, RetryAfter, Throttled, Transient};
+        use ErrorClass::{Overloaded, Permanent, RetryAfter, Throttled, Transient};
         let (this, (verdict, error)) = (self.project(), failure.parts());
         // The first attempt may be the cause of the hedge's permanent error, as of a 409.
         let waits_for_first = this.first.is_some();
         *this.class = match (*this.class, verdict.class()) {
             (earlier, Permanent) if waits_for_first => earlier,
             (RetryAfter(earlier), RetryAfter(later)) => RetryAfter(earlier.max(later)),
-            (earlier, Transient) | (earlier @ RetryAfter(_), Throttled) => earlier,
+            (earlier, Transient | Overloaded) | (earlier @ RetryAfter(_), Throttled) => earlier,
             (_, later) => later,
         };
         let is_alone = this.first.is_none() && this.second.is_none();

@@ -79,6 +79,20 @@ pub trait ClassifyExt<T, E>: Sized + Sealed {
         self.classified_by(|_| ErrorClass::Permanent)
     }
 
+    /// Marks the error [`Overloaded`](ErrorClass::Overloaded).
+    ///
+    /// ```
+    /// # use retry_runtime::{ClassifyExt, ErrorClass, classify};
+    /// let error = anyhow::Error::from(Err::<(), _>(std::fmt::Error).overloaded().unwrap_err());
+    /// assert_eq!(classify::marked(&error), ErrorClass::Overloaded);
+    /// ```
+    fn overloaded<Kind>(self) -> Result<T, Marked<E::Pointer>>
+    where
+        E: Markable<Kind>,
+    {
+        self.classified_by(|_| ErrorClass::Overloaded)
+    }
+
     /// Marks the error [`Throttled`](ErrorClass::Throttled).
     ///
     /// ```

@@ -23,7 +23,10 @@ use std::time::Duration;
 pub enum ErrorClass {
     /// Retry after the policy's delay.
     Transient,
-    /// The other side is overloaded. Like `Transient`, except under
+    /// The other side has no room for the request, as with a 503. Only a [`Limiter`](crate::Limiter)
+    /// tells it from `Transient`.
+    Overloaded,
+    /// The other side asks for fewer requests, as with a 429. Like `Transient`, except to a limiter and under
     /// [`RetryPolicy::lambda`](crate::RetryPolicy::lambda), where it uses up no retry.
     Throttled,
     /// A throttle with a hint: wait the longer of this and the policy's delay.

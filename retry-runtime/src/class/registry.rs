@@ -86,9 +86,10 @@ pub fn class_of_type(link: &(dyn Error + 'static)) -> Option<ErrorClass> {
 fn caution(class: &ErrorClass) -> (u8, Duration) {
     match *class {
         ErrorClass::Transient => (0, Duration::ZERO),
-        ErrorClass::Throttled => (1, Duration::ZERO),
-        ErrorClass::RetryAfter(wait) => (2, wait),
-        ErrorClass::Permanent => (3, Duration::ZERO),
+        ErrorClass::Overloaded => (1, Duration::ZERO),
+        ErrorClass::Throttled => (2, Duration::ZERO),
+        ErrorClass::RetryAfter(wait) => (3, wait),
+        ErrorClass::Permanent => (4, Duration::ZERO),
     }
 }
 

@@ -57,8 +57,8 @@ pub fn io(error: &io::Error) -> ErrorClass {
     })
 }
 
-/// 408, 425 and 5xx other than 501 and 505 are transient, 429 is a throttle, and the rest is
-/// permanent.
+/// 429 is a throttle, and 503 and 529 are [`Overloaded`](ErrorClass::Overloaded). 408, 425 and the other
+/// 5xx but 501 and 505 are transient. The rest is permanent.
 ///
 /// `retry_after` is the `Retry-After` header: seconds, which may have a fraction, a Unix time, or an
 /// HTTP date. It turns a status that is retried, and 403 and 413, into [`ErrorClass::RetryAfter`].

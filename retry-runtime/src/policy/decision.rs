@@ -47,7 +47,7 @@ pub fn decide(
 ) -> Result<Retry, StopReason> {
     let (throttled, hint) = match class {
         ErrorClass::Permanent => return Err(StopReason::Permanent),
-        ErrorClass::Transient => (false, Duration::ZERO),
+        ErrorClass::Transient | ErrorClass::Overloaded => (false, Duration::ZERO),
         ErrorClass::Throttled => (true, Duration::ZERO),
         ErrorClass::RetryAfter(hint) => (true, hint),
     };

@@ -17,7 +17,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     assert_ne!(class(503), Some(ErrorClass::Permanent));
     assert_eq!(
         class(403) == Some(ErrorClass::Permanent),
-        class(503) == Some(ErrorClass::Transient)
+        class(503) == Some(ErrorClass::Overloaded)
     );
 
     // A fixed date keeps the clock out of it.

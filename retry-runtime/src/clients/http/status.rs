@@ -12,6 +12,8 @@ pub(crate) fn class(status: u16, headers: &Headers<'_>) -> ErrorClass {
         // A hint is how a server says that "forbidden" or "too large" holds only for now.
         403 | 413 => ErrorClass::Permanent,
         429 => ErrorClass::Throttled,
+        // 529 is in no standard. Some APIs send it for "overloaded".
+        503 | 529 => ErrorClass::Overloaded,
         408 | 425 | 500..=599 => ErrorClass::Transient,
         _ => return ErrorClass::Permanent,
     };
