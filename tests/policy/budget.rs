@@ -1,5 +1,6 @@
 use retry_runtime::{RetryBudget, fixed_delay_retry};
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use testkit::time::secs;
 
 #[fixed_delay_retry(-1, "0", budget = budget)]
 fn call(budget: &RetryBudget, runs: &AtomicU32, succeeds: bool) -> Result<(), ()> {
@@ -46,4 +47,17 @@ fn threads_spend_each_token_once() {
 #[should_panic(expected = "must be zero or more")]
 fn a_refill_that_is_no_number_is_refused() {
     let _ = RetryBudget::new(1, f64::NAN);
+}
+
+#[tokio::test(start_paused = true)]
+async fn it_fills_in_ten_minutes_unless_its_refill_is_zero() {
+    for (refill, expected) in [(0.1, [0, 1, 10, 20, 20]), (0.0, [0; 5])] {
+        let budget = RetryBudget::new(20, refill);
+        tokio::time::sleep(secs(3600)).await;
+        call(&budget, &AtomicU32::new(0), false).unwrap_err();
+        for (pause, tokens) in [29, 1, 270, 300, 86_400].into_iter().zip(expected) {
+            tokio::time::sleep(secs(pause)).await;
+            assert_eq!(budget.available(), tokens, "{refill} {pause}");
+        }
+    }
 }

@@ -1,14 +1,21 @@
 //! A limit on retries that many calls share.
 
+use crate::time::platform::Instant;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
 
 /// Tokens are held in billionths, so that fractions add up without drift.
 const TOKEN: u64 = 1_000_000_000;
 
+/// The time in which an empty budget fills without any success. A job that runs rarely has too few of those.
+const FILLING: Duration = Duration::from_secs(600);
+
 /// A bucket of tokens that stops a retry storm, given to the option `budget`.
 ///
 /// It starts full. A retry spends one token, and with none left there is no retry. Each call that
-/// succeeds puts some back. First attempts always run.
+/// succeeds puts some back. It also fills with time, wholly in ten minutes, unless that refill is zero.
+/// First attempts always run.
 ///
 /// ```
 /// use retry_runtime::{RetryBudget, fixed_delay_retry};
@@ -27,6 +34,8 @@ pub struct RetryBudget {
     held: AtomicU64,
     capacity: AtomicU64,
     refill: AtomicU64,
+    /// The time up to which it has been filled.
+    filled_at: Mutex<Option<Instant>>,
 }
 
 impl RetryBudget {
@@ -53,6 +62,7 @@ impl RetryBudget {
             capacity: AtomicU64::new(capacity),
             // Rounded up, so that three thirds make a token.
             refill: AtomicU64::new((refill_per_success * 1e9 + 0.999) as u64),
+            filled_at: Mutex::new(None),
         }
     }
 
@@ -63,17 +73,24 @@ impl RetryBudget {
     /// ```
     #[must_use]
     pub fn available(&self) -> u32 {
+        self.fill_with_time();
         u32::try_from(self.held.load(Relaxed) / TOKEN).unwrap_or(u32::MAX)
     }
 
     /// A full one with the same settings.
     pub(crate) fn fresh(&self) -> Self {
         let (capacity, refill) = (self.capacity.load(Relaxed), self.refill.load(Relaxed));
-        Self { held: capacity.into(), capacity: capacity.into(), refill: refill.into() }
+        Self {
+            held: capacity.into(),
+            capacity: capacity.into(),
+            refill: refill.into(),
+            filled_at: Mutex::new(None),
+        }
     }
 
     /// Takes the settings of `newer`, and keeps as many of its tokens as fit.
     pub(crate) fn reload(&self, newer: &Self) {
+        self.fill_with_time();
         let capacity = newer.capacity.load(Relaxed);
         self.capacity.store(capacity, Relaxed);
         self.refill.store(newer.refill.load(Relaxed), Relaxed);
@@ -88,6 +105,7 @@ impl RetryBudget {
     }
 
     pub(crate) fn spend(&self) -> bool {
+        self.fill_with_time();
         let spent = self.held.fetch_update(Relaxed, Relaxed, |held| held.checked_sub(TOKEN));
         spent.is_ok()
     }
@@ -97,11 +115,26 @@ impl RetryBudget {
         self.held.load(Relaxed) == self.capacity.load(Relaxed)
     }
 
-    /// Writes nothing while the budget is full, so healthy calls do not contend.
     pub(crate) fn refill(&self) {
-        let (capacity, refill) = (self.capacity.load(Relaxed), self.refill.load(Relaxed));
+        self.add(self.refill.load(Relaxed));
+    }
+
+    /// A success need not come here, since the order of two additions does not matter.
+    fn fill_with_time(&self) {
+        let mut filled_at = self.filled_at.lock().unwrap_or_else(PoisonError::into_inner);
+        let now = Instant::now();
+        let passed = now.saturating_duration_since(filled_at.replace(now).unwrap_or(now));
+        if self.refill.load(Relaxed) > 0 {
+            let gained = u128::from(self.capacity.load(Relaxed)) * passed.min(FILLING).as_nanos();
+            self.add(u64::try_from(gained.div_ceil(FILLING.as_nanos())).unwrap_or(u64::MAX));
+        }
+    }
+
+    /// Writes nothing while the budget is full, so healthy calls do not contend.
+    fn add(&self, amount: u64) {
+        let capacity = self.capacity.load(Relaxed);
         let _ = self.held.fetch_update(Relaxed, Relaxed, |held| {
-            (held != capacity).then(|| held.saturating_add(refill).min(capacity))
+            (held != capacity).then(|| held.saturating_add(amount).min(capacity))
         });
     }
 }
