@@ -115,29 +115,3 @@ async fn learn_the_rate() {
     let lines = ["plain retries: ", "with a limiter: ", "the limiter is at "];
     prints("learn_the_rate", &lines).await;
 }
-
-#[tokio::test]
-#[ignore = "it simulates half a million calls"]
-async fn the_limiters_figures_in_the_docs_are_current_and_meet_their_targets() {
-    let plot = tempfile::NamedTempFile::new().unwrap();
-    let tables = output(command("throttling").arg(plot.path())).await;
-    let page = include_str!("../../docs/profiles.md");
-    assert!(tables.split("\n\n").all(|table| page.contains(table)), "{tables}");
-    let drawn = std::fs::read_to_string(plot).unwrap();
-    let again = "run `cargo run --example throttling -- docs/throttling.svg`";
-    assert!(drawn.lines().eq(include_str!("../../docs/throttling.svg").lines()), "{again}");
-
-    let rows: Vec<&str> = tables.split("\n\n").nth(1).unwrap().lines().skip(2).collect();
-    assert_eq!(rows.len(), 14);
-    for row in rows {
-        let (most_requests, most_time) = match row {
-            _ if row.starts_with("| a bucket") => (1.15, 1.35),
-            _ if row.starts_with("| healthy") => (1.0, 1.0),
-            _ => (1.15, 2.0),
-        };
-        let figures: Vec<f64> =
-            row.split('|').filter_map(|cell| cell.trim().parse().ok()).collect();
-        let is_met = |run: &[f64]| run[0] == 0.0 && run[1] <= most_requests && run[2] <= most_time;
-        assert!(figures.len() == 6 && figures.chunks(3).all(is_met), "{row}");
-    }
-}

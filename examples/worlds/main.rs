@@ -1,0 +1,128 @@
+//! Shows that the guards do no harm, in random worlds on tokio's paused clock.
+//!
+//! A seed makes a server and its callers. Each world runs with a guard and with its retries alone, and
+//! the summary compares their successes. It takes a few minutes in a release build, and fails if a bound
+//! is missed. Given a path, it also draws a plot there.
+//!
+//! ```toml
+//! [dependencies]
+//! anyhow = "1"
+//! fastrand = "2"
+//! plotters = { version = "0.3", default-features = false, features = ["line_series", "svg_backend"] }
+//! retry-runtime = { git = "<URL>" }
+//! tokio = { version = "1", features = ["macros", "rt", "test-util"] }
+//! tower = { version = "0.5", features = ["util"] }
+//! tower-resilience-adaptive = "0.14"
+//! ```
+
+mod plot;
+mod run;
+mod server;
+mod summary;
+mod world;
+
+use run::Guard;
+use summary::{Pairs, run_all};
+use world::{Kind, World};
+
+/// The limiter's rules and constants were chosen on lower seeds, so none of those is judged.
+const FIRST_SEED: u64 = 200_000;
+
+fn worlds(kinds: &[Kind]) -> impl Iterator<Item = World> {
+    (FIRST_SEED..).map(|seed| World::new(seed, kinds))
+}
+
+/// The worlds under our limiter and under its peer, each beside plain retries.
+fn compare_limiters(worlds: &[World]) -> [Pairs<'_>; 2] {
+    let plain = run_all(worlds, Guard::None);
+    [Guard::Limiter, Guard::Adaptive].map(|it| Pairs::new(worlds, &plain, &run_all(worlds, it)))
+}
+
+fn compare_standard(worlds: &[World]) -> Pairs<'_> {
+    let plain = run_all(worlds, Guard::StandardPolicy);
+    Pairs::new(worlds, &plain, &run_all(worlds, Guard::Standard)).without_opened_outages()
+}
+
+fn print_limiters(kinds: &[Kind], [ours, peer]: &[Pairs<'_>; 2]) {
+    println!(
+        "| server | worlds | harmed | worst | requests | plain: requests | peer: harmed | worst | requests |"
+    );
+    println!("|---|--:|--:|--:|--:|--:|--:|--:|--:|");
+    for kind in kinds.iter().copied().map(Some).chain([None]) {
+        let (name, ours, peer) = (kind.map_or("all", Kind::name), ours.of(kind), peer.of(kind));
+        println!("| {name} | {} | {ours} | {:.2} | {peer} |", ours.len(), ours.plain_requests());
+    }
+    println!();
+}
+
+fn main() -> anyhow::Result<()> {
+    let usual: Vec<_> = worlds(&Kind::USUAL).take(1200).collect();
+    let limiters = compare_limiters(&usual);
+    print_limiters(&Kind::USUAL, &limiters);
+    let (failed, calls, worst) = limiters[0].failures_of_patient_workers();
+    println!(
+        "Of the {calls} calls of workers without a deadline to a bucket of five a second or more, {failed} failed. The worst world lost {:.2} in a thousand.\n",
+        1000.0 * worst
+    );
+
+    let harder: Vec<_> = worlds(&Kind::HARDER).take(400).collect();
+    print_limiters(&Kind::HARDER, &compare_limiters(&harder));
+
+    println!("| servers | worlds | harmed | worst | requests | its policy alone: requests |");
+    println!("|---|--:|--:|--:|--:|--:|");
+    let faulty: Vec<_> = worlds(&Kind::FAULTY).take(200).collect();
+    let standard = [&usual[..600], &faulty, &harder[..200]].map(compare_standard);
+    for (name, pairs) in
+        ["the usual", "errors and short outages", "the harder"].iter().zip(&standard)
+    {
+        println!("| {name} | {} | {pairs} | {:.2} |", pairs.len(), pairs.plain_requests());
+    }
+
+    if let Some(path) = std::env::args_os().nth(1) {
+        plot::draw(&path, &limiters)?;
+    }
+    limiters[0].check_harm()?;
+    limiters[0].check_buckets()?;
+    standard[0].check_harm()?;
+    standard[0].check_buckets()?;
+    standard[1].check_harm()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use world::Callers;
+
+    /// The first worlds that have few enough calls for a debug build.
+    fn small(kinds: &[Kind], count: usize) -> Vec<World> {
+        let is_small = |world: &World| {
+            let has_few_workers = !matches!(world.callers, Callers::Workers(60..));
+            world.rate * world.length <= 3000.0 && world.answer_time > 0.05 && has_few_workers
+        };
+        worlds(kinds).filter(is_small).take(count).collect()
+    }
+
+    fn with_limiter(worlds: &[World]) -> Pairs<'_> {
+        Pairs::new(worlds, &run_all(worlds, Guard::None), &run_all(worlds, Guard::Limiter))
+    }
+
+    #[test]
+    fn the_limiter_does_no_harm() {
+        with_limiter(&small(&Kind::USUAL, 100)).check_harm().unwrap();
+    }
+
+    #[test]
+    fn the_limiter_spares_a_bucket() {
+        let buckets = worlds(&[Kind::Bucket]).filter(|world| (5.0..50.0).contains(&world.rate));
+        let worlds: Vec<_> = buckets.take(20).collect();
+        let pairs = with_limiter(&worlds);
+        assert!(pairs.plain_requests() > 2.0 && pairs.failures_of_patient_workers().1 > 0);
+        pairs.check_buckets().unwrap();
+    }
+
+    #[test]
+    fn the_standard_profile_does_no_harm() {
+        compare_standard(&small(&Kind::USUAL, 50)).check_harm().unwrap();
+        compare_standard(&small(&Kind::FAULTY, 20)).check_harm().unwrap();
+    }
+}
