@@ -1,4 +1,4 @@
-//! The limiter's rules. `examples/throttling.rs` has its figures.
+//! The limiter's rules. `examples/worlds` has its figures.
 
 use crate::service::Fault::{Busy, Down, Open, Slow};
 use crate::service::{Fault, Outcome, POLICY, Service};
@@ -11,7 +11,6 @@ use retry_runtime::{
 };
 use std::cell::Cell;
 use std::pin::pin;
-use testkit::events::Events;
 use testkit::properties::seeded;
 use testkit::time::{paused, secs, timed};
 use tokio::time::{sleep, timeout};
@@ -23,87 +22,6 @@ async fn call(limiter: &Limiter, service: &Service) -> Outcome {
 
 async fn calls(count: usize, limiter: &Limiter, service: &Service) {
     try_join_all((0..count).map(|_| call(limiter, service))).await.unwrap();
-}
-
-#[tokio::test(start_paused = true)]
-async fn it_does_nothing_for_other_failures_or_a_few_throttles() {
-    let mut answers = vec![Err(Down); 20];
-    answers.extend([Err(Busy(None)); 9].into_iter().chain([Ok(())]));
-    let (limiter, service) = (Limiter::new(), Service::new(0, &answers));
-    calls(29, &limiter, &service).await;
-    assert_eq!((limiter.rate(), service.begun()), (None, [[0; 29], [1000; 29]].concat()));
-}
-
-#[tokio::test(start_paused = true)]
-async fn ten_throttles_begin_the_pacing_and_a_calm_minute_ends_it() {
-    let mut answers = vec![Err(Busy(None)); 10];
-    answers.push(Ok(()));
-    let (limiter, events) = (Limiter::new().with_name("orders"), Events::collect(true));
-    #[cfg(feature = "metrics")]
-    let metrics = testkit::metrics::Metrics::collect();
-    calls(10, &limiter, &Service::new(0, &answers)).await;
-    assert_eq!(limiter.rate(), Some(26.0));
-    #[cfg(feature = "metrics")]
-    {
-        let lines = metrics.lines();
-        assert!(lines.contains(&"retry_limiter_rate limiter=orders: 26".to_owned()));
-        let waits =
-            lines.iter().find(|line| line.starts_with("retry_limiter_wait_seconds limiter=orders"));
-        assert_eq!(waits.unwrap().split(',').count(), 9);
-    }
-    sleep(secs(58)).await;
-    assert!(limiter.rate().is_some());
-    sleep(secs(1)).await;
-    assert_eq!(limiter.rate(), None);
-    let events = events.json();
-    let own = events.iter().filter(|event| event["limiter"] == "orders");
-    assert!(own.map(|event| &event["message"]).eq(["pacing", "stopped pacing"]));
-}
-
-#[tokio::test(start_paused = true)]
-async fn a_hint_pauses_all_who_then_go_on_one_by_one_in_order() {
-    let (limiter, service) =
-        (Limiter::new(), Service::new(1, &[Err(Busy(Some(secs(30)))), Ok(())]));
-    let later = |seconds| {
-        let (limiter, service) = (&limiter, &service);
-        async move {
-            sleep(secs(seconds)).await;
-            call(limiter, service).await.unwrap();
-            tokio::time::Instant::now()
-        }
-    };
-    let ends = join_all([4, 3, 2, 0].map(later)).await;
-    assert!(ends[2] < ends[1] && ends[1] < ends[0] && ends[0] < ends[3]);
-    assert_eq!(service.begun(), [0, 31_000, 31_063, 31_125, 31_188]);
-}
-
-#[tokio::test(start_paused = true)]
-async fn a_hint_over_max_retry_after_holds_nobody_for_longer() {
-    let (limiter, service) =
-        (Limiter::new(), Service::new(0, &[Err(Busy(Some(secs(9999)))), Ok(())]));
-    retrying!(POLICY, limiter = limiter, max_retry_after = "20s", async {
-        service.request().await
-    })
-    .await
-    .unwrap_err();
-    assert_eq!(timed(call(&limiter, &service)).await, (Ok(()), secs(20)));
-}
-
-#[tokio::test(start_paused = true)]
-async fn a_hint_that_a_laxer_call_accepts_holds_a_stricter_one_only_for_its_own_limit() {
-    let (limiter, service) =
-        (Limiter::new(), Service::new(0, &[Err(Busy(Some(secs(40)))), Ok(())]));
-    let strict = async || {
-        retrying!(POLICY, limiter = limiter, max_retry_after = "10s", async {
-            service.request().await
-        })
-        .await
-    };
-    let lax = || call(&limiter, &service);
-    tokio::try_join!(biased; lax(), lax(), strict(), strict()).unwrap();
-    let begun = service.begun();
-    assert_eq!(begun.iter().map(|millis| millis / 1000).collect::<Vec<_>>(), [0, 10, 10, 40, 40]);
-    assert!(begun[2] > begun[1] + 100, "the stricter calls went at once: {begun:?}");
 }
 
 #[tokio::test(start_paused = true)]
@@ -129,17 +47,6 @@ fn it_paces_under_another_executor() {
     assert!(start.elapsed().as_millis() >= 20);
 }
 
-#[tokio::test(start_paused = true)]
-async fn a_waiter_that_is_dropped_or_not_polled_holds_nobody_up() {
-    let (limiter, service) = (Limiter::new().with_max_rate(1.0), Service::new(0, &[Ok(())]));
-    call(&limiter, &service).await.unwrap();
-    assert!(poll!(Box::pin(call(&limiter, &service))).is_pending());
-    let mut parked = pin!(call(&limiter, &service));
-    assert!(poll!(&mut parked).is_pending());
-    call(&limiter, &service).await.unwrap();
-    assert_eq!(service.begun(), [0, 2000]);
-}
-
 #[retry(profile = profile)]
 async fn through(profile: &RetryProfile, service: &Service) -> Outcome {
     service.request().await
@@ -152,15 +59,15 @@ async fn the_wait_counts_toward_the_deadline_and_not_the_timeout() {
         .with_deadline(secs(10))
         .with_limiter(Limiter::new().with_max_rate(1.0 / 6.0));
     let service = Service::new(1, &[Ok(())]);
-    // The third gives up when less than twice an attempt's length is left.
+    // The third's turn would come after the deadline.
     let ends = join_all([(); 3].map(|()| timed(through(&profile, &service)))).await;
-    assert_eq!(ends, [(Ok(()), secs(1)), (Ok(()), secs(7)), (Err(Slow), secs(8))]);
+    assert_eq!(ends, [(Ok(()), secs(1)), (Ok(()), secs(7)), (Err(Slow), secs(0))]);
     assert_eq!(service.begun(), [0, 6000]);
 
     // A retry that never gets its turn leaves the caller the real error.
     assert_eq!(
         timed(through(&profile, &Service::new(1, &[Err(Down)]))).await,
-        (Err(Down), secs(8))
+        (Err(Down), secs(7))
     );
 }
 
@@ -250,7 +157,7 @@ async fn a_retry_does_not_queue_past_max_elapsed_or_a_limit_around_it() {
     let limiter = Limiter::new().with_max_rate(0.01);
     let bounded =
         retrying!(POLICY, limiter = limiter, max_elapsed = "5s", async { down.request().await });
-    assert_eq!(timed(bounded).await, (Err(Down), secs(5)));
+    assert_eq!(timed(bounded).await, (Err(Down), secs(1)));
 
     let limiter = Limiter::new().with_max_rate(0.01);
     let outer = retrying!(backoff = [], timeout = "2s", async { call(&limiter, &down).await });
@@ -264,16 +171,6 @@ async fn those_that_an_opened_breaker_refuses_use_up_no_turn() {
         .with_limiter(Limiter::new().with_max_rate(1.0));
     let down = Service::new(0, &[Err(Down)]);
     assert_eq!(timed(join_all((0..100).map(|_| through(&profile, &down)))).await.1, secs(2));
-}
-
-#[tokio::test(start_paused = true)]
-async fn an_outer_attempts_hint_is_heard_after_an_inner_success() {
-    let (limiter, service) = (Limiter::new().with_max_concurrency(9), Service::new(0, &[Ok(())]));
-    let outer = retrying!(backoff = [], limiter = limiter, async {
-        call(&limiter, &service).await.and(Err::<(), _>(Busy(Some(secs(10)))))
-    });
-    outer.await.unwrap_err();
-    assert_eq!(timed(call(&limiter, &service)).await, (Ok(()), secs(10)));
 }
 
 #[tokio::test(start_paused = true)]

@@ -83,7 +83,7 @@ async fn the_line_goes_on_under_the_new_limits() {
         (rate(0.1), Limiter::new(), [0, 5, 5, 5]),
         (seats(1), seats(3), [0, 5, 5, 10]),
         (seats(2), seats(1), [0, 0, 10, 20]),
-        (rate(0.125), seats(1), [0, 5, 5, 5]),
+        (rate(0.125), seats(1), [0, 10, 20, 30]),
     ] {
         let (profile, service) = (retrying(0, 99).with_limiter(old), Service::new(10, &[Ok(())]));
         let reload = async {
@@ -100,7 +100,9 @@ async fn the_line_goes_on_under_the_new_limits() {
 #[tokio::test(start_paused = true)]
 async fn the_learnt_pace_stays() {
     let profile = retrying(0, 2).with_limiter(Limiter::new());
-    call(&profile, &Service::new(0, &[Err(Busy(Some(secs(1))))])).await.unwrap_err();
+    for _ in 0..6 {
+        call(&profile, &Service::new(0, &[Err(Busy(Some(secs(1))))])).await.unwrap_err();
+    }
     let pace = profile.limiter().unwrap().rate().unwrap();
     profile.reload(retrying(5, 2).with_limiter(Limiter::new().with_max_concurrency(9))).unwrap();
     assert_eq!(profile.limiter().unwrap().rate(), Some(pace));

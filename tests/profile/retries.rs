@@ -114,7 +114,7 @@ async fn its_attempt_belongs_to_the_profiles_family() {
     }
     let shop = Shop::new(Limiter::new(), 10, &[Ok(())]);
     let mut retries = Retries::from_profile(OfShop(Arc::clone(&shop)));
-    assert_eq!(timed(retries.attempt(shop.run("ooo!"))).await, (Err(Down), secs(30)));
+    assert_eq!(Box::pin(timed(retries.attempt(shop.run("ooo!")))).await, (Err(Down), secs(30)));
     assert_eq!(
         retries.failed(ErrorClass::Transient, "down").unwrap_err(),
         StopReason::NotRepeatable

@@ -1,6 +1,6 @@
 //! A service whose answers are scripted.
 
-use retry_runtime::{CircuitOpen, Classify, RetryPolicy, TimedOut};
+use retry_runtime::{CircuitOpen, Classify, ErrorClass, RetryPolicy, TimedOut};
 use std::sync::Mutex;
 use std::time::Duration;
 use testkit::time::secs;
@@ -14,6 +14,8 @@ pub enum Fault {
     Down,
     #[classify(retry_after)]
     Busy(Option<Duration>),
+    #[classify(with = Clone::clone)]
+    Of(ErrorClass),
     Slow,
     Open,
 }

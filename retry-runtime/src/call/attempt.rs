@@ -7,7 +7,7 @@ use super::verdict::Ending;
 use crate::guard::breaker::state::CircuitOpen;
 use crate::guard::{Permits, limiter};
 use crate::policy::reason::StopReason;
-use crate::scope::frame::{CallNumber, Families, Frame, Heard};
+use crate::scope::frame::{CallNumber, Families, Frame, Heard, Key};
 use crate::scope::outer;
 use crate::scope::stack::{self, Slot};
 use crate::time::limits::{Limits, TimedOut, Timing};
@@ -21,7 +21,7 @@ use std::time::Duration;
 /// Why an attempt has no result.
 pub enum Cut {
     Refused(Refusal),
-    TimedOut { error: TimedOut, was_hurried: bool },
+    TimedOut(TimedOut, Ending),
     Panic(Panic),
 }
 
@@ -30,10 +30,8 @@ impl Cut {
         match *self {
             Self::Refused(Refusal::Open) => Ending::Refused(StopReason::CircuitOpen),
             Self::Refused(Refusal::Late(_)) => Ending::Refused(StopReason::MaxElapsed),
-            Self::TimedOut { error, was_hurried } if error.is_deadline() => {
-                Ending::Deadline { was_hurried }
-            }
-            Self::TimedOut { .. } | Self::Panic(_) => Ending::Broken,
+            Self::TimedOut(_, ending) => ending,
+            Self::Panic(_) => Ending::Broken,
         }
     }
 
@@ -45,7 +43,7 @@ impl Cut {
     ) -> E {
         match self {
             Self::Refused(Refusal::Open) => open(CircuitOpen),
-            Self::Refused(Refusal::Late(error)) | Self::TimedOut { error, .. } => timed_out(error),
+            Self::Refused(Refusal::Late(error)) | Self::TimedOut(error, _) => timed_out(error),
             Self::Panic(panic) => panic.resume(),
         }
     }
@@ -67,6 +65,8 @@ pub(super) struct Running {
     /// The limits as they were when the attempt was admitted.
     pub limits: Option<Limits>,
     pub families: Families,
+    /// The call's limiter, if it has one.
+    pub limiter: Option<Key>,
     /// Set if the call has a context, which has to find the frame.
     pub number: Option<CallNumber>,
     /// Until the attempt waits or an inner call looks, the frame is only on the stack. From then on
@@ -78,7 +78,7 @@ pub(super) struct Running {
 impl Running {
     /// For another attempt of the same call.
     pub(super) fn blank(&self) -> Self {
-        Self { families: self.families, ..Self::default() }
+        Self { families: self.families, limiter: self.limiter, ..Self::default() }
     }
 
     /// Sets the attempt's limits. If it has no time `left` to the deadline, it is refused.
@@ -86,7 +86,7 @@ impl Running {
     pub(super) fn limit(&mut self, timing: Timing, start: Instant, left: Duration) {
         self.limits = Some(Limits::new(timing, start, left));
         if left.is_zero() {
-            self.refusal = Some(Refusal::Late(TimedOut::deadline(timing.deadline)));
+            self.refusal = Some(Refusal::Late(TimedOut::unsent(timing.deadline)));
         }
     }
 
@@ -181,15 +181,28 @@ impl Running {
         let (limits, owes_a_turn) = self.frame(|frame| {
             (frame.limits, frame.limiter.as_mut().is_some_and(|own| own.waits(is_shared)))
         });
-        let (permit, families) = (self.permits.limiter.as_deref(), self.families);
+        let (permit, cut) = (self.permits.limiter.as_deref(), limits.and_then(|it| it.cut()));
+        let mut next_poll = outer::still_waiting(self.families);
         if let Some(permit) = permit {
             permit.attempt_waits(!self.has_waited, owes_a_turn);
+            next_poll = outer::earlier(next_poll, permit.renew_lease(cut));
+        } else if !self.has_waited {
+            self.permits.unwatched = self.limiter.map(limiter::Unwatched::new);
         }
         self.has_waited = true;
-        ready!(alarm.poll(limits.and_then(|it| it.cut()), outer::still_waiting(families), context));
+        ready!(alarm.poll(cut, next_poll, context));
         let Some(limits) = limits else { return Poll::Pending };
-        let was_hurried = limits.is_hurried() || permit.is_some_and(limiter::Permit::was_held_back);
-        Poll::Ready(Cut::TimedOut { error: limits.error(), was_hurried })
+        let (error, was_abandoned) =
+            (limits.error(), permit.is_some_and(limiter::Permit::was_abandoned));
+        let was_held_back = permit.is_some_and(limiter::Permit::was_held_back);
+        let ending = match (error.is_deadline(), was_abandoned) {
+            (true, _) => Ending::Deadline {
+                was_hurried: limits.is_hurried() || was_held_back || was_abandoned,
+            },
+            (false, true) => Ending::Abandoned,
+            (false, false) => Ending::Broken,
+        };
+        Poll::Ready(Cut::TimedOut(error, ending))
     }
 }
 

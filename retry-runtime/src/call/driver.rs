@@ -133,12 +133,13 @@ impl Driver<'_> {
     }
 
     /// Also takes over the retries of the inner calls that gave up.
-    fn tell_guards(&mut self, verdict: &Verdict, error: Text<'_>) {
+    fn tell_guards(&mut self, verdict: &mut Verdict, error: Text<'_>) {
         let permits = mem::take(self.permits);
         if let Ending::Refused(reason) = verdict.ending {
             self.recount(Tally::take_back);
             return self.guards.refused(permits, reason == StopReason::CircuitOpen, error);
         }
+        let is_first = !self.tally.has_retried();
         let (own, inner) = (self.tally.counts().retries, verdict.heard.retries);
         self.tally.ran(inner[0].max(inner[1]), self.policy.max_retry_count);
         self.tally.has_failed |= verdict.ending != Ending::Poll;
@@ -149,9 +150,14 @@ impl Driver<'_> {
         );
 
         let longest = self.policy.longest_hint().or(self.policy.max_elapsed).unwrap_or_default();
-        let throttle = verdict.throttle().map(|hint| hint.min(longest));
-        let outcome = Outcome { health: verdict.health(longest), throttle, error };
-        self.guards.failed(permits, &verdict.heard, &outcome);
+        let outcome = Outcome {
+            health: verdict.health(longest),
+            refusal: verdict.refusal(longest),
+            is_first,
+            call_age: self.elapsed,
+            error,
+        };
+        verdict.is_for_the_limiter = self.guards.failed(permits, &verdict.heard, &outcome);
     }
 
     /// After `progress` the failure is judged as the first.
@@ -176,7 +182,7 @@ impl Driver<'_> {
     }
 
     fn budget_for(&self, verdict: &Verdict) -> Option<&RetryBudget> {
-        self.guards.budget.filter(|_| verdict.spends_a_token(self.guards.limiter.is_some()))
+        self.guards.budget.filter(|_| verdict.spends_a_token())
     }
 
     /// Changes the count, here and in the outer calls of the same family.

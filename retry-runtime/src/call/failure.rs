@@ -156,8 +156,7 @@ impl<E, V> Failure<E, V> {
 
     /// Makes the error of an attempt that took too long.
     pub fn on_timeout(&mut self, make: impl FnOnce(TimedOut) -> E) {
-        if let Cause::Cut(Cut::TimedOut { error, .. } | Cut::Refused(Refusal::Late(error))) =
-            self.cause
+        if let Cause::Cut(Cut::TimedOut(error, _) | Cut::Refused(Refusal::Late(error))) = self.cause
         {
             self.set_error(make(error));
         }

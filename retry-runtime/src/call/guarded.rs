@@ -16,8 +16,7 @@ use super::driver::{Driver, Step};
 use super::event::StopEvent;
 use super::failure::Failure;
 use super::tally::Tally;
-use crate::guard::limiter::queue::Patience;
-use crate::guard::limiter::{self, Limiter, TooLate};
+use crate::guard::limiter::{self, Limiter, Patience, TooLate};
 use crate::guard::{Guards, Permits};
 use crate::policy::RetryPolicy;
 use crate::profile::RetryProfile;
@@ -181,6 +180,7 @@ impl Guarded {
     /// is then to be called again. An attempt that is refused fails without running.
     #[inline(always)]
     pub fn admit(&mut self, guards: Guards<'_>) -> Option<Waiting<'_>> {
+        self.running.limiter = guards.limiter.map(Key::of);
         if guards.limiter.is_some_and(|limiter| !limiter.is_idle())
             && self.running.permits.limiter.is_none()
             && self.running.refusal.is_none()
@@ -251,7 +251,7 @@ impl Guarded {
         let (heard, has_retried) =
             (self.running.frame(|frame| frame.heard), self.tally.has_retried());
         let was_instant = !self.running.has_waited && !has_retried;
-        guards.succeeded(&mut self.running.permits, &heard, was_instant);
+        guards.succeeded(&mut self.running.permits, &heard, was_instant, || self.clock.elapsed());
         if has_retried || heard.retries != [0; 2] {
             self.driver(guards).recovered(heard.retries);
         }
@@ -357,19 +357,22 @@ impl Guarded {
         limiter: Option<&Limiter>,
         left: Duration,
     ) -> Waiting<'_> {
-        let patience =
-            Patience { left, longest_pause: self.policy.longest_hint().unwrap_or(Duration::MAX) };
-        let line = limiter.map(Limiter::line);
+        let Timing { timeout, deadline, .. } = self.timing();
+        // The limit may also be `max_elapsed`, or come from the calls around this one.
+        let delay = wait.as_ref().map_or(Duration::ZERO, Wait::duration);
+        let limit = deadline.min(self.clock.elapsed().saturating_add(delay).saturating_add(left));
+        let (patience, door) = (
+            Patience::new(left, timeout, limit, !self.tally.has_retried()),
+            limiter.map(Limiter::door),
+        );
         let work = async move {
             if let Some(wait) = wait {
                 wait.await;
             }
-            let Some(line) = line else { return Ok(None) };
-            line.wait(patience).await
+            let Some(door) = door else { return Ok(None) };
+            door.wait(patience).await
         };
-        let error = TimedOut::deadline(
-            self.timing().deadline.min(self.clock.elapsed().saturating_add(left)),
-        );
+        let error = TimedOut::unsent(limit);
         Waiting { work: Box::pin(within(None, self.running.families, work)), error, call: self }
     }
 }

@@ -150,7 +150,7 @@ fn admit_hedge(call: &mut Guarded, guards: Guards<'_>) -> bool {
     {
         return false;
     }
-    let Ok(permit) = guards.limiter.map_or(Ok(None), |limiter| limiter.line().now()) else {
+    let Ok(permit) = guards.limiter.map_or(Ok(None), |limiter| limiter.door().now()) else {
         return false;
     };
     call.running.permits.limiter = permit;

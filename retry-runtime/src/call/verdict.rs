@@ -5,17 +5,20 @@ use super::event::StopEvent;
 use super::tally::Tally;
 use crate::class::ErrorClass;
 use crate::guard::breaker::Health;
+use crate::guard::limiter::Refusal;
 use crate::policy::decision::Retry;
 use crate::policy::reason::StopReason;
 use crate::scope::frame::Heard;
 use std::time::Duration;
 
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Ending {
+pub enum Ending {
     /// An error.
     Failed,
     /// A panic or a timeout.
     Broken,
+    /// A timeout of an attempt that nobody polled.
+    Abandoned,
     /// A value that `until` refused, which is routine.
     Poll,
     /// The breaker or the deadline kept the attempt from running.
@@ -34,6 +37,8 @@ pub struct Verdict {
     /// Whether `retry_if` refused the error.
     pub(crate) is_vetoed: bool,
     pub(crate) has_progressed: bool,
+    /// Whether the limiter has taken the failure for a sign of a limit.
+    pub(crate) is_for_the_limiter: bool,
     pub(crate) has_no_delay_left: bool,
     /// Whether `cancel` has fired, if the call has that option.
     pub(crate) is_cancelled: Option<bool>,
@@ -56,6 +61,7 @@ impl Verdict {
             class: None,
             is_vetoed: false,
             has_progressed: false,
+            is_for_the_limiter: false,
             has_no_delay_left: false,
             is_cancelled: None,
             is_aborted: None,
@@ -80,7 +86,7 @@ impl Verdict {
         match self.ending {
             Ending::Refused(reason) => Some(reason),
             Ending::Deadline { .. } => Some(StopReason::MaxElapsed),
-            Ending::Failed | Ending::Broken | Ending::Poll => None,
+            Ending::Failed | Ending::Broken | Ending::Abandoned | Ending::Poll => None,
         }
     }
 
@@ -106,25 +112,24 @@ impl Verdict {
             _ if self.has_progressed => Health::Good,
             (Ending::Poll, _) | (Ending::Failed, Some(ErrorClass::Permanent)) => Health::Good,
             (Ending::Failed, None) if self.is_vetoed => Health::Unknown,
-            (Ending::Deadline { was_hurried: true }, _) => Health::Unknown,
+            (Ending::Deadline { was_hurried: true } | Ending::Abandoned, _) => Health::Unknown,
             (_, Some(ErrorClass::RetryAfter(hint))) => Health::Bad(hint.min(longest_hint)),
             _ => Health::Bad(Duration::ZERO),
         }
     }
 
-    /// The server's hint, or zero, if this is a throttle.
-    pub(crate) fn throttle(&self) -> Option<Duration> {
-        match (self.ending, self.class?) {
-            (Ending::Failed, ErrorClass::Throttled) => Some(Duration::ZERO),
-            (Ending::Failed, ErrorClass::RetryAfter(hint)) => Some(hint),
-            _ => None,
+    /// Set if the server has turned the attempt away.
+    pub(crate) fn refusal(&self, longest_hint: Duration) -> Option<Refusal> {
+        match self.class.filter(|_| self.ending == Ending::Failed)? {
+            ErrorClass::Overloaded => Some(Refusal::Overloaded),
+            ErrorClass::Throttled => Some(Refusal::Throttled(Duration::ZERO)),
+            ErrorClass::RetryAfter(hint) => Some(Refusal::Throttled(hint.min(longest_hint))),
+            ErrorClass::Transient | ErrorClass::Permanent => None,
         }
     }
 
-    /// A budget spares a failing server. A poll or an attempt that has gained ground shows one that
-    /// works, and a throttle is the limiter's business.
-    pub(crate) fn spends_a_token(&self, has_limiter: bool) -> bool {
-        let is_for_the_limiter = has_limiter && self.throttle().is_some();
-        self.ending != Ending::Poll && !self.has_progressed && !is_for_the_limiter
+    /// A budget spares a failing server. A poll or an attempt that has gained ground shows one that works.
+    pub(crate) fn spends_a_token(&self) -> bool {
+        self.ending != Ending::Poll && !self.has_progressed && !self.is_for_the_limiter
     }
 }

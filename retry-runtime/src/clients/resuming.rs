@@ -176,7 +176,7 @@ impl<Cursor: Clone, Open, Advance, Items> Reader<Cursor, Open, Advance, Items> {
                 Ok(error) => self.retries.failed_with(last_error.insert(error).as_error()),
                 Err(cut) => {
                     last_error = match cut {
-                        Cut::TimedOut { error, .. } => E::timed_out(error).or(last_error),
+                        Cut::TimedOut(error, _) => E::timed_out(error).or(last_error),
                         Cut::Refused(Refusal::Late(error)) => last_error.or(E::timed_out(error)),
                         _ => last_error,
                     };

@@ -35,9 +35,19 @@ pub(crate) struct Permits {
     pub breaker: Option<breaker::Permit>,
     /// An idle limiter gives none.
     pub limiter: Option<Box<limiter::Permit>>,
+    /// It stands in for that one, once the attempt has had to wait.
+    pub unwatched: Option<limiter::Unwatched>,
 }
 
 impl Permits {
+    /// The attempt no longer runs, though the guards have not heard how it has ended.
+    pub(crate) fn leave_seat(&mut self) {
+        self.unwatched = None;
+        if let Some(permit) = &mut self.limiter {
+            permit.leave();
+        }
+    }
+
     /// Whether they own nothing that would have to be given up.
     #[inline]
     pub(crate) fn are_ordinary(&self) -> bool {
@@ -48,8 +58,11 @@ impl Permits {
 /// What the end of an attempt that did not succeed says about the server.
 pub(crate) struct Outcome<'a> {
     pub health: Health,
-    /// If it was a throttle, the server's hint or else zero.
-    pub throttle: Option<Duration>,
+    pub refusal: Option<limiter::Refusal>,
+    /// Whether it was its call's first attempt.
+    pub is_first: bool,
+    /// The time since its call began, or zero if that reads no clock.
+    pub call_age: Duration,
     pub error: Text<'a>,
 }
 
@@ -84,39 +97,57 @@ impl<'a> Guards<'a> {
     )]
     pub(crate) fn are_at_rest(self) -> bool {
         self.breaker.is_none_or(CircuitBreaker::is_spotless)
-            && self.limiter.is_none_or(Limiter::is_idle)
+            && self.limiter.is_none_or(Limiter::is_at_rest)
             && self.budget.is_none_or(RetryBudget::is_full)
     }
 
     /// `was_instant` is true of an async call that has never waited, as one that a cache answers.
-    pub(crate) fn succeeded(self, permits: &mut Permits, heard: &Heard, was_instant: bool) {
+    pub(crate) fn succeeded(
+        self,
+        permits: &mut Permits,
+        heard: &Heard,
+        was_instant: bool,
+        call_age: impl FnOnce() -> Duration,
+    ) {
         if let Some(breaker) = self.breaker
             && let Some(permit) = permits.breaker.take()
         {
             breaker.succeeded(permit, heard, was_instant);
         }
-        if let Some(limiter) = self.limiter {
-            limiter.succeeded(permits.limiter.take(), heard);
+        // A cache that answers an inner call shows nothing of the server.
+        if let Some(limiter) = self.limiter.filter(|it| !(was_instant && it.is_around())) {
+            limiter.succeeded(permits.limiter.take().as_deref(), heard, call_age());
         }
         if let Some(budget) = self.budget {
             budget.refill();
         }
     }
 
-    /// Beside a limiter, a throttle is the limiter's business, and no failure for the breaker.
-    pub(crate) fn failed(self, permits: Permits, heard: &Heard, outcome: &Outcome<'_>) {
-        let mut health = outcome.health;
-        match (self.limiter, outcome.throttle, health) {
-            (Some(limiter), Some(hint), _) => {
-                limiter.throttled(permits.limiter.as_deref(), heard, hint);
-                health = Health::Unknown;
+    /// Returns whether the failure is the limiter's business. It is then none for the breaker.
+    pub(crate) fn failed(self, permits: Permits, heard: &Heard, outcome: &Outcome<'_>) -> bool {
+        drop(permits.unwatched);
+        let (permit, mut is_limiters) = (permits.limiter, false);
+        match (self.limiter, outcome.refusal, outcome.health) {
+            (None, ..) => {}
+            (Some(limiter), Some(refusal), _) => {
+                is_limiters = limiter.refused(
+                    permit.as_deref(),
+                    heard,
+                    refusal,
+                    (outcome.is_first, outcome.call_age),
+                    self.breaker.is_some(),
+                );
             }
-            (Some(limiter), None, Health::Good) => limiter.succeeded(permits.limiter, heard),
-            _ => {}
+            (Some(limiter), None, Health::Good) => {
+                limiter.succeeded(permit.as_deref(), heard, outcome.call_age);
+            }
+            (Some(limiter), None, _) => limiter.failed(permit.as_deref(), heard),
         }
+        let health = if is_limiters { Health::Unknown } else { outcome.health };
         if let (Some(breaker), Some(permit)) = (self.breaker, permits.breaker) {
             breaker.ended(permit, heard, health, Some(outcome.error));
         }
+        is_limiters
     }
 
     /// An attempt did not run, because the breaker was open or because no time was left.

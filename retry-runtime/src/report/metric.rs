@@ -20,6 +20,8 @@ pub(crate) const DELAY: Metric =
     Metric("retry_delay_seconds", Unit::Seconds, "The wait ahead of a retry");
 pub(crate) const CIRCUIT_CHANGES: Metric =
     Metric("retry_circuit_changes_total", Unit::Count, "The states that a breaker entered");
+pub(crate) const CIRCUIT_OPEN: Metric =
+    Metric("retry_circuit_open", Unit::Count, "The breakers that are open or half-open");
 pub(crate) const CALLS: Metric =
     Metric("retry_calls_total", Unit::Count, "Calls through a profile that have ended");
 pub(crate) const CALL_DURATION: Metric = Metric(
@@ -30,7 +32,7 @@ pub(crate) const CALL_DURATION: Metric = Metric(
 pub(crate) const LIMITER_RATE: Metric = Metric(
     "retry_limiter_rate",
     Unit::CountPerSecond,
-    "The rate that a limiter has learnt, or 0 while it does not pace",
+    "The rate at which a limiter and its keys pace, or 0 while they do not",
 );
 pub(crate) const LIMITER_WAIT: Metric = Metric(
     "retry_limiter_wait_seconds",

@@ -2,6 +2,8 @@
 
 #![cfg_attr(not(feature = "tracing"), allow(dead_code, unused_variables, clippy::unused_self))]
 
+#[cfg(feature = "metrics")]
+pub(crate) mod gauge;
 pub(crate) mod level;
 #[cfg(feature = "metrics")]
 pub(crate) mod metric;

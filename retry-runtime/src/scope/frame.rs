@@ -9,7 +9,7 @@ use std::ptr::NonNull;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 /// Stands for a block, a function, a breaker or a limiter by its address, or for a profile.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Key(NonZero<usize>);
 
 impl Key {
@@ -105,7 +105,7 @@ pub(crate) struct Heard {
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Told {
     Success,
-    Throttle,
+    Refusal,
 }
 
 impl Heard {

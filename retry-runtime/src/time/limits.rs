@@ -136,31 +136,52 @@ impl Limits {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct TimedOut {
     length: Duration,
-    is_deadline: bool,
+    limit: Limit,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Limit {
+    Timeout,
+    Deadline,
+    /// The deadline, ahead of the attempt.
+    Unsent,
 }
 
 impl TimedOut {
     pub(crate) fn timeout(length: Duration) -> Self {
-        Self { length, is_deadline: false }
+        Self { length, limit: Limit::Timeout }
     }
 
     pub(crate) fn deadline(length: Duration) -> Self {
-        Self { length, is_deadline: true }
+        Self { length, limit: Limit::Deadline }
+    }
+
+    pub(crate) fn unsent(deadline: Duration) -> Self {
+        Self { length: deadline, limit: Limit::Unsent }
     }
 
     pub(crate) fn is_deadline(self) -> bool {
-        self.is_deadline
+        self.limit != Limit::Timeout
+    }
+
+    /// Whether the attempt never began, and so has had no effect. That is so when its turn at a
+    /// [`Limiter`](crate::Limiter) would have come too late, or when the deadline had passed already.
+    #[must_use]
+    pub fn is_unsent(self) -> bool {
+        self.limit == Limit::Unsent
     }
 }
 
 impl fmt::Display for TimedOut {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let what = if self.is_deadline {
-            "the call reached its deadline"
-        } else {
-            "the attempt timed out"
+        let what = match self.limit {
+            Limit::Timeout => "the attempt timed out after",
+            Limit::Deadline => "the call reached its deadline after",
+            Limit::Unsent => {
+                "nothing was sent, because the attempt could not begin in time for the deadline of"
+            }
         };
-        write!(f, "{what} after {:?}", self.length)
+        write!(f, "{what} {:?}", self.length)
     }
 }
 

@@ -70,15 +70,18 @@ impl Wait {
         false
     }
 
+    #[inline]
+    pub(crate) fn are_skipped() -> bool {
+        #[cfg(feature = "test-util")]
+        return crate::testing::is_skipping();
+        #[cfg(not(feature = "test-util"))]
+        false
+    }
+
     /// The time that a call has to add to its clock because a test skips this wait.
     #[inline]
-    #[cfg_attr(not(feature = "test-util"), expect(clippy::unused_self))]
     pub(crate) fn skipped(&self) -> Duration {
-        #[cfg(feature = "test-util")]
-        if crate::testing::is_skipping() {
-            return self.0;
-        }
-        Duration::ZERO
+        if Self::are_skipped() { self.0 } else { Duration::ZERO }
     }
 }
 

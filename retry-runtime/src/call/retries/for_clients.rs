@@ -41,8 +41,13 @@ impl Retries {
     pub(crate) fn opened(&mut self) {
         let running = &mut self.call.running;
         let heard = running.frame(|frame| frame.heard);
+        running.permits.leave_seat();
         if let Some(limiter) = self.setup.guards().limiter {
-            limiter.succeeded(running.permits.limiter.take(), &heard);
+            limiter.succeeded(
+                running.permits.limiter.take().as_deref(),
+                &heard,
+                self.call.clock.elapsed(),
+            );
         }
         let heard = Heard { told_limiter: Some(Told::Success), key_used_by: None, ..heard };
         running.frame(|frame| frame.heard = heard);

@@ -159,7 +159,7 @@ impl Retries {
     {
         let result = self.run(work).await;
         // The loop may make other calls before it tells of this one.
-        self.call.running.permits.limiter.as_ref().inspect(|permit| permit.leave());
+        self.call.running.permits.leave_seat();
         result.unwrap_or_else(|cut| Err(cut.into_error(E::from, E::from)))
     }
 

@@ -1,31 +1,58 @@
-//! A limiter: its settings and its way in. `learner` finds the rate, `queue` orders the attempts that
-//! wait, and `permit` is what an attempt holds.
+//! A limiter: its settings, and what it hears of attempts.
+//!
+//! | file | has |
+//! |---|---|
+//! | `permit` | what an attempt holds, and its wait |
+//! | `queue` | the decision when it may start, from the next four |
+//! | `line`, `seats` | the attempts that wait, and those that run |
+//! | `known`, `pacer` | the rate that was given, and the one that is learnt |
+//! | `results`, `trial`, `meter`, `pace`, `crowd` | the parts of the pacer |
+//! | `duty`, `unwatched` | whether a refusal shows a limit or an outage |
+//! | `shared` | the lock, the clock and the reports |
 
-mod learner;
+mod crowd;
+mod duty;
+pub(crate) mod known;
+mod line;
+mod meter;
+mod pace;
+mod pacer;
 mod permit;
-pub(crate) mod queue;
+mod queue;
+mod results;
 mod seats;
-pub(crate) mod shared;
+mod shared;
+mod trial;
+mod unwatched;
 
+#[cfg(feature = "metrics")]
+use crate::report::gauge::Part;
 use crate::report::name::Name;
 use crate::scope::frame::{Heard, Key, Told};
-pub(crate) use permit::{Line, Permit, TooLate};
-use queue::Settings;
+use crate::scope::stack;
+pub(crate) use duty::Refusal;
+use known::Settings;
+use pacer::Refused;
+pub(crate) use permit::{Door, Permit, TooLate};
+pub(crate) use queue::Patience;
 use shared::Shared;
 use std::fmt;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
+pub(crate) use unwatched::Unwatched;
 
 /// Keeps the attempts of many calls to the rate that their server allows. It is given to a
 /// [`RetryProfile`](crate::RetryProfile), or to the option `limiter`.
 ///
-/// It does nothing until the server [throttles](crate::ErrorClass::Throttled). Then it spaces the
-/// attempts evenly, learns the rate and follows it up and down. It stops after a minute without a
-/// throttle. A server's hint pauses all attempts, and they go on one by one.
+/// It does nothing until the server refuses most calls, as [throttled](crate::ErrorClass::Throttled) or
+/// [overloaded](crate::ErrorClass::Overloaded). Then it spaces the attempts at the rate that the server
+/// accepts, and follows that up and down. It stops if that does not help, or after a minute without a
+/// refusal.
 ///
-/// Attempts wait in order, and a call may be dropped while it waits. The wait is no part of a
-/// `timeout`, but counts toward a `deadline`. Beside a limiter, a throttle spends no budget and is no
-/// failure for a breaker.
+/// A call may be dropped while it waits. The wait is no part of a `timeout`, but counts toward a
+/// `deadline`. Beside a limiter, a refusal spends no budget and is no failure for a breaker, unless the
+/// server has stopped accepting anything.
 ///
 /// ```
 /// use retry_runtime::{Limiter, fixed_delay_retry};
@@ -50,18 +77,33 @@ pub struct Limiter {
     pub(crate) name: Name,
     /// Made when it is first needed. A waiting attempt holds it, and so need not borrow the limiter.
     shared: OnceLock<Arc<Shared>>,
+    /// Whether an attempt has succeeded while it was idle. To note the time would slow each success.
+    has_succeeded: AtomicBool,
+    #[cfg(feature = "metrics")]
+    gauge: Part,
 }
 
 impl Limiter {
     /// A limiter that knows of no limit yet. Keep it in a `static`, a field or an `Arc`.
     #[track_caller]
     pub const fn new() -> Self {
-        let settings = Settings { max_rate: None, max_concurrency: None };
-        Self { settings, name: Name::of_caller(), shared: OnceLock::new() }
+        let settings = Settings { max_rate: None, burst: 1, max_concurrency: None };
+        Self::with(settings, Name::of_caller())
+    }
+
+    const fn with(settings: Settings, name: Name) -> Self {
+        Self {
+            settings,
+            name,
+            shared: OnceLock::new(),
+            has_succeeded: AtomicBool::new(false),
+            #[cfg(feature = "metrics")]
+            gauge: Part::new(),
+        }
     }
 
     /// Sets a known limit on the attempts that begin in a second. They are spaced evenly, and
-    /// throttles may lower the rate further.
+    /// refusals may lower the rate further.
     ///
     /// # Panics
     ///
@@ -73,6 +115,25 @@ impl Limiter {
             "the rate must be finite and at least one a day, such as 50.0 for a second"
         );
         self.settings.max_rate = Some(per_second);
+        self
+    }
+
+    /// Lets this many attempts begin at once after a quiet time, under a [known rate](Self::with_max_rate).
+    /// The turns that are not used are saved, up to this number. The default is 1.
+    ///
+    /// ```
+    /// # use retry_runtime::Limiter;
+    /// // 5,000 an hour, of which 50 may come together.
+    /// static LIMITER: Limiter = Limiter::new().with_max_rate(5000.0 / 3600.0).with_burst(50);
+    /// ```
+    ///
+    /// # Panics
+    ///
+    /// If `attempts` is 0. In a `static` that is a compile error.
+    #[track_caller]
+    pub const fn with_burst(mut self, attempts: u32) -> Self {
+        assert!(attempts > 0, "the burst must be at least 1, such as 50");
+        self.settings.burst = attempts;
         self
     }
 
@@ -108,9 +169,20 @@ impl Limiter {
             .map_or(self.settings.max_rate, |shared| shared.update(|queue, _| queue.rate()))
     }
 
+    pub(crate) fn waiting_and_running(&self) -> (usize, usize) {
+        let count =
+            |shared: &Arc<Shared>| shared.update(|queue, _| (queue.line.len(), queue.seats.used()));
+        let (waiting, seated) = self.shared.get().map_or((0, 0), count);
+        (waiting, seated + Unwatched::count(Key::of(self)))
+    }
+
     /// One with the same settings, which has seen nothing.
     pub(crate) fn fresh(&self) -> Self {
-        Self { settings: self.settings(), name: self.name.clone(), shared: OnceLock::new() }
+        Self {
+            #[cfg(feature = "metrics")]
+            gauge: self.gauge.sibling(),
+            ..Self::with(self.settings(), self.name.clone())
+        }
     }
 
     pub(crate) fn settings(&self) -> Settings {
@@ -132,37 +204,96 @@ impl Limiter {
     }
 
     fn shared(&self) -> &Arc<Shared> {
-        self.shared.get_or_init(|| Arc::new(Shared::new(self.settings, self.name.clone())))
+        self.shared.get_or_init(|| Arc::new(Shared::new(self)))
+    }
+
+    /// Whether a success would be no news to it.
+    #[inline]
+    pub(crate) fn is_at_rest(&self) -> bool {
+        self.has_succeeded.load(Relaxed) && self.is_idle()
     }
 
     /// Where an attempt asks for a permit.
-    pub(crate) fn line(&self) -> Line {
-        Line { key: Key::of(self), shared: Arc::clone(self.shared()) }
+    pub(crate) fn door(&self) -> Door {
+        Door { key: Key::of(self), shared: Arc::clone(self.shared()) }
     }
 
-    /// Hears of a throttle, and of the time for which the server has asked to be left alone. It does
-    /// not count one that the attempt has only passed on from an inner call.
-    pub(crate) fn throttled(&self, permit: Option<&Permit>, heard: &Heard, hint: Duration) {
-        permit.inspect(|permit| permit.tell_outer(Told::Throttle));
-        if heard.told_limiter != Some(Told::Throttle) {
-            // An attempt without a permit began before the pacing, whose generations count from 1.
-            let generation = permit.map_or(0, |permit| permit.start.generation);
-            self.shared().update(|queue, now| queue.throttled(now, generation, hint.as_secs_f64()));
-        }
+    /// Hears of a refusal, and returns whether that is its business and not the breaker's or the
+    /// budget's. It does not count one that the attempt has only passed on from an inner call.
+    pub(crate) fn refused(
+        &self,
+        permit: Option<&Permit>,
+        heard: &Heard,
+        refusal: Refusal,
+        (is_first, call_age): (bool, Duration),
+        has_breaker: bool,
+    ) -> bool {
+        permit.inspect(|permit| permit.tell_outer(Told::Refusal));
+        let (hint, is_overloaded) = match refusal {
+            Refusal::Throttled(hint) => (hint.as_secs_f64(), false),
+            Refusal::Overloaded => (0.0, true),
+        };
+        let unwatched = self.unwatched_beside_this();
+        self.shared().update(|queue, now| {
+            if self.has_succeeded.swap(false, Relaxed) {
+                queue.duty.succeeded(f64::MIN, now);
+            }
+            let follows_another = unwatched > 0
+                || permit.is_some_and(|it| queue.seats.has_earlier_request(it.asker.id));
+            let call_began = now - call_age.as_secs_f64();
+            let is_own = queue.duty.covers(refusal, call_began, queue.pacer.usual_gap(), now)
+                || is_overloaded && follows_another;
+            if heard.told_limiter != Some(Told::Refusal) {
+                let ticket = permit.map(|permit| permit.ticket);
+                queue.pacer.refused(Refused { ticket, is_first, hint, unheard: unwatched }, now);
+                // In an outage it must not hide the failures from the breaker. Without one, nobody else
+                // would spare a server that goes on asking for fewer requests.
+                if !is_own && (has_breaker || is_overloaded) {
+                    queue.pacer.let_go();
+                }
+            }
+            is_own
+        })
+    }
+
+    /// The attempts that began while it was idle and still run, but for those around this code.
+    fn unwatched_beside_this(&self) -> usize {
+        let mut count = Unwatched::count(Key::of(self));
+        stack::each(|frame| count = count.saturating_sub(frame.limiter.is_none().into()));
+        count
+    }
+
+    /// Whether this code runs inside an attempt that it has admitted.
+    pub(crate) fn is_around(&self) -> bool {
+        stack::find(|frame| frame.at_limiter(Key::of(self)).map(drop)).is_some()
     }
 
     /// It does not count an attempt whose inner calls have told it of their own results.
-    pub(crate) fn succeeded(&self, permit: Option<Box<Permit>>, heard: &Heard) {
+    pub(crate) fn succeeded(&self, permit: Option<&Permit>, heard: &Heard, call_age: Duration) {
         if permit.is_none() && self.is_idle() {
+            if !self.has_succeeded.load(Relaxed) {
+                self.has_succeeded.store(true, Relaxed);
+            }
             return;
         }
-        permit.as_ref().inspect(|permit| permit.tell_outer(Told::Success));
+        permit.inspect(|permit| permit.tell_outer(Told::Success));
         if heard.told_limiter.is_none() {
-            let was_held_back = permit.as_deref().is_some_and(Permit::was_held_back);
-            let began = permit.as_ref().map(|permit| permit.start.time);
-            self.shared().update(|queue, now| queue.succeeded(now, was_held_back, began));
+            self.shared().update(|queue, now| {
+                queue.duty.succeeded(now - call_age.as_secs_f64(), now);
+                // The attempt that has lent its turn may yet be refused.
+                if permit.is_none_or(|permit| !permit.has_lent_turn) {
+                    queue.pacer.succeeded(permit.map(|permit| permit.ticket));
+                }
+                permit.inspect(|permit| queue.took(now - permit.started_at));
+            });
         }
-        drop(permit);
+    }
+
+    /// Hears of another failure. One that was cut shows how long attempts take at least.
+    pub(crate) fn failed(&self, permit: Option<&Permit>, heard: &Heard) {
+        if let Some(permit) = permit.filter(|_| heard.told_limiter.is_none()) {
+            self.shared().update(|queue, now| queue.took(now - permit.started_at));
+        }
     }
 }
 
@@ -179,6 +310,7 @@ impl fmt::Debug for Limiter {
             .field("name", &self.name.to_string())
             .field("rate", &self.rate())
             .field("max_rate", &self.settings().max_rate)
+            .field("burst", &self.settings().burst)
             .field("max_concurrency", &self.settings().max_concurrency)
             .finish_non_exhaustive()
     }

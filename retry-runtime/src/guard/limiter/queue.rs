@@ -1,292 +1,267 @@
-//! The attempts that wait: first for a seat, and then for their turn in the pace. It is told the
-//! time, in seconds.
-//!
-//! Whoever looks at the queue lets in those that are due, and every waiter has a timer of its own.
-//! So one whose future is not being polled holds nobody up.
+//! Decides when an attempt may start. It needs a seat, and a turn under both the known rate and the
+//! learnt one. It is told the time, in seconds.
 
-use super::learner::Learner;
+use super::duty::Duty;
+use super::known::{KnownRate, Now, ROUNDING, Settings};
+use super::line::{GRACE, Line, Place};
+use super::pacer::Pacer;
+use super::results::Ticket;
 use super::seats::{Id, Seats};
-use std::collections::{BTreeSet, HashMap};
+use crate::time::wait::Wait;
 use std::task::Waker;
 use std::time::Duration;
 
-/// A timer is up to this late. That time is made up for, or no rate could be over 1,000 a second.
-const SLACK: f64 = 0.002;
-
-/// The limits that are known in advance.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) struct Settings {
-    pub max_rate: Option<f64>,
-    pub max_concurrency: Option<usize>,
-}
-
-impl Settings {
-    #[inline]
-    pub(super) fn is_unlimited(self) -> bool {
-        self.max_rate.is_none() && self.max_concurrency.is_none()
-    }
-}
+/// A timer is up to this late: on Windows it ticks every 15.6 ms. The turns that the first in line has
+/// missed by so little are made up for, or no rate could be over one in a tick.
+const LATE_TIMER: f64 = 0.02;
+/// A waiter leaves its attempt the timeout, or this part of its call's time if that is less.
+const SHARE_KEPT: u32 = 4;
+/// It also leaves this multiple of the time that attempts have lately taken.
+const MARGIN: f64 = 1.5;
+/// But it may wait for at least this share of its time.
+const LEAST_WAIT: f64 = 0.1;
+/// The weight of the latest attempt in their usual length.
+const NEWEST: f64 = 0.1;
 
 pub(super) struct Queue {
-    pub learner: Learner,
     pub settings: Settings,
-    seats: Seats,
-    waiters: HashMap<Id, Waiter>,
-    /// Those that have a seat, and wait for their turn.
-    line: BTreeSet<Id>,
+    pub pacer: Pacer,
+    pub line: Line,
+    pub seats: Seats,
+    pub duty: Duty,
+    known: KnownRate,
     next_id: Id,
-    last_turn: f64,
-    /// When the hint came that makes the pause, and when that ends.
-    paused_at: f64,
-    paused_until: f64,
-    /// About how long an attempt that succeeds has lately taken.
-    usual_length: f64,
-    /// Those to wake once the lock is free.
-    pub woken: Vec<Waker>,
-    /// The first in line, and the time that it knows of.
-    announced: Option<(Id, f64)>,
-}
-
-struct Waiter {
-    since: f64,
-    /// Whether the attempt around it has lent it its turn.
-    has_turn: bool,
-    start: Option<Start>,
-    waker: Option<Waker>,
-}
-
-/// When an attempt was let in.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Start {
-    /// The learner's generation at that time.
-    pub generation: u32,
-    pub time: f64,
-    /// How long the attempt was held back.
-    pub waited: f64,
-}
-
-impl Start {
-    fn new(learner: &Learner, since: f64, now: f64) -> Self {
-        Self { generation: learner.generation(), time: now, waited: now - since }
-    }
+    /// About how long the attempts that were not refused have lately taken.
+    usual_length: Option<f64>,
+    /// The time until which the most patient waiter can wait, and keep its reserve.
+    most_patient: f64,
 }
 
 /// How long an attempt may be held.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Patience {
     /// The time that its call has left when it joins.
-    pub left: Duration,
-    /// The longest hint that its call accepts. A laxer call's pause holds it for no longer.
-    pub longest_pause: Duration,
+    left: Duration,
+    /// What is to be left of that for the attempt.
+    reserve: Duration,
+    timeout: Duration,
+    is_first: bool,
+    /// Whether a test skips the waits. The learnt pace then holds nobody, because it would take real time.
+    is_skipping: bool,
+}
+
+impl Patience {
+    /// `left` is what remains of the call's time `limit`.
+    pub(crate) fn new(left: Duration, timeout: Duration, limit: Duration, is_first: bool) -> Self {
+        let reserve =
+            if left == Duration::MAX { Duration::ZERO } else { timeout.min(limit / SHARE_KEPT) };
+        Self { left, reserve, timeout, is_first, is_skipping: Wait::are_skipped() }
+    }
+}
+
+/// An attempt that asks to start.
+pub(super) struct Asker {
+    pub id: Id,
+    /// The attempt around it.
+    pub lender: Option<Id>,
+    /// The turn of that attempt, if this one may use it.
+    lent_turn: Option<Ticket>,
+    pub since: f64,
+    /// Whether the known rate has no turn for it in time, if all that were ahead of it take theirs.
+    is_too_far_back: bool,
+    has_asked: bool,
 }
 
 pub(super) enum Answer {
-    Starts(Start),
+    Starts {
+        ticket: Ticket,
+        was_held: bool,
+    },
+    /// Once the other tasks have run.
+    AskAgainSoon,
     AskAgainAt(f64),
     TooLate,
 }
 
 impl Queue {
     pub(super) fn new(settings: Settings) -> Self {
+        let mut seats = Seats::default();
+        seats.most = settings.max_concurrency;
         Self {
-            learner: Learner::default(),
             settings,
-            seats: Seats::new(settings.max_concurrency),
-            waiters: HashMap::new(),
-            line: BTreeSet::new(),
+            pacer: Pacer::new(),
+            line: Line::default(),
+            seats,
+            duty: Duty::default(),
+            known: KnownRate::new(),
             next_id: 1,
-            last_turn: f64::MIN,
-            paused_at: f64::MIN,
-            paused_until: f64::MIN,
-            usual_length: 0.0,
-            woken: Vec::new(),
-            announced: None,
+            usual_length: None,
+            most_patient: f64::MIN,
         }
     }
 
     /// Under a lower concurrency the running attempts go on, and the next waits until few enough are left.
     pub(super) fn reload(&mut self, settings: Settings, now: f64) {
-        self.settings = settings;
-        self.learner.keep_under(settings.max_rate);
-        self.seats.most = settings.max_concurrency;
-        while let Some(next) = self.seats.seat_next() {
-            self.seated(next, now);
-        }
-        // Each waiter's timer was set for the old pace.
-        self.woken.extend(self.waiters.values_mut().filter_map(|waiter| waiter.waker.take()));
+        self.known.reload(self.settings, settings, now);
+        (self.settings, self.seats.most) = (settings, settings.max_concurrency);
+        self.line.wake_all();
     }
 
     pub(super) fn rate(&self) -> Option<f64> {
-        self.learner.rate().into_iter().chain(self.settings.max_rate).reduce(f64::min)
+        self.pacer.rate().into_iter().chain(self.settings.max_rate).reduce(f64::min)
     }
 
-    pub(super) fn succeeded(&mut self, now: f64, was_held_back: bool, began: Option<f64>) {
-        self.learner.succeeded(now, was_held_back);
-        self.learner.keep_under(self.settings.max_rate);
-        if let Some(length) = began.map(|began| now - began) {
-            let weight = if self.usual_length > 0.0 { 0.1 } else { 1.0 };
-            self.usual_length += weight * (length - self.usual_length);
+    /// Takes in the results that are known by now.
+    pub(super) fn advance(&mut self, now: f64) {
+        let was_idle = self.pacer.is_idle();
+        self.pacer.advance(now);
+        self.settings.max_rate.inspect(|max_rate| self.pacer.keep_under(*max_rate));
+        if self.pacer.is_idle() && !was_idle {
+            self.duty = Duty::default();
         }
     }
 
-    pub(super) fn throttled(&mut self, now: f64, generation: u32, hint: f64) {
-        if self.learner.throttled(now, generation, hint) && now + hint > self.paused_until {
-            (self.paused_at, self.paused_until) = (now, now + hint);
-        }
-        self.learner.keep_under(self.settings.max_rate);
+    pub(super) fn is_idle(&self) -> bool {
+        self.settings.is_unlimited() && self.pacer.is_idle()
     }
 
-    pub(super) fn take_back_turn(&mut self) {
-        self.last_turn -= self.gap();
+    pub(super) fn join(&mut self, lender: Option<Id>, has_lent_turn: bool, now: f64) -> Asker {
+        let lent_turn = lender.filter(|_| has_lent_turn).and_then(|it| self.seats.ticket_of(it));
+        let id = self.next_id;
+        self.next_id += 1;
+        Asker { id, lender, lent_turn, since: now, is_too_far_back: false, has_asked: false }
+    }
+
+    fn next_turn(&self) -> f64 {
+        self.known.next_turn(self.settings).max(self.pacer.next_turn(self.seats.used()))
+    }
+
+    /// Wakes the first in line if its turn has come nearer.
+    pub(super) fn call_first(&mut self, now: f64, polled: Option<Id>) {
+        if self.line.awake() > 0 {
+            self.line.call(&self.seats, self.next_turn().max(now), polled);
+        }
+    }
+
+    pub(super) fn ask(
+        &mut self,
+        asker: &mut Asker,
+        waker: &Waker,
+        patience: Patience,
+        now: f64,
+    ) -> Answer {
+        self.take_back_a_seat(now);
+        let has_seat = self.seats.has_one_for(asker.lender);
+        if let Some(ticket) = asker.lent_turn.take().filter(|_| has_seat) {
+            self.seats.take(asker.id, asker.lender, ticket);
+            return Answer::Starts { ticket, was_held: false };
+        }
+        let ahead = self.line.awake();
+        let place =
+            self.line.look((asker.id, asker.lender), patience.is_first, waker, &self.seats, now);
+        let known_turn = self.known.next_turn(self.settings);
+        let turn = if patience.is_skipping { known_turn } else { self.next_turn() };
+        if matches!(place, Place::First | Place::Passing) && has_seat && turn <= now + ROUNDING {
+            let slack = if asker.has_asked { LATE_TIMER } else { 0.0 };
+            return self.start(asker, patience.is_first, Now { time: now, slack });
+        }
+
+        let latest = self.latest_start(asker.since, patience, now);
+        let is_new = !std::mem::replace(&mut asker.has_asked, true);
+        if is_new {
+            asker.is_too_far_back =
+                self.known.turn_after(ahead, self.settings, now) > latest + ROUNDING;
+        }
+        asker.is_too_far_back &= matches!(place, Place::Moving | Place::Standing);
+        if now + ROUNDING >= latest
+            || known_turn > latest + ROUNDING
+            || asker.is_too_far_back && place == Place::Moving
+        {
+            return Answer::TooLate;
+        }
+        self.call_first(now, Some(asker.id));
+        if is_new && asker.is_too_far_back {
+            // It gives up only if those ahead of it are polled, and so will take their turns.
+            self.line.nudge();
+            return Answer::AskAgainSoon;
+        }
+        Answer::AskAgainAt(self.next_look(place, turn, now - asker.since, now).min(latest))
+    }
+
+    fn start(&mut self, asker: &Asker, is_first: bool, now: Now) -> Answer {
+        self.line.leave(asker.id);
+        self.line.served(is_first);
+        self.known.take_turn(self.settings, now);
+        let ticket = self.pacer.take_turn(now, self.seats.used(), is_first);
+        self.seats.take(asker.id, asker.lender, ticket);
+        Answer::Starts { ticket, was_held: asker.has_asked }
+    }
+
+    /// Behind the first, the time between two looks doubles, so a long line costs few wake-ups.
+    fn next_look(&self, place: Place, turn: f64, waited: f64, now: f64) -> f64 {
+        let lease = self.seats.first_lease().filter(|_| !self.seats.has_room());
+        let lease_end = lease.map_or(f64::MAX, |(end, _)| end.as_secs_f64() + GRACE);
+        match self.line.turn_of_first() {
+            Some(_) if place == Place::First => turn.min(self.pacer.next_news()),
+            None if place == Place::First => lease_end,
+            // A turn lies unused, and is this waiter's if it still does at the next look.
+            Some(unused) if unused + GRACE <= now + ROUNDING => now + GRACE,
+            Some(turn) => (turn + GRACE).max(now + waited),
+            None => lease_end.min(now + GRACE + waited),
+        }
+    }
+
+    /// If the line is too long, each turn goes to a call that is about to give up. That call must still
+    /// have the time for its attempt.
+    ///
+    /// Under a learnt pace it gives its reserve up if no other waiter has more time, as at the end of a
+    /// burst. The turn would go unused, where a plain retry could have had it.
+    fn latest_start(&mut self, since: f64, patience: Patience, now: f64) -> f64 {
+        let left = patience.left.as_secs_f64();
+        let needed = MARGIN * self.usual_length.unwrap_or(0.0);
+        let needed = needed.min(patience.timeout.as_secs_f64()).min(left * (1.0 - LEAST_WAIT));
+        let with_reserve = since + left - needed.max(patience.reserve.as_secs_f64());
+        self.most_patient = self.most_patient.max(with_reserve);
+        let is_learnt = self.settings.is_unlimited() && self.pacer.is_steady();
+        let is_among_last = self.most_patient <= now + self.pacer.usual_gap();
+        if is_learnt && is_among_last && self.usual_length.is_some() {
+            since + left - needed
+        } else {
+            with_reserve
+        }
+    }
+
+    /// An attempt that is polled has renewed its lease or has timed out, so one that has not is forgotten.
+    fn take_back_a_seat(&mut self, now: f64) {
+        while let Some((end, holder)) = self.seats.first_lease()
+            && !self.seats.has_room()
+            && end.as_secs_f64() + GRACE <= now + ROUNDING
+        {
+            self.seats.leave(holder);
+        }
+    }
+
+    /// An attempt has ended otherwise than by a refusal, after this long.
+    pub(super) fn took(&mut self, length: f64) {
+        let usual = self.usual_length.get_or_insert(length);
+        *usual += NEWEST * (length - *usual);
+    }
+
+    /// Passes on the turn of an attempt that did not run.
+    pub(super) fn give_back_turn(&mut self, ticket: Ticket) {
+        self.known.give_back_turn(self.settings);
+        self.pacer.give_back_turn(ticket);
     }
 
     /// Counts a turn that an attempt has taken without asking, so the next one comes that much later.
     pub(super) fn charge_turn(&mut self, now: f64) {
-        self.last_turn = (self.last_turn + self.gap()).max(now);
-    }
-
-    fn gap(&self) -> f64 {
-        self.rate().map_or(0.0, f64::recip)
-    }
-
-    fn next_turn(&self) -> f64 {
-        (self.last_turn + self.gap()).max(self.paused_until)
-    }
-
-    pub(super) fn join(&mut self, now: f64, lender: Option<Id>, has_turn: bool) -> Id {
-        let id = self.next_id;
-        self.next_id += 1;
-        self.waiters.insert(id, Waiter { since: now, has_turn, start: None, waker: None });
-        if self.seats.ask(id, lender) {
-            self.seated(id, now);
-        }
-        self.let_in(now);
-        id
-    }
-
-    fn seated(&mut self, id: Id, now: f64) {
-        let Some(waiter) = self.waiters.get_mut(&id) else { return };
-        self.woken.extend(waiter.waker.take());
-        if waiter.has_turn && now >= self.paused_until {
-            waiter.start = Some(Start::new(&self.learner, now, now));
-        } else {
-            self.line.insert(id);
-        }
-    }
-
-    /// Gives their turns to those that are due, and wakes the next if its time has come nearer.
-    pub(super) fn let_in(&mut self, now: f64) {
-        while let Some(&id) = self.line.first() {
-            let turn = self.next_turn();
-            let Some(waiter) = self.waiters.get_mut(&id) else { return };
-            if turn > now + 1e-7 {
-                if self.announced.is_none_or(|(first, time)| first != id || turn < time - SLACK) {
-                    self.announced = Some((id, turn));
-                    self.woken.extend(waiter.waker.take());
-                }
-                return;
-            }
-            self.last_turn = turn.max(now - SLACK).max(waiter.since);
-            waiter.start = Some(Start::new(&self.learner, waiter.since, now));
-            self.woken.extend(waiter.waker.take());
-            self.line.pop_first();
-        }
-    }
-
-    /// Twice an attempt's usual length is kept of the time that is left, but no more than half.
-    #[expect(clippy::cast_precision_loss, reason = "it is an estimate")]
-    pub(super) fn ask(&mut self, id: Id, waker: &Waker, patience: Patience, now: f64) -> Answer {
-        let Some(waiter) = self.waiters.get_mut(&id) else { return Answer::TooLate };
-        if let Some(start) = waiter.start {
-            return Answer::Starts(start);
-        }
-        waiter.waker = Some(waker.clone());
-        let (since, left) = (waiter.since, patience.left.as_secs_f64());
-        let latest = since + left - (2.0 * self.usual_length).min(left / 2.0);
-        let own_pause = since.max(self.paused_at) + patience.longest_pause.as_secs_f64();
-        if now.max(own_pause.min(self.paused_until)) + 1e-7 >= latest {
-            return Answer::TooLate;
-        }
-        let Some(first) = self.line.first().filter(|_| self.line.contains(&id)) else {
-            return Answer::AskAgainAt(latest);
-        };
-        let behind = (id - first) as f64 * self.gap();
-        let turn = if own_pause.max(now) >= self.paused_until {
-            self.next_turn() + behind
-        } else if own_pause > now + 1e-7 {
-            own_pause
-        } else if self.last_turn + self.gap() > now + 1e-7 {
-            self.last_turn + self.gap() + behind
-        } else {
-            self.line.remove(&id);
-            self.last_turn = now;
-            return Answer::Starts(Start::new(&self.learner, since, now));
-        };
-        Answer::AskAgainAt(turn.min(latest))
+        self.known.take_turn(self.settings, Now { time: now, slack: 0.0 });
+        self.pacer.charge_turn(now);
     }
 
     /// Takes an attempt out, whether it waits or has run.
-    pub(super) fn leave(&mut self, id: Id, now: f64) {
-        self.waiters.remove(&id);
-        self.line.remove(&id);
-        if let Some(next) = self.seats.leave(id) {
-            self.seated(next, now);
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    impl Queue {
-        fn answer(&mut self, id: Id, (left, longest_pause): (u64, u64), now: f64) -> String {
-            let [left, longest_pause] = [left, longest_pause].map(Duration::from_secs);
-            match self.ask(id, Waker::noop(), Patience { left, longest_pause }, now) {
-                Answer::Starts(_) => "starts".into(),
-                Answer::AskAgainAt(time) => format!("at {time:.4}"),
-                Answer::TooLate => "too late".into(),
-            }
-        }
-    }
-
-    #[test]
-    fn a_waiter_keeps_twice_an_attempts_usual_length_but_at_most_half_its_time() {
-        let mut queue = Queue::new(Settings { max_rate: None, max_concurrency: Some(1) });
-        queue.join(0.0, None, false);
-        queue.succeeded(2.0, false, Some(0.0));
-        queue.succeeded(12.0, false, Some(0.0));
-        let id = queue.join(20.0, None, false);
-        assert_eq!(queue.answer(id, (100, 0), 20.0), "at 114.0000");
-        assert_eq!(queue.answer(id, (8, 0), 20.0), "at 24.0000");
-        assert_eq!(queue.answer(id, (8, 0), 24.0), "too late");
-    }
-
-    #[test]
-    fn only_a_hint_that_ends_later_begins_a_new_pause() {
-        let mut queue = Queue::new(Settings { max_rate: None, max_concurrency: None });
-        queue.throttled(5.0, 0, 20.0);
-        let [first, second] = [(); 2].map(|()| queue.join(5.0, None, false));
-        for (now, hint) in [(10.0, 30.0), (20.0, 5.0), (30.0, 10.0)] {
-            queue.throttled(now, 0, hint);
-        }
-        assert_eq!(queue.answer(first, (999, 300), 30.0), "at 40.0000");
-        assert_eq!(queue.answer(first, (999, 25), 30.0), "at 35.0000");
-        assert_eq!(queue.answer(first, (999, 25), 35.0), "starts");
-        assert_eq!(queue.answer(second, (999, 25), 35.0), "at 35.0625");
-        assert_eq!(queue.answer(second, (999, 25), 35.0625), "starts");
-    }
-
-    #[test]
-    fn the_first_in_line_is_woken_when_its_turn_has_come_nearer() {
-        let mut queue = Queue::new(Settings { max_rate: None, max_concurrency: None });
-        queue.throttled(0.0, 0, 1.0);
-        let [_, waiter] = [(); 2].map(|()| queue.join(1.0, None, false));
-        assert_eq!(queue.answer(waiter, (999, 300), 1.0), "at 1.0625");
-        queue.let_in(1.0);
-        assert_eq!(queue.woken.len(), 0);
-        queue.succeeded(1.0, false, None);
-        queue.let_in(1.0);
-        assert_eq!(queue.woken.len(), 1);
+    pub(super) fn leave(&mut self, id: Id) {
+        self.line.leave(id);
+        self.seats.leave(id);
     }
 }

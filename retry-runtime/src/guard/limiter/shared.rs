@@ -1,19 +1,22 @@
 //! A limiter's state behind its lock, with its clock and its reports.
 
-use super::queue::{Queue, Settings};
-#[cfg(feature = "metrics")]
-use crate::report::metric;
+use super::Limiter;
+use super::queue::Queue;
 use crate::report::name::Name;
+#[cfg(feature = "metrics")]
+use crate::report::{gauge::Part, metric};
 use crate::time::platform::Instant;
 use std::mem;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::task::Waker;
 use std::time::Duration;
 
 pub(super) struct Shared {
     #[cfg_attr(not(any(feature = "tracing", feature = "metrics")), expect(dead_code))]
     name: Name,
+    #[cfg(feature = "metrics")]
+    gauge: Part,
     is_idle: AtomicBool,
     queue: Mutex<(Queue, Clock)>,
 }
@@ -33,12 +36,19 @@ impl Clock {
 }
 
 impl Shared {
-    pub(super) fn new(settings: Settings, name: Name) -> Self {
+    pub(super) fn new(limiter: &Limiter) -> Self {
+        let settings = limiter.settings;
         let queue = Mutex::new((
             Queue::new(settings),
             Clock { read_at: Instant::now(), elapsed: Duration::ZERO },
         ));
-        Self { name, is_idle: settings.is_unlimited().into(), queue }
+        Self {
+            name: limiter.name.clone(),
+            #[cfg(feature = "metrics")]
+            gauge: limiter.gauge.sibling(),
+            is_idle: settings.is_unlimited().into(),
+            queue,
+        }
     }
 
     #[inline]
@@ -46,18 +56,22 @@ impl Shared {
         self.is_idle.load(Relaxed)
     }
 
+    fn lock(&self) -> MutexGuard<'_, (Queue, Clock)> {
+        self.queue.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     /// Changes the queue at the present time. Then it wakes and reports, outside the lock.
     pub(super) fn update<R>(&self, change: impl FnOnce(&mut Queue, f64) -> R) -> R {
-        let mut guard = self.queue.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut guard = self.lock();
         let (queue, clock) = &mut *guard;
         let now = clock.now();
-        let before = queue.learner.rate();
-        queue.learner.forget_if_calm(now);
-        queue.let_in(now);
+        let before = queue.pacer.rate();
+        queue.advance(now);
         let result = change(queue, now);
-        queue.let_in(now);
-        self.is_idle.store(queue.settings.is_unlimited() && queue.learner.is_idle(), Relaxed);
-        let (after, woken) = (queue.learner.rate(), mem::take(&mut queue.woken));
+        queue.advance(now);
+        queue.call_first(now, None);
+        self.is_idle.store(queue.is_idle(), Relaxed);
+        let (after, woken) = (queue.pacer.rate(), mem::take(&mut queue.line.woken));
         drop(guard);
         woken.into_iter().for_each(Waker::wake);
         if before != after {
@@ -79,17 +93,18 @@ impl Shared {
             }
         }
         #[cfg(feature = "metrics")]
-        metric::LIMITER_RATE.set(self.labels(), rate.unwrap_or(0.0));
+        self.gauge
+            .set(&metric::LIMITER_RATE, self.label(), || self.lock().0.pacer.rate().unwrap_or(0.0));
     }
 
     #[cfg_attr(not(feature = "metrics"), expect(unused_variables, clippy::unused_self))]
     pub(super) fn report_wait(&self, wait: Duration) {
         #[cfg(feature = "metrics")]
-        metric::record(&metric::LIMITER_WAIT.histogram(self.labels()), wait);
+        metric::record(&metric::LIMITER_WAIT.histogram(vec![self.label()]), wait);
     }
 
     #[cfg(feature = "metrics")]
-    fn labels(&self) -> Vec<metrics::Label> {
-        vec![metrics::Label::new("limiter", self.name.scrubbed())]
+    fn label(&self) -> metrics::Label {
+        metrics::Label::new("limiter", self.name.scrubbed())
     }
 }

@@ -1,0 +1,153 @@
+//! Whether pacing is called for, and whether it helps.
+//!
+//! A refusal does not prove that the rate is too high. It may concern one tenant, one endpoint or one
+//! bad second. But against a limit on the rate, slowing down makes refusals rare and loses nothing.
+//! So pacing is a trial, which fails when that is not what happens, and has to be earned anew now and then.
+
+use super::meter::Meter;
+
+/// A trial begins when this many more first attempts have been refused than accepted. So a server that
+/// refuses under half of them is left alone. Retries are no evidence, for they may be doomed at any rate.
+const FIRST_BAR: f64 = 6.0;
+/// Each trial that fails multiplies that number, so that trials in vain cost ever less of the time.
+const DOUBT: f64 = 3.0;
+
+/// Even a trial that does not fail ends after this many runs of acceptances, and the next after this
+/// many times more. Only that shows a pace to be too low where a few calls are refused at any rate.
+const FIRST_LENGTH: u32 = 6;
+const LONGER: u32 = 4;
+/// The next then begins at this suspicion.
+const BAR_AFTER_A_TERM: f64 = 4.0;
+
+/// The acceptances between two refusals that a pace is to bring. A longer run adds the rest to the
+/// trial's balance, and a shorter one takes off what is missing.
+const GOOD_RUN: f64 = 7.0;
+/// What a short run counts for if it came at a pace that was meant to be too high.
+const WEIGHT_OF_A_TEST: f64 = 0.15;
+/// At this balance the trial fails. That is after five runs of a single acceptance.
+const BROKE: f64 = -30.0;
+/// Above this balance it works.
+const SOUND: f64 = 20.0;
+/// The balance is capped, so that a good past does not excuse a bad present for long.
+const RICHEST: f64 = 60.0;
+
+/// It also fails if the server accepts under this share of the most that it has. Otherwise a few
+/// refusals that have nothing to do with the rate would wear the pace down.
+const LOSS: f64 = 0.8;
+/// A sound trial may lose more, as when other clients take a larger share.
+const LOSS_IF_SOUND: f64 = 0.6;
+
+/// It also fails if this many retries in a row are refused while first attempts get through, this many
+/// times. Those calls are refused for what they are, and the others only wait behind them.
+const DOOMED_RETRIES: u32 = 12;
+const SPARED_CALLS: u32 = 3;
+
+pub(super) struct Trial {
+    pub is_on: bool,
+    has_ended: bool,
+    /// By how many the refused first attempts have lately outnumbered the accepted ones.
+    suspicion: f64,
+    /// The suspicion at which it begins.
+    bar: f64,
+    /// That suspicion, if this one fails.
+    next_bar: f64,
+    /// The runs after which it ends, and those so far.
+    length: u32,
+    runs: u32,
+    balance: f64,
+    /// The highest rate that the server has surely accepted in it.
+    best: f64,
+    /// The retries that were refused since one was accepted, and the first attempts that got by them.
+    refused_retries: u32,
+    spared_calls: u32,
+}
+
+pub(super) enum Ended {
+    Failed,
+    Expired,
+}
+
+impl Trial {
+    pub(super) const NEW: Self = Self {
+        is_on: false,
+        has_ended: false,
+        length: FIRST_LENGTH,
+        runs: 0,
+        suspicion: 0.0,
+        bar: FIRST_BAR,
+        next_bar: FIRST_BAR * DOUBT,
+        balance: 0.0,
+        best: 0.0,
+        refused_retries: 0,
+        spared_calls: 0,
+    };
+
+    /// After a trial the line may hold nothing but retries. They count then, while some get through.
+    fn is_evidence(&self, is_first: bool) -> bool {
+        is_first || self.has_ended && self.refused_retries < DOOMED_RETRIES
+    }
+
+    pub(super) fn accepted_unpaced(&mut self, is_first: bool) {
+        if !is_first {
+            self.refused_retries = 0;
+        }
+        self.suspicion = (self.suspicion - f64::from(self.is_evidence(is_first))).max(0.0);
+    }
+
+    /// Returns whether it is on. So many `unheard` attempts still run, and may turn out accepted.
+    pub(super) fn refused_unpaced(&mut self, is_first: bool, unheard: f64) -> bool {
+        self.refused(is_first);
+        self.suspicion += f64::from(self.is_evidence(is_first));
+        self.is_on |= self.suspicion - unheard >= self.bar;
+        self.is_on
+    }
+
+    pub(super) fn accepted(&mut self, is_first: bool) -> Result<(), Ended> {
+        if !is_first {
+            (self.refused_retries, self.spared_calls) = (0, 0);
+        }
+        self.spared_calls += u32::from(self.refused_retries >= DOOMED_RETRIES);
+        self.fail_if(self.spared_calls >= SPARED_CALLS)
+    }
+
+    pub(super) fn refused(&mut self, is_first: bool) {
+        self.refused_retries = self.refused_retries.saturating_add(u32::from(!is_first));
+    }
+
+    /// A refusal has ended a `run` of acceptances. It `is_fair` at a pace that the server has been
+    /// seen to take.
+    pub(super) fn run_ended(
+        &mut self,
+        run: f64,
+        is_fair: bool,
+        meter: &Meter,
+    ) -> Result<(), Ended> {
+        let weight = if is_fair || run > GOOD_RUN { 1.0 } else { WEIGHT_OF_A_TEST };
+        self.balance = (self.balance + weight * (run - GOOD_RUN)).min(RICHEST);
+        let is_sound = self.balance > SOUND;
+        if is_sound {
+            self.next_bar = FIRST_BAR;
+        }
+        self.best = self.best.max(meter.least_rate());
+        let least = self.best * if is_sound { LOSS_IF_SOUND } else { LOSS };
+        self.fail_if(self.balance < BROKE || meter.rate().is_some_and(|rate| rate < least))?;
+        self.runs += u32::from(is_fair);
+        if self.runs < self.length {
+            return Ok(());
+        }
+        (self.is_on, self.has_ended, self.suspicion, self.bar) =
+            (false, true, 0.0, BAR_AFTER_A_TERM);
+        (self.runs, self.length) = (0, self.length.saturating_mul(LONGER));
+        Err(Ended::Expired)
+    }
+
+    fn fail_if(&mut self, is_so: bool) -> Result<(), Ended> {
+        if is_so {
+            let (bar, refused_retries) = (self.next_bar, self.refused_retries);
+            *self =
+                Self { has_ended: true, bar, next_bar: bar * DOUBT, refused_retries, ..Self::NEW };
+            return Err(Ended::Failed);
+        }
+        Ok(())
+    }
+}
