@@ -29,11 +29,14 @@ enum Action {
 
 #[derive(Default)]
 struct Model {
-    percent: usize,
+    percent: Option<usize>,
     minimum: usize,
+    duration: u64,
     now: u64,
     /// Whether each attempt since it closed has failed.
     outcomes: Vec<bool>,
+    /// When each of the failures in a row came.
+    in_a_row: Vec<u64>,
     open_until: Option<u64>,
     /// The latest probe that still runs, and when it began.
     probe: Option<(u32, u64)>,
@@ -54,6 +57,7 @@ impl Model {
     fn change(&mut self, open_until: Option<u64>) {
         (self.open_until, self.probe, self.stale) = (open_until, None, self.begun);
         self.outcomes.clear();
+        self.in_a_row.clear();
     }
 
     fn begin(&mut self) -> Option<u32> {
@@ -77,7 +81,15 @@ impl Model {
         self.outcomes.push(failed);
         let judged = self.outcomes.len().min(self.minimum.max(100));
         let failures = self.outcomes.iter().rev().take(judged).filter(|failed| **failed).count();
-        let is_too_many = judged >= self.minimum && 100 * failures >= self.percent * judged;
+        if failed {
+            self.in_a_row.push(self.now);
+        } else {
+            self.in_a_row.clear();
+        }
+        let enough = if self.percent.is_some() { judged } else { self.in_a_row.len() };
+        let is_too_many = enough >= self.minimum
+            && 100 * failures >= self.percent.unwrap_or(50) * judged
+            && self.in_a_row.first().is_some_and(|first| self.now - first >= self.duration);
         if failed && (is_probe || is_closed && is_too_many) {
             self.change(Some(self.now + BREAK));
         } else if !failed && !is_closed {
@@ -113,14 +125,22 @@ impl Pair {
 }
 
 #[tokio::main(flavor = "current_thread", start_paused = true)]
-async fn compare(percent: u8, minimum: u8, actions: Vec<Action>) {
-    let breaker = CircuitBreaker::new()
-        .with_failure_ratio(f64::from(percent) / 100.0)
+async fn compare(percent: Option<u8>, minimum: u8, duration: u64, actions: Vec<Action>) {
+    let mut breaker = CircuitBreaker::new()
         .with_minimum_attempts(minimum.into())
+        .with_minimum_duration(Duration::from_secs(duration))
         .with_break_duration(Duration::from_secs(BREAK));
+    if let Some(percent) = percent {
+        breaker = breaker.with_failure_ratio(f64::from(percent) / 100.0);
+    }
     let breaker = Arc::new(breaker);
     let mut pair = Pair {
-        model: Model { percent: percent.into(), minimum: minimum.into(), ..Model::default() },
+        model: Model {
+            percent: percent.map(usize::from),
+            minimum: minimum.into(),
+            duration,
+            ..Model::default()
+        },
         fresh: Retries::new(RetryPolicy::lambda()).with_name("").with_breaker(Arc::clone(&breaker)),
         running: Vec::new(),
     };
@@ -174,10 +194,11 @@ proptest! {
 
     #[test]
     fn admits_and_changes_as_the_model_does(
-        percent in 1..=100_u8,
+        percent in prop::option::of(1..=100_u8),
         minimum in prop_oneof![1..10_u8, 1..150_u8],
+        duration in prop_oneof![Just(0), 1..15_u64],
         actions in prop::collection::vec(action(), 0..120),
     ) {
-        compare(percent, minimum, actions);
+        compare(percent, minimum, duration, actions);
     }
 }

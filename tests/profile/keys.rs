@@ -2,9 +2,10 @@
 
 use crate::service::Fault::Down;
 use crate::service::{Outcome, POLICY, Service};
+use futures_util::future::join_all;
 use retry_runtime::{CircuitBreaker, CircuitState, RetryBudget, RetryProfile, retry, retrying};
 use std::cell::Cell;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use testkit::time::secs;
 
 #[tokio::test(start_paused = true)]
@@ -87,4 +88,70 @@ async fn the_keys_are_of_the_profiles_family_wherever_that_has_moved() {
         });
         assert_eq!((call.await, service.begun().len()), (Err(Down), 2 + 4));
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn breakers_that_opened_long_ago_go_ahead_of_a_key_in_use() {
+    let breaker = CircuitBreaker::new().with_minimum_attempts(1);
+    let profile = RetryProfile::new("crawler", POLICY).with_breaker(breaker).with_max_keys(100);
+    let down = Service::new(0, &[Err(Down)]);
+    let open = async |key: u32| {
+        retrying!(profile = profile.for_key(key), async { down.request().await })
+            .await
+            .unwrap_err();
+        Arc::downgrade(&profile.for_key(key))
+    };
+    let stale = join_all((0..45).map(open)).await;
+    tokio::time::sleep(secs(86_400)).await;
+    let fresh = join_all((45..90).map(open)).await;
+    let busy = Arc::downgrade(&profile.for_key("busy"));
+    let kept = |keys: &[Weak<RetryProfile>]| keys.iter().filter(|it| it.strong_count() > 0).count();
+    for key in 1000..1100 {
+        drop((profile.for_key(key), profile.for_key("busy")));
+    }
+    assert_eq!((kept(&stale), kept(&fresh), busy.strong_count()), (0, 45, 1));
+
+    // It also stays when all the others have just opened.
+    for key in 2000..2200 {
+        drop((open(key).await, profile.for_key("busy")));
+    }
+    assert_eq!(busy.strong_count(), 1);
+}
+
+#[cfg(feature = "metrics")]
+#[tokio::test(start_paused = true)]
+async fn the_gauges_add_up_the_keys_that_are_remembered() {
+    use {crate::service::Fault::Busy, retry_runtime::Limiter};
+    let metrics = testkit::metrics::Metrics::collect();
+    let gauge = |name: &str| -> f64 {
+        let lines = metrics.lines();
+        lines.iter().find_map(|line| line.strip_prefix(name)).unwrap().parse().unwrap()
+    };
+    let profile = RetryProfile::new("crawler", POLICY)
+        .with_breaker(CircuitBreaker::new())
+        .with_limiter(Limiter::new());
+    let keys = ["a", "b"].map(|key| profile.for_key(key));
+    for key in keys.iter().cycle().take(12) {
+        retrying!(backoff = [], limiter = key.limiter().unwrap(), async {
+            Err::<(), _>(Busy(None))
+        })
+        .await
+        .unwrap_err();
+    }
+    let rates: f64 = keys.iter().map(|key| key.health().rate.unwrap()).sum();
+    assert!((gauge("retry_limiter_rate limiter=crawler: ") - rates).abs() < 1e-9);
+
+    let open = || gauge("retry_circuit_open breaker=crawler: ").to_string();
+    keys[0].breaker().unwrap().hold_open();
+    assert_eq!(open(), "1");
+    profile.breaker().unwrap().hold_open();
+    drop(profile.for_key("new"));
+    assert_eq!(open(), "4");
+    keys[1].breaker().unwrap().reset();
+    assert_eq!(open(), "3");
+    drop((profile, keys));
+    assert_eq!(
+        (open(), gauge("retry_limiter_rate limiter=crawler: ").to_string()),
+        ("0".into(), "0".into())
+    );
 }

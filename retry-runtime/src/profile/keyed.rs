@@ -28,7 +28,8 @@ impl<T> Keyed<T> {
         table.entries.values().for_each(|(value, _)| visit(value));
     }
 
-    /// To make room it drops the idlest values, those that are `precious` last, and none in use.
+    /// To make room it drops the idlest values, and none in use. It keeps those that are `precious` longer,
+    /// but not in place of the eighth that was used last.
     pub(super) fn get(
         &self,
         key: impl Hash,
@@ -49,8 +50,10 @@ impl<T> Keyed<T> {
             // An eighth goes at once, so that the cost for each new key stays constant.
             let unused = entries.iter().filter(|(_, (value, _))| Arc::strong_count(value) == 1);
             let mut unused: Vec<_> =
-                unused.map(|(key, (value, used))| (is_precious(value), *used, *key)).collect();
+                unused.map(|(key, (value, used))| (*used, is_precious(value), *key)).collect();
             unused.sort_unstable();
+            let older = unused.len().saturating_sub(most / 8);
+            unused[..older].sort_by_key(|(_, is_precious, _)| *is_precious);
             for (.., key) in unused.iter().take(entries.len() - most + most.div_ceil(8)) {
                 entries.remove(key);
             }

@@ -62,7 +62,11 @@ async fn opens_without_a_last_wait_and_closes_after_a_good_probe() {
 
 #[tokio::test(start_paused = true)]
 async fn a_long_healthy_past_does_not_hide_an_outage() {
-    for (breaker, failures) in [(CircuitBreaker::new(), 50), (opens_after(300), 150)] {
+    for (breaker, failures) in [
+        (CircuitBreaker::new(), 50),
+        (opens_after(300), 300),
+        (opens_after(300).with_failure_ratio(0.5), 150),
+    ] {
         let healthy = Flaky::new(0);
         for _ in 0..1000 {
             call(&breaker, &healthy).await.unwrap();

@@ -147,8 +147,10 @@ async fn a_signal_that_fires_only_once_refuses_the_hedge_and_then_ends_the_call(
 
 #[tokio::test(start_paused = true)]
 async fn the_breaker_counts_each_failure_but_not_the_loser_and_allows_no_second_probe() {
-    static BREAKER: CircuitBreaker =
-        CircuitBreaker::new().with_minimum_attempts(3).with_break_duration(secs(100));
+    static BREAKER: CircuitBreaker = CircuitBreaker::new()
+        .with_failure_ratio(0.5)
+        .with_minimum_attempts(3)
+        .with_break_duration(secs(100));
     macro_rules! guarded {
         ($script:expr) => {
             run!($script, breaker = &BREAKER, on_open = || Fault::Made)

@@ -11,7 +11,7 @@ use super::state::{CircuitOpen, CircuitState};
 use super::sync::{AtomicU64, Mutex, MutexGuard};
 use crate::report::text::quotes;
 use std::collections::VecDeque;
-use std::ops::Sub;
+use std::ops::{Add, Sub};
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, PoisonError, Weak};
 use std::time::Duration;
@@ -23,6 +23,8 @@ const TRIPPED: u64 = 1 << 32;
 /// The rest of the word numbers the periods. One begins at each change of state, and at a reset.
 const PERIOD: u64 = 1 << 33;
 
+const DEFAULT_RATIO: f64 = 0.5;
+
 /// How long the failures in the window count after the latest of them.
 const MEMORY: Duration = Duration::from_secs(600);
 
@@ -31,8 +33,11 @@ const MOST_REFUSALS: usize = 8;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Settings {
-    pub failure_ratio: f64,
+    /// Without one it is `DEFAULT_RATIO`, and the last `minimum_attempts` must all have failed too.
+    pub failure_ratio: Option<f64>,
     pub minimum_attempts: u32,
+    /// How long the failures in a row must have lasted.
+    pub minimum_duration: Duration,
     /// How many of the latest attempts are judged.
     pub window: u32,
     pub break_duration: Duration,
@@ -64,6 +69,8 @@ struct Window<T> {
     failures: VecDeque<u64>,
     /// When the latest failure came, and for how long from then the server has asked to be left alone.
     latest: Option<(T, Duration)>,
+    /// When the failures in a row began, and how many they are.
+    in_a_row: Option<(T, u32)>,
 }
 
 /// Tells one function from another.
@@ -91,6 +98,8 @@ pub(crate) enum Echo {
 }
 
 struct Trial<T> {
+    /// When the break ended.
+    since: T,
     room: Room,
     /// Each probe, when it began, and its caller.
     probes: Vec<(Weak<()>, T, Caller)>,
@@ -120,8 +129,12 @@ impl<T: Copy> Trial<T> {
 pub(crate) type Change = Option<CircuitState>;
 
 impl<T> Phase<T> {
-    const FRESH: Self =
-        Self::Closed(Window { attempts: 0, failures: VecDeque::new(), latest: None });
+    const FRESH: Self = Self::Closed(Window {
+        attempts: 0,
+        failures: VecDeque::new(),
+        latest: None,
+        in_a_row: None,
+    });
 
     fn state(&self) -> CircuitState {
         match self {
@@ -132,7 +145,7 @@ impl<T> Phase<T> {
     }
 }
 
-impl<T: Copy + Ord + Sub<Output = Duration>> Machine<T> {
+impl<T: Copy + Ord + Add<Duration, Output = T> + Sub<Output = Duration>> Machine<T> {
     pub(crate) const fn new(settings: Settings) -> Self {
         let (reloaded, window) = (std::sync::Mutex::new(None), AtomicU32::new(settings.window));
         Self {
@@ -235,6 +248,22 @@ impl<T: Copy + Ord + Sub<Output = Duration>> Machine<T> {
         (phase.state(), change)
     }
 
+    /// What is left of the break, if one goes on and will end.
+    pub(crate) fn time_to_probe(&self, now: T) -> Option<Duration> {
+        let Phase::Open { since, length, .. } = *self.lock() else { return None };
+        Some(length.saturating_sub(now.max(since) - since))
+    }
+
+    /// Whether it is held open, or its break has not been over for long.
+    pub(crate) fn has_tripped_lately(&self, now: T) -> bool {
+        match *self.lock() {
+            Phase::Closed(_) => false,
+            Phase::HeldOpen => true,
+            Phase::Open { since, length, .. } => now.max(since) - since < length + MEMORY,
+            Phase::HalfOpen(Trial { since, .. }) => now.max(since) - since < MEMORY,
+        }
+    }
+
     /// Whether it is closed with a window of successes alone, so that one more changes nothing.
     /// A healthy breaker is therefore only read, and threads do not contend for it.
     #[inline]
@@ -298,30 +327,39 @@ impl<T: Copy + Ord + Sub<Output = Duration>> Machine<T> {
         now: T,
         mut hint: Duration,
     ) -> Option<Duration> {
-        let Settings { failure_ratio, minimum_attempts, window, .. } = self.settings();
-        let Window { attempts, failures, latest } = recent;
+        let Settings { failure_ratio, minimum_attempts, minimum_duration, window, .. } =
+            self.settings();
+        let Window { attempts, failures, latest, in_a_row } = recent;
         if let Some((then, earlier_hint)) = *latest {
             let quiet = now.max(then) - then;
             hint = hint.max(earlier_hint.saturating_sub(quiet));
             if quiet >= MEMORY {
-                (*attempts, *failures) = (0, VecDeque::new());
+                (*attempts, *failures, *in_a_row) = (0, VecDeque::new(), None);
             }
         }
         *latest = Some((now, hint));
-        *attempts += (self.word.fetch_and(!SUCCESSES, Relaxed) & SUCCESSES) + 1;
+        let successes = self.word.fetch_and(!SUCCESSES, Relaxed) & SUCCESSES;
+        *attempts += successes + 1;
+        let (since, before) = in_a_row.filter(|_| successes == 0).unwrap_or((now, 0));
+        let run = in_a_row.insert((since, before.saturating_add(1))).1;
         let judged = (*attempts).min(window.into());
         while failures.front().is_some_and(|oldest| oldest + judged <= *attempts) {
             failures.pop_front();
         }
         failures.push_back(*attempts);
         let share = failures.len() as f64 / judged as f64;
-        (judged >= minimum_attempts.into() && share >= failure_ratio).then_some(hint)
+        let are_too_many = match failure_ratio {
+            Some(ratio) => judged >= minimum_attempts.into() && share >= ratio,
+            None => run >= minimum_attempts && share >= DEFAULT_RATIO,
+        };
+        (are_too_many && now.max(since) - since >= minimum_duration).then_some(hint)
     }
 
     fn end_break(&self, phase: &mut Phase<T>, now: T) -> Change {
         let Phase::Open { since, length, room } = *phase else { return None };
-        let trial = Trial { room, probes: Vec::new(), refusals: Vec::new() };
-        (now - since >= length).then(|| self.enter(phase, Phase::HalfOpen(trial)))?
+        let trial =
+            || Trial { since: since + length, room, probes: Vec::new(), refusals: Vec::new() };
+        (now - since >= length).then(|| self.enter(phase, Phase::HalfOpen(trial())))?
     }
 
     /// Begins a period.

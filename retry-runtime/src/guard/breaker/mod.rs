@@ -9,9 +9,9 @@ mod sync;
 mod threads;
 
 use crate::policy::interval::LONGEST;
-#[cfg(feature = "metrics")]
-use crate::report::metric;
 use crate::report::name::Name;
+#[cfg(feature = "metrics")]
+use crate::report::{gauge::Part, metric};
 use crate::time::platform::Instant;
 use machine::{Change, Machine, Settings};
 pub(crate) use permit::{Health, Permit};
@@ -27,8 +27,8 @@ const SMALLEST_WINDOW: u32 = 100;
 /// Stops calls to a service that is failing, and lets them through again once it has recovered. It
 /// is given to the option `breaker`, or to [`Retries`](crate::Retries::with_breaker).
 ///
-/// It judges the last 100 attempts of all the calls that share it. When too many of them have
-/// failed it opens, and calls fail at once with [`CircuitOpen`](crate::CircuitOpen). After a break,
+/// It judges the attempts of all the calls that share it. When half of the last 100 have failed, and
+/// all of the last 20, it opens. Calls then fail at once with [`CircuitOpen`](crate::CircuitOpen). After a break,
 /// one attempt runs as a probe. A good probe closes the breaker, and a bad one begins another break.
 ///
 /// A [permanent](crate::ErrorClass::Permanent) error is no failure here, because the server
@@ -53,6 +53,8 @@ pub struct CircuitBreaker {
     slow: Watched<machine::Permit>,
     pub(crate) name: Name,
     followers: OnceLock<Arc<dyn Followers>>,
+    #[cfg(feature = "metrics")]
+    gauge: Part,
 }
 
 /// The breakers of a profile's keys, which are held open and reset with that of the profile.
@@ -61,13 +63,13 @@ pub(crate) trait Followers: Send + Sync + RefUnwindSafe {
 }
 
 impl CircuitBreaker {
-    /// A closed breaker. It opens for 5 seconds when half of at least 20 attempts have failed.
-    /// Keep it in a `static`, a field or an `Arc`.
+    /// A closed breaker, whose break lasts 5 seconds. Keep it in a `static`, a field or an `Arc`.
     #[track_caller]
     pub const fn new() -> Self {
         let settings = Settings {
-            failure_ratio: 0.5,
+            failure_ratio: None,
             minimum_attempts: 20,
+            minimum_duration: Duration::ZERO,
             window: SMALLEST_WINDOW,
             break_duration: Duration::from_secs(5),
         };
@@ -76,10 +78,12 @@ impl CircuitBreaker {
             slow: Watched::new(),
             name: Name::of_caller(),
             followers: OnceLock::new(),
+            #[cfg(feature = "metrics")]
+            gauge: Part::new(),
         }
     }
 
-    /// Sets the share of failed attempts at which it opens.
+    /// Makes it open when this share of the last 100 attempts has failed, even if some still succeed.
     ///
     /// # Panics
     ///
@@ -90,11 +94,12 @@ impl CircuitBreaker {
             ratio > 0.0 && ratio <= 1.0,
             "the failure ratio must be above 0 and at most 1, such as 0.5 for half of the attempts"
         );
-        self.machine.first_mut().failure_ratio = ratio;
+        self.machine.first_mut().failure_ratio = Some(ratio);
         self
     }
 
-    /// Sets how many attempts it must have seen before it may open. With more than 100, it judges
+    /// Sets how many attempts in a row must fail before it opens. Beside a
+    /// [ratio](Self::with_failure_ratio), it need only have seen that many. With more than 100, it judges
     /// that many.
     ///
     /// # Panics
@@ -109,6 +114,22 @@ impl CircuitBreaker {
         } else {
             SMALLEST_WINDOW
         });
+        self
+    }
+
+    /// Keeps it closed until the failures in a row have lasted this long, so that retries can carry the
+    /// calls over a short outage. The default is zero.
+    ///
+    /// # Panics
+    ///
+    /// If `duration` is over 365 days. In a `static` that is a compile error.
+    #[track_caller]
+    pub const fn with_minimum_duration(mut self, duration: Duration) -> Self {
+        assert!(
+            LONGEST.checked_sub(duration).is_some(),
+            "the minimum duration must be at most 365 days, such as 10 seconds"
+        );
+        self.machine.first_mut().minimum_duration = duration;
         self
     }
 
@@ -183,6 +204,7 @@ impl CircuitBreaker {
     /// The followers' changes are not reported: there may be thousands, all under the same name.
     fn with_followers(&self, change: fn(&Machine<Instant>) -> Change) -> Change {
         let own = change(&self.machine);
+        own.inspect(|_| self.set_gauge());
         if let Some(followers) = self.followers.get() {
             followers.each(&|follower| _ = follower.with_followers(change));
         }
@@ -197,10 +219,18 @@ impl CircuitBreaker {
     pub(crate) fn fresh(&self) -> Self {
         let (machine, slow) = (Machine::new(self.machine.settings()), Watched::new());
         slow.take_length_of(&self.slow);
+        let follower = Self {
+            machine,
+            slow,
+            name: self.name.clone(),
+            followers: OnceLock::new(),
+            #[cfg(feature = "metrics")]
+            gauge: self.gauge.sibling(),
+        };
         if self.machine.is_held_open() {
-            machine.hold_open();
+            follower.with_followers(Machine::hold_open);
         }
-        Self { machine, slow, name: self.name.clone(), followers: OnceLock::new() }
+        follower
     }
 
     /// Takes the settings of `newer`, and keeps its state.
@@ -214,9 +244,23 @@ impl CircuitBreaker {
         (self.machine.settings(), self.slow.length())
     }
 
-    /// Whether it is open or half-open. Unlike `state`, this reports nothing.
-    pub(crate) fn is_tripped(&self) -> bool {
-        self.machine.period_if_closed().is_none()
+    /// Whether it knows of a server that may still be down. Unlike `state`, this reports nothing.
+    pub(crate) fn has_tripped_lately(&self) -> bool {
+        self.machine.has_tripped_lately(Instant::now())
+    }
+
+    pub(crate) fn time_to_probe(&self) -> Option<Duration> {
+        self.machine.time_to_probe(Instant::now())
+    }
+
+    #[cfg_attr(not(feature = "metrics"), expect(clippy::unused_self))]
+    fn set_gauge(&self) {
+        #[cfg(feature = "metrics")]
+        self.gauge.set(
+            &metric::CIRCUIT_OPEN,
+            metrics::Label::new("breaker", self.name.scrubbed()),
+            || self.machine.period_if_closed().is_none().into(),
+        );
     }
 
     fn count_slow(&self) {
@@ -234,11 +278,9 @@ impl CircuitBreaker {
     }
 
     #[cold]
-    #[cfg_attr(
-        not(any(feature = "tracing", feature = "metrics")),
-        expect(unused_variables, clippy::unused_self)
-    )]
+    #[cfg_attr(not(any(feature = "tracing", feature = "metrics")), expect(unused_variables))]
     fn entered(&self, state: CircuitState) {
+        self.set_gauge();
         #[cfg(any(feature = "tracing", feature = "metrics"))]
         let (breaker, name) = (self.name.scrubbed(), state.name());
         #[cfg(feature = "tracing")]
@@ -264,13 +306,14 @@ impl Default for CircuitBreaker {
 
 impl fmt::Debug for CircuitBreaker {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Settings { failure_ratio, minimum_attempts, break_duration, .. } =
+        let Settings { failure_ratio, minimum_attempts, minimum_duration, break_duration, .. } =
             &self.machine.settings();
         f.debug_struct("CircuitBreaker")
             .field("name", &self.name.to_string())
             .field("state", &self.state())
             .field("failure_ratio", failure_ratio)
             .field("minimum_attempts", minimum_attempts)
+            .field("minimum_duration", minimum_duration)
             .field("break_duration", break_duration)
             .field("slow_threshold", &self.slow.length())
             .finish_non_exhaustive()

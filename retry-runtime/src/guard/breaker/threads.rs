@@ -13,8 +13,13 @@ const BREAK: Duration = Duration::from_secs(5);
 
 /// Runs `test` once for each order in which its threads can take their steps.
 fn in_every_order(failure_ratio: f64, minimum_attempts: u32, test: fn(&Arc<Machine>)) {
-    let settings =
-        move || Settings { failure_ratio, minimum_attempts, window: 100, break_duration: BREAK };
+    let settings = move || Settings {
+        failure_ratio: Some(failure_ratio),
+        minimum_attempts,
+        minimum_duration: Duration::ZERO,
+        window: 100,
+        break_duration: BREAK,
+    };
     shuttle::check_dfs(move || test(&Arc::new(Machine::new(settings()))), None);
 }
 
