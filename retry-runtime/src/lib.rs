@@ -79,6 +79,7 @@ pub use policy::reason::StopReason;
 pub use policy::validate::PolicyError;
 pub use policy::{Jitter, RetryPolicy};
 pub use profile::RetryProfile;
+pub use profile::health::ProfileHealth;
 pub use profile::settings::ReloadError;
 pub use report::level::LogLevel;
 pub use scope::Scope;

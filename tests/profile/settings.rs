@@ -10,8 +10,8 @@ fn whole() -> Value {
         "timeout": "00:00:02",
         "deadline": "00:00:10",
         "budget": { "capacity": 7, "refill_per_success": 0.25 },
-        "breaker": { "failure_ratio": 0.75, "minimum_attempts": 9, "break_duration": "00:00:30", "slow_threshold": "00:00:08" },
-        "limiter": { "max_rate": 2.5, "max_concurrency": 3 },
+        "breaker": { "failure_ratio": 0.75, "minimum_attempts": 9, "minimum_duration": "00:00:04", "break_duration": "00:00:30", "slow_threshold": "00:00:08" },
+        "limiter": { "max_rate": 2.5, "burst": 6, "max_concurrency": 3 },
         "max_keys": 99,
     })
 }
@@ -53,7 +53,7 @@ fn a_bad_value_is_an_error_that_names_its_key() {
     });
     for place in parts.chain(["/timeout", "/deadline", "/max_keys"].map(String::from)) {
         let key = place.rsplit('/').next().unwrap();
-        let zero = (!place.starts_with("/budget")).then_some(json!(0));
+        let zero = (!place.starts_with("/budget") && key != "minimum_duration").then_some(json!(0));
         for value in bad.iter().chain(&zero) {
             let mut settings = whole();
             *settings.pointer_mut(&place).unwrap() = value.clone();
@@ -89,4 +89,40 @@ fn an_unknown_or_a_missing_key_is_an_error_that_names_it() {
     for key in ["name", "retry"] {
         assert!(error(&|all| all[key] = Value::Null).starts_with(&format!("\"{key}\" is missing")));
     }
+}
+
+#[test]
+fn the_standard_base_supplies_all_that_is_not_given() {
+    let read = |mut settings: Value| {
+        (settings["name"], settings["base"]) = (json!("shop"), json!("standard"));
+        serde_json::to_value(serde_json::from_value::<RetryProfile>(settings).unwrap()).unwrap()
+    };
+    let mut standard = serde_json::to_value(RetryProfile::standard("shop")).unwrap();
+    assert_eq!(read(json!({})), standard);
+    assert_eq!(read(json!({ "retry": {}, "breaker": {}, "limiter": {} })), standard);
+    assert_eq!(standard["breaker"].get("failure_ratio"), None);
+
+    let changes = json!({ "retry": { "max_retry_count": 2 }, "breaker": { "minimum_attempts": 5 }, "timeout": "1s" });
+    standard["retry"]["maxRetryCount"] = json!(2);
+    standard["breaker"]["minimum_attempts"] = json!(5);
+    standard["timeout"] = json!("00:00:01");
+    assert_eq!(read(changes), standard);
+    assert_eq!(read(json!({ "retry": whole()["retry"] }))["retry"], whole()["retry"]);
+    assert_eq!(
+        read(json!({ "breaker": { "minimum_duration": 0 } }))["breaker"].get("minimum_duration"),
+        None
+    );
+}
+
+#[test]
+fn an_unknown_base_and_a_burst_without_a_rate_are_errors_that_name_the_remedy() {
+    let error = |text| RetryProfile::from_json(text).unwrap_err().to_string();
+    assert!(
+        error("{ name: 'a', base: 'default' }")
+            .ends_with(r#"write "standard", or leave the key out"#)
+    );
+    assert!(
+        error("{ name: 'a', base: 'standard', limiter: { burst: 5 } }")
+            .contains(r#"add "max_rate""#)
+    );
 }

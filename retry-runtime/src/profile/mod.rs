@@ -1,5 +1,6 @@
 //! One value that says how to call one service: settings, which can be replaced, and guards, which last.
 
+pub(crate) mod health;
 mod keyed;
 pub(crate) mod settings;
 
@@ -7,10 +8,11 @@ use crate::guard::Guards;
 use crate::guard::breaker::{CircuitBreaker, Followers};
 use crate::guard::budget::RetryBudget;
 use crate::guard::limiter::Limiter;
-use crate::policy::RetryPolicy;
 use crate::policy::interval::LONGEST;
+use crate::policy::{Jitter, RetryPolicy};
 use crate::report::name::{Name, ProfileName};
 use crate::scope::frame::Key;
+use health::ProfileHealth;
 use keyed::Keyed;
 use settings::{Current, ReloadError, Settings, Version};
 use std::borrow::Cow;
@@ -84,6 +86,33 @@ impl RetryProfile {
         }
     }
 
+    /// A profile that suits most services, and leaves no caller worse off than its retries alone would.
+    ///
+    /// | part | setting |
+    /// |---|---|
+    /// | policy | 6 retries, doubling from 500 ms to 10 s, with equal jitter |
+    /// | time limits | 30 s for an attempt, and 2 minutes for a call |
+    /// | limiter | one that learns the rate |
+    /// | breaker | one that opens only after 10 s of failures in a row |
+    ///
+    /// It has no budget, which would fail most calls in a short outage that their retries outlast.
+    ///
+    /// ```
+    /// # use {retry_runtime::RetryProfile, std::time::Duration};
+    /// static SHOP: RetryProfile = RetryProfile::standard("shop").with_timeout(Duration::from_secs(5));
+    ///
+    /// assert!(SHOP.health().is_available());
+    /// ```
+    pub const fn standard(name: &'static str) -> Self {
+        let (first, longest) = (Duration::from_millis(500), Duration::from_secs(10));
+        let policy = RetryPolicy::exponential_backoff(6, first, longest);
+        Self::new(name, policy.with_multiplier(2.0).with_jitter(Jitter::Equal))
+            .with_timeout(Duration::from_secs(30))
+            .with_deadline(Duration::from_secs(120))
+            .with_limiter(Limiter::new())
+            .with_breaker(CircuitBreaker::new().with_minimum_duration(Duration::from_secs(10)))
+    }
+
     /// Replaces the name by one that is made at run time, also in its breaker and its limiter.
     pub fn with_owned_name(mut self, name: impl Into<String>) -> Self {
         self.name = ProfileName::new(Cow::Owned(name.into()));
@@ -96,6 +125,13 @@ impl RetryProfile {
             .as_mut()
             .map_or(for_limiter, |it| &mut it.name)
             .set_owned(self.name.text.to_string());
+        self
+    }
+
+    /// Replaces the policy, as of the [standard](Self::standard) profile.
+    #[track_caller]
+    pub const fn with_policy(mut self, policy: RetryPolicy) -> Self {
+        self.settings.first_mut().policy = policy;
         self
     }
 
@@ -157,7 +193,7 @@ impl RetryProfile {
     /// The same settings, with a budget, a breaker and a limiter for this key alone, such as a host.
     /// [`hold_open`](CircuitBreaker::hold_open) and `reset` on this profile's own breaker reach each key.
     ///
-    /// When there are too many keys, the idlest are forgotten, and those with an open breaker last.
+    /// When there are too many keys, the idlest are forgotten, and those whose breaker has lately opened last.
     /// One that is in use never is. Only a key's hash is kept, and events and metrics do not show it.
     ///
     /// ```
@@ -186,7 +222,7 @@ impl RetryProfile {
             keyed
         });
         let is_precious =
-            |profile: &Self| profile.breaker().is_some_and(CircuitBreaker::is_tripped);
+            |profile: &Self| profile.breaker().is_some_and(CircuitBreaker::has_tripped_lately);
         keyed.get(key, self.read(|settings| settings.most_keys), fresh, is_precious)
     }
 
@@ -241,6 +277,30 @@ impl RetryProfile {
         self.breaker().zip(newer.breaker()).inspect(|(own, newer)| own.reload(newer));
         self.limiter().zip(newer.limiter()).inspect(|(own, newer)| own.reload(newer));
         self.keyed.get().inspect(|keyed| keyed.each(|of_key| of_key.take_from(newer, version)));
+    }
+
+    /// What its guards know now, for a health endpoint or a dashboard. Each key has a health of its own.
+    ///
+    /// ```
+    /// # use retry_runtime::{CircuitState, RetryProfile};
+    /// static SHOP: RetryProfile = RetryProfile::standard("shop");
+    ///
+    /// SHOP.breaker().unwrap().hold_open();
+    /// let health = SHOP.health();
+    /// assert!(!health.is_available());
+    /// assert_eq!((health.breaker, health.waiting), (Some(CircuitState::Open), Some(0)));
+    /// ```
+    #[must_use]
+    pub fn health(&self) -> ProfileHealth {
+        let (waiting, running) = self.limiter().map(Limiter::waiting_and_running).unzip();
+        ProfileHealth {
+            breaker: self.breaker().map(CircuitBreaker::state),
+            time_to_probe: self.breaker().and_then(CircuitBreaker::time_to_probe),
+            tokens: self.budget().map(RetryBudget::available),
+            rate: self.limiter().and_then(Limiter::rate),
+            waiting,
+            running,
+        }
     }
 
     /// Its name.

@@ -11,12 +11,21 @@ use serde::de::{self, Deserialize, Deserializer};
 use serde::ser::{Serialize, SerializeMap, Serializer};
 use std::time::Duration;
 
-const KEYS: [&str; 8] =
-    ["name", "retry", "timeout", "deadline", "budget", "breaker", "limiter", "max_keys"];
+const KEYS: [&str; 9] =
+    ["name", "base", "retry", "timeout", "deadline", "budget", "breaker", "limiter", "max_keys"];
 const BUDGET: [&str; 2] = ["capacity", "refill_per_success"];
-const BREAKER: [&str; 4] =
-    ["failure_ratio", "minimum_attempts", "break_duration", "slow_threshold"];
-const LIMITER: [&str; 2] = ["max_rate", "max_concurrency"];
+const BREAKER: [&str; 5] =
+    ["failure_ratio", "minimum_attempts", "minimum_duration", "break_duration", "slow_threshold"];
+const LIMITER: [&str; 3] = ["max_rate", "burst", "max_concurrency"];
+
+/// The policy of `RetryProfile::standard`.
+const STANDARD_RETRY: [(&str, &str); 5] = [
+    (block::COUNT, "6"),
+    (block::MINIMUM, "500ms"),
+    (block::MAXIMUM, "10s"),
+    (block::MULTIPLIER, "2"),
+    (block::JITTER, "equal"),
+];
 
 /// Reads a profile from any self-describing format. A bad value or an unknown key is an error that
 /// names it. Needs the feature `serde`.
@@ -41,11 +50,19 @@ pub(super) fn read(value: &Value, variables: bool) -> Result<RetryProfile, Confi
     let Value::Text(name) = &*name.value else {
         return Err(name.refuse(r#"write a text, such as "orders""#));
     };
-    let retry = required(
-        "retry",
-        r#"{ "strategy": "fixedDelay", "maxRetryCount": 4, "delayInterval": "1s" }"#,
-    )?;
-    let mut profile = RetryProfile::new("", block::read_with(&retry.value, variables, false)?);
+    let mut profile = match settings.get("base")? {
+        Some(base) if base.value.is_named("standard") => standard(settings)?,
+        Some(base) => return Err(base.refuse(r#"write "standard", or leave the key out"#)),
+        None => {
+            let example =
+                r#"{ "strategy": "fixedDelay", "maxRetryCount": 4, "delayInterval": "1s" }"#;
+            RetryProfile::new(
+                "",
+                block::read_with(&required("retry", example)?.value, variables, false)?,
+            )
+        }
+    };
+    let base_breaker = profile.breaker().map_or_else(CircuitBreaker::new, CircuitBreaker::fresh);
 
     profile = set(profile, settings, "timeout", length, RetryProfile::with_timeout)?;
     profile = set(profile, settings, "deadline", length, RetryProfile::with_deadline)?;
@@ -54,11 +71,34 @@ pub(super) fn read(value: &Value, variables: bool) -> Result<RetryProfile, Confi
     })?;
     profile =
         set(profile, settings, "budget", |of| budget(of, variables), RetryProfile::with_budget)?;
-    profile =
-        set(profile, settings, "breaker", |of| breaker(of, variables), RetryProfile::with_breaker)?;
+    profile = set(
+        profile,
+        settings,
+        "breaker",
+        |of| breaker(base_breaker, of, variables),
+        RetryProfile::with_breaker,
+    )?;
     profile =
         set(profile, settings, "limiter", |of| limiter(of, variables), RetryProfile::with_limiter)?;
     Ok(profile.with_owned_name(name))
+}
+
+/// The standard profile, with what `retry` changes. Another strategy takes nothing from its policy.
+fn standard(settings: Entries<'_>) -> Result<RetryProfile, ConfigError> {
+    let profile = RetryProfile::standard("");
+    let Some(retry) = settings.get("retry")? else { return Ok(profile) };
+    let mut retry = retry.value.into_owned();
+    if let Value::Map(entries) = &mut retry {
+        let given = Entries { entries, ..settings };
+        if given.get(block::STRATEGY)?.is_none_or(|it| it.value.is_named(block::EXPONENTIAL)) {
+            let is_absent = |(key, _): &&(&str, &str)| matches!(given.get(key), Ok(None));
+            let absent = STANDARD_RETRY.iter().filter(is_absent);
+            let absent: Vec<_> =
+                absent.map(|&(key, value)| (key.into(), Value::Text(value.into()))).collect();
+            entries.extend(absent);
+        }
+    }
+    Ok(profile.with_policy(block::read_with(&retry, settings.variables, false)?))
 }
 
 fn budget(setting: &Setting<'_>, variables: bool) -> Result<RetryBudget, ConfigError> {
@@ -81,20 +121,26 @@ fn budget(setting: &Setting<'_>, variables: bool) -> Result<RetryBudget, ConfigE
     ))
 }
 
-fn breaker(setting: &Setting<'_>, variables: bool) -> Result<CircuitBreaker, ConfigError> {
+fn breaker(
+    base: CircuitBreaker,
+    setting: &Setting<'_>,
+    variables: bool,
+) -> Result<CircuitBreaker, ConfigError> {
     let settings = section(&setting.value, "a breaker", &BREAKER, variables)?;
     let ratio = |of: &Setting<'_>| {
         number(of, |ratio| ratio > 0.0 && ratio <= 1.0, "above 0 and at most 1, such as 0.5")
     };
-    let mut breaker = set(
-        CircuitBreaker::new(),
-        settings,
-        "failure_ratio",
-        ratio,
-        CircuitBreaker::with_failure_ratio,
-    )?;
+    let mut breaker =
+        set(base, settings, "failure_ratio", ratio, CircuitBreaker::with_failure_ratio)?;
     breaker =
         set(breaker, settings, "minimum_attempts", count, CircuitBreaker::with_minimum_attempts)?;
+    breaker = set(
+        breaker,
+        settings,
+        "minimum_duration",
+        length_or_zero,
+        CircuitBreaker::with_minimum_duration,
+    )?;
     breaker =
         set(breaker, settings, "break_duration", length, CircuitBreaker::with_break_duration)?;
     set(breaker, settings, "slow_threshold", length, CircuitBreaker::with_slow_threshold)
@@ -106,7 +152,14 @@ fn limiter(setting: &Setting<'_>, variables: bool) -> Result<Limiter, ConfigErro
         number(of, Limiter::is_rate, "of attempts in a second, such as 50, and at least one a day")
     };
     let limiter = set(Limiter::new(), settings, "max_rate", rate, Limiter::with_max_rate)?;
-    set(limiter, settings, "max_concurrency", count, |limiter, most| {
+    let burst = |of: &Setting<'_>| match limiter.settings().max_rate {
+        Some(_) => count(of),
+        None => Err(of.refuse(
+            r#"a burst saves up the turns of a known rate; add "max_rate", or leave the key out"#,
+        )),
+    };
+    let burst = set(1, settings, "burst", burst, |_, burst| burst)?;
+    set(limiter.with_burst(burst), settings, "max_concurrency", count, |limiter, most| {
         limiter.with_max_concurrency(most as usize)
     })
 }
@@ -158,6 +211,10 @@ fn count(setting: &Setting<'_>) -> Result<u32, ConfigError> {
     count.ok_or_else(|| setting.refuse("write a whole number from 1 to 4294967295"))
 }
 
+fn length_or_zero(setting: &Setting<'_>) -> Result<Duration, ConfigError> {
+    setting.interval()
+}
+
 fn length(setting: &Setting<'_>) -> Result<Duration, ConfigError> {
     let length = Some(setting.interval()?).filter(|length| !length.is_zero());
     length.ok_or_else(|| {
@@ -205,8 +262,10 @@ impl Serialize for Part<'_, RetryBudget> {
 impl Serialize for Part<'_, CircuitBreaker> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let (mut map, (settings, slow)) = (serializer.serialize_map(None)?, self.0.settings());
-        map.serialize_entry("failure_ratio", &settings.failure_ratio)?;
+        optional(&mut map, "failure_ratio", settings.failure_ratio)?;
         map.serialize_entry("minimum_attempts", &settings.minimum_attempts)?;
+        let minimum_duration = Some(settings.minimum_duration).filter(|it| !it.is_zero());
+        optional(&mut map, "minimum_duration", minimum_duration.map(Written))?;
         map.serialize_entry("break_duration", &Written(settings.break_duration))?;
         optional(&mut map, "slow_threshold", slow.map(Written))?;
         map.end()
@@ -216,8 +275,14 @@ impl Serialize for Part<'_, CircuitBreaker> {
 impl Serialize for Part<'_, Limiter> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut map = serializer.serialize_map(None)?;
-        optional(&mut map, "max_rate", self.0.settings().max_rate)?;
-        optional(&mut map, "max_concurrency", self.0.settings().max_concurrency)?;
+        let settings = self.0.settings();
+        optional(&mut map, "max_rate", settings.max_rate)?;
+        optional(
+            &mut map,
+            "burst",
+            settings.max_rate.map(|_| settings.burst).filter(|it| *it > 1),
+        )?;
+        optional(&mut map, "max_concurrency", settings.max_concurrency)?;
         map.end()
     }
 }
