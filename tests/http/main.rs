@@ -19,5 +19,6 @@ mod middleware;
 mod retries;
 mod server;
 mod setup;
+mod soak;
 #[cfg(feature = "test-util")]
 mod tower;
