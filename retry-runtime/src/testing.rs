@@ -18,7 +18,8 @@ static EVERY_THREAD: Mutex<Vec<Weak<Taken>>> = Mutex::new(Vec::new());
 /// Skips the waits of this thread until the result is dropped. That covers a plain `#[test]`, and a
 /// `#[tokio::test]` with the tasks that it spawns.
 ///
-/// The skipped time counts toward the call's `max_elapsed` and `deadline`.
+/// The skipped time counts toward the call's `max_elapsed` and `deadline`. A limiter's learnt pace holds
+/// nobody back meanwhile, but its known limits take real time.
 ///
 /// ```
 /// use retry_runtime::{fixed_delay_retry, testing};

@@ -82,6 +82,9 @@ impl Model {
         let judged = self.outcomes.len().min(self.minimum.max(100));
         let failures = self.outcomes.iter().rev().take(judged).filter(|failed| **failed).count();
         if failed {
+            if self.in_a_row.last().is_some_and(|last| self.now - last > 60) {
+                self.in_a_row.fill(self.now);
+            }
             self.in_a_row.push(self.now);
         } else {
             self.in_a_row.clear();

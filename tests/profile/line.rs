@@ -196,3 +196,13 @@ async fn timers_that_tick_as_on_windows_do_not_lower_the_rate() {
         assert!((due * 98 / 100..=due + 1).contains(&sent), "{sent} at {rate}");
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_long_line_of_first_attempts_does_not_make_a_retry_give_up() {
+    let profile = profile(Limiter::new().with_max_rate(10.0));
+    let (flaky, other) = (Service::new(0, &[Err(Down), Ok(())]), Service::new(0, &[Ok(())]));
+    let hurried = retrying!(profile = profile, deadline = "10s", async { flaky.request().await });
+    let (end, _) =
+        tokio::join!(biased; hurried, join_all((0..300).map(|_| call(&profile, &other))));
+    assert_eq!(end, Ok(()));
+}

@@ -1,6 +1,6 @@
 //! The standard profile, and a profile's health.
 
-use crate::service::Fault::{Down, Open};
+use crate::service::Fault::{Busy, Down, Open};
 use crate::service::{Outcome, POLICY, Service};
 use futures_util::future::join_all;
 use retry_runtime::{CircuitBreaker, CircuitState, Limiter, RetryBudget, RetryProfile, retry};
@@ -114,4 +114,24 @@ async fn the_health_counts_the_attempts_also_while_the_limiter_is_idle() {
         );
         assert_eq!((profile.health().waiting, profile.health().running), (Some(0), Some(0)));
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_old_failure_does_not_make_a_blip_count_as_a_long_outage() {
+    let (profile, down) = (RetryProfile::standard("shop"), Service::new(0, &[Err(Down)]));
+    assert!(futures_util::poll!(Box::pin(call(&profile, &down))).is_pending());
+    sleep(secs(300)).await;
+    let blip = Service::new(0, &[vec![Err(Down); 30], vec![Ok(())]].concat());
+    assert_eq!(join_all([(); 30].map(|()| call(&profile, &blip))).await, [Ok(()); 30]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn its_breaker_hears_of_endless_throttles_without_a_flood() {
+    let (profile, busy) = (RetryProfile::standard("shop"), Service::new(0, &[Err(Busy(None))]));
+    let arrival = async |number| {
+        sleep(secs(1) * number / 10).await;
+        call(&profile, &busy).await
+    };
+    let ends = join_all((0..900).map(arrival)).await;
+    assert!(ends.last() == Some(&Err(Open)) && busy.begun().len() < 400, "{}", busy.begun().len());
 }

@@ -86,7 +86,7 @@ impl RetryProfile {
         }
     }
 
-    /// A profile that suits most services, and leaves no caller worse off than its retries alone would.
+    /// A profile that suits most services.
     ///
     /// | part | setting |
     /// |---|---|

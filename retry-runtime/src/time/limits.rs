@@ -166,6 +166,9 @@ impl TimedOut {
 
     /// Whether the attempt never began, and so has had no effect. That is so when its turn at a
     /// [`Limiter`](crate::Limiter) would have come too late, or when the deadline had passed already.
+    ///
+    /// It speaks of that one attempt. In a loop of your own, or in an outer call that passes the error
+    /// on, something may have been sent before.
     #[must_use]
     pub fn is_unsent(self) -> bool {
         self.limit == Limit::Unsent

@@ -28,6 +28,9 @@ const DEFAULT_RATIO: f64 = 0.5;
 /// How long the failures in the window count after the latest of them.
 const MEMORY: Duration = Duration::from_secs(600);
 
+/// Failures in a row have not lasted through a pause of this length between two of them.
+const PAUSE: Duration = Duration::from_secs(60);
+
 /// The most wordings of a refusal that a half-open breaker keeps.
 const MOST_REFUSALS: usize = 8;
 
@@ -333,6 +336,9 @@ impl<T: Copy + Ord + Add<Duration, Output = T> + Sub<Output = Duration>> Machine
         if let Some((then, earlier_hint)) = *latest {
             let quiet = now.max(then) - then;
             hint = hint.max(earlier_hint.saturating_sub(quiet));
+            if quiet > PAUSE.max(minimum_duration) {
+                *in_a_row = in_a_row.map(|(_, run)| (now, run));
+            }
             if quiet >= MEMORY {
                 (*attempts, *failures, *in_a_row) = (0, VecDeque::new(), None);
             }

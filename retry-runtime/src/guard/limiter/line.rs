@@ -56,6 +56,12 @@ impl Line {
         self.awake.iter().map(BTreeSet::len).sum()
     }
 
+    /// The fewest that go ahead of one that joins now.
+    pub(super) fn ahead_of(&self, is_first: bool) -> usize {
+        let [own, other] = [is_first, !is_first].map(|it| self.awake[usize::from(it)].len());
+        own + other.min(own)
+    }
+
     fn head(&self) -> Option<Id> {
         self.awake[self.next].first().or(self.awake[1 - self.next].first()).copied()
     }

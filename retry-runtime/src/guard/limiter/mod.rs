@@ -246,10 +246,12 @@ impl Limiter {
             if heard.told_limiter != Some(Told::Refusal) {
                 let ticket = permit.map(|permit| permit.ticket);
                 queue.pacer.refused(Refused { ticket, is_first, hint, unheard: unwatched }, now);
-                // In an outage it must not hide the failures from the breaker. Without one, nobody else
-                // would spare a server that goes on asking for fewer requests.
-                if !is_own && (has_breaker || is_overloaded) {
-                    queue.pacer.let_go();
+                // An outage is for the retries and the breaker. But a server that asks for fewer requests
+                // is spared all that a breaker does not need to hear of it.
+                match (is_own, is_overloaded) {
+                    (false, true) => queue.pacer.let_go(),
+                    (false, false) if has_breaker => queue.pacer.let_some_go(),
+                    _ => {}
                 }
             }
             is_own

@@ -41,6 +41,8 @@ const LULL: f64 = 2.0;
 const LULL_GAPS: f64 = 2.0;
 /// Up to this multiple of the measured rate, a refusal counts fully against the trial.
 const FAIR: f64 = 1.1;
+/// A breaker judges this many attempts.
+const WITNESSES: u32 = 100;
 /// It forgets everything when there has been no refusal for this long and for this many gaps.
 const CALM: f64 = 60.0;
 const CALM_GAPS: f64 = 32.0;
@@ -65,6 +67,8 @@ pub(super) struct Pacer {
     is_by_crowd: bool,
     /// Turns that anyone may take at once.
     spare: u32,
+    /// Those that it has given for a breaker's sake since the last acceptance.
+    witnesses: u32,
 
     good_run: f64,
     bad_run: u32,
@@ -107,6 +111,7 @@ impl Pacer {
             was_refused: false,
             is_by_crowd: false,
             spare: 0,
+            witnesses: 0,
             good_run: 0.0,
             bad_run: 0,
             may_be_back: false,
@@ -216,6 +221,14 @@ impl Pacer {
         self.spare = self.spare.saturating_add(2);
     }
 
+    /// `let_go`, but only for as many as it takes to convince a breaker.
+    pub(super) fn let_some_go(&mut self) {
+        if self.witnesses < WITNESSES {
+            self.witnesses += 2;
+            self.let_go();
+        }
+    }
+
     /// A pace above a known limit could never be tried.
     pub(super) fn keep_under(&mut self, max_rate: f64) {
         self.pace.rate = self.pace.rate.map(|rate| rate.min(max_rate));
@@ -282,7 +295,7 @@ impl Pacer {
     fn on_acceptance(&mut self, ticket: Ticket) -> Result<(), Ended> {
         self.last_accepted = self.last_accepted.max(ticket.sent_at);
         self.meter.accepted();
-        self.good_run += 1.0;
+        (self.good_run, self.witnesses) = (self.good_run + 1.0, 0);
         if self.opening.is_some() {
             self.accepted_while_open(ticket.is_first);
             return Ok(());

@@ -156,7 +156,7 @@ impl Queue {
             self.seats.take(asker.id, asker.lender, ticket);
             return Answer::Starts { ticket, was_held: false };
         }
-        let ahead = self.line.awake();
+        let ahead = self.line.ahead_of(patience.is_first);
         let place =
             self.line.look((asker.id, asker.lender), patience.is_first, waker, &self.seats, now);
         let known_turn = self.known.next_turn(self.settings);
