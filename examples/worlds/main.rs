@@ -26,7 +26,7 @@ use summary::{Pairs, run_all};
 use world::{Kind, World};
 
 /// The limiter's rules and constants were chosen on lower seeds, so none of those is judged.
-const FIRST_SEED: u64 = 200_000;
+const FIRST_SEED: u64 = 300_000;
 
 fn worlds(kinds: &[Kind]) -> impl Iterator<Item = World> {
     (FIRST_SEED..).map(|seed| World::new(seed, kinds))

@@ -218,7 +218,8 @@ async fn a_server_that_refuses_everything_opens_the_breaker() {
 
 #[tokio::test(start_paused = true)]
 async fn a_cache_inside_the_attempts_hides_neither_a_limit_nor_an_outage() {
-    for (rate, state) in [(20.0, CircuitState::Closed), (0.0, CircuitState::Open)] {
+    for (rate, state) in [(13.0, CircuitState::Closed), (0.0, CircuitState::Open)] {
+        fastrand::seed(1);
         let (profile, admit) = (profile(), bucket(rate, 5.0, status(503)));
         let (start, requests) = (Instant::now(), Cell::new(0));
         let arrival = async |number| {

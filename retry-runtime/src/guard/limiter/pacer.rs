@@ -56,6 +56,8 @@ pub(super) struct Pacer {
     pace: Pace,
     /// While it is free or opening, the attempts a second that it allows on top of the pace.
     opening: Option<f64>,
+    /// What each turn adds to that, or would if it opened now.
+    ramp: f64,
     /// The first ticket since it last opened or closed. Earlier ones say nothing of what it does now.
     first_ticket: u64,
 
@@ -105,6 +107,7 @@ impl Pacer {
             crowd: Crowd::default(),
             pace: Pace::new(None, f64::MIN),
             opening: Some(f64::INFINITY),
+            ramp: RAMP,
             first_ticket: 0,
             last_turn: f64::MIN,
             was_wanted: false,
@@ -166,9 +169,10 @@ impl Pacer {
         }
     }
 
-    pub(super) fn next_turn(&self, running: usize) -> f64 {
+    /// It comes no later than `longest_gap` after the last.
+    pub(super) fn next_turn(&self, running: usize, longest_gap: f64) -> f64 {
         let is_now = self.spare > 0 || self.crowd.has_room(running);
-        if is_now { f64::MIN } else { self.last_turn + self.gap() }
+        if is_now { f64::MIN } else { self.last_turn + self.gap().min(longest_gap) }
     }
 
     /// When it will know more, and that turn may move, though no attempt ends.
@@ -182,8 +186,9 @@ impl Pacer {
         // Calls that wait out a hint do want their turns.
         if now.time - due.max(self.hint_end) > LULL.max(LULL_GAPS * gap.max(self.pace.gap())) {
             self.meter.skip_lap();
+            self.ramp = RAMP;
             if self.opening.is_none() && !self.is_silent() {
-                self.open();
+                self.open(RAMP);
             }
         }
         if due <= now.time + ROUNDING {
@@ -195,7 +200,7 @@ impl Pacer {
         }
         (self.was_wanted, self.was_refused) = (now.time - due < gap.max(now.slack), false);
         if let Some(extra) = self.opening.as_mut().filter(|_| self.was_wanted) {
-            *extra += RAMP;
+            *extra += self.ramp;
         }
         self.results.sent(now.time, running, is_first, self.is_fair())
     }
@@ -288,11 +293,12 @@ impl Pacer {
             (self.meter, self.crowd) = Default::default();
         }
         if verdict.is_err() {
-            self.open();
+            self.open(self.careful_ramp());
         }
     }
 
     fn on_acceptance(&mut self, ticket: Ticket) -> Result<(), Ended> {
+        let silence = ticket.sent_at - self.last_accepted;
         self.last_accepted = self.last_accepted.max(ticket.sent_at);
         self.meter.accepted();
         (self.good_run, self.witnesses) = (self.good_run + 1.0, 0);
@@ -306,10 +312,12 @@ impl Pacer {
         }
         self.trial.accepted(ticket.is_first)?;
         if self.may_be_back {
-            self.open();
+            self.open(self.ramp);
             return Ok(());
         }
         self.may_be_back = !self.is_steady();
+        let was_a_hiccup = self.pace.rate.is_some() && silence < self.results.lag();
+        self.ramp = if was_a_hiccup { self.careful_ramp() } else { RAMP };
         (self.bad_run, self.spare) = (0, self.may_be_back.into());
         self.is_by_crowd &= self.crowd.has_room(ticket.crowd);
         if self.was_wanted {
@@ -370,8 +378,14 @@ impl Pacer {
         self.last_accepted = self.last_accepted.max(sent_at - self.results.lag());
     }
 
-    fn open(&mut self) {
-        (self.opening, self.first_ticket) = (Some(RAMP), self.results.next_number());
+    /// For a server that may well have a limit still. It grows no faster than refusals can stop it.
+    fn careful_ramp(&self) -> f64 {
+        RAMP.min(self.results.lag().recip())
+    }
+
+    fn open(&mut self, ramp: f64) {
+        (self.opening, self.ramp) = (Some(ramp), ramp);
+        self.first_ticket = self.results.next_number();
         (self.bad_run, self.may_be_back, self.is_by_crowd) = (0, false, false);
     }
 }

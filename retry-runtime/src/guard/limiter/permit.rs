@@ -67,7 +67,7 @@ impl Door {
             return Ok(None);
         }
         let mut permit = self.join();
-        match permit.ask(Waker::noop(), Patience::default())? {
+        match permit.ask(Waker::noop(), Patience::NONE)? {
             None => Ok(Some(permit.into())),
             Some(_) => Err(TooLate),
         }

@@ -20,6 +20,8 @@ const SHARE_KEPT: u32 = 4;
 const MARGIN: f64 = 1.5;
 /// But it may wait for at least this share of its time.
 const LEAST_WAIT: f64 = 0.1;
+/// A learnt pace has at least this many turns in a call's time.
+const FEWEST_TURNS: u32 = 5;
 /// The weight of the latest attempt in their usual length.
 const NEWEST: f64 = 0.1;
 
@@ -38,7 +40,7 @@ pub(super) struct Queue {
 }
 
 /// How long an attempt may be held.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub(crate) struct Patience {
     /// The time that its call has left when it joins.
     left: Duration,
@@ -46,16 +48,27 @@ pub(crate) struct Patience {
     reserve: Duration,
     timeout: Duration,
     is_first: bool,
-    /// Whether a test skips the waits. The learnt pace then holds nobody, because it would take real time.
-    is_skipping: bool,
+    /// The longest time between two turns of a learnt pace that it puts up with. That pace is a guess, and
+    /// must not let call after call run out of time untried. A test that skips waits puts up with none.
+    longest_gap: Duration,
 }
 
 impl Patience {
+    /// For a hedge, which goes at once or not at all.
+    pub(super) const NONE: Self = Self {
+        left: Duration::ZERO,
+        reserve: Duration::ZERO,
+        timeout: Duration::ZERO,
+        is_first: false,
+        longest_gap: Duration::MAX,
+    };
+
     /// `left` is what remains of the call's time `limit`.
     pub(crate) fn new(left: Duration, timeout: Duration, limit: Duration, is_first: bool) -> Self {
         let reserve =
             if left == Duration::MAX { Duration::ZERO } else { timeout.min(limit / SHARE_KEPT) };
-        Self { left, reserve, timeout, is_first, is_skipping: Wait::are_skipped() }
+        let longest_gap = if Wait::are_skipped() { Duration::ZERO } else { limit / FEWEST_TURNS };
+        Self { left, reserve, timeout, is_first, longest_gap }
     }
 }
 
@@ -132,14 +145,16 @@ impl Queue {
         Asker { id, lender, lent_turn, since: now, is_too_far_back: false, has_asked: false }
     }
 
-    fn next_turn(&self) -> f64 {
-        self.known.next_turn(self.settings).max(self.pacer.next_turn(self.seats.used()))
+    fn next_turn(&self, longest_gap: f64) -> f64 {
+        self.known
+            .next_turn(self.settings)
+            .max(self.pacer.next_turn(self.seats.used(), longest_gap))
     }
 
     /// Wakes the first in line if its turn has come nearer.
     pub(super) fn call_first(&mut self, now: f64, polled: Option<Id>) {
         if self.line.awake() > 0 {
-            self.line.call(&self.seats, self.next_turn().max(now), polled);
+            self.line.call(&self.seats, self.next_turn(f64::MAX).max(now), polled);
         }
     }
 
@@ -160,7 +175,7 @@ impl Queue {
         let place =
             self.line.look((asker.id, asker.lender), patience.is_first, waker, &self.seats, now);
         let known_turn = self.known.next_turn(self.settings);
-        let turn = if patience.is_skipping { known_turn } else { self.next_turn() };
+        let turn = self.next_turn(patience.longest_gap.as_secs_f64());
         if matches!(place, Place::First | Place::Passing) && has_seat && turn <= now + ROUNDING {
             let slack = if asker.has_asked { LATE_TIMER } else { 0.0 };
             return self.start(asker, patience.is_first, Now { time: now, slack });

@@ -54,7 +54,9 @@ impl Results {
 
     /// An attempt that has run for longer than this is taken for accepted.
     fn longest_refusal(&self) -> f64 {
-        self.refusal_time.map_or(FIRST_GUESS, |(usual, deviation)| usual + DEVIATIONS * deviation)
+        let by_deviation =
+            self.refusal_time.map_or(0.0, |(usual, deviation)| usual + DEVIATIONS * deviation);
+        by_deviation.max(self.lag())
     }
 
     pub(super) fn next_number(&self) -> u64 {
