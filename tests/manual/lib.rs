@@ -23,6 +23,7 @@ pages! {
     contributing,
     delays,
     #[cfg(feature = "test-util")] guide,
+    limiter,
     nesting,
     options,
     performance,
