@@ -111,6 +111,13 @@ mod tests {
         with_limiter(&small(&Kind::USUAL, 100)).check_harm().unwrap();
     }
 
+    /// A blocked tenant beside a short deadline, one beside slow refusals, and a few random refusals in bursts.
+    #[test]
+    fn the_limiter_does_not_settle_on_a_pace_that_is_far_too_low() {
+        let worlds = [200_879, 101_199, 100_102].map(|seed| World::new(seed, &Kind::USUAL));
+        with_limiter(&worlds).check_harm().unwrap();
+    }
+
     #[test]
     fn the_limiter_spares_a_bucket() {
         let buckets = worlds(&[Kind::Bucket]).filter(|world| (5.0..50.0).contains(&world.rate));
