@@ -199,10 +199,12 @@ async fn timers_that_tick_as_on_windows_do_not_lower_the_rate() {
 
 #[tokio::test(start_paused = true)]
 async fn a_long_line_of_first_attempts_does_not_make_a_retry_give_up() {
-    let profile = profile(Limiter::new().with_max_rate(10.0));
-    let (flaky, other) = (Service::new(0, &[Err(Down), Ok(())]), Service::new(0, &[Ok(())]));
-    let hurried = retrying!(profile = profile, deadline = "10s", async { flaky.request().await });
-    let (end, _) =
-        tokio::join!(biased; hurried, join_all((0..300).map(|_| call(&profile, &other))));
-    assert_eq!(end, Ok(()));
+    let profile = profile(Limiter::new().with_max_rate(10.0).with_burst(5));
+    let flaky = Service::new(0, &[vec![Err(Down); 5], vec![Ok(())]].concat());
+    let other = Service::new(0, &[Ok(())]);
+    let hurried =
+        || retrying!(profile = profile, deadline = "10s", async { flaky.request().await });
+    let others = join_all((0..300).map(|_| call(&profile, &other)));
+    let (ends, _) = tokio::join!(biased; join_all([(); 5].map(|()| hurried())), others);
+    assert_eq!(ends, [Ok(()); 5]);
 }
