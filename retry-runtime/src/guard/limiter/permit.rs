@@ -102,9 +102,9 @@ impl Permit {
     fn ask(&mut self, waker: &Waker, patience: Patience) -> Result<Option<Duration>, TooLate> {
         let ask = |queue: &mut Queue, now| (queue.ask(&mut self.asker, waker, patience, now), now);
         match self.door.shared.update(ask) {
-            (Answer::Starts { ticket, was_held }, now) => {
+            (Answer::Starts(ticket), now) => {
                 self.ticket = ticket;
-                if was_held {
+                if self.asker.has_asked {
                     self.started_at = now;
                 }
                 Ok(None)

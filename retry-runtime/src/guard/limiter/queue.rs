@@ -82,14 +82,12 @@ pub(super) struct Asker {
     pub since: f64,
     /// Whether the known rate has no turn for it in time, if all that were ahead of it take theirs.
     is_too_far_back: bool,
-    has_asked: bool,
+    /// Whether it has been told to wait.
+    pub has_asked: bool,
 }
 
 pub(super) enum Answer {
-    Starts {
-        ticket: Ticket,
-        was_held: bool,
-    },
+    Starts(Ticket),
     /// Once the other tasks have run.
     AskAgainSoon,
     AskAgainAt(f64),
@@ -169,7 +167,7 @@ impl Queue {
         let has_seat = self.seats.has_one_for(asker.lender);
         if let Some(ticket) = asker.lent_turn.take().filter(|_| has_seat) {
             self.seats.take(asker.id, asker.lender, ticket);
-            return Answer::Starts { ticket, was_held: false };
+            return Answer::Starts(ticket);
         }
         let ahead = self.line.ahead_of(patience.is_first);
         let place =
@@ -209,7 +207,7 @@ impl Queue {
         self.known.take_turn(self.settings, now);
         let ticket = self.pacer.take_turn(now, self.seats.used(), is_first);
         self.seats.take(asker.id, asker.lender, ticket);
-        Answer::Starts { ticket, was_held: asker.has_asked }
+        Answer::Starts(ticket)
     }
 
     /// Behind the first, the time between two looks doubles, so a long line costs few wake-ups.
