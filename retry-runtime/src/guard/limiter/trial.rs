@@ -7,7 +7,8 @@
 use super::meter::Meter;
 
 /// A trial begins when this many more first attempts have been refused than accepted. So a server that
-/// refuses under half of them is left alone. Retries are no evidence, for they may be doomed at any rate.
+/// refuses under half of them is left alone. Retries may be doomed at any rate, so `is_evidence` mostly
+/// leaves them out.
 const FIRST_BAR: f64 = 6.0;
 /// Each trial that fails multiplies that number, so that trials in vain cost ever less of the time.
 const DOUBT: f64 = 3.0;
@@ -24,7 +25,7 @@ const BAR_AFTER_A_TERM: f64 = 4.0;
 const GOOD_RUN: f64 = 7.0;
 /// What a short run counts for if it came at a pace that was meant to be too high.
 const WEIGHT_OF_A_TEST: f64 = 0.15;
-/// At this balance the trial fails. That is after five runs of a single acceptance.
+/// Under this balance the trial fails. That is after six runs of a single acceptance.
 const BROKE: f64 = -30.0;
 /// Above this balance it works.
 const SOUND: f64 = 20.0;
