@@ -1,12 +1,10 @@
 //! The limiter's line under a known limit, with waiters that nobody polls and timers that are late.
 
 use crate::service::Fault::{Down, Slow};
-use crate::service::{Outcome, POLICY, Service};
+use crate::service::{POLICY, Service, call};
 use futures_util::future::join_all;
 use futures_util::{StreamExt, poll, stream};
-use retry_runtime::{
-    CircuitBreaker, CircuitState, Limiter, RetryProfile, TimedOut, retry, retrying,
-};
+use retry_runtime::{CircuitBreaker, CircuitState, Limiter, RetryProfile, TimedOut, retrying};
 use std::io;
 use std::pin::pin;
 use std::sync::Arc;
@@ -19,11 +17,6 @@ fn profile(limiter: Limiter) -> RetryProfile {
         .with_timeout(secs(15))
         .with_deadline(secs(60))
         .with_limiter(limiter)
-}
-
-#[retry(profile = profile)]
-async fn call(profile: &RetryProfile, service: &Service) -> Outcome {
-    service.request().await
 }
 
 #[tokio::test(start_paused = true)]

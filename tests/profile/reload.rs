@@ -1,7 +1,7 @@
 //! `reload`.
 
 use crate::service::Fault::{Busy, Down, Open, Slow};
-use crate::service::{Outcome, POLICY, Service};
+use crate::service::{POLICY, Service, call};
 use futures_util::FutureExt;
 use futures_util::future::join_all;
 use retry_runtime::{
@@ -10,11 +10,6 @@ use retry_runtime::{
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use testkit::time::{secs, timed};
 use tokio::time::sleep;
-
-#[retry(profile = profile)]
-async fn call(profile: &RetryProfile, service: &Service) -> Outcome {
-    service.request().await
-}
 
 fn retrying(retries: i64, timeout: u64) -> RetryProfile {
     RetryProfile::new("newer", RetryPolicy::fixed_delay(retries, secs(1)))

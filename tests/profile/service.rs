@@ -1,6 +1,8 @@
 //! A service whose answers are scripted.
 
-use retry_runtime::{CircuitOpen, Classify, ErrorClass, RetryPolicy, TimedOut};
+use retry_runtime::{
+    CircuitOpen, Classify, ErrorClass, RetryPolicy, RetryProfile, TimedOut, retry,
+};
 use std::sync::Mutex;
 use std::time::Duration;
 use testkit::time::secs;
@@ -65,4 +67,10 @@ impl Service {
         }
         answer
     }
+}
+
+/// One request under a profile.
+#[retry(profile = profile)]
+pub async fn call(profile: &RetryProfile, service: &Service) -> Outcome {
+    service.request().await
 }

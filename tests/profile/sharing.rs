@@ -1,7 +1,7 @@
 //! One profile under functions, blocks and expressions.
 
 use crate::service::Fault::{Down, Open, Slow};
-use crate::service::{Outcome, POLICY, Service};
+use crate::service::{Outcome, POLICY, Service, call};
 use async_trait::async_trait;
 use futures_util::FutureExt;
 use retry_runtime::{
@@ -19,11 +19,6 @@ const fn whole() -> RetryProfile {
         .with_budget(RetryBudget::new(20, 0.1))
         .with_breaker(CircuitBreaker::new())
         .with_limiter(Limiter::new())
-}
-
-#[retry(profile = profile)]
-async fn call(profile: &RetryProfile, service: &Service) -> Outcome {
-    service.request().await
 }
 
 #[tokio::test(start_paused = true)]

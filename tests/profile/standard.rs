@@ -1,19 +1,14 @@
 //! The standard profile, and a profile's health.
 
 use crate::service::Fault::{Busy, Down, Open};
-use crate::service::{Outcome, POLICY, Service};
+use crate::service::{Outcome, POLICY, Service, call};
 use futures_util::future::join_all;
-use retry_runtime::{CircuitBreaker, CircuitState, Limiter, RetryBudget, RetryProfile, retry};
+use retry_runtime::{CircuitBreaker, CircuitState, Limiter, RetryBudget, RetryProfile};
 use serde_json::json;
 use std::cell::Cell;
 use std::time::Duration;
 use testkit::time::secs;
 use tokio::time::{Instant, sleep, sleep_until};
-
-#[retry(profile = profile)]
-async fn call(profile: &RetryProfile, service: &Service) -> Outcome {
-    service.request().await
-}
 
 #[tokio::test(start_paused = true)]
 async fn its_six_waits_double_and_vary_by_half() {
