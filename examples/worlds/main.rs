@@ -102,6 +102,10 @@ mod tests {
         worlds(kinds).filter(is_small).take(count).collect()
     }
 
+    fn usual<const N: usize>(seeds: [u64; N]) -> [World; N] {
+        seeds.map(|seed| World::new(seed, &Kind::USUAL))
+    }
+
     fn with_limiter(worlds: &[World]) -> Pairs<'_> {
         Pairs::new(worlds, &run_all(worlds, Guard::None), &run_all(worlds, Guard::Limiter))
     }
@@ -114,8 +118,13 @@ mod tests {
     /// A blocked tenant beside a short deadline, one beside slow refusals, and a few random refusals in bursts.
     #[test]
     fn the_limiter_does_not_settle_on_a_pace_that_is_far_too_low() {
-        let worlds = [200_879, 101_199, 100_102].map(|seed| World::new(seed, &Kind::USUAL));
-        with_limiter(&worlds).check_harm().unwrap();
+        with_limiter(&usual([200_879, 101_199, 100_102])).check_harm().unwrap();
+    }
+
+    /// Each worker soon sits in the retries of a call that is always refused.
+    #[test]
+    fn doomed_retries_are_no_outage() {
+        with_limiter(&usual([19_725, 300_621])).check_harm().unwrap();
     }
 
     #[test]

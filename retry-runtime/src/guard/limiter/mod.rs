@@ -7,11 +7,12 @@
 //! | `queue` | the decision when it may start, from the next four |
 //! | `line`, `seats` | the attempts that wait, and those that run |
 //! | `known`, `pacer` | the rate that was given, and the one that is learnt |
-//! | `results`, `trial`, `meter`, `pace`, `crowd` | the parts of the pacer |
+//! | `results`, `trial`, `doom`, `meter`, `pace`, `crowd` | the parts of the pacer |
 //! | `duty`, `unwatched` | whether a refusal shows a limit or an outage |
 //! | `shared` | the lock, the clock and the reports |
 
 mod crowd;
+mod doom;
 mod duty;
 mod hearing;
 pub(crate) mod known;

@@ -11,6 +11,7 @@
 //! `trial` says whether to pace at all, `meter` what the server accepts, and `pace` how much more to try.
 
 use super::crowd::Crowd;
+use super::doom::Doom;
 use super::known::{Now, ROUNDING};
 use super::meter::Meter;
 use super::pace::Pace;
@@ -51,6 +52,7 @@ const CALM_GAPS: f64 = 32.0;
 pub(super) struct Pacer {
     results: Results,
     trial: Trial,
+    doom: Doom,
     meter: Meter,
     crowd: Crowd,
     pace: Pace,
@@ -103,6 +105,7 @@ impl Pacer {
         Self {
             results: Results::default(),
             trial: Trial::NEW,
+            doom: Doom::default(),
             meter: Meter::default(),
             crowd: Crowd::default(),
             pace: Pace::new(None, f64::MIN),
@@ -285,10 +288,14 @@ impl Pacer {
     fn take_in(&mut self, ticket: Ticket, fate: Fate, now: f64) {
         let verdict = match fate {
             _ if self.is_idle() => Ok(()),
-            Fate::Accepted => self.on_acceptance(ticket),
+            Fate::Accepted => {
+                self.on_acceptance(ticket);
+                Ok(())
+            }
             Fate::Refused => self.on_refusal(ticket, now),
             Fate::NotSent => Ok(()),
         };
+        let verdict = verdict.and_then(|()| self.trial.check(&self.doom));
         if let Err(Ended::Failed) = verdict {
             (self.meter, self.crowd) = Default::default();
         }
@@ -297,23 +304,23 @@ impl Pacer {
         }
     }
 
-    fn on_acceptance(&mut self, ticket: Ticket) -> Result<(), Ended> {
+    fn on_acceptance(&mut self, ticket: Ticket) {
         let silence = ticket.sent_at - self.last_accepted;
         self.last_accepted = self.last_accepted.max(ticket.sent_at);
         self.meter.accepted();
+        self.doom.accepted(ticket.is_first);
         (self.good_run, self.witnesses) = (self.good_run + 1.0, 0);
         if self.opening.is_some() {
             self.accepted_while_open(ticket.is_first);
-            return Ok(());
+            return;
         }
         if ticket.number < self.first_ticket {
             self.bad_run = 0;
-            return Ok(());
+            return;
         }
-        self.trial.accepted(ticket.is_first)?;
         if self.may_be_back {
             self.open(self.ramp);
-            return Ok(());
+            return;
         }
         self.may_be_back = !self.is_steady();
         let was_a_hiccup = self.pace.rate.is_some() && silence < self.results.lag();
@@ -323,13 +330,15 @@ impl Pacer {
         if self.was_wanted {
             self.pace.accepted(ticket.sent_at, self.results.lag());
         }
-        Ok(())
     }
 
     fn on_refusal(&mut self, ticket: Ticket, now: f64) -> Result<(), Ended> {
         let (run, is_stale) =
             (std::mem::take(&mut self.good_run), ticket.number < self.first_ticket);
         self.meter.refused(ticket.sent_at);
+        if !is_stale {
+            self.doom.refused(ticket.is_first);
+        }
         if self.opening.is_some() {
             if !is_stale {
                 self.refused_while_open(ticket.is_first, ticket.sent_at, now);
@@ -342,7 +351,6 @@ impl Pacer {
         if is_stale {
             return Ok(());
         }
-        self.trial.refused(ticket.is_first);
         // The crowd explains a refusal beyond it, and one within it shows that it explains nothing.
         self.is_by_crowd &= !self.crowd.has_room(ticket.crowd);
         self.crowd.refused(ticket.crowd);
@@ -362,12 +370,12 @@ impl Pacer {
 
     fn accepted_while_open(&mut self, is_first: bool) {
         self.bad_run = 0;
-        self.trial.accepted_unpaced(is_first);
+        self.trial.accepted_unpaced(self.trial.is_evidence(is_first, &self.doom));
     }
 
     fn refused_while_open(&mut self, is_first: bool, sent_at: f64, now: f64) {
         self.bad_run = self.bad_run.saturating_add(is_first.into());
-        if !self.trial.refused_unpaced(is_first, self.unheard) {
+        if !self.trial.refused_unpaced(self.trial.is_evidence(is_first, &self.doom), self.unheard) {
             return;
         }
         self.meter.refused(sent_at);

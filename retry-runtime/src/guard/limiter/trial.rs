@@ -4,6 +4,7 @@
 //! bad second. But against a limit on the rate, slowing down makes refusals rare and loses nothing.
 //! So pacing is a trial, which fails when that is not what happens, and has to be earned anew now and then.
 
+use super::doom::Doom;
 use super::meter::Meter;
 
 /// A trial begins when this many more first attempts have been refused than accepted. So a server that
@@ -38,11 +39,6 @@ const LOSS: f64 = 0.8;
 /// A sound trial may lose more, as when other clients take a larger share.
 const LOSS_IF_SOUND: f64 = 0.6;
 
-/// It also fails if this many retries in a row are refused while first attempts get through, this many
-/// times. Those calls are refused for what they are, and the others only wait behind them.
-const DOOMED_RETRIES: u32 = 12;
-const SPARED_CALLS: u32 = 3;
-
 pub(super) struct Trial {
     pub is_on: bool,
     has_ended: bool,
@@ -58,9 +54,6 @@ pub(super) struct Trial {
     balance: f64,
     /// The highest rate that the server has surely accepted in it.
     best: f64,
-    /// The retries that were refused since one was accepted, and the first attempts that got by them.
-    refused_retries: u32,
-    spared_calls: u32,
 }
 
 pub(super) enum Ended {
@@ -79,40 +72,27 @@ impl Trial {
         next_bar: FIRST_BAR * DOUBT,
         balance: 0.0,
         best: 0.0,
-        refused_retries: 0,
-        spared_calls: 0,
     };
 
     /// After a trial the line may hold nothing but retries. They count then, while some get through.
-    fn is_evidence(&self, is_first: bool) -> bool {
-        is_first || self.has_ended && self.refused_retries < DOOMED_RETRIES
+    pub(super) fn is_evidence(&self, is_first: bool, doom: &Doom) -> bool {
+        is_first || self.has_ended && doom.retries_get_through()
     }
 
-    pub(super) fn accepted_unpaced(&mut self, is_first: bool) {
-        if !is_first {
-            self.refused_retries = 0;
-        }
-        self.suspicion = (self.suspicion - f64::from(self.is_evidence(is_first))).max(0.0);
+    pub(super) fn accepted_unpaced(&mut self, is_evidence: bool) {
+        self.suspicion = (self.suspicion - f64::from(is_evidence)).max(0.0);
     }
 
     /// Returns whether it is on. So many `unheard` attempts still run, and may turn out accepted.
-    pub(super) fn refused_unpaced(&mut self, is_first: bool, unheard: f64) -> bool {
-        self.refused(is_first);
-        self.suspicion += f64::from(self.is_evidence(is_first));
+    pub(super) fn refused_unpaced(&mut self, is_evidence: bool, unheard: f64) -> bool {
+        self.suspicion += f64::from(is_evidence);
         self.is_on |= self.suspicion - unheard >= self.bar;
         self.is_on
     }
 
-    pub(super) fn accepted(&mut self, is_first: bool) -> Result<(), Ended> {
-        if !is_first {
-            (self.refused_retries, self.spared_calls) = (0, 0);
-        }
-        self.spared_calls += u32::from(self.refused_retries >= DOOMED_RETRIES);
-        self.fail_if(self.spared_calls >= SPARED_CALLS)
-    }
-
-    pub(super) fn refused(&mut self, is_first: bool) {
-        self.refused_retries = self.refused_retries.saturating_add(u32::from(!is_first));
+    /// It fails if the other calls only wait behind doomed ones.
+    pub(super) fn check(&mut self, doom: &Doom) -> Result<(), Ended> {
+        self.fail_if(self.is_on && doom.retries_are_doomed())
     }
 
     /// A refusal has ended a `run` of acceptances. It `is_fair` at a pace that the server has been
@@ -144,9 +124,8 @@ impl Trial {
 
     fn fail_if(&mut self, is_so: bool) -> Result<(), Ended> {
         if is_so {
-            let (bar, refused_retries) = (self.next_bar, self.refused_retries);
-            *self =
-                Self { has_ended: true, bar, next_bar: bar * DOUBT, refused_retries, ..Self::NEW };
+            let bar = self.next_bar;
+            *self = Self { has_ended: true, bar, next_bar: bar * DOUBT, ..Self::NEW };
             return Err(Ended::Failed);
         }
         Ok(())
