@@ -128,6 +128,11 @@ mod tests {
     }
 
     #[test]
+    fn a_blip_with_slow_refusals_leaves_no_pace_behind() {
+        with_limiter(&usual([300_500])).check_harm().unwrap();
+    }
+
+    #[test]
     fn the_limiter_spares_a_bucket() {
         let buckets = worlds(&[Kind::Bucket]).filter(|world| (5.0..50.0).contains(&world.rate));
         let worlds: Vec<_> = buckets.take(20).collect();

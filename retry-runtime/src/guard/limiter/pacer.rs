@@ -345,8 +345,10 @@ impl Pacer {
             }
             return Ok(());
         }
-        if let Some(measured) = self.meter.generous_rate() {
-            self.pace.refused(ticket.sent_at, run, measured, now);
+        match self.meter.generous_rate() {
+            Some(measured) => self.pace.refused(ticket.sent_at, run, measured, now),
+            // Whatever it took for acceptances were slow refusals.
+            None => self.pace.rate = None,
         }
         if is_stale {
             return Ok(());
