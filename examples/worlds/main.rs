@@ -132,6 +132,12 @@ mod tests {
         with_limiter(&usual([300_500])).check_harm().unwrap();
     }
 
+    /// Bursts beside a tenant that is over its quota, and bursts at a limit that rises.
+    #[test]
+    fn a_pace_from_few_results_is_soon_put_to_the_test() {
+        with_limiter(&usual([8351, 41_711, 300_183, 6545])).check_harm().unwrap();
+    }
+
     #[test]
     fn the_limiter_spares_a_bucket() {
         let buckets = worlds(&[Kind::Bucket]).filter(|world| (5.0..50.0).contains(&world.rate));

@@ -63,8 +63,11 @@ impl Meter {
         self.lap = Some((at, 0.0));
     }
 
-    /// Leaves out a time in which nothing was sent.
-    pub(super) fn skip_lap(&mut self) {
+    /// Leaves out the time since the last refusal, and trusts the rate no more than a single acceptance.
+    pub(super) fn doubt(&mut self) {
         self.lap = None;
+        if self.accepted > 1.0 {
+            (self.accepted, self.time) = (1.0, self.time / self.accepted);
+        }
     }
 }

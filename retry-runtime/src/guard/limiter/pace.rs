@@ -17,8 +17,8 @@ const CAUTION: f64 = 8.0;
 /// It also takes back this many steps, and at least this share of the pace.
 const STEPS_BACK: f64 = 3.0;
 const LEAST_CUT: f64 = 0.05;
-/// A refusal after this many acceptances shows that the pace was nearly right. After fewer it was not,
-/// and falls to what the server accepts.
+/// A refusal after this many acceptances shows that the pace was nearly right. After a single one it
+/// was not, and falls to what the server accepts.
 const NEARLY_RIGHT: f64 = 2.0;
 
 pub(super) struct Pace {
@@ -61,6 +61,7 @@ impl Pace {
             rate /= 1.0 + (STEPS_BACK * self.gain).max(LEAST_CUT);
             (self.gain, self.cut_at) = ((self.gain / CAUTION).max(LEAST_GAIN), now);
         }
-        self.rate = Some(if run >= NEARLY_RIGHT { rate.max(measured) } else { measured });
+        let was_far_off = run > 0.0 && run < NEARLY_RIGHT;
+        self.rate = Some(if was_far_off { measured } else { rate.max(measured) });
     }
 }

@@ -188,7 +188,7 @@ impl Pacer {
         let due = self.last_turn + gap;
         // Calls that wait out a hint do want their turns.
         if now.time - due.max(self.hint_end) > LULL.max(LULL_GAPS * gap.max(self.pace.gap())) {
-            self.meter.skip_lap();
+            self.meter.doubt();
             self.ramp = RAMP;
             if self.opening.is_none() && !self.is_silent() {
                 self.open(RAMP);
@@ -295,11 +295,12 @@ impl Pacer {
             Fate::Refused => self.on_refusal(ticket, now),
             Fate::NotSent => Ok(()),
         };
-        let verdict = verdict.and_then(|()| self.trial.check(&self.doom));
+        let verdict = verdict.and_then(|()| self.trial.check(&self.doom, now));
         if let Err(Ended::Failed) = verdict {
             (self.meter, self.crowd) = Default::default();
         }
         if verdict.is_err() {
+            self.meter.doubt();
             self.open(self.careful_ramp());
         }
     }
@@ -318,6 +319,7 @@ impl Pacer {
             self.bad_run = 0;
             return;
         }
+        self.trial.accepted();
         if self.may_be_back {
             self.open(self.ramp);
             return;
@@ -377,7 +379,11 @@ impl Pacer {
 
     fn refused_while_open(&mut self, is_first: bool, sent_at: f64, now: f64) {
         self.bad_run = self.bad_run.saturating_add(is_first.into());
-        if !self.trial.refused_unpaced(self.trial.is_evidence(is_first, &self.doom), self.unheard) {
+        if !self.trial.refused_unpaced(
+            self.trial.is_evidence(is_first, &self.doom),
+            self.unheard,
+            now,
+        ) {
             return;
         }
         self.meter.refused(sent_at);

@@ -14,10 +14,12 @@ const FIRST_BAR: f64 = 6.0;
 /// Each trial that fails multiplies that number, so that trials in vain cost ever less of the time.
 const DOUBT: f64 = 3.0;
 
-/// Even a trial that does not fail ends after this many runs of acceptances, and the next after this
-/// many times more. Only that shows a pace to be too low where a few calls are refused at any rate.
-const FIRST_LENGTH: u32 = 6;
-const LONGER: u32 = 4;
+/// Even a trial that does not fail has a term, for only that shows a pace to be too low where some calls
+/// are refused at any rate. The first is this many seconds, and each is so many times the last.
+const FIRST_TERM: f64 = 8.0;
+const LONGER: f64 = 4.0;
+/// A term also has this many acceptances for each of its seconds, so that its end costs a slow server little.
+const TERM_RATE: f64 = 1.25;
 /// The next then begins at this suspicion.
 const BAR_AFTER_A_TERM: f64 = 4.0;
 
@@ -48,9 +50,9 @@ pub(super) struct Trial {
     bar: f64,
     /// That suspicion, if this one fails.
     next_bar: f64,
-    /// The runs after which it ends, and those so far.
-    length: u32,
-    runs: u32,
+    term: f64,
+    began: f64,
+    accepted: f64,
     balance: f64,
     /// The highest rate that the server has surely accepted in it.
     best: f64,
@@ -65,8 +67,9 @@ impl Trial {
     pub(super) const NEW: Self = Self {
         is_on: false,
         has_ended: false,
-        length: FIRST_LENGTH,
-        runs: 0,
+        term: FIRST_TERM,
+        began: 0.0,
+        accepted: 0.0,
         suspicion: 0.0,
         bar: FIRST_BAR,
         next_bar: FIRST_BAR * DOUBT,
@@ -84,15 +87,28 @@ impl Trial {
     }
 
     /// Returns whether it is on. So many `unheard` attempts still run, and may turn out accepted.
-    pub(super) fn refused_unpaced(&mut self, is_evidence: bool, unheard: f64) -> bool {
+    pub(super) fn refused_unpaced(&mut self, is_evidence: bool, unheard: f64, now: f64) -> bool {
         self.suspicion += f64::from(is_evidence);
-        self.is_on |= self.suspicion - unheard >= self.bar;
+        if !self.is_on && self.suspicion - unheard >= self.bar {
+            (self.is_on, self.began, self.accepted) = (true, now, 0.0);
+        }
         self.is_on
     }
 
-    /// It fails if the other calls only wait behind doomed ones.
-    pub(super) fn check(&mut self, doom: &Doom) -> Result<(), Ended> {
-        self.fail_if(self.is_on && doom.retries_are_doomed())
+    pub(super) fn accepted(&mut self) {
+        self.accepted += 1.0;
+    }
+
+    /// It fails if the other calls only wait behind doomed ones, and ends when its term is over.
+    pub(super) fn check(&mut self, doom: &Doom, now: f64) -> Result<(), Ended> {
+        self.fail_if(self.is_on && doom.retries_are_doomed())?;
+        if !self.is_on || now - self.began < self.term || self.accepted < TERM_RATE * self.term {
+            return Ok(());
+        }
+        (self.is_on, self.has_ended, self.suspicion, self.bar) =
+            (false, true, 0.0, BAR_AFTER_A_TERM);
+        self.term *= LONGER;
+        Err(Ended::Expired)
     }
 
     /// A refusal has ended a `run` of acceptances. It `is_fair` at a pace that the server has been
@@ -111,15 +127,7 @@ impl Trial {
         }
         self.best = self.best.max(meter.least_rate());
         let least = self.best * if is_sound { LOSS_IF_SOUND } else { LOSS };
-        self.fail_if(self.balance < BROKE || meter.rate().is_some_and(|rate| rate < least))?;
-        self.runs += u32::from(is_fair);
-        if self.runs < self.length {
-            return Ok(());
-        }
-        (self.is_on, self.has_ended, self.suspicion, self.bar) =
-            (false, true, 0.0, BAR_AFTER_A_TERM);
-        (self.runs, self.length) = (0, self.length.saturating_mul(LONGER));
-        Err(Ended::Expired)
+        self.fail_if(self.balance < BROKE || meter.rate().is_some_and(|rate| rate < least))
     }
 
     fn fail_if(&mut self, is_so: bool) -> Result<(), Ended> {
