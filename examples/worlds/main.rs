@@ -139,6 +139,13 @@ mod tests {
     }
 
     #[test]
+    fn slow_successes_do_not_hide_that_a_deep_bucket_has_run_dry() {
+        let worlds = [375, 1264].map(|seed| World::new(seed, &[Kind::Bucket]));
+        let (failed, calls, _) = with_limiter(&worlds).failures_of_patient_workers();
+        assert!(calls > 6000 && failed <= 6, "{failed} of {calls} fail");
+    }
+
+    #[test]
     fn the_limiter_spares_a_bucket() {
         let buckets = worlds(&[Kind::Bucket]).filter(|world| (5.0..50.0).contains(&world.rate));
         let worlds: Vec<_> = buckets.take(20).collect();

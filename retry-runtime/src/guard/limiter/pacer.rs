@@ -82,8 +82,9 @@ pub(super) struct Pacer {
     /// The latest hint, and when it ends.
     hint: f64,
     hint_end: f64,
-    /// The attempts without a ticket that still ran at the latest refusal.
-    unheard: f64,
+    /// The refusals of attempts without a ticket that the trial has not been told of. Such attempts began
+    /// before the others, so their successes make up only for these.
+    early_refusals: f64,
     /// The latest end of any refusal's hint. Without one it is idle.
     calm_from: Option<f64>,
 }
@@ -124,7 +125,7 @@ impl Pacer {
             last_accepted: f64::MIN,
             hint: 0.0,
             hint_end: f64::MIN,
-            unheard: 0.0,
+            early_refusals: 0.0,
             calm_from: None,
         }
     }
@@ -248,8 +249,7 @@ impl Pacer {
     pub(super) fn succeeded(&mut self, ticket: Option<Ticket>) {
         match ticket {
             Some(ticket) => _ = self.results.settle(ticket, Fate::Accepted),
-            None if self.opening.is_some() => self.accepted_while_open(true),
-            None => self.bad_run = 0,
+            None => (self.bad_run, self.early_refusals) = (0, (self.early_refusals - 1.0).max(0.0)),
         }
     }
 
@@ -257,7 +257,6 @@ impl Pacer {
     pub(super) fn refused(&mut self, refused: Refused, now: f64) {
         (self.hint, self.hint_end) = (refused.hint, now + refused.hint);
         self.calm_from = Some(self.calm_from.unwrap_or(now).max(self.hint_end));
-        self.unheard = refused.unheard as f64;
         match refused.ticket {
             Some(ticket) => {
                 self.results.refusal_took(now - ticket.sent_at);
@@ -270,7 +269,12 @@ impl Pacer {
                 }
             }
             // Nobody knows when it was sent, so it can only begin a trial.
-            None if !self.trial.is_on => self.refused_while_open(refused.is_first, now, now),
+            None if !self.trial.is_on && refused.is_first => {
+                // The attempts that still run may turn out accepted, and make up for as many.
+                let early = self.early_refusals + 1.0;
+                self.early_refusals = early.min(refused.unheard as f64);
+                self.refused_while_open(true, early - self.early_refusals, now, now);
+            }
             None => {}
         }
     }
@@ -312,7 +316,8 @@ impl Pacer {
         self.doom.accepted(ticket.is_first);
         (self.good_run, self.witnesses) = (self.good_run + 1.0, 0);
         if self.opening.is_some() {
-            self.accepted_while_open(ticket.is_first);
+            self.bad_run = 0;
+            self.trial.accepted_unpaced(self.trial.evidence(ticket.is_first, &self.doom));
             return;
         }
         if ticket.number < self.first_ticket {
@@ -343,7 +348,8 @@ impl Pacer {
         }
         if self.opening.is_some() {
             if !is_stale {
-                self.refused_while_open(ticket.is_first, ticket.sent_at, now);
+                let evidence = self.trial.evidence(ticket.is_first, &self.doom);
+                self.refused_while_open(ticket.is_first, evidence, ticket.sent_at, now);
             }
             return Ok(());
         }
@@ -372,18 +378,9 @@ impl Pacer {
         if run > 0.0 { self.trial.run_ended(run, ticket.is_fair, &self.meter) } else { Ok(()) }
     }
 
-    fn accepted_while_open(&mut self, is_first: bool) {
-        self.bad_run = 0;
-        self.trial.accepted_unpaced(self.trial.is_evidence(is_first, &self.doom));
-    }
-
-    fn refused_while_open(&mut self, is_first: bool, sent_at: f64, now: f64) {
+    fn refused_while_open(&mut self, is_first: bool, evidence: f64, sent_at: f64, now: f64) {
         self.bad_run = self.bad_run.saturating_add(is_first.into());
-        if !self.trial.refused_unpaced(
-            self.trial.is_evidence(is_first, &self.doom),
-            self.unheard,
-            now,
-        ) {
+        if !self.trial.refused_unpaced(evidence, now) {
             return;
         }
         self.meter.refused(sent_at);

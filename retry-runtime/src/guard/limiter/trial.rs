@@ -8,7 +8,7 @@ use super::doom::Doom;
 use super::meter::Meter;
 
 /// A trial begins when this many more first attempts have been refused than accepted. So a server that
-/// refuses under half of them is left alone. Retries may be doomed at any rate, so `is_evidence` mostly
+/// refuses under half of them is left alone. Retries may be doomed at any rate, so `evidence` mostly
 /// leaves them out.
 const FIRST_BAR: f64 = 6.0;
 /// Each trial that fails multiplies that number, so that trials in vain cost ever less of the time.
@@ -77,19 +77,20 @@ impl Trial {
         best: 0.0,
     };
 
-    /// After a trial the line may hold nothing but retries. They count then, while some get through.
-    pub(super) fn is_evidence(&self, is_first: bool, doom: &Doom) -> bool {
-        is_first || self.has_ended && doom.retries_get_through()
+    /// What a result counts for while it does not pace. After a trial the line may hold nothing but
+    /// retries. They count then, while some get through.
+    pub(super) fn evidence(&self, is_first: bool, doom: &Doom) -> f64 {
+        f64::from(is_first || self.has_ended && doom.retries_get_through())
     }
 
-    pub(super) fn accepted_unpaced(&mut self, is_evidence: bool) {
-        self.suspicion = (self.suspicion - f64::from(is_evidence)).max(0.0);
+    pub(super) fn accepted_unpaced(&mut self, evidence: f64) {
+        self.suspicion = (self.suspicion - evidence).max(0.0);
     }
 
-    /// Returns whether it is on. So many `unheard` attempts still run, and may turn out accepted.
-    pub(super) fn refused_unpaced(&mut self, is_evidence: bool, unheard: f64, now: f64) -> bool {
-        self.suspicion += f64::from(is_evidence);
-        if !self.is_on && self.suspicion - unheard >= self.bar {
+    /// Returns whether it is on.
+    pub(super) fn refused_unpaced(&mut self, evidence: f64, now: f64) -> bool {
+        self.suspicion += evidence;
+        if !self.is_on && self.suspicion >= self.bar {
             (self.is_on, self.began, self.accepted) = (true, now, 0.0);
         }
         self.is_on
