@@ -250,6 +250,17 @@ async fn the_503s_of_doomed_calls_do_not_open_the_breaker_between_bursts() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn the_last_calls_of_a_burst_use_their_reserve_though_earlier_ones_had_no_deadline() {
+    let policy = RetryPolicy::exponential_backoff(5, millis(100), secs(10));
+    let patient = || RetryProfile::new("shop", policy).with_limiter(Limiter::new());
+    let (profile, server) = (patient(), Server::new(bucket(10.0, 2.0, Busy(None))));
+    server.arrivals(&profile, 200, Duration::ZERO).await;
+    profile.reload(patient().with_deadline(secs(8))).unwrap();
+    // Three quarters of the deadline have 60 turns.
+    assert_eq!(failed(&server.arrivals(&profile, 70, Duration::ZERO).await), 0);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_quota_of_one_call_in_ten_seconds_is_learnt() {
     for hint in [None, Some(secs(10))] {
         let policy = RetryPolicy::exponential_backoff(5, secs(1), secs(10));

@@ -35,7 +35,7 @@ pub(super) struct Queue {
     next_id: Id,
     /// About how long the attempts that were not refused have lately taken.
     usual_length: Option<f64>,
-    /// The time until which the most patient waiter can wait, and keep its reserve.
+    /// The time until which the most patient waiter since the line was empty can wait, and keep its reserve.
     most_patient: f64,
 }
 
@@ -234,7 +234,8 @@ impl Queue {
         let needed = MARGIN * self.usual_length.unwrap_or(0.0);
         let needed = needed.min(patience.timeout.as_secs_f64()).min(left * (1.0 - LEAST_WAIT));
         let with_reserve = since + left - needed.max(patience.reserve.as_secs_f64());
-        self.most_patient = self.most_patient.max(with_reserve);
+        let others = if self.line.len() > 1 { self.most_patient } else { f64::MIN };
+        self.most_patient = others.max(with_reserve);
         let is_learnt = self.settings.is_unlimited() && self.pacer.is_steady();
         let is_among_last = self.most_patient <= now + self.pacer.usual_gap();
         if is_learnt && is_among_last && self.usual_length.is_some() {
