@@ -130,13 +130,14 @@ impl<'a> Guards<'a> {
         match (self.limiter, outcome.refusal, outcome.health) {
             (None, ..) => {}
             (Some(limiter), Some(refusal), _) => {
-                is_limiters = limiter.refused(
-                    permit.as_deref(),
-                    heard,
+                let Outcome { is_first, call_age, .. } = *outcome;
+                let news = limiter::Rebuff {
                     refusal,
-                    (outcome.is_first, outcome.call_age),
-                    self.breaker.is_some(),
-                );
+                    is_first,
+                    call_age,
+                    has_breaker: self.breaker.is_some(),
+                };
+                is_limiters = limiter.refused(permit.as_deref(), heard, news);
             }
             (Some(limiter), None, Health::Good) => {
                 limiter.succeeded(permit.as_deref(), heard, outcome.call_age);

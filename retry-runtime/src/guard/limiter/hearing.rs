@@ -7,17 +7,20 @@ use crate::scope::stack;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+/// A refusal, and the call that has met it.
+#[derive(Clone, Copy)]
+pub(crate) struct Rebuff {
+    pub refusal: Refusal,
+    pub is_first: bool,
+    pub call_age: Duration,
+    pub has_breaker: bool,
+}
+
 impl Limiter {
     /// Hears of a refusal, and returns whether that is its business and not the breaker's or the
     /// budget's. It does not count one that the attempt has only passed on from an inner call.
-    pub(crate) fn refused(
-        &self,
-        permit: Option<&Permit>,
-        heard: &Heard,
-        refusal: Refusal,
-        (is_first, call_age): (bool, Duration),
-        has_breaker: bool,
-    ) -> bool {
+    pub(crate) fn refused(&self, permit: Option<&Permit>, heard: &Heard, news: Rebuff) -> bool {
+        let Rebuff { refusal, is_first, call_age, has_breaker } = news;
         permit.inspect(|permit| permit.tell_outer(Told::Refusal));
         let (hint, is_overloaded) = match refusal {
             Refusal::Throttled(hint) => (hint.as_secs_f64(), false),

@@ -33,6 +33,7 @@ use crate::report::gauge::Part;
 use crate::report::name::Name;
 use crate::scope::frame::Key;
 pub(crate) use duty::Refusal;
+pub(crate) use hearing::Rebuff;
 use known::Settings;
 pub(crate) use permit::{Door, Permit, TooLate};
 pub(crate) use queue::Patience;

@@ -11,7 +11,7 @@ use crate::time::wait::Wait;
 use std::task::Waker;
 use std::time::Duration;
 
-/// A timer is up to this late: on Windows it ticks every 15.6 ms. The turns that the first in line has
+/// A timer is up to this late: on Windows it ticks every 15.6 ms. The turns that a waiter has
 /// missed by so little are made up for, or no rate could be over one in a tick.
 const LATE_TIMER: f64 = 0.02;
 /// A waiter leaves its attempt the timeout, or this part of its call's time if that is less.
