@@ -37,6 +37,9 @@ const BESIDE_THE_CROWD: f64 = 2.0;
 /// While it opens, each turn adds this many attempts a second. That reaches a thousand in about a
 /// second, and spares the server a whole line at once.
 const RAMP: f64 = 5.0;
+/// It stops being careful after this many more acceptances in a row than the pace brings in the time of
+/// a refusal.
+const CLEAR_RUN: f64 = 12.0;
 /// Nobody has wanted a turn for this long and for this many gaps. The server may have saved up for a burst.
 const LULL: f64 = 2.0;
 const LULL_GAPS: f64 = 2.0;
@@ -317,6 +320,9 @@ impl Pacer {
         (self.good_run, self.witnesses) = (self.good_run + 1.0, 0);
         if self.opening.is_some() {
             self.bad_run = 0;
+            if self.good_run > CLEAR_RUN + self.pace.rate.unwrap_or(0.0) * self.results.lag() {
+                self.ramp = RAMP;
+            }
             self.trial.accepted_unpaced(self.trial.evidence(ticket.is_first, &self.doom));
             return;
         }
@@ -391,9 +397,9 @@ impl Pacer {
         self.last_accepted = self.last_accepted.max(sent_at - self.results.lag());
     }
 
-    /// For a server that may well have a limit still. It grows no faster than refusals can stop it.
+    /// For a server that may well have a limit near the pace. It grows no faster than refusals can stop it.
     fn careful_ramp(&self) -> f64 {
-        RAMP.min(self.results.lag().recip())
+        self.pace.rate.map_or(RAMP, |_| RAMP.min(self.results.lag().recip()))
     }
 
     fn open(&mut self, ramp: f64) {
