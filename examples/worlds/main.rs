@@ -26,7 +26,7 @@ use summary::{Pairs, run_all};
 use world::{Kind, World};
 
 /// The limiter's rules and constants were chosen on lower seeds, so none of those is judged.
-const FIRST_SEED: u64 = 300_000;
+const FIRST_SEED: u64 = 500_000;
 
 fn worlds(kinds: &[Kind]) -> impl Iterator<Item = World> {
     (FIRST_SEED..).map(|seed| World::new(seed, kinds))
@@ -59,11 +59,6 @@ fn main() -> anyhow::Result<()> {
     let usual: Vec<_> = worlds(&Kind::USUAL).take(1200).collect();
     let limiters = compare_limiters(&usual);
     print_limiters(&Kind::USUAL, &limiters);
-    let (failed, calls, worst) = limiters[0].failures_of_patient_workers();
-    println!(
-        "Of the {calls} calls of workers without a deadline to a bucket of five a second or more, {failed} failed. The worst world lost {:.2} in a thousand.\n",
-        1000.0 * worst
-    );
 
     let harder: Vec<_> = worlds(&Kind::HARDER).take(400).collect();
     print_limiters(&Kind::HARDER, &compare_limiters(&harder));
@@ -78,14 +73,24 @@ fn main() -> anyhow::Result<()> {
         println!("| {name} | {} | {pairs} | {:.2} |", pairs.len(), pairs.plain_requests());
     }
 
+    println!(
+        "\n| guard | requests to a bucket | patient calls | failed | in a thousand, in the worst world |"
+    );
+    println!("|---|--:|--:|--:|--:|");
+    for (name, pairs) in [("the limiter", &limiters[0]), ("the standard profile", &standard[0])] {
+        let (failed, calls, worst) = pairs.failures_of_patient_workers();
+        let requests = pairs.of(Some(Kind::Bucket)).requests();
+        println!("| {name} | {requests:.2} | {calls} | {failed} | {:.2} |", 1000.0 * worst);
+    }
+
     if let Some(path) = std::env::args_os().nth(1) {
         plot::draw(&path, &limiters)?;
     }
     limiters[0].check_harm()?;
-    limiters[0].check_buckets()?;
     standard[0].check_harm()?;
-    standard[0].check_buckets()?;
-    standard[1].check_harm()
+    standard[1].check_harm()?;
+    limiters[0].check_buckets()?;
+    standard[0].check_buckets()
 }
 
 #[cfg(test)]
@@ -136,6 +141,11 @@ mod tests {
     #[test]
     fn a_pace_from_few_results_is_soon_put_to_the_test() {
         with_limiter(&usual([8351, 41_711, 300_183, 6545])).check_harm().unwrap();
+    }
+
+    #[test]
+    fn slow_refusals_do_not_keep_it_opening_for_long() {
+        with_limiter(&usual([400_602])).check_harm().unwrap();
     }
 
     #[test]

@@ -83,7 +83,7 @@ impl<'a> Pairs<'a> {
         figures
     }
 
-    fn requests(&self) -> f64 {
+    pub fn requests(&self) -> f64 {
         self.sorted(|pair| pair.guarded.requests_for_a_success())[self.len() / 2]
     }
 
