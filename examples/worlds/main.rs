@@ -66,7 +66,7 @@ fn main() -> anyhow::Result<()> {
     println!("| servers | worlds | harmed | worst | requests | its policy alone: requests |");
     println!("|---|--:|--:|--:|--:|--:|");
     let faulty: Vec<_> = worlds(&Kind::FAULTY).take(200).collect();
-    let standard = [&usual[..600], &faulty, &harder[..200]].map(compare_standard);
+    let standard = [&usual, &faulty, &harder[..200]].map(compare_standard);
     for (name, pairs) in
         ["the usual", "errors and short outages", "the harder"].iter().zip(&standard)
     {
