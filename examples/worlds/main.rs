@@ -148,6 +148,13 @@ mod tests {
         with_limiter(&usual([400_602])).check_harm().unwrap();
     }
 
+    /// One of two tenants is over its quota, and its retries take every other turn.
+    #[test]
+    fn retries_beside_first_attempts_begin_no_trial() {
+        let share = with_limiter(&usual([23_831])).sorted(summary::Pair::share)[0];
+        assert!(share > 0.7, "{share}");
+    }
+
     #[test]
     fn slow_successes_do_not_hide_that_a_deep_bucket_has_run_dry() {
         let worlds = [375, 1264].map(|seed| World::new(seed, &[Kind::Bucket]));

@@ -80,7 +80,7 @@ impl Trial {
     /// What a result counts for while it does not pace. After a trial the line may hold nothing but
     /// retries. They count then, while some get through.
     pub(super) fn evidence(&self, is_first: bool, doom: &Doom) -> f64 {
-        f64::from(is_first || self.has_ended && doom.retries_get_through())
+        f64::from(is_first || self.has_ended && doom.retries_must_tell())
     }
 
     pub(super) fn accepted_unpaced(&mut self, evidence: f64) {
