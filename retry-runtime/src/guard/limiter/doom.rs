@@ -12,7 +12,7 @@ const SPARED: u32 = 2;
 const OUTAGE: u32 = 6;
 
 /// While first attempts wait, every other turn is theirs. After this many retries in a row, none does.
-const ALONE: u32 = 4;
+const ALONE: u32 = 3;
 
 #[derive(Default)]
 pub(super) struct Doom {
