@@ -1,7 +1,7 @@
 //! Shows that the guards do no harm, in random worlds on tokio's paused clock.
 //!
 //! A seed makes a server and its callers. Each world runs with a guard and with its retries alone, and
-//! the summary compares their successes. It takes a few minutes in a release build, and fails if a bound
+//! the summary compares their successes. It takes about ten minutes in a release build, and fails if a bound
 //! is missed. Given a path, it also draws a plot there.
 //!
 //! ```toml
@@ -26,7 +26,7 @@ use summary::{Pairs, run_all};
 use world::{Kind, World};
 
 /// The limiter's rules and constants were chosen on lower seeds, so none of those is judged.
-const FIRST_SEED: u64 = 500_000;
+const FIRST_SEED: u64 = 600_000;
 
 fn worlds(kinds: &[Kind]) -> impl Iterator<Item = World> {
     (FIRST_SEED..).map(|seed| World::new(seed, kinds))
