@@ -23,19 +23,33 @@ fn read(store: &mut Store, mut page: u32) -> io::Result<Page> {
     let mut __call = rt::Plain::NEW;
     loop {
         let __wait = {
-            let __outcome = rt::enter(())
-                .run::<
-                    io::Result<Page>,
-                >(|| {
-                    let store = &mut *store;
-                    let _ = &mut page;
-                    {
-                        page += 1;
-                        store.read(page)
-                    }
-                });
+            let __outcome = {
+                let __trial = rt::tested!(__call.trial(__RETRY));
+                rt::enter(())
+                    .run(
+                        __trial
+                            .around_blocking::<
+                                io::Result<Page>,
+                                _,
+                            >(
+                                || {
+                                    let store = &mut *store;
+                                    let _ = &mut page;
+                                    {
+                                        page += 1;
+                                        store.read(page)
+                                    }
+                                },
+                                rt::tested!(|__error| {
+                                    rt::probe_as::<fn(&()) -> io::Result<Page>, _>(&__error)
+                                        .retry_named_result()
+                                }),
+                            ),
+                    )
+            };
             let __inner = rt::leave(__RETRY);
             let mut __failure = match rt::Outcome::judge(__outcome) {
+                Ok(_) if __call.loses_reply() => rt::Failure::lost(),
                 Ok(__value) => {
                     __call.succeeded(__RETRY, __inner);
                     return rt::Outcome::from_result(Ok(__value));

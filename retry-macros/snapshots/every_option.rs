@@ -65,18 +65,38 @@ async fn upload(file: Arc<File>, mut sent: u64, token: &Token) -> Result<Status,
         __call.admit(rt::Guards::NONE.budget(&BUDGET).breaker(&BREAKER));
         let retry @ __context = &__history.context(&mut __call, __RETRY, false);
         let mut __spare0 = rt::probe(&file).retry_spare(true);
-        let __outcome = __call
-            .attempt(
-                rt::caught(async {
-                    if false {
-                        return rt::typed::<Result<Status, Error>>();
+        let __outcome = {
+            let __trial = rt::tested!({
+                if rt::Trial::is_wanted() {
+                    if __call.needs_name() {
+                        __call.name("upload");
                     }
-                    let _ = &mut sent;
-                    {
-                        send(file, &mut sent, retry).await
-                    }
-                }),
-            )
+                }
+                __call.trial(rt::Guards::NONE.budget(&BUDGET).breaker(&BREAKER))
+            });
+            __call
+                .attempt(
+                    __trial
+                        .around(
+                            rt::caught(async {
+                                if false {
+                                    return rt::typed::<Result<Status, Error>>();
+                                }
+                                let _ = &mut sent;
+                                {
+                                    send(file, &mut sent, retry).await
+                                }
+                            }),
+                            rt::tested!(|__error| Ok(
+                                rt::probe_as::<
+                                    fn(&()) -> Result<Status, Error>,
+                                    _,
+                                >(&__error.uncaught())
+                                    .retry_named_result(),
+                            )),
+                        ),
+                )
+        }
             .await;
         #[allow(unused_mut)]
         let file = match __spare0.take() {
@@ -92,6 +112,7 @@ async fn upload(file: Arc<File>, mut sent: u64, token: &Token) -> Result<Status,
             |__value| None,
             |__value| (is_done)(__value),
         ) {
+            Ok(_) if __call.loses_reply() => rt::Failure::lost(),
             Ok(__value) => {
                 __call.succeeded(rt::Guards::NONE.budget(&BUDGET).breaker(&BREAKER));
                 __call.ended();
@@ -161,6 +182,12 @@ async fn upload(file: Arc<File>, mut sent: u64, token: &Token) -> Result<Status,
                             rt::Guards::NONE.budget(&BUDGET).breaker(&BREAKER),
                             &mut __failure,
                         );
+                    let _ = rt::tested!(
+                        if __failure.is_fault() {
+                            __wait.await;
+                            continue;
+                        },
+                    );
                     __failure
                         .cancel_if(rt::cancellable(__wait, token.cancelled()).await);
                 }

@@ -21,20 +21,32 @@ fn around() {
         loop {
             let __wait = {
                 __call.admit(rt::Guards::NONE);
-                let __outcome = __call
-                    .attempt(async {
-                        if false {
-                            return rt::typed::<_>();
-                        }
-                        {
-                            read(path).await
-                        }
-                    })
+                let __outcome = {
+                    let __trial = rt::tested!(__call.trial(rt::Guards::NONE));
+                    __call
+                        .attempt(
+                            __trial
+                                .around(
+                                    async {
+                                        if false {
+                                            return rt::typed::<_>();
+                                        }
+                                        {
+                                            read(path).await
+                                        }
+                                    },
+                                    rt::tested!(|__error| {
+                                        rt::probe(&__error).retry_unknown_result()
+                                    }),
+                                ),
+                        )
+                }
                     .await;
                 let mut __failure = match rt::Failure::unless_cut(
                     __outcome,
                     rt::Outcome::judge,
                 ) {
+                    Ok(_) if __call.loses_reply() => rt::Failure::lost(),
                     Ok(__value) => {
                         __call.succeeded(rt::Guards::NONE);
                         __call.ended();

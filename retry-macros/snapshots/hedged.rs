@@ -25,19 +25,29 @@ async fn fetch(url: String) -> Result<Page, Error> {
                 loop {
                     if __race.needs_body() {
                         let __own0 = rt::Hedged::own(&url);
+                        let __trial = rt::tested!(
+                            __call.trial(rt::Guards::NONE).hedged(),
+                        );
                         __race
                             .as_mut()
                             .start(
                                 &mut __call,
-                                async {
-                                    if false {
-                                        return rt::typed::<Result<Page, Error>>();
-                                    }
-                                    let url = __own0.into_inner();
-                                    {
-                                        get(url).await
-                                    }
-                                },
+                                __trial
+                                    .around(
+                                        async {
+                                            if false {
+                                                return rt::typed::<Result<Page, Error>>();
+                                            }
+                                            let url = __own0.into_inner();
+                                            {
+                                                get(url).await
+                                            }
+                                        },
+                                        rt::tested!(|__error| {
+                                            rt::probe_as::<fn(&()) -> Result<Page, Error>, _>(&__error)
+                                                .retry_named_result()
+                                        }),
+                                    ),
                             );
                     }
                     let Some(__outcome) = __race.as_mut().next(&mut __call).await else {
@@ -48,6 +58,7 @@ async fn fetch(url: String) -> Result<Page, Error> {
                         __outcome,
                         rt::Outcome::judge,
                     ) {
+                        Ok(_) if __call.loses_reply() => rt::Failure::lost(),
                         Ok(__value) => {
                             __call.succeeded(rt::Guards::NONE);
                             __call.ended();

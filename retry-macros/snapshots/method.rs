@@ -17,15 +17,35 @@ async fn get(&self, key: &str) -> Result<Row, Error> {
     let mut __call = rt::Plain::under(__RETRY, rt::policy(&(self.policy)));
     loop {
         let __wait = {
-            let __outcome = rt::enter(())
-                .attempt(async move {
-                    if false {
-                        return rt::typed::<Result<Row, Error>>();
-                    }
-                    {
-                        self.pool.get(key).await
-                    }
-                })
+            let __outcome = {
+                let __trial = rt::tested!(
+                    __call
+                        .trial(
+                            __RETRY
+                                .plan()
+                                .policy(rt::policy(&(self.policy)))
+                                .method_of::<Self>(),
+                        ),
+                );
+                rt::enter(())
+                    .attempt(
+                        __trial
+                            .around(
+                                async move {
+                                    if false {
+                                        return rt::typed::<Result<Row, Error>>();
+                                    }
+                                    {
+                                        self.pool.get(key).await
+                                    }
+                                },
+                                rt::tested!(|__error| {
+                                    rt::probe_as::<fn(&()) -> Result<Row, Error>, _>(&__error)
+                                        .retry_named_result()
+                                }),
+                            ),
+                    )
+            }
                 .await;
             let __probe = rt::probe_as::<fn(&()) -> Result<Row, Error>, _>(&__outcome);
             let __wait = match __call

@@ -21,15 +21,27 @@ async fn save(order: String) -> std::io::Result<()> {
             let mut __spare0 = rt::probe(&__slot0)
                 .retry_spare(__call.may_retry(&__RETRY.policy));
             let order = __slot0;
-            let __outcome = rt::enter(())
-                .attempt(async {
-                    if false {
-                        return rt::typed::<std::io::Result<()>>();
-                    }
-                    {
-                        std::fs::write("order.txt", order)
-                    }
-                })
+            let __outcome = {
+                let __trial = rt::tested!(__call.trial(__RETRY));
+                rt::enter(())
+                    .attempt(
+                        __trial
+                            .around(
+                                async {
+                                    if false {
+                                        return rt::typed::<std::io::Result<()>>();
+                                    }
+                                    {
+                                        std::fs::write("order.txt", order)
+                                    }
+                                },
+                                rt::tested!(|__error| {
+                                    rt::probe_as::<fn(&()) -> std::io::Result<()>, _>(&__error)
+                                        .retry_named_result()
+                                }),
+                            ),
+                    )
+            }
                 .await;
             let __probe = rt::probe_as::<fn(&()) -> std::io::Result<()>, _>(&__outcome);
             let __wait = match __call

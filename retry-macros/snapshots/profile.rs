@@ -23,20 +23,35 @@ async fn price(&self, item: &str) -> Result<Price, Error> {
         while let Some(__wait) = __call.admit(rt::profile(&(self.profile)).guards()) {
             __wait.await;
         }
-        let __outcome = __call
-            .attempt(async move {
-                if false {
-                    return rt::typed::<Result<Price, Error>>();
-                }
-                {
-                    self.send(item).await
-                }
-            })
+        let __outcome = {
+            let __trial = rt::tested!(
+                __call.trial(rt::profile(&(self.profile)).guards()),
+            );
+            __call
+                .attempt(
+                    __trial
+                        .around(
+                            async move {
+                                if false {
+                                    return rt::typed::<Result<Price, Error>>();
+                                }
+                                {
+                                    self.send(item).await
+                                }
+                            },
+                            rt::tested!(|__error| {
+                                rt::probe_as::<fn(&()) -> Result<Price, Error>, _>(&__error)
+                                    .retry_named_result()
+                            }),
+                        ),
+                )
+        }
             .await;
         let mut __failure = match rt::Failure::unless_cut(
             __outcome,
             rt::Outcome::judge,
         ) {
+            Ok(_) if __call.loses_reply() => rt::Failure::lost(),
             Ok(__value) => {
                 __call.succeeded(rt::profile(&(self.profile)).guards());
                 __call.ended();

@@ -61,6 +61,7 @@ pub(crate) fn classify(input: &DeriveInput) -> TokenStream {
     let (classify, class) = (runtime.public("Classify"), runtime.public("ErrorClass"));
     let (parameters, arguments, bounds) = generics.split_for_impl();
     // Puts the type on the runtime's list, through which it is found behind a `dyn Error`.
+    // `Owned` lets a test inject it.
     let registration = input.generics.params.is_empty().then(|| {
         code! {
             #runtime::submit!(#runtime::Registered::new::<#name>(|__link| {
@@ -68,6 +69,7 @@ pub(crate) fn classify(input: &DeriveInput) -> TokenStream {
             }).converting(|__error| {
                 #runtime::probe(&::core::marker::PhantomData::<#name>).retry_timed_out(__error)
             }));
+            impl #runtime::Owned for #name {}
         }
     });
     code! {

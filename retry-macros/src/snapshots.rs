@@ -31,7 +31,7 @@ fn expansion(written: &str) -> File {
     syn::parse2(expand::attribute(strategy, &arguments, &item.to_token_stream())).unwrap()
 }
 
-/// The code with short paths.
+/// The code with short paths. `tested!` poses as a function meanwhile, so that its code is laid out too.
 fn readable(file: &File) -> String {
     let short = [
         (":: retry_runtime :: __private", "rt"),
@@ -39,10 +39,11 @@ fn readable(file: &File) -> String {
         (":: core :: option :: Option ::", ""),
         (":: core :: result :: Result ::", ""),
         (":: core ::", ""),
+        ("tested !", "tested_"),
     ];
     let code = file.to_token_stream().to_string();
     let code = short.iter().fold(code, |code, (long, short)| code.replace(long, short));
-    prettyplease::unparse(&syn::parse_str(&code).unwrap())
+    prettyplease::unparse(&syn::parse_str(&code).unwrap()).replace("tested_", "tested!")
 }
 
 #[test]

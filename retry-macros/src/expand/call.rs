@@ -4,6 +4,8 @@ use crate::expand::plan::Plan;
 use crate::expand::shared::Evaluated;
 use crate::model::bindings::Bindings;
 use crate::model::options::{Key, Options, Written};
+use crate::model::parameters::ErrorType;
+use crate::model::result::for_signature;
 use crate::model::shape::Body;
 use crate::model::shared;
 use crate::tokens::{Runtime, at, code};
@@ -18,11 +20,34 @@ pub(crate) struct Call<'a> {
     pub plan: &'a Plan,
     pub bindings: &'a Bindings,
     pub body: &'a Body,
+    pub error: ErrorProbe,
     pub is_async: bool,
     /// The name that `self` has ahead of the loop, if it has another.
     pub outer_receiver: Option<&'a str>,
     /// The name that `self` has inside the loop, if it has another.
     pub receiver: Option<&'a str>,
+}
+
+/// How generated code finds out about the error's type.
+pub(crate) struct ErrorProbe {
+    pub written: ErrorType,
+    /// The function that makes a probe.
+    pub probe: TokenStream,
+}
+
+impl ErrorProbe {
+    pub(crate) fn new(body: &Body, plan: &Plan, runtime: Runtime<'_>) -> Self {
+        let result = syn::parse2(body.result.clone()).ok();
+        let written =
+            result.as_ref().map_or(ErrorType::Unknown, |it| ErrorType::of(it, &plan.generics));
+        // Only rustc can see whether an alias elides a lifetime.
+        let may_elide = matches!(written, ErrorType::Named | ErrorType::Unknown);
+        let probe = match result.filter(|_| may_elide).and_then(for_signature) {
+            Some(result) => code!(#runtime::probe_as::<fn(&()) -> #result, _>),
+            None => code!(#runtime::probe),
+        };
+        Self { written, probe }
+    }
 }
 
 impl Call<'_> {

@@ -6,7 +6,7 @@
 //! retrying!(POLICY, { BODY })               run(|| { SETTINGS; LOOP })
 //! ```
 
-use crate::expand::call::Call;
+use crate::expand::call::{Call, ErrorProbe};
 use crate::expand::checks;
 use crate::expand::plan::{Constants, Plan, Runs};
 use crate::expand::template;
@@ -41,6 +41,7 @@ pub(crate) fn rewrite(input: TokenStream) -> Result<TokenStream> {
         plan: &plan,
         bindings: &bindings,
         body: &body,
+        error: ErrorProbe::new(&body, &plan, runtime),
         is_async,
         outer_receiver: None,
         receiver: None,

@@ -1,6 +1,6 @@
 //! Rewrites one function.
 
-use crate::expand::call::Call;
+use crate::expand::call::{Call, ErrorProbe};
 use crate::expand::checks;
 use crate::expand::plan::{Constants, Plan, Runs};
 use crate::expand::template;
@@ -62,6 +62,7 @@ pub(crate) fn rewrite(
         plan: &plan,
         bindings: &bindings,
         body: &body,
+        error: ErrorProbe::new(&body, &plan, runtime),
         is_async: shape.is_async(),
         outer_receiver,
         receiver,

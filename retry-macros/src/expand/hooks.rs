@@ -2,6 +2,7 @@
 //! an arm of one `match`, and nothing here knows their order.
 
 use crate::expand::call::Call;
+use crate::expand::trial;
 use crate::model::options::{Key, Written};
 use crate::tokens::{at, code};
 use proc_macro2::{Ident, Span, TokenStream};
@@ -164,7 +165,8 @@ fn wait(call: &Call<'_>) -> TokenStream {
     };
     let (runtime, cancel) = (call.runtime.at(at(value)), call.tokens(value));
     let awaited = quote_spanned!(at(value)=> #runtime::cancellable(__wait, #cancel).await);
-    code!(#history let __wait = #wait; __failure.cancel_if(#awaited);)
+    let after_fault = trial::wait_without_cancel(call);
+    code!(#history let __wait = #wait; #after_fault __failure.cancel_if(#awaited);)
 }
 
 fn on_retry(call: &Call<'_>) -> Option<TokenStream> {

@@ -11,6 +11,7 @@ mod plan;
 mod restore;
 mod shared;
 mod template;
+mod trial;
 mod values;
 mod with_error;
 

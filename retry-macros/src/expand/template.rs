@@ -26,15 +26,16 @@
 //! ```
 //!
 //! The inner block drops the error before the wait, so the error need not be `Send`. A plain call has
-//! no `admit`, and if no option looks at a failure, one `settle` stands for all after the attempt.
+//! no `admit`, and if no option looks at a failure, one `settle` stands for all after the attempt. What
+//! `trial` adds for tests is left out here.
 
 use crate::expand::call::{Call, renamed};
 use crate::expand::hooks;
 use crate::expand::plan::limit_name;
 use crate::expand::restore::Restore;
+use crate::expand::trial;
 use crate::model::options::{Form, Key, Written};
-use crate::model::parameters::ErrorParameters;
-use crate::model::result::{error_may_borrow, for_signature};
+use crate::model::parameters::ErrorType;
 use crate::tokens::{at, code};
 use proc_macro2::TokenStream;
 use quote::quote_spanned;
@@ -161,25 +162,26 @@ fn body(call: &Call<'_>, first: &TokenStream) -> TokenStream {
     let (runtime, result, typed) = (call.runtime, &call.body.result, call.typed());
     let once = call.options.is_once.then(|| code!(#runtime::no_more_retries(__RETRY);));
     let first = code!(#once #first);
-    match (call.is_async, call.options.catch_panics) {
+    let body = match (call.is_async, call.options.catch_panics) {
         (true, false) => code!(async #capture { #typed #first #block }),
         (true, true) => code!(#runtime::caught(async #capture { #typed #first #block })),
         (false, false) => code!(#capture || { #first #block }),
         (false, true) => code!(|| #runtime::run_caught::<#result>(#capture || { #first #block })),
-    }
+    };
+    trial::around(call, &body)
 }
 
 /// Statements that run one attempt, and bind `__outcome`.
 fn attempt(call: &Call<'_>, first: &TokenStream) -> TokenStream {
-    let (result, body) = (&call.body.result, body(call, first));
+    let (trial, body) = (trial::begin(call), body(call, first));
     let (runtime, family) =
         (call.runtime, call.plan.family.as_ref().map_or(code!(()), |name| code!(&#name)));
+    // Outside a block of its own, the trial would leave a drop flag in the future.
     let attempt = match (call.options.are_guarded(), call.is_async) {
-        (true, true) => code!(__call.attempt(#body).await),
-        (true, false) if call.options.catch_panics => code!(__call.run(#body)),
-        (true, false) => code!(__call.run::<#result>(#body)),
-        (false, true) => code!(#runtime::enter(#family).attempt(#body).await),
-        (false, false) => code!(#runtime::enter(#family).run::<#result>(#body)),
+        (true, true) => code!({ #trial __call.attempt(#body) }.await),
+        (true, false) => code!({ #trial __call.run(#body) }),
+        (false, true) => code!({ #trial #runtime::enter(#family).attempt(#body) }.await),
+        (false, false) => code!({ #trial #runtime::enter(#family).run(#body) }),
     };
     // `settle` leaves by itself.
     let leaves = !call.options.are_guarded() && looks_at_failure(call);
@@ -197,6 +199,7 @@ fn race(call: &Call<'_>, restore: &Restore) -> TokenStream {
         prepare.extend(code!(let __context = #runtime::Own(#context);));
         first.extend(code!(#[allow(unused_variables)] let #name = &__context.into_inner();));
     }
+    prepare.extend(trial::begin(call));
     let (body, judge, guards) = (body(call, &first), judge(call), call.given());
     let (name, arms) = (hooks::name(call), hooks::judging_arms(call));
     let delay = call.options.get(Key::Hedge).map(limit_name);
@@ -258,6 +261,7 @@ fn judge(call: &Call<'_>) -> TokenStream {
     let returned = call.returned(&code!(::core::result::Result::Ok(__value)));
     code! {
         let mut __failure = match #judged {
+            ::core::result::Result::Ok(_) if __call.loses_reply() => #runtime::Failure::lost(),
             ::core::result::Result::Ok(__value) => { __call.succeeded(#given #inner); #forget #returned; }
             ::core::result::Result::Err(__failure) => __failure,
         };
@@ -283,20 +287,12 @@ fn settle(call: &Call<'_>) -> TokenStream {
 
 /// A statement that binds a probe of `result`, and the arguments in which it gives what it finds.
 fn probe(call: &Call<'_>, result: &TokenStream) -> (TokenStream, TokenStream) {
-    let (runtime, span) = (call.runtime, call.body.span);
-    let written = syn::parse2(call.body.result.clone()).ok();
-    let (mut probe, mut classifier) = (code!(probe), quote_spanned!(span=> retry_classifier));
-    let parameters = written.as_ref().map(|it| ErrorParameters::of(it, &call.plan.generics));
-    if written.as_ref().is_some_and(error_may_borrow)
-        || parameters == Some(ErrorParameters::MayBorrow)
-    {
-        classifier = quote_spanned!(span=> retry_borrowed_classifier);
-    } else if parameters == Some(ErrorParameters::Static) {
-        classifier = quote_spanned!(span=> retry_bounded_classifier);
-    } else if let Some(written) = written.and_then(for_signature) {
-        // Only rustc can see whether an alias elides a lifetime.
-        probe = code!(probe_as::<fn(&()) -> #written, _>);
-    }
+    let (probe, span) = (&call.error.probe, call.body.span);
+    let classifier = match call.error.written {
+        ErrorType::MayBorrow => quote_spanned!(span=> retry_borrowed_classifier),
+        ErrorType::Static => quote_spanned!(span=> retry_bounded_classifier),
+        ErrorType::Named | ErrorType::Unknown => quote_spanned!(span=> retry_classifier),
+    };
     let found = quote_spanned!(span=> __probe.#classifier(), __probe.retry_describer());
-    (code!(let __probe = #runtime::#probe(#result);), found)
+    (code!(let __probe = #probe(#result);), found)
 }

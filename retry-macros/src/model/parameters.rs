@@ -1,23 +1,35 @@
-//! What a function's type parameters say about its error. Only an error that is `'static` can be
-//! looked up among the types that have a class.
+//! What a function's signature says about the lifetime of its error. Only an error that is `'static` can
+//! be looked up among the types that have a class, or be injected by a test.
 
-use super::result::{bare, named};
+use super::result::{bare, error_may_borrow, named};
 use syn::visit_mut::{self, VisitMut};
 use syn::{GenericArgument, Generics, Ident, Type, TypeParamBound, TypePath, WherePredicate};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum ErrorParameters {
-    None,
-    /// The error is a parameter with the bound `'static`.
+pub(crate) enum ErrorType {
+    /// A name without parameters, or the error that an alias such as `io::Result<T>` stands for.
+    Named,
+    /// It is not written, or may hold a parameter of the `impl`, which the macro cannot see.
+    Unknown,
+    /// A parameter with the bound `'static`.
     Static,
-    /// The error is `Self`, or holds a parameter without that bound.
+    /// It has a lifetime, is `Self`, or holds a parameter without that bound.
     MayBorrow,
 }
 
-impl ErrorParameters {
+impl ErrorType {
     pub(crate) fn of(result: &Type, generics: &Generics) -> Self {
-        let arguments = named(result).map(|(_, arguments)| arguments).unwrap_or_default();
-        let [_, .., GenericArgument::Type(error)] = arguments[..] else { return Self::None };
+        if error_may_borrow(result) {
+            return Self::MayBorrow;
+        }
+        let Some((name, arguments)) = named(result) else { return Self::Unknown };
+        let error = match arguments[..] {
+            [_, .., GenericArgument::Type(error)] => error,
+            [GenericArgument::Type(_)] if name.ends_with("Result") => return Self::Named,
+            [GenericArgument::Type(only)] if is_plain(only) => return Self::Named,
+            [] if is_plain(result) => return Self::Named,
+            _ => return Self::Unknown,
+        };
         let mut names = Names(Vec::new());
         names.visit_type_mut(&mut error.clone());
         let used = generics.type_params().filter(|parameter| names.0.contains(&parameter.ident));
@@ -28,9 +40,22 @@ impl ErrorParameters {
             Self::MayBorrow
         } else if used.iter().any(|parameter| is_named(error, parameter)) {
             Self::Static
+        } else if is_plain(error) {
+            Self::Named
         } else {
-            Self::None
+            Self::Unknown
         }
+    }
+}
+
+/// Whether a type has no arguments, and is not called as a parameter is: `E`, `T1`.
+fn is_plain(written: &Type) -> bool {
+    match bare(written) {
+        Type::Reference(reference) => is_plain(&reference.elem),
+        Type::Tuple(tuple) => tuple.elems.iter().all(is_plain),
+        other => named(other).is_some_and(|(name, arguments)| {
+            arguments.is_empty() && (name.len() > 2 || name.starts_with(char::is_lowercase))
+        }),
     }
 }
 

@@ -51,3 +51,18 @@ impl<E: ?Sized> Choice1<'_, PhantomData<E>> {
         None
     }
 }
+
+/// An error type that is known to borrow nothing, so that a test can inject it wherever it is used.
+/// `#[derive(Classify)]` adds each type without generics.
+pub trait Owned: 'static {}
+
+macro_rules! owned {
+    ($($error:ty)*) => {$( impl Owned for $error {} )*};
+}
+
+impl<E: Owned> Owned for Box<E> {}
+impl<E: Owned> Owned for std::sync::Arc<E> {}
+
+owned!(() String std::io::Error u8 u16 u32 u64 usize i8 i16 i32 i64 isize);
+#[cfg(any(feature = "reqwest-0-12", feature = "reqwest-0-13"))]
+owned!(crate::HttpError);

@@ -12,6 +12,8 @@ mod closure;
 mod constant;
 mod error;
 mod hint;
+#[cfg(feature = "test-util")]
+mod injected;
 mod made;
 mod own;
 mod probe;
@@ -24,6 +26,7 @@ pub mod in_block {
     pub use retry_macros::no_retry;
 }
 
+pub use crate::__tested as tested;
 pub use crate::call::backoff::Delays;
 pub use crate::call::context::{History, no_more_retries};
 pub use crate::call::declared::{Declared, Family};
@@ -34,6 +37,7 @@ pub use crate::call::hedge::Race;
 pub use crate::call::panic::{caught, panic_cuts, run_caught};
 pub use crate::call::plain::Plain;
 pub use crate::call::plain_attempt::{enter, leave};
+pub use crate::call::trial::Trial;
 pub use crate::class::chain::{chain_class, marked_class, variant_class};
 pub use crate::class::registry::{Registered, class_of_type};
 #[cfg(all(
@@ -52,7 +56,7 @@ pub use constant::{count, interval, reader};
 pub use error::Argument;
 pub use hint::Hint;
 pub use inventory::submit;
-pub use made::{FromCircuitOpen, FromTimedOut};
+pub use made::{FromCircuitOpen, FromTimedOut, Owned};
 pub use own::{Hedged, Own};
 pub use probe::{probe, probe_as};
 pub use progress::Progress;

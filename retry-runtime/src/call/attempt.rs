@@ -3,6 +3,7 @@
 #![expect(clippy::inline_always, reason = "as calls these would be most of a success's cost")]
 
 use super::panic::Panic;
+use super::trial::Trial;
 use super::verdict::Ending;
 use crate::guard::breaker::state::CircuitOpen;
 use crate::guard::{Permits, limiter};
@@ -73,12 +74,14 @@ pub(super) struct Running {
     /// the call keeps it for all its attempts, so a task that outlives one attempt is still heard.
     pub slot: Option<Slot>,
     pub has_waited: bool,
+    pub trial: Trial,
 }
 
 impl Running {
     /// For another attempt of the same call.
     pub(super) fn blank(&self) -> Self {
-        Self { families: self.families, limiter: self.limiter, ..Self::default() }
+        let trial = self.trial.clone();
+        Self { families: self.families, limiter: self.limiter, trial, ..Self::default() }
     }
 
     /// Sets the attempt's limits. If it has no time `left` to the deadline, it is refused.
@@ -175,8 +178,17 @@ impl Running {
         })
     }
 
+    /// A loop of the user's own needs an error for a test's fault, and gets that of a timeout.
+    pub(super) fn fault(&self) -> Cut {
+        let error = self.limits.map_or(TimedOut::timeout(Duration::ZERO), |limits| limits.error());
+        Cut::TimedOut(error, Ending::Fault)
+    }
+
     /// The attempt has to wait. This is ready once its time is up.
     fn waits(&mut self, alarm: Pin<&mut Alarm>, context: &mut Context<'_>) -> Poll<Cut> {
+        if self.trial.was_cut() {
+            return Poll::Ready(self.fault());
+        }
         let is_shared = self.is_shared();
         let (limits, owes_a_turn) = self.frame(|frame| {
             (frame.limits, frame.limiter.as_mut().is_some_and(|own| own.waits(is_shared)))

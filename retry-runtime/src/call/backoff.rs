@@ -36,8 +36,12 @@ impl<I> Backoff<I> {
 
     /// Whether no delay is left, so that the coming attempt is the last.
     pub fn is_spent(&mut self) -> bool {
+        self.peek().is_none()
+    }
+
+    pub(super) fn peek(&mut self) -> Option<Duration> {
         self.peeked = self.pull();
-        self.peeked.is_none()
+        self.peeked
     }
 
     /// Gives a proposed retry its delay. The proposal is that of a policy with no limit and no delay,

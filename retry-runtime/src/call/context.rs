@@ -4,6 +4,7 @@ use super::declared::Declared;
 use super::failure::Failure;
 use super::guarded::Guarded;
 use super::idempotency;
+use super::trial::Trial;
 use crate::report::site::Site;
 use crate::scope::frame::{CallNumber, Families, Frame, Key};
 use crate::scope::{Scope, outer, stack};
@@ -44,6 +45,7 @@ pub struct RetryContext {
     has_stopped: AtomicBool,
     /// A clone may go to another task, so it takes the scope along.
     scope: Option<Scope>,
+    trial: Trial,
 }
 
 impl RetryContext {
@@ -161,6 +163,7 @@ impl RetryContext {
     /// ```
     pub fn no_more_retries(&self) {
         self.has_stopped.store(true, Relaxed);
+        self.trial.no_more_retries();
         stop_around(self.site);
         self.scope.iter().for_each(|scope| scope.each(|frame| stop(frame, self.site)));
     }
@@ -260,6 +263,7 @@ impl Clone for RetryContext {
             key: self.key.clone(),
             has_stopped: self.has_stopped.load(Relaxed).into(),
             scope: Some(self.scope.clone().unwrap_or_else(Scope::current)),
+            trial: self.trial.clone(),
             ..*self
         }
     }
@@ -302,6 +306,7 @@ impl History {
             key: OnceLock::new(),
             has_stopped: false.into(),
             scope: None,
+            trial: call.running.trial.started(),
         }
     }
 

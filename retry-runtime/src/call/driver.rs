@@ -56,6 +56,9 @@ pub(super) struct Driver<'a> {
 impl Driver<'_> {
     /// Does what lies between the last step and the next.
     fn advance(&mut self, verdict: &mut Verdict, error: Text<'_>) -> Result<Step, StopReason> {
+        if verdict.is_fault() {
+            return self.advance_after_fault(verdict);
+        }
         let Some(last) = verdict.step else { return Ok(Step::MakeError) };
         Ok(match last {
             Step::MakeError => Step::Classify,
@@ -88,9 +91,7 @@ impl Driver<'_> {
                 // Another call may have taken the last token since the check.
                 let is_paid = self.budget_for(verdict).is_none_or(RetryBudget::spend);
                 stop_if(!is_paid, StopReason::BudgetEmpty)?;
-                let Retry { counts, delay, .. } = verdict.retry;
-                self.recount(|tally| tally.count(&verdict.retry));
-                self.report.retrying(self.policy, counts, delay, error);
+                self.count_retry(verdict, error);
                 Step::OnRetry
             }
             Step::OnRetry => {
@@ -132,7 +133,6 @@ impl Driver<'_> {
         }
     }
 
-    /// Also takes over the retries of the inner calls that gave up.
     fn tell_guards(&mut self, verdict: &mut Verdict, error: Text<'_>) {
         let permits = mem::take(self.permits);
         if let Ending::Refused(reason) = verdict.ending {
@@ -140,14 +140,7 @@ impl Driver<'_> {
             return self.guards.refused(permits, reason == StopReason::CircuitOpen, error);
         }
         let is_first = !self.tally.has_retried();
-        let (own, inner) = (self.tally.counts().retries, verdict.heard.retries);
-        self.tally.ran(inner[0].max(inner[1]), self.policy.max_retry_count);
-        self.tally.has_failed |= verdict.ending != Ending::Poll;
-        outer::charge(
-            self.families,
-            inner.map(|it| it.saturating_add(own)),
-            self.tally.counts().retries,
-        );
+        self.count_attempt(verdict);
 
         let longest = self.policy.longest_hint().or(self.policy.max_elapsed).unwrap_or_default();
         let outcome = Outcome {
@@ -160,8 +153,26 @@ impl Driver<'_> {
         verdict.is_for_the_limiter = self.guards.failed(permits, &verdict.heard, &outcome);
     }
 
+    /// An attempt has run. The call takes over the retries of the inner calls that gave up.
+    pub(super) fn count_attempt(&mut self, verdict: &Verdict) {
+        let (own, inner) = (self.tally.counts().retries, verdict.heard.retries);
+        self.tally.ran(inner[0].max(inner[1]), self.policy.max_retry_count);
+        self.tally.has_failed |= verdict.ending != Ending::Poll;
+        outer::charge(
+            self.families,
+            inner.map(|it| it.saturating_add(own)),
+            self.tally.counts().retries,
+        );
+    }
+
+    pub(super) fn count_retry(&mut self, verdict: &Verdict, error: Text<'_>) {
+        let Retry { counts, delay, .. } = verdict.retry;
+        self.recount(|tally| tally.count(&verdict.retry));
+        self.report.retrying(self.policy, counts, delay, error);
+    }
+
     /// After `progress` the failure is judged as the first.
-    fn ask_policy(&self, verdict: &Verdict) -> Result<Retry, StopReason> {
+    pub(super) fn ask_policy(&self, verdict: &Verdict) -> Result<Retry, StopReason> {
         verdict.forced_stop().map_or(Ok(()), Err)?;
         let counts = if verdict.has_progressed { Counts::default() } else { self.tally.counts() };
         decide(self.policy, counts, verdict.class(), delay::random)
@@ -194,6 +205,8 @@ impl Driver<'_> {
 
     fn give_up(&mut self, reason: StopReason, verdict: &mut Verdict, error: Text<'_>) {
         verdict.stop = Some(reason);
+        #[cfg(feature = "test-util")]
+        super::trial::Trial::gave_up(self, reason, error);
         self.recount(Tally::take_back);
         // A fallback may need the same limiter.
         *self.permits = Permits::default();

@@ -33,7 +33,7 @@ enum Cause<E, V> {
     Cut(Cut),
     /// A value that an option has refused.
     Value(V),
-    /// The call will not stop before its next attempt, so it has let go of the cause.
+    /// The call will not stop before its next attempt, so it has let go of the cause, or has none.
     Dropped,
 }
 
@@ -123,6 +123,15 @@ impl<E, V> Failure<E, V> {
         Self { cause, classifier: |_| None, describer: |_| Text::Plain(""), verdict }
     }
 
+    /// A success that a test has thrown away.
+    pub fn lost() -> Self {
+        Self::new(Cause::Dropped, Ending::Fault)
+    }
+
+    pub fn is_fault(&self) -> bool {
+        self.verdict.is_fault()
+    }
+
     /// A stand-in that shows a probe the error's type.
     pub fn sample<'a>(&self) -> &'a Result<(), E> {
         &Ok(())
@@ -149,6 +158,7 @@ impl<E, V> Failure<E, V> {
             Cause::Error(error) => (self.describer)(error),
             Cause::Cut(Cut::Panic(panic)) => Text::Panic(panic.message()),
             _ if self.verdict.ending == Ending::Poll => Text::Unsatisfied,
+            _ if self.verdict.is_fault() => Text::FAULT,
             _ => Text::CLASSIFIED_VALUE,
         };
         (&mut self.verdict, text)

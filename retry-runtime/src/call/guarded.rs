@@ -16,6 +16,7 @@ use super::driver::{Driver, Step};
 use super::event::StopEvent;
 use super::failure::Failure;
 use super::tally::Tally;
+use super::trial::Trial;
 use crate::guard::limiter::{self, Limiter, Patience, TooLate};
 use crate::guard::{Guards, Permits};
 use crate::policy::RetryPolicy;
@@ -233,9 +234,16 @@ impl Guarded {
         self.running.run(body)
     }
 
+    /// Whether a test throws the success of the last attempt away.
+    #[inline(always)]
+    pub fn loses_reply(&self) -> bool {
+        self.running.trial.loses_reply()
+    }
+
     /// Tells the guards, and reports a recovery if there were retries.
     #[inline(always)]
     pub fn succeeded(&mut self, guards: Guards<'_>) {
+        self.running.trial = Trial::NONE;
         let is_alone = self.awaited.is_none() && self.running.slot.is_none();
         let is_first = !self.tally.has_retried() && self.name.is_none();
         if !(is_alone && is_first && self.running.permits.are_ordinary() && guards.are_at_rest()) {
@@ -272,7 +280,7 @@ impl Guarded {
         if verdict.step.is_none() {
             let heeded = std::mem::replace(&mut verdict.heard, self.running.end());
             verdict.heard.add_culprits(&heeded);
-        } else if verdict.step == Some(Step::Wait) {
+        } else if verdict.step == Some(Step::Wait) && !verdict.is_fault() {
             self.running.frame(|frame| verdict.heard.add_culprits(&frame.heard));
             verdict.is_too_late = self.running.refusal.take().is_some();
         }
@@ -330,7 +338,9 @@ impl Guarded {
             failure.drop_cause();
         }
         let wait = self.blocking_wait(failure);
-        self.waiting(Some(wait), guards.limiter, left.saturating_sub(delay))
+        // A fault has no error to give up with, so it leaves the line to the next `admit`.
+        let limiter = guards.limiter.filter(|_| !failure.is_fault());
+        self.waiting(Some(wait), limiter, left.saturating_sub(delay))
     }
 
     /// Only a call that can make the error of a timeout may give up in line. `max_elapsed` holds no

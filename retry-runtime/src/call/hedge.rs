@@ -132,7 +132,7 @@ impl<F: Future> Race<F> {
         };
         let is_alone = this.first.is_none() && this.second.is_none();
         let must_stop = verdict.forced_stop().is_some() || verdict.heard.culprit().is_some();
-        if is_alone || *this.class == Permanent || must_stop {
+        if is_alone || *this.class == Permanent || must_stop || verdict.is_fault() {
             (verdict.class, verdict.is_cancelled) =
                 (Some(*this.class), this.is_cancelled.then_some(true));
             return true;

@@ -6,6 +6,7 @@
 //! | `guarded`, `attempt` | the call of any other, and how it runs one attempt |
 //! | `driver` | what follows a failure, in either call |
 //! | `retries` | a guarded call for a loop that the user writes |
+//! | `trial`, `fault` | the faults that a test makes, and what follows one |
 
 #![allow(
     missing_docs,
@@ -22,6 +23,7 @@ pub(crate) mod declared;
 pub(crate) mod driver;
 pub(crate) mod event;
 pub(crate) mod failure;
+mod fault;
 pub(crate) mod guarded;
 pub(crate) mod hedge;
 mod idempotency;
@@ -30,4 +32,5 @@ pub(crate) mod plain;
 pub(crate) mod plain_attempt;
 pub(crate) mod retries;
 mod tally;
+pub(crate) mod trial;
 pub(crate) mod verdict;

@@ -64,7 +64,7 @@ impl Plain {
     /// A call that knows how long it has run.
     #[inline]
     pub fn timed(declared: &Declared) -> Self {
-        Self { stopwatch: Stopwatch::start(declared.is_blocking), ..Self::NEW }
+        Self { tally: Tally::ZERO, stopwatch: Stopwatch::start(declared.is_blocking) }
     }
 
     /// Reads the clock only for a policy with a time limit.
@@ -149,6 +149,14 @@ impl Plain {
     ) -> (Option<R>, Wait) {
         let Plan { declared, policy, owner } = plan.into();
         let result = match outcome.into_result() {
+            #[cfg(feature = "test-util")]
+            Ok(_) if self.loses_reply() => {
+                let heard = leave(declared).heard();
+                let mut verdict = Verdict { heard, ..Verdict::new(Ending::Fault) };
+                let (plan, permits) = (Plan { declared, policy, owner }, &mut Permits::default());
+                self.driver(plan, permits).run_to(Step::Wait, &mut verdict, Text::FAULT);
+                return (None, self.begin_wait(&verdict));
+            }
             Ok(value) => {
                 if pop(declared.family_key()) || self.tally.has_retried() {
                     self.recovered(declared, policy, owner, None);
@@ -186,7 +194,7 @@ impl Plain {
         (step == Step::Wait).then(|| self.begin_wait(&verdict))
     }
 
-    fn driver<'a>(&'a mut self, plan: Plan<'a>, permits: &'a mut Permits) -> Driver<'a> {
+    pub(super) fn driver<'a>(&'a mut self, plan: Plan<'a>, permits: &'a mut Permits) -> Driver<'a> {
         let Plan { declared, policy, owner } = plan;
         let site =
             Site { place: owner.map_or(declared.site.place, Place::Method), ..declared.site };

@@ -125,7 +125,38 @@ impl<K: InFamily> Entered<K> {
 
     #[inline(always)]
     pub fn attempt<F: Future>(self, body: F) -> Attempt<K, F> {
-        Attempt { body, entered: self, pending: None }
+        #[cfg(feature = "test-util")]
+        let pending = Inner::pop(self.0.key()).into();
+        #[cfg(not(feature = "test-util"))]
+        let pending = None;
+        Attempt { body, entered: self, pending }
+    }
+}
+
+#[cfg(not(feature = "test-util"))]
+type Pending = Option<Inner>;
+
+/// In a test the frame is off the stack ahead of the first poll too, so this is never `None`. That costs an
+/// instruction, and frees the word that the trial takes in the future.
+#[cfg(feature = "test-util")]
+struct Pending(Inner);
+
+#[cfg(feature = "test-util")]
+#[expect(clippy::unused_self, clippy::unnecessary_wraps, reason = "these are `Option`'s methods")]
+impl Pending {
+    fn is_some(&self) -> bool {
+        true
+    }
+
+    fn take(&mut self) -> Option<Inner> {
+        Some(mem::take(&mut self.0))
+    }
+}
+
+#[cfg(feature = "test-util")]
+impl From<Inner> for Pending {
+    fn from(inner: Inner) -> Self {
+        Self(inner)
     }
 }
 
@@ -135,7 +166,7 @@ pin_project! {
         body: F,
         entered: Entered<K>,
         // Set between two polls, while the frame is off the stack.
-        pending: Option<Inner>,
+        pending: Pending,
     }
 }
 
@@ -158,14 +189,14 @@ impl<K: InFamily, F: Future> Future for Attempt<K, F> {
 }
 
 #[inline(never)]
-fn suspend(pending: &mut Option<Inner>, family: Option<Key>) {
-    *pending = Some(Inner::pop(family));
+fn suspend(pending: &mut Pending, family: Option<Key>) {
+    *pending = Inner::pop(family).into();
 }
 
 #[inline(always)]
-fn resume(pending: &mut Option<Inner>, family: Option<Key>) {
+fn resume(pending: &mut Pending, family: Option<Key>) {
     #[inline(never)]
-    fn push_again(pending: &mut Option<Inner>, family: Option<Key>) {
+    fn push_again(pending: &mut Pending, family: Option<Key>) {
         match pending.take().unwrap_or_default().0.as_deref() {
             None => push(family),
             Some(slot) => mem::forget(stack::push(slot)),

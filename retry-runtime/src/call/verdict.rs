@@ -26,6 +26,8 @@ pub enum Ending {
     /// The deadline cut it short. It was hurried if a caller left it too little time to show that
     /// the server is slow.
     Deadline { was_hurried: bool },
+    /// A test has cut it, or has thrown its reply away.
+    Fault,
 }
 
 /// The options write their answers here, and the driver reads them.
@@ -72,6 +74,11 @@ impl Verdict {
         }
     }
 
+    #[inline]
+    pub(crate) fn is_fault(&self) -> bool {
+        cfg!(feature = "test-util") && self.ending == Ending::Fault
+    }
+
     /// The class that decides whether to retry.
     pub(crate) fn class(&self) -> ErrorClass {
         if self.is_vetoed {
@@ -86,7 +93,9 @@ impl Verdict {
         match self.ending {
             Ending::Refused(reason) => Some(reason),
             Ending::Deadline { .. } => Some(StopReason::MaxElapsed),
-            Ending::Failed | Ending::Broken | Ending::Abandoned | Ending::Poll => None,
+            Ending::Failed | Ending::Broken | Ending::Abandoned | Ending::Poll | Ending::Fault => {
+                None
+            }
         }
     }
 

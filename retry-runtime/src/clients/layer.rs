@@ -13,7 +13,7 @@ pub(super) struct Sending<T, E> {
     _awaited: Option<Awaited>,
 }
 
-impl<T, E> Sending<T, E> {
+impl<T, E: 'static> Sending<T, E> {
     pub(super) fn start(
         profile: Shared<RetryProfile>,
         module: &'static str,
@@ -26,6 +26,7 @@ impl<T, E> Sending<T, E> {
     pub(super) async fn attempt(
         &mut self,
         body: impl Future<Output = Result<T, E>>,
+        is_repeatable: bool,
         timed_out: fn(TimedOut) -> E,
         open: fn(CircuitOpen) -> E,
     ) -> Result<T, E> {
@@ -35,7 +36,7 @@ impl<T, E> Sending<T, E> {
             *last = None;
             body.await
         };
-        match (self.retries.run(body).await, self.last.take()) {
+        match (self.retries.run(body, is_repeatable).await, self.last.take()) {
             (Ok(result), _) | (Err(Cut::Refused(Refusal::Late(_))), Some(result)) => result,
             (Err(cut), _) => Err(cut.into_error(timed_out, open)),
         }

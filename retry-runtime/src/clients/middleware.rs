@@ -95,7 +95,14 @@ impl RetryMiddleware {
         while let Some(request) = spare.take() {
             spare = request.try_clone();
             let body = async { next.clone().run(request, extensions).await };
-            let result = sending.attempt(body, Error::middleware, Error::middleware).await;
+            let result = sending
+                .attempt(
+                    body,
+                    is_repeatable && spare.is_some(),
+                    Error::middleware,
+                    Error::middleware,
+                )
+                .await;
             let may_repeat =
                 spare.is_some() && (is_repeatable || self.had_no_effect(&result, &url));
             let wait = match &result {

@@ -77,7 +77,7 @@ where
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not an `Error + 'static`, a boxed error or an `anyhow::Error`"
 )]
-pub trait StreamError<Kind>: Sized {
+pub trait StreamError<Kind>: Sized + 'static {
     fn as_error(&self) -> &(dyn Error + 'static);
     fn timed_out(error: TimedOut) -> Option<Self>;
 }
@@ -97,7 +97,7 @@ impl<E: Error + 'static> StreamError<Concrete> for E {
 }
 
 // `DerefMut` leaves out `Arc<dyn Error>`, which is an `Error` itself.
-impl<E: DerefMut<Target: AsError> + From<TimedOut>> StreamError<Pointed> for E {
+impl<E: DerefMut<Target: AsError> + From<TimedOut> + 'static> StreamError<Pointed> for E {
     fn as_error(&self) -> &(dyn Error + 'static) {
         AsError::as_error(&**self)
     }
@@ -161,7 +161,7 @@ impl<Cursor: Clone, Open, Advance, Items> Reader<Cursor, Open, Advance, Items> {
                 }
             } else {
                 let (open, cursor) = (&mut self.open, self.cursor.clone());
-                match self.retries.run(async move { open(cursor).await }).await {
+                match self.retries.run(async move { open(cursor).await }, true).await {
                     Ok(Ok(items)) => {
                         self.retries.opened();
                         (self.items, self.has_item) = (Some(Box::pin(items)), false);

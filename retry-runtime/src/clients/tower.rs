@@ -134,7 +134,7 @@ impl<Request, Response, E> RetryLayer<Request, Response, E> {
     async fn send<S>(self: Arc<Self>, mut service: S, request: Request) -> Result<Response, E>
     where
         S: Service<Request, Response = Response, Error = E> + Clone,
-        E: From<TimedOut> + From<CircuitOpen>,
+        E: From<TimedOut> + From<CircuitOpen> + 'static,
     {
         let mut sending = Sending::start(Arc::clone(&self.profile), "tower", self.level);
         let (mut spare, mut is_ready) = (Some(request), true);
@@ -151,7 +151,7 @@ impl<Request, Response, E> RetryLayer<Request, Response, E> {
                 }
                 service.call(request).await
             };
-            let result = sending.attempt(body, E::from, E::from).await;
+            let result = sending.attempt(body, spare.is_some(), E::from, E::from).await;
             let wait = match &result {
                 Ok(response) => {
                     let class =

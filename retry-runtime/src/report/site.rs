@@ -33,7 +33,7 @@ impl Site {
     }
 
     /// The value of the field and the label `type`.
-    #[cfg(any(feature = "tracing", feature = "metrics"))]
+    #[cfg(any(feature = "tracing", feature = "metrics", feature = "test-util"))]
     pub(crate) fn owner(&self) -> Option<String> {
         let path = match self.place {
             Place::Unknown => return None,
@@ -49,7 +49,7 @@ impl Site {
 
 /// The type in `Users`, `<app::Users as app::Store>` or `<impl app::Store for app::Users>`. A
 /// segment in lower case is a module or a function.
-#[cfg(any(feature = "tracing", feature = "metrics"))]
+#[cfg(any(feature = "tracing", feature = "metrics", feature = "test-util"))]
 fn implementer(segment: &str) -> Option<&str> {
     let Some(inner) = segment.strip_prefix('<').and_then(|inner| inner.strip_suffix('>')) else {
         return segment.starts_with(char::is_uppercase).then_some(segment);
@@ -61,7 +61,7 @@ fn implementer(segment: &str) -> Option<&str> {
 }
 
 /// `Client<S3>` for `app::Client<aws::S3>`.
-#[cfg(any(feature = "tracing", feature = "metrics"))]
+#[cfg(any(feature = "tracing", feature = "metrics", feature = "test-util"))]
 fn without_modules(path: &str) -> String {
     let is_in_name = |character: char| character.is_alphanumeric() || "_{}#".contains(character);
     let (outer, last) = path.rsplit_once("::").unwrap_or(("", path));

@@ -26,6 +26,8 @@ impl Text<'_> {
     /// An `Ok` value that was given a class.
     pub(crate) const CLASSIFIED_VALUE: Self = Self::Plain("the value was classified as a failure");
 
+    pub(crate) const FAULT: Self = Self::Plain("a test has cut the attempt, or lost its reply");
+
     /// `message: cause: cause`, for a log. It leaves out marks, and a cause that the error above it
     /// has quoted.
     pub fn with_causes(self) -> String {

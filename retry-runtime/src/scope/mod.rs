@@ -7,6 +7,8 @@ pub(crate) mod frame;
 pub(crate) mod outer;
 pub(crate) mod stack;
 
+#[cfg(feature = "test-util")]
+use crate::testing::reach::Reach;
 use crate::time::platform::Instant;
 use frame::Frame;
 use pin_project_lite::pin_project;
@@ -43,19 +45,26 @@ use std::time::Duration;
 /// # }
 /// ```
 ///
-/// A scope interrupts nothing. It may outlive its call, which then has no more say.
+/// A scope interrupts nothing. It may outlive its call, which then has no more say. It also takes along
+/// what a test has set up on its thread with the module `testing`.
 #[derive(Clone)]
 #[must_use]
 pub struct Scope {
     /// From the innermost.
     slots: Vec<Slot>,
     end: Option<Instant>,
+    #[cfg(feature = "test-util")]
+    tests: Reach,
 }
 
 impl Scope {
     /// The calls around the code that runs now. Outside any call, the scope is empty.
     pub fn current() -> Self {
-        let mut scope = Self::EMPTY;
+        let mut scope = Self {
+            #[cfg(feature = "test-util")]
+            tests: Reach::current(),
+            ..Self::EMPTY
+        };
         stack::find_slot(|slot| {
             match slot.with(|frame| frame.scope_end) {
                 None => scope.slots.extend(slot.for_another_task()),
@@ -90,7 +99,12 @@ impl Scope {
         Self { end: outer::earlier(self.end, end), ..self }
     }
 
-    pub(crate) const EMPTY: Self = Self { slots: Vec::new(), end: None };
+    pub(crate) const EMPTY: Self = Self {
+        slots: Vec::new(),
+        end: None,
+        #[cfg(feature = "test-util")]
+        tests: Reach::NONE,
+    };
 
     /// The time until the earliest of its limits, or `None` if it has none. Those are its own
     /// [`with_max_elapsed`](Self::with_max_elapsed), and the deadlines and timeouts of its calls.
@@ -136,6 +150,8 @@ impl<F: Future> Future for Attached<F> {
 
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<F::Output> {
         let this = self.project();
+        #[cfg(feature = "test-util")]
+        let _tests = this.scope.tests.enter();
         let scope_end = this.scope.end;
         let _limit =
             scope_end.map(|_| stack::push(&Slot::new(Frame { scope_end, ..Frame::BLANK })));

@@ -65,7 +65,7 @@ impl Wait {
     #[cfg_attr(not(feature = "test-util"), expect(clippy::unused_self))]
     fn begin_skipped(&self) -> bool {
         #[cfg(feature = "test-util")]
-        return crate::testing::skips(self.0);
+        return crate::testing::waits::skips(self.0);
         #[cfg(not(feature = "test-util"))]
         false
     }
@@ -73,7 +73,7 @@ impl Wait {
     #[inline]
     pub(crate) fn are_skipped() -> bool {
         #[cfg(feature = "test-util")]
-        return crate::testing::is_skipping();
+        return crate::testing::waits::is_skipping();
         #[cfg(not(feature = "test-util"))]
         false
     }

@@ -155,15 +155,21 @@ impl Retries {
     /// The error of `work`, or one that is made from [`TimedOut`] or [`CircuitOpen`].
     pub async fn attempt<T, E>(&mut self, work: impl Future<Output = Result<T, E>>) -> Result<T, E>
     where
-        E: From<TimedOut> + From<CircuitOpen>,
+        E: From<TimedOut> + From<CircuitOpen> + 'static,
     {
-        let result = self.run(work).await;
+        let result = self.run(work, true).await;
         // The loop may make other calls before it tells of this one.
         self.call.running.permits.leave_seat();
         result.unwrap_or_else(|cut| Err(cut.into_error(E::from, E::from)))
     }
 
-    pub(crate) async fn run<F: Future>(&mut self, work: F) -> Result<F::Output, Cut> {
+    /// `is_repeatable` tells a test whether a retry could follow.
+    #[cfg_attr(not(feature = "test-util"), expect(unused_variables))]
+    pub(crate) async fn run<T, E: 'static>(
+        &mut self,
+        work: impl Future<Output = Result<T, E>>,
+        is_repeatable: bool,
+    ) -> Result<Result<T, E>, Cut> {
         /// An attempt that is dropped must not keep its seat, or its place as the breaker's probe.
         struct Unfinished<'a>(&'a mut Guarded);
 
@@ -178,17 +184,40 @@ impl Retries {
         self.call.give_up_permits();
         self.call.clock.start();
         self.call.renew_limits();
+        #[cfg(feature = "test-util")]
+        let work = self.trial().repeatable_if(is_repeatable).around(work, |error| error.result());
         let guards = self.setup.guards();
         let _awaited = self.call.tell_outer_calls(guards);
         let call = Unfinished(&mut self.call);
         while let Some(wait) = call.0.admit(guards) {
             wait.await;
         }
-        let result = call.0.attempt(work).await;
+        let result = match call.0.attempt(work).await {
+            Ok(Ok(_)) if call.0.loses_reply() => Err(call.0.running.fault()),
+            result => result,
+        };
         mem::forget(call);
         let ending = result.as_ref().err().map_or(Ending::Failed, Cut::ending);
         self.latest = Latest::Admitted(ending);
         result
+    }
+
+    #[cfg(feature = "test-util")]
+    fn trial(&mut self) -> super::trial::Trial {
+        use super::trial::Trial;
+        if !Trial::is_wanted() {
+            return Trial::NONE;
+        }
+        self.call.name.get_or_insert_with(|| self.setup.label().into());
+        let module = self.setup.site.module;
+        let place = || match self.setup.line {
+            Some(line) => format!("{module}:{line}"),
+            None => format!("the layer for {module}"),
+        };
+        let trial = self.call.running.trial.started();
+        let trial = trial.of(&self.call.driver(self.setup.guards()), place);
+        let Source::Backoff(delays) = &self.setup.source else { return trial };
+        trial.backoff(self.backoff.get_or_insert_with(|| delays().backoff()))
     }
 
     /// Takes the settings, if it has not since it started afresh.
