@@ -2,6 +2,7 @@
 
 pub mod events;
 pub mod example;
+pub mod findings;
 pub mod loopback;
 pub mod memory;
 pub mod metrics;
