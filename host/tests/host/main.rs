@@ -23,6 +23,7 @@ mod postgres;
 mod printing;
 mod queue;
 mod queue_trigger;
+mod repeats;
 mod replicas;
 mod rules;
 mod schedules;
