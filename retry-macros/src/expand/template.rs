@@ -36,8 +36,8 @@ use crate::expand::restore::Restore;
 use crate::expand::trial;
 use crate::model::options::{Form, Key, Written};
 use crate::model::parameters::ErrorType;
-use crate::tokens::{at, code};
-use proc_macro2::TokenStream;
+use crate::tokens::{at, code, group};
+use proc_macro2::{Delimiter, TokenStream};
 use quote::quote_spanned;
 
 pub(crate) fn attempts(call: &Call<'_>) -> TokenStream {
@@ -161,12 +161,14 @@ fn body(call: &Call<'_>, first: &TokenStream) -> TokenStream {
     let (block, capture) = (&call.body.block, call.bindings.all_copied.then(|| code!(move)));
     let (runtime, result, typed) = (call.runtime, &call.body.result, call.typed());
     let once = call.options.is_once.then(|| code!(#runtime::no_more_retries(__RETRY);));
-    let first = code!(#once #first);
+    let typed = call.is_async.then_some(typed);
+    // A coverage report has only the code that lies between the braces of its closure or async block.
+    let block = group(Delimiter::Brace, block.span(), code!(#typed #once #first #block));
     let body = match (call.is_async, call.options.catch_panics) {
-        (true, false) => code!(async #capture { #typed #first #block }),
-        (true, true) => code!(#runtime::caught(async #capture { #typed #first #block })),
-        (false, false) => code!(#capture || { #first #block }),
-        (false, true) => code!(|| #runtime::run_caught::<#result>(#capture || { #first #block })),
+        (true, false) => code!(async #capture #block),
+        (true, true) => code!(#runtime::caught(async #capture #block)),
+        (false, false) => code!(#capture || #block),
+        (false, true) => code!(|| #runtime::run_caught::<#result>(#capture || #block)),
     };
     trial::around(call, &body)
 }
