@@ -12,7 +12,7 @@ struct Bank {
     charges: Vec<u32>,
 }
 
-const LINE_OF_CHARGE: u32 = line!() + 3;
+const LINE_OF_CHARGE: u32 = line!() + 4;
 
 impl Bank {
     #[fixed_delay_retry(3, "1s")]
@@ -81,6 +81,25 @@ fn the_command_in_the_message_runs_that_fault_alone() {
     assert!(has_passed && runs == 1 && said.contains("Unset RETRY_FAULT"), "{said}");
     let (has_passed, runs, said) = run("of another test");
     assert!(!has_passed && runs == 3 && said.contains("has no fault"), "{said}");
+}
+
+const LINE_OF_REFUND: u32 = line!() + 4;
+
+#[fixed_delay_retry(3, "1s")]
+impl Bank {
+    async fn refund(&mut self) -> Result<u32, ()> {
+        self.charges.pop().ok_or(())
+    }
+}
+
+#[tokio::test]
+async fn a_method_of_a_block_has_its_own_line() {
+    let message =
+        finding(every_fault(async || _ = Bank { charges: vec![1] }.refund().await.unwrap())).await;
+    assert!(
+        message.starts_with(&format!("`Bank::refund` ({}:{LINE_OF_REFUND})", file!())),
+        "{message}"
+    );
 }
 
 #[tokio::test]

@@ -7,11 +7,14 @@ use crate::model::options::Key;
 use crate::model::parameters::ErrorType;
 use crate::tokens::code;
 use proc_macro2::TokenStream;
+use quote::quote_spanned;
 
 /// A statement that binds `__trial`, ahead of each attempt.
 pub(crate) fn begin(call: &Call<'_>) -> TokenStream {
     let (options, runtime, given) = (call.options, call.runtime, call.given());
-    let mut trial = code!(__call.trial(#given));
+    // A test's message gives the line of this call, which is to be the body's and not that of a block.
+    let method = quote_spanned!(call.body.block.span_open()=> trial(#given));
+    let mut trial = code!(__call.#method);
     trial.extend(options.has(Key::Hedge).then(|| code!(.hedged())));
     trial.extend(options.has(Key::Backoff).then(|| code!(.backoff(&mut __backoff))));
     trial.extend(options.is_once.then(|| code!(.once(__RETRY))));
