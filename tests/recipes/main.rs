@@ -1,5 +1,6 @@
 //! The manual's recipes against servers on loopback, each beside the same job with backon.
 
+mod faults;
 mod manual;
 mod ours;
 mod server;
@@ -44,6 +45,17 @@ async fn a_download_resumes_for_as_long_as_it_gains_ground() {
         download(&client().unwrap(), &stuck.url, &mut Vec::new()).await.unwrap_err();
         assert_eq!(stuck.requests().len(), 4);
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_answer_that_breaks_off_is_not_begun_again() {
+    let server =
+        Server::start(|number, _| Reply::new([503, 200][number - 1], "one two three").cut_after(8))
+            .await;
+    let shown = std::cell::RefCell::new(Vec::new());
+    let show = |words: &[u8]| shown.borrow_mut().extend_from_slice(words);
+    ours::answer::answer(&client().unwrap(), &server.url, show).await.unwrap_err();
+    assert_eq!((&shown.borrow()[..], server.requests().len()), (&b"one two "[..], 2));
 }
 
 #[tokio::test(start_paused = true)]
@@ -109,7 +121,9 @@ async fn a_batch_resends_only_its_failed_items() {
         }).await;
         let (client, mut items) = (client().unwrap(), vec![1, 2, 3, 4]);
         assert_eq!(send(&client, &server.url, &mut items).await.unwrap(), 1);
-        assert_eq!(send(&client, &server.url, &mut items).await.unwrap(), 0);
+        for _ in 0..2 {
+            assert_eq!(send(&client, &server.url, &mut items).await.unwrap(), 0);
+        }
         let bodies: Vec<_> = server.requests().into_iter().map(|request| request.body).collect();
         assert_eq!(bodies, ["[1,2,3,4]", "[1,2,3,4]", "[2,3,4]", "[3,4]", "[4]"]);
     }

@@ -4,6 +4,8 @@ use retry_runtime::{HttpError, ResponseExt, exponential_backoff_retry};
 /// The server answers with the items that it did not take. Returns how many are left in `items`.
 #[exponential_backoff_retry(3, "200ms", "10s", until = |left| *left == 0)]
 pub async fn send(client: &Client, url: &str, items: &mut Vec<u64>) -> Result<usize, HttpError> {
-    *items = client.post(url).json(items).send().await?.check_status()?.json().await?;
+    if !items.is_empty() {
+        *items = client.post(url).json(items).send().await?.check_status()?.json().await?;
+    }
     Ok(items.len())
 }

@@ -1,5 +1,6 @@
 //! The code of the manual's recipes, word for word.
 
+pub mod answer;
 pub mod batch;
 pub mod deadline;
 pub mod download;
@@ -7,3 +8,4 @@ pub mod endpoints;
 pub mod generic;
 pub mod log_in;
 pub mod reconnect;
+pub mod resume;

@@ -7,7 +7,10 @@ pub async fn send(client: &Client, url: &str, items: &mut Vec<u64>) -> reqwest::
     let mut backoff = ExponentialBuilder::new().with_min_delay(Duration::from_millis(200)).build();
     loop {
         let outcome: reqwest::Result<usize> = async {
-            *items = client.post(url).json(items).send().await?.error_for_status()?.json().await?;
+            if !items.is_empty() {
+                let response = client.post(url).json(items).send().await?;
+                *items = response.error_for_status()?.json().await?;
+            }
             Ok(items.len())
         }
         .await;
