@@ -27,7 +27,7 @@
 //! | `stream` | `resuming`, which opens a stream again after a failure |
 //! | `tower` | `RetryLayer`, a profile for a tower service |
 //! | `reqwest-middleware` | `RetryMiddleware`, a profile for a client of reqwest-middleware 0.5 |
-//! | `test-util` | `testing::skip_waits`, for tests over real sockets |
+//! | `test-util` | the module `testing`: `every_fault` finds a body that is not safe to repeat, `inject` makes chosen faults, and `skip_waits` skips the waits |
 //!
 // The guide's snippets need a server and other crates, so `tests/manual` runs them.
 #![cfg_attr(not(doctest), doc = include_str!("../guide.md"))]

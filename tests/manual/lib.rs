@@ -10,6 +10,7 @@ macro_rules! pages {
     )*};
 }
 
+#[cfg(feature = "test-util")]
 #[doc = include_str!("../../README.md")]
 mod readme {}
 
@@ -31,4 +32,5 @@ pages! {
     production,
     profiles,
     recipes,
+    #[cfg(feature = "test-util")] testing,
 }

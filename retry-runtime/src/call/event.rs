@@ -22,7 +22,7 @@ pub struct RetryEvent<'a, E> {
 }
 
 impl<'a, E> RetryEvent<'a, E> {
-    /// The error, or `None` after a caught panic or a value that `until` refused.
+    /// The error, or `None` after a caught panic, a value that `until` refused, or a test's lost reply or cut.
     ///
     /// ```
     /// #[retry_runtime::fixed_delay_retry(1, "0", on_retry = |event| assert_eq!(event.error(), Some(&7)))]
