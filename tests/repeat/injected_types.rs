@@ -68,10 +68,10 @@ fn a_type_that_is_written_out() {
 
 #[test]
 fn a_type_behind_an_alias_of_the_result() {
-    type ShopResult<T> = Result<T, Bare>;
+    type Result<T> = std::result::Result<T, Bare>;
 
     #[retry(POLICY)]
-    fn call<T>() -> ShopResult<Vec<T>> {
+    fn call<T>() -> Result<Vec<T>> {
         Ok(Vec::new())
     }
     is_made("call", || Bare(io::Error::other("down")), call::<&str>);
@@ -126,6 +126,46 @@ impl<Backend: Send + Sync> Client<Backend> {
     #[retry(POLICY)]
     fn in_a_box() -> Result<(), Box<Backend>> {
         Ok(())
+    }
+}
+
+type SendResult<T> = Result<(), T>;
+
+impl Borrowing<'_> {
+    #[retry(POLICY, name = "it")]
+    fn submit(&self) -> SendResult<Self> {
+        Err(Self(self.0))
+    }
+}
+
+/// The macro cannot see which argument of an alias is in its error.
+#[tokio::test]
+async fn an_alias_may_keep_its_error_in_any_argument() {
+    type IResult<I, O> = Result<(I, O), (I, u8)>;
+    type Flipped<E, T> = Result<T, E>;
+
+    #[retry(POLICY, name = "it")]
+    fn parse<T: 'static>(text: &str) -> IResult<&str, T> {
+        Err((text, 1))
+    }
+    #[retry(POLICY, name = "it")]
+    fn flipped<T: Default + 'static, E>() -> Flipped<E, T> {
+        Ok(T::default())
+    }
+    #[retry(POLICY, name = "it")]
+    fn send<Item: Unpin>() -> SendResult<Item> {
+        Ok(())
+    }
+    let (text, _faults) =
+        (String::from("down"), testing::inject("it", |_| Some(Fault::error("down"))));
+    let calls: [&dyn Fn(); 4] = [
+        &|| _ = parse::<u8>(&text),
+        &|| _ = flipped::<u8, &str>(),
+        &|| _ = send::<&str>(),
+        &|| _ = Borrowing(&text).submit(),
+    ];
+    for call in calls {
+        assert!(finding(async { call() }).await.contains("might borrow"));
     }
 }
 

@@ -292,7 +292,9 @@ fn probe(call: &Call<'_>, result: &TokenStream) -> (TokenStream, TokenStream) {
     let (probe, span) = (&call.error.probe, call.body.span);
     let classifier = match call.error.written {
         ErrorType::MayBorrow => quote_spanned!(span=> retry_borrowed_classifier),
-        ErrorType::Static => quote_spanned!(span=> retry_bounded_classifier),
+        ErrorType::Static | ErrorType::StaticInAlias => {
+            quote_spanned!(span=> retry_bounded_classifier)
+        }
         ErrorType::Named | ErrorType::Unknown => quote_spanned!(span=> retry_classifier),
     };
     let found = quote_spanned!(span=> __probe.#classifier(), __probe.retry_describer());

@@ -30,7 +30,7 @@ pub(crate) fn around(call: &Call<'_>, body: &TokenStream) -> TokenStream {
     let (runtime, result, probe) = (call.runtime, &call.body.result, &call.error.probe);
     let method = match call.error.written {
         ErrorType::Named => code!(retry_named_result),
-        ErrorType::Unknown => code!(retry_unknown_result),
+        ErrorType::Unknown | ErrorType::StaticInAlias => code!(retry_unknown_result),
         ErrorType::Static => code!(retry_bounded_result),
         ErrorType::MayBorrow => code!(retry_borrowed_result),
     };

@@ -13,6 +13,8 @@ pub(crate) enum ErrorType {
     Unknown,
     /// A parameter with the bound `'static`.
     Static,
+    /// Such a parameter is the last argument of an alias, which may keep its error in another.
+    StaticInAlias,
     /// It has a lifetime, is `Self`, or holds a parameter without that bound.
     MayBorrow,
 }
@@ -25,9 +27,9 @@ impl ErrorType {
         let Some((name, arguments)) = named(result) else { return Self::Unknown };
         let error = match arguments[..] {
             [_, .., GenericArgument::Type(error)] => error,
-            [GenericArgument::Type(_)] if name.ends_with("Result") => return Self::Named,
-            [GenericArgument::Type(only)] if is_plain(only) => return Self::Named,
-            [] if is_plain(result) => return Self::Named,
+            [GenericArgument::Type(_)] if name == "Result" => return Self::Named,
+            [GenericArgument::Type(only)] if is_plain(only, generics) => return Self::Named,
+            [] if is_plain(result, generics) => return Self::Named,
             _ => return Self::Unknown,
         };
         let mut names = Names(Vec::new());
@@ -39,8 +41,8 @@ impl ErrorType {
         {
             Self::MayBorrow
         } else if used.iter().any(|parameter| is_named(error, parameter)) {
-            Self::Static
-        } else if is_plain(error) {
+            if name == "Result" { Self::Static } else { Self::StaticInAlias }
+        } else if name == "Result" && is_plain(error, generics) {
             Self::Named
         } else {
             Self::Unknown
@@ -48,13 +50,15 @@ impl ErrorType {
     }
 }
 
-/// Whether a type has no arguments, and is not called as a parameter is: `E`, `T1`.
-fn is_plain(written: &Type) -> bool {
+/// Whether a type has no arguments, and is no parameter nor called as one is: `E`, `T1`.
+fn is_plain(written: &Type, generics: &Generics) -> bool {
     match bare(written) {
-        Type::Reference(reference) => is_plain(&reference.elem),
-        Type::Tuple(tuple) => tuple.elems.iter().all(is_plain),
+        Type::Reference(reference) => is_plain(&reference.elem, generics),
+        Type::Tuple(tuple) => tuple.elems.iter().all(|part| is_plain(part, generics)),
         other => named(other).is_some_and(|(name, arguments)| {
-            arguments.is_empty() && (name.len() > 2 || name.starts_with(char::is_lowercase))
+            let is_short = name.len() <= 2 && name.starts_with(char::is_uppercase);
+            let is_parameter = name == "Self" || generics.type_params().any(|it| it.ident == name);
+            arguments.is_empty() && !is_short && !is_parameter
         }),
     }
 }
