@@ -45,7 +45,9 @@ async fn tower_is_named_by_its_profile() {
         through_tower(&trace, "a").await.unwrap();
         assert_eq!(trace.text(), "a");
     }));
-    assert!(found.await.starts_with("`timed` (the layer for tower) is not safe to repeat."));
+    let found = found.await;
+    assert!(found.starts_with("`timed` (the layer for tower) is not safe to repeat."));
+    assert!(found.contains("with_retry_if") && !found.contains("ctx"), "{found}");
 
     let faults = testing::inject("timed", |attempt| match attempt {
         0 => Some(Fault::error(io::Error::other("down"))),

@@ -1,7 +1,7 @@
 //! What `every_fault` says.
 
 use retry_runtime::testing::{self, Fault, every_fault, every_fault_blocking};
-use retry_runtime::{RetryBudget, RetryPolicy, fixed_delay_retry, retrying};
+use retry_runtime::{Retries, RetryBudget, RetryPolicy, fixed_delay_retry, retrying};
 use std::process::Command;
 use std::{env, io};
 use testkit::findings::finding;
@@ -39,7 +39,7 @@ async fn a_finding_names_the_function_the_call_the_fault_and_what_to_do() {
     let expected = format!(
         "`Bank::charge` ({}:{LINE_OF_CHARGE}) is not safe to repeat.
 
-In call 2 of `Bank::charge` the reply was lost: attempt 1 succeeded, its result was thrown away, and the body ran again. The test then failed:
+In call 2 of `Bank::charge` the reply was lost: attempt 1 succeeded, and its result was thrown away. The body ran again, and the test then failed:
 
     assertion `left == right` failed
       left: [100, 100]
@@ -58,6 +58,7 @@ In call 2 of `Bank::charge` the reply was lost: attempt 1 succeeded, its result 
 fn the_command_in_the_message_runs_that_fault_alone() {
     const NAME: &str = "messages::the_command_in_the_message_runs_that_fault_alone";
     if env::var_os("RETRY_FAULT").is_some() {
+        every_fault_blocking(|| _ = retrying!(backoff = [], { io::Result::Ok(()) }));
         return every_fault_blocking(charge_twice);
     }
     let run = |fault: &str| {
@@ -72,6 +73,7 @@ fn the_command_in_the_message_runs_that_fault_alone() {
     };
     let (has_passed, runs, said) = run("");
     assert_eq!((has_passed, runs), (false, 3));
+    assert!(said.contains(&format!("{NAME} got no faults")), "{said}");
     let (fault, command) = said.split_once("RETRY_FAULT=").unwrap().1.split_once(' ').unwrap();
     assert!(command.starts_with(&format!("cargo test {NAME}\n")), "{command}");
 
@@ -137,8 +139,9 @@ async fn a_cut_names_its_wait_and_the_error_that_followed() {
     }
     let message = finding(every_fault(async || assert!(lock(&mut false).await.is_ok()))).await;
     for part in [
-        "In call 1 of `lock` attempt 1 was cut: it was dropped at its wait number 2, and the body ran again.",
+        "In call 1 of `lock` attempt 1 was cut: it was dropped in its wait number 2 at an `.await`. The body ran again",
         "one of `lock` (retries_exhausted): it is locked, token=***\n",
+        "a fault uses one retry",
         "Clean up in a `Drop`",
         "lock.1.1.cut2 ",
     ] {
@@ -149,7 +152,10 @@ async fn a_cut_names_its_wait_and_the_error_that_followed() {
 #[tokio::test]
 async fn a_test_that_fails_by_itself_is_not_blamed_on_a_fault() {
     let message = finding(every_fault(async || panic!("wrong"))).await;
-    assert_eq!(message, "the test fails without any fault:\n\n    wrong\n\n");
+    assert_eq!(
+        message,
+        "the test fails without any fault, with the waits between attempts skipped:\n\n    wrong\n\n"
+    );
 
     let mut is_used = false;
     let message = finding(every_fault(async || {
@@ -157,6 +163,31 @@ async fn a_test_that_fails_by_itself_is_not_blamed_on_a_fault() {
         Bank::default().charge(1).unwrap();
     }));
     assert!(message.await.contains("each run must start afresh"));
+}
+
+#[tokio::test]
+async fn a_body_that_did_not_run_again_is_not_blamed() {
+    #[fixed_delay_retry(3, "1s", on_retry = |event| println!("{}", event.error().unwrap()))]
+    fn logs() -> io::Result<()> {
+        Ok(())
+    }
+    let message = finding(async { every_fault_blocking(|| logs().unwrap()) }).await;
+    assert!(
+        message.contains("was not retried after a fault")
+            && message.contains("an event without one"),
+        "{message}"
+    );
+
+    let message = finding(every_fault(async || {
+        let mut retries = Retries::new(RetryPolicy::fixed_delay(3, secs(1)));
+        retries.attempt(async { io::Result::Ok(()) }).await.unwrap();
+    }))
+    .await;
+    assert!(message.starts_with(&format!("The `Retries` of {}:", file!())), "{message}");
+    assert!(
+        message.contains("before the body could run again") && message.contains("with_name"),
+        "{message}"
+    );
 }
 
 #[tokio::test]

@@ -58,16 +58,40 @@ async fn there_is_no_fault_where_no_wait_would_fit() {
 
 #[tokio::test(start_paused = true)]
 async fn the_time_that_an_attempt_has_taken_counts() {
-    #[retry(POLICY, timeout = "9s", deadline = "15s")]
-    async fn slow(trace: &Trace) -> io::Result<()> {
-        for (step, seconds) in [('a', 0), ('b', 6)] {
-            trace.note(step)?;
-            sleep(secs(seconds)).await;
-        }
-        Ok(())
+    #[retry(POLICY, deadline = "15s")]
+    async fn slow(trace: &Trace, seconds: u64) -> io::Result<()> {
+        sleep(secs(seconds)).await;
+        trace.note('a')
     }
-    let runs = runs(async |trace| _ = slow(trace).await).await;
-    assert!(runs.iter().all(|run| run.matches('b').count() == 1), "{runs:?}");
+    assert_eq!(runs(async |trace| slow(trace, 2).await.unwrap()).await, ["a", "aa"]);
+    assert_eq!(runs(async |trace| slow(trace, 6).await.unwrap()).await, ["a"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn there_is_no_cut_if_a_real_timeout_would_come_too_late_for_a_retry() {
+    #[retry(POLICY, timeout = "9s", max_elapsed = "15s")]
+    async fn call(trace: &Trace) -> io::Result<()> {
+        trace.steps("ab").await
+    }
+    assert_eq!(runs(async |trace| call(trace).await.unwrap()).await, ["ab", "abab"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn beside_other_tasks_a_wait_is_cut_as_it_begins_and_as_it_ends() {
+    #[retry(POLICY, timeout = "1m")]
+    async fn call(trace: &Trace) -> io::Result<()> {
+        let in_the_task = trace.clone();
+        trace.note('a')?;
+        let task = async move {
+            sleep(secs(1)).await;
+            in_the_task.note('t')
+        };
+        tokio::spawn(task).await?.and(trace.note('b'))
+    }
+    assert_eq!(
+        runs(async |trace| call(trace).await.unwrap()).await,
+        ["atb", "aattb", "atatb", "atbatb"]
+    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -178,7 +202,7 @@ async fn retries_that_an_inner_call_has_used_up_leave_the_outer_one_none() {
 
 #[tokio::test(start_paused = true)]
 async fn a_function_is_left_alone_by_any_of_its_names_from_inside_or_outside() {
-    for name in ["price", "Shop::price"] {
+    for name in ["price", "Shop::price", "places::Shop::price"] {
         let inside = runs(async |trace| {
             let _safe = testing::leave_alone(name);
             Shop(trace.clone()).browse().await.unwrap();

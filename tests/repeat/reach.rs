@@ -32,6 +32,23 @@ async fn a_task_on_another_thread_needs_a_scope() {
     assert!(message.contains("no retried call") && message.contains("Scope::current().attach"));
 }
 
+#[tokio::test]
+async fn blocking_code_on_another_thread_is_covered_inside_a_scope() {
+    #[fixed_delay_retry(2, "1h")]
+    fn write(trace: &Trace) -> io::Result<()> {
+        trace.note('a')
+    }
+    let runs = runs(async |trace| {
+        let trace = trace.clone();
+        let work = Scope::current().attach(async move { write(&trace) });
+        tokio::task::spawn_blocking(|| tokio::runtime::Handle::current().block_on(work))
+            .await
+            .unwrap()
+            .unwrap();
+    });
+    assert_eq!(runs.await, ["a", "aa"]);
+}
+
 #[test]
 fn a_scope_takes_injections_and_skipped_waits_along_and_leaves_none_behind() {
     let (waits, trace) = (testing::skip_waits(), Trace::default());

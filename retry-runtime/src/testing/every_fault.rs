@@ -10,12 +10,12 @@ use std::task::Poll;
 use std::{fmt, mem, thread};
 
 /// Finds a retried body that is not safe to repeat. It runs `test` once as it is, and then once for each
-/// of these faults, always with the waits skipped.
+/// of these faults, always with the waits between attempts skipped.
 ///
 /// | fault | where |
 /// |---|---|
 /// | the reply is lost: a success is thrown away, and the body runs again | each successful attempt that a retry could follow |
-/// | the attempt is cut: it is dropped where it waits, and the body runs again | each wait that a retry could follow, in a call with a `timeout` or a `hedge` |
+/// | the attempt is cut: it is dropped where it waits, and the body runs again | each time that an attempt has to wait at an `.await`, in a call with a `timeout` or a `hedge` |
 ///
 /// ```should_panic
 /// use retry_runtime::{fixed_delay_retry, testing};

@@ -11,8 +11,10 @@ use std::sync::{Arc, Mutex};
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Mishap {
     LostReply,
-    /// At this wait, counted from 1.
+    /// At the end of this wait, counted from 1.
     Cut(u32),
+    /// At its start.
+    EarlyCut(u32),
 }
 
 /// A place in a run at which a fault can be made. Each function counts its own calls, so the place is
@@ -33,6 +35,7 @@ impl fmt::Display for Point {
         match self.mishap {
             Mishap::LostReply => f.write_str("lost"),
             Mishap::Cut(wait) => write!(f, "cut{wait}"),
+            Mishap::EarlyCut(wait) => write!(f, "early{wait}"),
         }
     }
 }
@@ -54,6 +57,8 @@ pub(super) struct Seen {
     /// Where a fault could have been made, until one was.
     pub points: Vec<Point>,
     pub made: Option<Point>,
+    /// Whether the call that met the fault has begun another attempt.
+    pub ran_again: bool,
     /// The last call to give up, unless that was ahead of the fault.
     pub gave_up: Option<GaveUp>,
 }
@@ -86,7 +91,7 @@ impl Run {
     }
 
     /// Without its waits, a call with unlimited retries that can never succeed would spin for ever.
-    pub(crate) fn attempt_begins(&self, subject: &Subject, attempt: u32) {
+    pub(crate) fn attempt_begins(&self, subject: &Arc<Subject>, attempt: u32) {
         let most = self.most_attempts;
         assert!(
             attempt <= most,
@@ -94,6 +99,8 @@ impl Run {
             subject.title()
         );
         let mut seen = locked(&self.seen);
+        seen.ran_again |=
+            seen.made.as_ref().is_some_and(|made| Arc::ptr_eq(&made.subject, subject));
         seen.most_attempts = seen.most_attempts.max(attempt);
     }
 

@@ -134,6 +134,9 @@ impl Search {
             return Err(message::NO_CALL.to_owned());
         }
         let found = seen.points.len();
+        if found == 0 {
+            say(&message::no_faults(self.test.as_deref()));
+        }
         let sample = (found > MOST_FAULTS).then(|| message::sampled(MOST_FAULTS, found));
         if let Some(note) = &sample {
             say(note);

@@ -1,6 +1,6 @@
 //! The retried code, as a test names it.
 
-/// A function, a `retrying!`, a layer or a loop.
+/// A function, a `retrying!`, a layer or a loop. Each call has its own.
 pub(crate) struct Subject {
     pub module: &'static str,
     /// For a layer, its profile's name.
@@ -12,6 +12,8 @@ pub(crate) struct Subject {
     pub profile: Option<String>,
     /// Where to look for it, such as `src/shop.rs:31`.
     pub place: String,
+    /// Whether a macro has made it, so that it can have a context.
+    pub has_body: bool,
 }
 
 impl Subject {
@@ -24,8 +26,7 @@ impl Subject {
     }
 
     pub(super) fn is_called(&self, name: &str) -> bool {
-        name == self.function
-            || name == self.title()
+        format!("::{}::{}", self.module, self.title()).ends_with(&format!("::{name}"))
             || [&self.name, &self.profile].iter().any(|own| own.as_deref() == Some(name))
     }
 

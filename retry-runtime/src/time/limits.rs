@@ -74,10 +74,10 @@ impl Limits {
         if self.inner_calls > 0 { self.start.checked_add(self.deadline) } else { self.cut() }
     }
 
-    /// Whether a timeout runs that would come ahead of the deadline.
+    /// When the timeout fires, if it runs and comes ahead of the deadline.
     #[cfg(feature = "test-util")]
-    pub(crate) fn may_time_out(&self) -> bool {
-        self.inner_calls == 0 && self.times_out < self.deadline
+    pub(crate) fn timeout(&self) -> Option<Instant> {
+        self.cut().filter(|_| self.inner_calls == 0 && self.times_out < self.deadline)
     }
 
     /// The error of a cut.

@@ -3,9 +3,12 @@
 use retry_runtime::fixed_delay_retry;
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::{io, mem};
 use testkit::found_and_mended;
 use testkit::time::secs;
+use tokio::sync::Mutex;
+use tokio::task::JoinSet;
 use tokio::time::sleep;
 
 async fn request() {
@@ -128,6 +131,27 @@ async fn an_answer_that_is_left_on_a_shared_connection() {
         let mut pooled = None;
         assert_eq!(square(&mut pooled, 2).await.unwrap(), 4);
         assert_eq!(square(&mut pooled, 3).await.unwrap(), 9);
+    });
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_task_that_outlives_its_attempt() {
+    /// Fails if another backup runs.
+    async fn copy(lock: Arc<Mutex<()>>) -> io::Result<()> {
+        let _held = lock.try_lock().map_err(io::Error::other)?;
+        request().await;
+        Ok(())
+    }
+    #[fixed_delay_retry(3, "1s", timeout = "1m")]
+    async fn back_up(lock: &Arc<Mutex<()>>) -> io::Result<()> {
+        tokio::spawn(copy(Arc::clone(lock))).await?
+    }
+    #[fixed_delay_retry(3, "1s", timeout = "1m")]
+    async fn mended(lock: &Arc<Mutex<()>>) -> io::Result<()> {
+        JoinSet::from_iter([copy(Arc::clone(lock))]).join_next().await.unwrap()?
+    }
+    found_and_mended!("while other tasks went on", back_up, mended, |back_up| {
+        back_up(&Arc::default()).await.unwrap();
     });
 }
 

@@ -96,5 +96,6 @@ fn subject(Driver { report, .. }: &Driver<'_>, place: String) -> Subject {
         name: report.name.map(str::to_owned),
         profile: report.profile.map(str::to_owned),
         place,
+        has_body: function.is_some(),
     }
 }

@@ -11,7 +11,7 @@ use std::any::type_name;
 use std::cell::Cell;
 use std::marker::PhantomData;
 use std::pin::Pin;
-use std::task::{Context, Poll, ready};
+use std::task::{Context, Poll};
 
 /// An injected error on its way to become the body's result, which is an `R`. Only generated code can
 /// find out how, with a probe.
@@ -127,29 +127,30 @@ where
         let this = self.project();
         let Some(progress) = this.progress else { return this.body.poll(context) };
         let Progress { trial, attempt, delay } = &mut **progress;
-        if let Some(attempt) = attempt {
-            // The call asks the trial why its attempt is pending, and drops it.
-            if trial.is_cut_now(attempt, &own_frame()) {
-                return Poll::Pending;
-            }
-        } else if let Some((begun, fault)) = trial.attempt_begins() {
-            *attempt = Some(begun);
-            match fault {
-                Some(Kind::Error(error)) => {
-                    return Poll::Ready((this.make_error)(trial.injection(error)));
+        let attempt = match attempt {
+            // After a cut the call asks the trial why its attempt is pending, and drops it.
+            Some(attempt) if trial.wait_ends(*attempt, &own_frame()) => return Poll::Pending,
+            Some(attempt) => attempt,
+            None => {
+                let Some((begun, fault)) = trial.attempt_begins() else {
+                    return this.body.poll(context);
+                };
+                match fault {
+                    Some(Kind::Error(error)) => {
+                        return Poll::Ready((this.make_error)(trial.injection(error)));
+                    }
+                    Some(Kind::Delay(length)) => *delay = Some(Box::pin(Timer::after(length))),
+                    Some(Kind::LostReply) | None => {}
                 }
-                Some(Kind::Delay(length)) => *delay = Some(Box::pin(Timer::after(length))),
-                Some(Kind::LostReply) | None => {}
+                attempt.insert(begun)
             }
+        };
+        delay.take_if(|timer| timer.as_mut().poll(context).is_ready());
+        let polled = if delay.is_some() { Poll::Pending } else { this.body.poll(context) };
+        match polled {
+            Poll::Ready(_) => trial.attempt_ended(*attempt, own_frame().heard),
+            Poll::Pending => trial.wait_begins(attempt, &own_frame()),
         }
-        if let Some(timer) = delay {
-            ready!(timer.as_mut().poll(context));
-            *delay = None;
-        }
-        let result = ready!(this.body.poll(context));
-        if let Some(attempt) = *attempt {
-            trial.attempt_ended(attempt, own_frame().heard);
-        }
-        Poll::Ready(result)
+        polled
     }
 }

@@ -7,7 +7,7 @@ use crate::testing::inject::{self, Kind};
 use crate::testing::reach::locked;
 use crate::testing::run::{Mishap, Point, Run};
 use crate::testing::subject::Subject;
-use crate::time::platform::Instant;
+use crate::time::platform::{Instant, has_tasks};
 use std::mem;
 use std::sync::{Arc, Mutex, Weak};
 
@@ -53,10 +53,10 @@ pub(super) struct Attempt {
 
 impl State {
     /// A fault has no error to give the caller, so it is made only where the body can run again.
-    fn could_retry(&self, heard: &Heard) -> bool {
+    fn could_retry(&self, heard: &Heard, time: Instant) -> bool {
         let has_room = |Room { retries, until }| {
             retries.is_none_or(|left| heard.retries.iter().all(|inner| *inner < left))
-                && until.is_none_or(|until| Instant::now() < until)
+                && until.is_none_or(|until| time < until)
         };
         !self.is_stopped && heard.culprit().is_none() && self.room.is_some_and(has_room)
     }
@@ -112,16 +112,28 @@ impl Trial {
         Some((Attempt { number, waits: 0, loses_reply }, fault))
     }
 
-    /// One of the attempt's waits is over. Returns whether it is cut there.
-    ///
-    /// A cut at the start of the wait would leave the same behind, but a request that it had handed to
-    /// another task might or might not be sent.
-    pub(super) fn is_cut_now(&self, attempt: &mut Attempt, frame: &Frame) -> bool {
+    /// The attempt begins to wait. A cut here leaves the same behind as one at the end of the wait, unless
+    /// another task has work from it in hand.
+    pub(super) fn wait_begins(&self, attempt: &mut Attempt, frame: &Frame) {
         attempt.waits = attempt.waits.saturating_add(1);
+        if has_tasks() {
+            self.cuts(*attempt, Mishap::EarlyCut(attempt.waits), frame);
+        }
+    }
+
+    /// What the attempt has waited for has happened. Returns whether it is cut before it learns of that.
+    pub(super) fn wait_ends(&self, attempt: Attempt, frame: &Frame) -> bool {
+        self.cuts(attempt, Mishap::Cut(attempt.waits), frame)
+    }
+
+    fn cuts(&self, attempt: Attempt, mishap: Mishap, frame: &Frame) -> bool {
         let cut = self.with(|state| {
-            state.was_cut = (state.is_hedged || frame.limits.is_some_and(|it| it.may_time_out()))
-                && state.could_retry(&frame.heard)
-                && state.is_chosen(*attempt, Mishap::Cut(attempt.waits));
+            // A real cut by the timeout comes no sooner than that.
+            let timeout = frame.limits.and_then(|limits| limits.timeout());
+            let time = if state.is_hedged { Some(Instant::now()) } else { timeout };
+            state.was_cut = time
+                .is_some_and(|time| state.could_retry(&frame.heard, time.max(Instant::now())))
+                && state.is_chosen(attempt, mishap);
             state.was_cut
         });
         cut == Some(true)
@@ -140,7 +152,7 @@ impl Trial {
     pub(crate) fn loses_reply(&self) -> bool {
         let loses = self.with(|state| {
             state.ended.take().is_some_and(|(attempt, heard)| {
-                state.could_retry(&heard)
+                state.could_retry(&heard, Instant::now())
                     && (attempt.loses_reply || state.is_chosen(attempt, Mishap::LostReply))
             })
         });

@@ -76,6 +76,16 @@ impl Future for Timer {
     }
 }
 
+/// Whether tokio's runtime has spawned tasks.
+#[cfg(feature = "test-util")]
+pub(crate) fn has_tasks() -> bool {
+    #[cfg(feature = "tokio")]
+    return tokio::runtime::Handle::try_current()
+        .is_ok_and(|it| it.metrics().num_alive_tasks() > 0);
+    #[cfg(not(feature = "tokio"))]
+    false
+}
+
 /// Keeps the keys of a forked process apart from its parent's.
 pub(crate) fn process_salt() -> u64 {
     std::process::id().into()
