@@ -66,7 +66,7 @@ async fn main() -> anyhow::Result<()> {
     row("has the standard profile, and waits twice", async || waits_twice().await.unwrap()).await;
     let (client, url) = (client()?, serve(Router::new().fallback(async || "9.99")).await?);
     row("has that profile, and asks a server on loopback", async || {
-        drop(request(&client, &url).await.unwrap())
+        request(&client, &url).await.unwrap();
     })
     .await;
     Ok(())
