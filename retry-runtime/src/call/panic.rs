@@ -1,6 +1,7 @@
 //! `catch_panics`.
 
 use super::attempt::Cut;
+use crate::report::text::panic_message;
 use pin_project_lite::pin_project;
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
@@ -11,9 +12,7 @@ pub struct Panic(Box<dyn Any + Send>);
 
 impl Panic {
     pub fn message(&self) -> &str {
-        let formatted = self.0.downcast_ref::<String>().map(String::as_str);
-        let literal = self.0.downcast_ref::<&str>().copied();
-        formatted.or(literal).unwrap_or("a panic without a message")
+        panic_message(&*self.0)
     }
 
     pub(super) fn resume(self) -> ! {

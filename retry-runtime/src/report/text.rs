@@ -3,6 +3,7 @@
 #![allow(missing_docs, clippy::must_use_candidate, reason = "only `__private` exports this")]
 
 use crate::class::chain::{Link, only_holds_a_class};
+use std::any::Any;
 use std::fmt::{self, Debug, Display, Write};
 
 /// The most causes that are written. A chain of sources that forms a cycle would otherwise never
@@ -51,6 +52,12 @@ impl Text<'_> {
         }
         whole
     }
+}
+
+pub(crate) fn panic_message(panic: &(dyn Any + Send)) -> &str {
+    let formatted = panic.downcast_ref::<String>().map(String::as_str);
+    let literal = panic.downcast_ref::<&str>().copied();
+    formatted.or(literal).unwrap_or("a panic without a message")
 }
 
 /// Whether `cause` stands in `message` as whole words.

@@ -4,7 +4,6 @@ use super::run::{GaveUp, Mishap, Point, Seen};
 use super::search::VARIABLE;
 use super::subject::is_in_a_path;
 use crate::policy::reason::StopReason;
-use std::any::Any;
 use std::time::Duration;
 
 pub(super) const NO_CALL: &str = "\
@@ -123,11 +122,6 @@ fn gave_up(GaveUp { function, reason, error }: &GaveUp) -> String {
         _ => "",
     };
     format!("The last call to give up was one of `{function}` ({reason}): {error}{caution}\n\n")
-}
-
-pub(super) fn of_panic(panic: &(dyn Any + Send)) -> &str {
-    let formatted = panic.downcast_ref::<String>().map(String::as_str);
-    formatted.or(panic.downcast_ref::<&str>().copied()).unwrap_or("a panic without a message")
 }
 
 pub(super) fn stuck(limit: Duration) -> String {

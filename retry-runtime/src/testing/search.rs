@@ -4,6 +4,7 @@ use super::reach::{Rule, locked};
 use super::run::{Mishap, Point, Run, Seen};
 use super::watchdog::Watchdog;
 use super::{inject, message};
+use crate::report::text::panic_message;
 use std::any::Any;
 use std::collections::{HashMap, VecDeque};
 use std::io::{self, Write};
@@ -106,7 +107,7 @@ impl Search {
         let (target, took) = (self.targets.pop_front().flatten(), running.watchdog.stop());
         let seen = mem::take(&mut *locked(&running.run.seen));
         if let Err(panic) = result {
-            let (said, has_passed) = (message::of_panic(&*panic), self.first.is_some());
+            let (said, has_passed) = (panic_message(&*panic), self.first.is_some());
             let mut message = message::failed(&seen, said, self.test.as_deref(), has_passed);
             message.extend(
                 self.first.take().and_then(|first| first.sample).map(|it| format!("\n{it}\n")),
