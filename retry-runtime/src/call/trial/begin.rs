@@ -20,12 +20,18 @@ use std::sync::Arc;
 impl Guarded {
     #[track_caller]
     pub fn trial(&mut self, guards: Guards<'_>) -> Trial {
-        let (trial, caller) = (self.running.trial.started(), Location::caller());
-        trial.of(&self.driver(guards), || format!("{}:{}", caller.file(), caller.line()))
+        self.running.trial.started().of_caller(&self.driver(guards))
     }
 }
 
 impl Trial {
+    /// `of`, for generated code, whose line is the place.
+    #[track_caller]
+    pub(super) fn of_caller(self, driver: &Driver<'_>) -> Self {
+        let caller = Location::caller();
+        self.of(driver, || format!("{}:{}", caller.file(), caller.line()))
+    }
+
     /// Takes the call's names, and the room that it has for a retry.
     pub(in crate::call) fn of(self, driver: &Driver<'_>, place: impl FnOnce() -> String) -> Self {
         self.with(|state| {

@@ -7,7 +7,6 @@ use crate::guard::Permits;
 use crate::scope::frame::Key;
 use crate::testing::reach::locked;
 use std::collections::BTreeMap;
-use std::panic::Location;
 use std::sync::Mutex;
 
 static TRIALS: Mutex<BTreeMap<Key, Trial>> = Mutex::new(BTreeMap::new());
@@ -18,11 +17,8 @@ impl Plain {
         if !Trial::is_wanted() {
             return Trial::NONE;
         }
-        let (trial, caller) =
-            (locked(&TRIALS).entry(Key::of(self)).or_default().started(), Location::caller());
-        trial.of(&self.driver(plan.into(), &mut Permits::default()), || {
-            format!("{}:{}", caller.file(), caller.line())
-        })
+        let trial = locked(&TRIALS).entry(Key::of(self)).or_default().started();
+        trial.of_caller(&self.driver(plan.into(), &mut Permits::default()))
     }
 
     /// Whether a test throws the success of the last attempt away.
