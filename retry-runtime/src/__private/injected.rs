@@ -14,7 +14,7 @@
 use super::made::Owned;
 use super::probe::{Choice0, Choice1, Choice2, Choice3, Choice4, Choice5, Choice6, NotElided};
 use crate::Classify;
-use crate::call::trial::body::Injection;
+use crate::call::trial::body::InjectedError;
 use crate::class::mark::AsError;
 use std::borrow::Borrow;
 use std::error::Error;
@@ -25,7 +25,7 @@ use std::ops::Deref;
 /// what it then does.
 macro_rules! rows {
     ($($choice:ident [$($method:ident)*] [$($bounds:tt)*] $signature:ident $action:ident;)*) => {$(
-        impl<T, E: $($bounds)*, S: $signature> $choice<'_, Injection<Result<T, E>>, S> {$(
+        impl<T, E: $($bounds)*, S: $signature> $choice<'_, InjectedError<Result<T, E>>, S> {$(
             pub fn $method(&self) -> Result<T, E> {
                 self.value().$action()
             }
@@ -52,7 +52,7 @@ rows! {
 
 macro_rules! last_row {
     ($($method:ident)*) => {
-        impl<R, S> Choice6<'_, Injection<R>, S> {$(
+        impl<R, S> Choice6<'_, InjectedError<R>, S> {$(
             pub fn $method(&self) -> R {
                 self.value().refuse()
             }

@@ -15,20 +15,20 @@ use std::task::{Context, Poll};
 
 /// An injected error on its way to become the body's result, which is an `R`. Only generated code can
 /// find out how, with a probe.
-pub struct Injection<R> {
+pub struct InjectedError<R> {
     error: Cell<Option<AnyError>>,
     function: String,
     result: PhantomData<R>,
 }
 
-impl<R> Injection<Result<R, Panic>> {
+impl<R> InjectedError<Result<R, Panic>> {
     /// For a body under `catch_panics`.
-    pub fn uncaught(self) -> Injection<R> {
-        Injection { error: self.error, function: self.function, result: PhantomData }
+    pub fn uncaught(self) -> InjectedError<R> {
+        InjectedError { error: self.error, function: self.function, result: PhantomData }
     }
 }
 
-impl<T, E: 'static> Injection<Result<T, E>> {
+impl<T, E: 'static> InjectedError<Result<T, E>> {
     pub(crate) fn result(&self) -> Result<T, E> {
         let AnyError { value, type_name: given } = self.error.take().expect("it is asked for once");
         let Ok(error) = value.downcast() else {
@@ -41,7 +41,7 @@ impl<T, E: 'static> Injection<Result<T, E>> {
     }
 }
 
-impl<R> Injection<R> {
+impl<R> InjectedError<R> {
     /// Rust can compare two types at run time only if it knows that neither holds a reference.
     pub(crate) fn refuse(&self) -> R {
         panic!(
@@ -64,7 +64,7 @@ impl Trial {
     pub fn around<F, M>(self, body: F, make_error: M) -> Tested<F, M>
     where
         F: Future,
-        M: Fn(Injection<F::Output>) -> F::Output,
+        M: Fn(InjectedError<F::Output>) -> F::Output,
     {
         let progress =
             self.0.is_some().then(|| Progress { trial: self, attempt: None, delay: None }.into());
@@ -74,12 +74,12 @@ impl Trial {
     pub fn around_blocking<R, F: FnOnce() -> R>(
         self,
         body: F,
-        make_error: impl Fn(Injection<R>) -> R,
+        make_error: impl Fn(InjectedError<R>) -> R,
     ) -> impl FnOnce() -> R {
         move || {
             let Some((attempt, fault)) = self.attempt_begins() else { return body() };
             match fault {
-                Some(Kind::Error(error)) => return make_error(self.injection(error)),
+                Some(Kind::Error(error)) => return make_error(self.injected_error(error)),
                 Some(Kind::Delay(length)) => sleep_thread(length),
                 Some(Kind::LostReply) | None => {}
             }
@@ -89,9 +89,9 @@ impl Trial {
         }
     }
 
-    fn injection<R>(&self, error: AnyError) -> Injection<R> {
+    fn injected_error<R>(&self, error: AnyError) -> InjectedError<R> {
         let function = self.with(|state| state.subject.as_ref().map(|it| it.title())).flatten();
-        Injection {
+        InjectedError {
             error: Some(error).into(),
             function: function.unwrap_or_default(),
             result: PhantomData,
@@ -119,7 +119,7 @@ struct Progress {
 impl<F, M> Future for Tested<F, M>
 where
     F: Future,
-    M: Fn(Injection<F::Output>) -> F::Output,
+    M: Fn(InjectedError<F::Output>) -> F::Output,
 {
     type Output = F::Output;
 
@@ -137,7 +137,7 @@ where
                 };
                 match fault {
                     Some(Kind::Error(error)) => {
-                        return Poll::Ready((this.make_error)(trial.injection(error)));
+                        return Poll::Ready((this.make_error)(trial.injected_error(error)));
                     }
                     Some(Kind::Delay(length)) => *delay = Some(Box::pin(Timer::after(length))),
                     Some(Kind::LostReply) | None => {}
