@@ -20,18 +20,18 @@ pub async fn finding(work: impl Future) -> String {
     *ended.await.expect("nothing was found").downcast().expect("the panic is a `String`")
 }
 
-/// Runs one test under `every_fault` with each of two functions as `$call`. It must find the fault, which
-/// is `"was lost"` or `"was cut"`, in the first, and nothing in the second.
+/// Runs one test under `every_fault` with each of two functions as `$call`. The first must get a
+/// finding that has the text `$said`, and the second none.
 #[macro_export]
 macro_rules! found_and_mended {
-    ($fault:literal, $buggy:ident, $mended:ident, |$call:ident| $test:block) => {{
+    ($said:literal, $buggy:ident, $mended:ident, |$call:ident| $test:block) => {{
         let found = $crate::findings::finding(retry_runtime::testing::every_fault(async || {
             let $call = $buggy;
             $test
         }))
         .await;
         assert!(found.starts_with(concat!("`", stringify!($buggy), "` (")), "{found}");
-        assert!(found.contains($fault), "{found}");
+        assert!(found.contains($said), "{found}");
         retry_runtime::testing::every_fault(async || {
             let $call = $mended;
             $test
