@@ -123,3 +123,20 @@ async fn counters_and_the_delay_histogram() {
         ]
     );
 }
+
+#[test]
+fn a_class_that_overrules_retry_if_is_a_warning_that_says_so() {
+    #[derive(retry_runtime::Classify)]
+    #[classify(permanent)]
+    struct NotFound;
+    #[fixed_delay_retry(4, "0", retry_if = |_| is_allowed)]
+    fn call(is_allowed: bool) -> Result<(), NotFound> {
+        Err(NotFound)
+    }
+    let events = Events::collect(true);
+    assert!(call(true).is_err() && call(false).is_err());
+    assert_eq!(levels(&events), ["WARN gave up", "DEBUG gave up"]);
+    let notes: Vec<_> = events.json().iter().map(|event| event["note"].to_string()).collect();
+    assert!(notes[0].contains("`retry_if`") && notes[0].contains("`classify`"), "{notes:?}");
+    assert_eq!(notes[1], "null");
+}

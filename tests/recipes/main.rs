@@ -15,6 +15,9 @@ use tokio::io::AsyncWriteExt;
 use tokio::net::TcpListener;
 use tokio::time::{Instant, sleep};
 
+// The recipes must work in a program that registers reqwest's error, which makes a 401 permanent.
+retry_runtime::register_classify!(reqwest::Error => retry_runtime::classify::reqwest);
+
 /// Runs a test's statements once with each library's form of a recipe.
 macro_rules! with_both {
     ($recipe:ident::$item:ident; $($statement:tt)*) => {

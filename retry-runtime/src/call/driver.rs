@@ -11,8 +11,8 @@ use crate::guard::{Guards, Outcome, Permits};
 use crate::policy::decision::{Counts, Retry, decide};
 use crate::policy::reason::StopReason;
 use crate::policy::{RetryPolicy, delay};
-use crate::report::Report;
 use crate::report::text::Text;
+use crate::report::{Report, Stop};
 use crate::scope::frame::Families;
 use crate::scope::outer;
 use std::mem;
@@ -215,14 +215,12 @@ impl Driver<'_> {
         }
         // The breaker has reported why it sheds calls.
         let is_shed = reason == StopReason::CircuitOpen && !self.tally.has_failed;
-        let culprit = verdict.heard.culprit().filter(|_| reason == StopReason::NotRepeatable);
-        self.report.quiet_if(is_shed).gave_up(
-            self.policy,
-            self.tally.counts(),
+        let stop = Stop {
             reason,
-            culprit,
-            error,
-        );
+            stopped_by: verdict.heard.culprit().filter(|_| reason == StopReason::NotRepeatable),
+            is_overruled: verdict.is_overruled(),
+        };
+        self.report.quiet_if(is_shed).gave_up(self.policy, self.tally.counts(), stop, error);
     }
 
     /// The call has succeeded after retries of its own or of inner calls. It takes them back from the

@@ -189,7 +189,7 @@ impl<E, V> Failure<E, V> {
     }
 
     pub fn retry_if(&mut self, is_allowed: bool) {
-        self.verdict.is_vetoed = !is_allowed;
+        self.verdict.is_allowed = Some(is_allowed);
     }
 
     pub fn progress(&mut self, has_progressed: bool) {

@@ -36,8 +36,8 @@ pub struct Verdict {
     pub(crate) ending: Ending,
     pub(crate) heard: Heard,
     pub(crate) class: Option<ErrorClass>,
-    /// Whether `retry_if` refused the error.
-    pub(crate) is_vetoed: bool,
+    /// Whether `retry_if` allowed a retry, if it was asked.
+    pub(crate) is_allowed: Option<bool>,
     pub(crate) has_progressed: bool,
     /// Whether the limiter has taken the failure for a sign of a limit.
     pub(crate) is_for_the_limiter: bool,
@@ -61,7 +61,7 @@ impl Verdict {
             ending,
             heard: Heard::NOTHING,
             class: None,
-            is_vetoed: false,
+            is_allowed: None,
             has_progressed: false,
             is_for_the_limiter: false,
             has_no_delay_left: false,
@@ -81,11 +81,18 @@ impl Verdict {
 
     /// The class that decides whether to retry.
     pub(crate) fn class(&self) -> ErrorClass {
-        if self.is_vetoed {
+        if self.is_allowed == Some(false) {
             ErrorClass::Permanent
         } else {
             self.class.unwrap_or(ErrorClass::Transient)
         }
+    }
+
+    /// Whether `retry_if` asked for a retry, which the error's class did not allow.
+    pub(crate) fn is_overruled(&self) -> bool {
+        self.is_allowed == Some(true)
+            && self.class == Some(ErrorClass::Permanent)
+            && self.is_aborted.is_none()
     }
 
     /// Why the call stops, whatever its error is.
@@ -120,7 +127,7 @@ impl Verdict {
         match (self.ending, self.class) {
             _ if self.has_progressed => Health::Good,
             (Ending::Poll, _) | (Ending::Failed, Some(ErrorClass::Permanent)) => Health::Good,
-            (Ending::Failed, None) if self.is_vetoed => Health::Unknown,
+            (Ending::Failed, None) if self.is_allowed == Some(false) => Health::Unknown,
             (Ending::Deadline { was_hurried: true } | Ending::Abandoned, _) => Health::Unknown,
             (_, Some(ErrorClass::RetryAfter(hint))) => Health::Bad(hint.min(longest_hint)),
             _ => Health::Bad(Duration::ZERO),

@@ -31,6 +31,18 @@ pub(crate) struct Report<'a> {
     pub profile: Option<&'a str>,
 }
 
+/// Why a call has given up.
+#[derive(Clone, Copy)]
+pub(crate) struct Stop<'a> {
+    pub reason: StopReason,
+    /// The function that made the attempt the last.
+    pub stopped_by: Option<&'a Site>,
+    /// Whether the error's class has overruled `retry_if`.
+    pub is_overruled: bool,
+}
+
+const OVERRULED: &str = "`retry_if` allowed a retry, but the error's class is permanent; to retry this error, give it another class with the option `classify`";
+
 impl Report<'_> {
     /// Keeps the end of a call that has had no real failure out of the `INFO` log.
     pub(crate) fn quiet_if(mut self, is_routine: bool) -> Self {
@@ -145,14 +157,13 @@ impl Report<'_> {
         self,
         policy: &RetryPolicy,
         counts: Counts,
-        reason: StopReason,
-        stopped_by: Option<&Site>,
+        Stop { reason, stopped_by, is_overruled }: Stop<'_>,
         error: Text<'_>,
     ) {
         event!(
             match reason {
                 // A routine "not found" is the caller's to report.
-                StopReason::Permanent if counts.total() == 0 => LogLevel::Debug,
+                StopReason::Permanent if counts.total() == 0 && !is_overruled => LogLevel::Debug,
                 StopReason::Permanent | StopReason::Cancelled | StopReason::NotRepeatable =>
                     LogLevel::Warn,
                 _ => LogLevel::Error,
@@ -162,6 +173,7 @@ impl Report<'_> {
             max_retry_count = policy.max_retry_count.map_or(-1, i64::from),
             reason = reason.name(),
             stopped_by = stopped_by.map(Site::function),
+            note = is_overruled.then_some(OVERRULED),
             error = scrubbed(&error.with_causes()),
             "gave up"
         );

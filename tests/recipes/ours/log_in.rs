@@ -1,4 +1,5 @@
 use reqwest::{Client, StatusCode};
+use retry_runtime::ErrorClass::{Permanent, Transient};
 use retry_runtime::fixed_delay_retry;
 
 pub struct Session {
@@ -9,7 +10,7 @@ pub struct Session {
 
 impl Session {
     #[fixed_delay_retry(1, "0", context = retry,
-        retry_if = |error| error.status() == Some(StatusCode::UNAUTHORIZED))]
+        classify = |error| if error.status() == Some(StatusCode::UNAUTHORIZED) { Transient } else { Permanent })]
     pub async fn get(&mut self, path: &str) -> reqwest::Result<String> {
         if retry.retry_count() > 0 {
             let response = self.client.post(format!("{}/login", self.base)).send().await?;

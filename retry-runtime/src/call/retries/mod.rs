@@ -284,14 +284,15 @@ impl Retries {
         self.fail(chain_class(Some(error)), true, Text::Display(&error, error.source()))
     }
 
-    /// `is_allowed` is what the option `retry_if` would say.
+    /// `is_allowed` is false for a request that may not be sent again.
     pub(crate) fn fail(
         &mut self,
         class: Option<ErrorClass>,
         is_allowed: bool,
         error: Text<'_>,
     ) -> Result<Wait, StopReason> {
-        let mut verdict = Verdict { class, is_vetoed: !is_allowed, ..self.ended() };
+        let is_allowed = (!is_allowed).then_some(false);
+        let mut verdict = Verdict { class, is_allowed, ..self.ended() };
         verdict.heard = self.call.running.end();
         // `no_more_retries` stops a layer, but a loop of the user's own goes on.
         verdict.heard.stopped_by.take_if(|_| self.setup.line.is_some());
