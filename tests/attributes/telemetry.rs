@@ -140,3 +140,47 @@ fn a_class_that_overrules_retry_if_is_a_warning_that_says_so() {
     assert!(notes[0].contains("`retry_if`") && notes[0].contains("`classify`"), "{notes:?}");
     assert_eq!(notes[1], "null");
 }
+
+/// The error of a cut or a refusal does not say why the attempts ahead of it failed.
+#[tokio::test(start_paused = true)]
+async fn giving_up_with_an_error_of_our_own_names_the_failure_before_it() {
+    use retry_runtime::{CircuitBreaker, Retries, RetryPolicy, RetryProfile, retrying};
+    use std::{future::pending, io};
+    use testkit::time::secs;
+
+    const POLICY: RetryPolicy = RetryPolicy::fixed_delay(9, secs(1));
+    static PROFILE: RetryProfile = RetryProfile::new("shop", POLICY).with_deadline(secs(10));
+    static BREAKER: CircuitBreaker = CircuitBreaker::new();
+    async fn hangs_at_last(work: &Flaky) -> io::Result<()> {
+        work.run().map_err(|run| io::Error::other(format!("refusal {run}, password=x1")))?;
+        pending().await
+    }
+    let events = Events::collect(true);
+
+    let work = Flaky::new(6);
+    retrying!(POLICY, deadline = "10s", async { hangs_at_last(&work).await }).await.unwrap_err();
+
+    let (work, mut retries) = (Flaky::new(2), Retries::from_profile(&PROFILE));
+    while let Err(error) = retries.attempt(hangs_at_last(&work)).await {
+        let Ok(wait) = retries.failed_with(&error) else { break };
+        wait.await;
+    }
+
+    let work = Flaky::new(1);
+    let call = retrying!(POLICY, breaker = &BREAKER, async { hangs_at_last(&work).await });
+    assert!(tokio::join!(biased; call, async { BREAKER.hold_open() }).0.is_err());
+
+    let work = Flaky::always();
+    retrying!(POLICY, deadline = "1m", async { hangs_at_last(&work).await }).await.unwrap_err();
+
+    let ends = events.json().into_iter().filter(|event| event["message"] == "gave up");
+    assert_eq!(
+        ends.map(|event| json!([event["reason"], event["previous_error"]])).collect::<Vec<_>>(),
+        [
+            json!(["max_elapsed", "refusal 6, password=***"]),
+            json!(["max_elapsed", "refusal 2, password=***"]),
+            json!(["circuit_open", "refusal 1, password=***"]),
+            json!(["retries_exhausted", null]),
+        ]
+    );
+}

@@ -24,6 +24,7 @@ use crate::profile::RetryProfile;
 use crate::profile::settings::Settings;
 use crate::report::Report;
 use crate::report::site::{Place, Site};
+use crate::report::text::Text;
 use crate::scope::frame::Key;
 use crate::scope::outer::{self, Awaited};
 use crate::scope::{Scope, stack};
@@ -45,6 +46,8 @@ pub struct Guarded {
     is_blocking: bool,
 
     pub(super) tally: Tally,
+    /// For the log, if the next attempt is cut or refused.
+    previous_error: Option<Box<str>>,
     pub(super) clock: Clock,
     awaited: Option<Awaited>,
     pub(super) running: Running,
@@ -61,6 +64,7 @@ impl Guarded {
             timing: None,
             is_blocking: declared.is_blocking,
             tally: Tally::ZERO,
+            previous_error: None,
             clock: Clock::default(),
             awaited: None,
             running: Running { families: [declared.family_key(), None], ..Running::default() },
@@ -128,7 +132,8 @@ impl Guarded {
     /// The same settings, count and time, without the attempt that has begun.
     pub(super) fn fork(&self) -> Self {
         let (site, name, policy) = (self.site.clone(), self.name.clone(), self.policy.clone());
-        Self { site, name, policy, awaited: None, running: self.running.blank(), ..*self }
+        let (previous_error, running) = (self.previous_error.clone(), self.running.blank());
+        Self { site, name, policy, previous_error, awaited: None, running, ..*self }
     }
 
     /// The option `name` is evaluated only once there is something to report.
@@ -263,7 +268,8 @@ impl Guarded {
         if has_retried || heard.retries != [0; 2] {
             self.driver(guards).recovered(heard.retries);
         }
-        (self.name, self.awaited, self.running) = (None, None, self.running.blank());
+        (self.name, self.previous_error, self.awaited) = (None, None, None);
+        self.running = self.running.blank();
     }
 
     /// Follows `succeeded`, which has left the call nothing to free. To drop it would cost as much as
@@ -288,17 +294,27 @@ impl Guarded {
         if step == Step::Stop {
             // A fallback is no part of the call.
             self.awaited = None;
+        } else if step == Step::Wait {
+            self.keep_for_the_log(guards, error);
         }
         step
+    }
+
+    /// Keeps the text of a failure after which the call goes on, if a later attempt can be cut or refused.
+    pub(super) fn keep_for_the_log(&mut self, guards: Guards<'_>, error: Text<'_>) {
+        if cfg!(feature = "tracing") && (self.timing.is_some() || guards.breaker.is_some()) {
+            self.previous_error = Some(error.with_causes().into());
+        }
     }
 
     #[cold]
     pub(super) fn driver<'a>(&'a mut self, guards: Guards<'a>) -> Driver<'a> {
         let (profile, deadline) =
             (guards.profile.map(|profile| &*profile.text), self.timing().deadline);
+        let (name, previous_error) = (self.name.as_deref(), self.previous_error.as_deref());
         Driver {
             policy: &self.policy,
-            report: Report { site: *self.site, name: self.name.as_deref(), profile },
+            report: Report { site: *self.site, name, profile, previous_error },
             families: self.running.families,
             guards,
             permits: &mut self.running.permits,

@@ -139,6 +139,7 @@ impl<F: Future> Race<F> {
         }
         let driver = call.driver(guards);
         driver.report.outlived(driver.tally.counts(), error);
+        call.keep_for_the_log(guards, error);
         false
     }
 }

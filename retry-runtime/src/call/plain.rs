@@ -200,7 +200,7 @@ impl Plain {
             Site { place: owner.map_or(declared.site.place, Place::Method), ..declared.site };
         Driver {
             policy,
-            report: Report { site, name: None, profile: None },
+            report: Report { site, name: None, profile: None, previous_error: None },
             families: [declared.family_key(), None],
             guards: Guards::NONE,
             permits,

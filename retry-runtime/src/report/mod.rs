@@ -29,6 +29,8 @@ pub(crate) struct Report<'a> {
     /// The option `name`.
     pub name: Option<&'a str>,
     pub profile: Option<&'a str>,
+    /// The failure ahead of the latest attempt, if the call has kept it.
+    pub previous_error: Option<&'a str>,
 }
 
 /// Why a call has given up.
@@ -39,6 +41,8 @@ pub(crate) struct Stop<'a> {
     pub stopped_by: Option<&'a Site>,
     /// Whether the error's class has overruled `retry_if`.
     pub is_overruled: bool,
+    /// Whether the last attempt was cut or refused, so that its error tells nothing of the server.
+    pub is_cut: bool,
 }
 
 const OVERRULED: &str = "`retry_if` allowed a retry, but the error's class is permanent; to retry this error, give it another class with the option `classify`";
@@ -157,7 +161,7 @@ impl Report<'_> {
         self,
         policy: &RetryPolicy,
         counts: Counts,
-        Stop { reason, stopped_by, is_overruled }: Stop<'_>,
+        Stop { reason, stopped_by, is_overruled, is_cut }: Stop<'_>,
         error: Text<'_>,
     ) {
         event!(
@@ -175,6 +179,7 @@ impl Report<'_> {
             stopped_by = stopped_by.map(Site::function),
             note = is_overruled.then_some(OVERRULED),
             error = scrubbed(&error.with_causes()),
+            previous_error = self.previous_error.filter(|_| is_cut).map(scrubbed),
             "gave up"
         );
         #[cfg(feature = "metrics")]

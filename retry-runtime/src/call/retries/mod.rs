@@ -311,6 +311,7 @@ impl Retries {
         }
         driver.run_to(Step::Wait, &mut verdict, error);
         verdict.stop.map_or(Ok(()), Err)?;
+        self.call.keep_for_the_log(self.setup.guards(), error);
         let wait = Wait(verdict.retry.delay);
         self.call.clock.before(&wait);
         Ok(wait)
