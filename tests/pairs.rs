@@ -38,6 +38,12 @@ impl retry_runtime::Classify for Fault {
     }
 }
 
+impl From<retry_runtime::TimedOut> for Fault {
+    fn from(_: retry_runtime::TimedOut) -> Self {
+        Self(Step::NotYet)
+    }
+}
+
 struct Rig {
     script: VecDeque<Step>,
     runs: u32,

@@ -25,7 +25,7 @@ macro_rules! with_options {
 with_options! {
     retry_if: (retry_if = |error| *error != 0);
     classify: (classify = |error| if *error == 0 { ErrorClass::Permanent } else { ErrorClass::Transient });
-    until: (until = |value| *value != 0);
+    until: (until = |value| *value != 0, on_timeout = || 0);
     timeout: (timeout = "30s", on_timeout = || 0);
     deadline: (deadline = "1h", on_timeout = || 0);
     max_elapsed: (max_elapsed = "1h");

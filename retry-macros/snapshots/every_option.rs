@@ -195,6 +195,7 @@ async fn upload(file: Arc<File>, mut sent: u64, token: &Token) -> Result<Status,
                     break;
                 }
                 rt::Step::Stop => {
+                    __failure.unless_done(|__cut| (slow)());
                     let __stop = __call.stop_event(&__failure);
                     let __failure = __failure.map_err(__stop, explain);
                     let (__error, __reason) = match __failure.for_fallback() {

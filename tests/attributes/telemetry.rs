@@ -73,7 +73,7 @@ fn a_permanent_error_is_routine_at_the_first_attempt_and_a_warning_later() {
 
 #[test]
 fn a_poll_is_routine_until_something_fails() {
-    #[fixed_delay_retry(2, "0", until = |run| *run >= ready)]
+    #[fixed_delay_retry(2, "0", until = |run| *run >= ready, on_timeout = || 0)]
     fn poll(work: &Flaky, ready: u32) -> Result<u32, u32> {
         work.run()
     }
@@ -83,7 +83,7 @@ fn a_poll_is_routine_until_something_fails() {
         (0, 9, &["DEBUG retrying", "DEBUG retrying", "ERROR gave up"]),
     ] {
         let events = Events::collect(true);
-        poll(&Flaky::new(failures), ready).unwrap();
+        assert_eq!(poll(&Flaky::new(failures), ready).is_ok(), ready < 9);
         assert_eq!(levels(&events), expected);
     }
 }

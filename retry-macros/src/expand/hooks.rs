@@ -97,26 +97,35 @@ pub(crate) fn name(call: &Call<'_>) -> Option<TokenStream> {
 
 /// Makes the error of an attempt that was cut short or refused.
 fn made_errors(call: &Call<'_>) -> TokenStream {
-    let own = |key| {
-        let value = &call.options.get(key)?.value;
-        let make = call.tokens(value);
-        Some(quote_spanned!(at(value)=> (#make)()))
-    };
-    let mut made = TokenStream::new();
-    let first = |keys: &[Key]| keys.iter().find_map(|key| call.options.get(*key));
-    if let Some(limit) = first(&[Key::Timeout, Key::Deadline, Key::Profile]) {
-        let (span, runtime) = (at(&limit.name), call.runtime.at(at(&limit.name)));
-        let converted = quote_spanned!(span=> #runtime::FromTimedOut::from_timed_out(__cut));
-        let error = own(Key::OnTimeout).unwrap_or(converted);
-        made.extend(code!(__failure.on_timeout(|__cut| #error);));
-    }
-    if let Some(breaker) = first(&[Key::Breaker, Key::Profile]) {
+    let timed_out = time_limit(call).map(|limit| timeout_error(call, limit, "FromTimedOut"));
+    let mut made = timed_out
+        .map_or_else(TokenStream::new, |error| code!(__failure.on_timeout(|__cut| #error);));
+    if let Some(breaker) = call.options.first(&[Key::Breaker, Key::Profile]) {
         let (span, runtime) = (at(&breaker.name), call.runtime.at(at(&breaker.name)));
         let converted = quote_spanned!(span=> #runtime::FromCircuitOpen::from_circuit_open());
-        let error = own(Key::OnOpen).unwrap_or(converted);
+        let error = own_error(call, Key::OnOpen).unwrap_or(converted);
         made.extend(code!(__failure.on_open(|| #error);));
     }
     made
+}
+
+fn time_limit<'a>(call: &Call<'a>) -> Option<&'a Written> {
+    call.options.first(&[Key::Timeout, Key::Deadline, Key::Profile])
+}
+
+/// The error for the `TimedOut` in `__cut`. If there is no way to make it, rustc gives the wording of
+/// the trait `from`, and points at `option`.
+fn timeout_error(call: &Call<'_>, option: &Written, from: &str) -> TokenStream {
+    let span = at(&option.name);
+    let (runtime, from) = (call.runtime.at(span), Ident::new(from, span));
+    own_error(call, Key::OnTimeout)
+        .unwrap_or(quote_spanned!(span=> #runtime::#from::from_timed_out(__cut)))
+}
+
+fn own_error(call: &Call<'_>, key: Key) -> Option<TokenStream> {
+    let value = &call.options.get(key)?.value;
+    let make = call.tokens(value);
+    Some(quote_spanned!(at(value)=> (#make)()))
 }
 
 fn classified(call: &Call<'_>) -> Option<TokenStream> {
@@ -192,6 +201,14 @@ fn on_retry(call: &Call<'_>) -> Option<TokenStream> {
 
 /// Statements that return the function's result.
 fn give_up(call: &Call<'_>) -> TokenStream {
+    let unless_done = call.options.get(Key::Until).map(|until| {
+        // Beside a time limit, an error that cannot be made is reported once.
+        let error = match time_limit(call) {
+            Some(limit) => timeout_error(call, limit, "FromTimedOut"),
+            None => timeout_error(call, until, "FromPoll"),
+        };
+        code!(__failure.unless_done(|__cut| #error);)
+    });
     let map_err = call.options.get(Key::MapErr).map(|Written { value, .. }| {
         let map = call.tokens(value);
         quote_spanned!(at(value)=> let __stop = __call.stop_event(&__failure); let __failure = __failure.map_err(__stop, #map);)
@@ -199,9 +216,10 @@ fn give_up(call: &Call<'_>) -> TokenStream {
     let (last, other) =
         (call.returned(&code!(__failure.into_result())), call.returned(&code!(__result)));
     let Some(fallback) = fallback(call) else {
-        return code!(#map_err #last);
+        return code!(#unless_done #map_err #last);
     };
     code! {
+        #unless_done
         #map_err
         let (__error, __reason) = match __failure.for_fallback() {
             ::core::result::Result::Ok(__given) => __given,

@@ -56,7 +56,7 @@ impl Attribute {
             ));
         }
         if let Some(on_timeout) = options.get(Key::OnTimeout)
-            && !options.has_any(&[Key::Timeout, Key::Deadline, Key::Profile])
+            && !options.has_any(&[Key::Timeout, Key::Deadline, Key::Profile, Key::Until])
         {
             return Err(Error::new(
                 on_timeout.name.span(),
@@ -145,8 +145,7 @@ fn check_backoff(values: &[Expr], options: &Options) -> Result<()> {
         let message = "`backoff` takes the place of a policy; write `#[retry(backoff = delays)]`, or remove it";
         return Err(Error::new(backoff.name.span(), message));
     }
-    let other =
-        [Key::Jitter, Key::Progress, Key::Hedge].into_iter().find_map(|key| options.get(key));
+    let other = options.first(&[Key::Jitter, Key::Progress, Key::Hedge]);
     other.map_or(Ok(()), |Written { name, .. }| {
         let message = format!("`{name}` needs a policy, and `backoff` is only a list of delays; use a `RetryPolicy`, or remove `{name}`");
         Err(Error::new(name.span(), message))

@@ -132,6 +132,11 @@ impl Options {
         self.written.iter().find(|option| option.spec.key == key)
     }
 
+    /// The first of these options that the attribute has.
+    pub(crate) fn first(&self, keys: &[Key]) -> Option<&Written> {
+        keys.iter().find_map(|key| self.get(*key))
+    }
+
     pub(crate) fn has(&self, key: Key) -> bool {
         self.get(key).is_some()
     }

@@ -21,6 +21,23 @@ impl<E: From<TimedOut>> FromTimedOut for E {
     }
 }
 
+/// `FromTimedOut` with the wording for `until`.
+#[diagnostic::on_unimplemented(
+    message = "a `{Self}` cannot be made for a poll whose retries end before `until` is true",
+    label = "add `on_timeout = || your_error`, or return an error that converts from `retry_runtime::TimedOut`",
+    note = "to get the last value as `Ok`, write `classify_ok = |value| is_pending(value).then_some(ErrorClass::Transient)` in place of `until`"
+)]
+pub trait FromPoll {
+    fn from_timed_out(error: TimedOut) -> Self;
+}
+
+#[diagnostic::do_not_recommend]
+impl<E: From<TimedOut>> FromPoll for E {
+    fn from_timed_out(error: TimedOut) -> Self {
+        error.into()
+    }
+}
+
 #[diagnostic::on_unimplemented(
     message = "a `{Self}` cannot be made for an attempt that the breaker refuses",
     label = "add `on_open = || your_error`, or return an error that converts from `retry_runtime::CircuitOpen`",

@@ -56,7 +56,7 @@ pub use constant::{count, interval, reader};
 pub use error::Argument;
 pub use hint::Hint;
 pub use inventory::submit;
-pub use made::{FromCircuitOpen, FromTimedOut, Owned};
+pub use made::{FromCircuitOpen, FromPoll, FromTimedOut, Owned};
 pub use own::{Hedged, Own};
 pub use probe::{probe, probe_as};
 pub use progress::Progress;

@@ -226,6 +226,13 @@ impl<E, V> Failure<E, V> {
         self.cause = Cause::Dropped;
     }
 
+    /// Makes the error of a call that has stopped at a value that `until` refused.
+    pub fn unless_done(&mut self, make: impl FnOnce(TimedOut) -> E) {
+        if let (Cause::Value(_), Ending::Poll) = (&self.cause, self.verdict.ending) {
+            self.set_error(make(TimedOut::UNTIL));
+        }
+    }
+
     pub fn map_err(self, stop: StopEvent, map: impl FnOnce(E, &StopEvent) -> E) -> Self {
         let Cause::Error(error) = self.cause else { return self };
         Self { cause: Cause::Error(map(error, &stop)), ..self }

@@ -118,8 +118,8 @@ impl Limits {
     }
 }
 
-/// An attempt outlasted its `timeout`, or the call its `deadline`. It fails with
-/// `E::from(TimedOut)`.
+/// An attempt outlasted its `timeout`, the call outlasted its `deadline`, or the retries ended before
+/// `until` had accepted a value. The call's error is `E::from(TimedOut)`.
 ///
 /// `io::Error`, `Box<dyn Error>` and `anyhow::Error` convert from it already.
 ///
@@ -151,9 +151,13 @@ enum Limit {
     Deadline,
     /// The deadline, ahead of the attempt.
     Unsent,
+    /// The retries of a poll.
+    Until,
 }
 
 impl TimedOut {
+    pub(crate) const UNTIL: Self = Self { length: Duration::ZERO, limit: Limit::Until };
+
     pub(crate) fn timeout(length: Duration) -> Self {
         Self { length, limit: Limit::Timeout }
     }
@@ -167,7 +171,7 @@ impl TimedOut {
     }
 
     pub(crate) fn is_deadline(self) -> bool {
-        self.limit != Limit::Timeout
+        matches!(self.limit, Limit::Deadline | Limit::Unsent)
     }
 
     /// Whether the attempt never began, and so has had no effect. That is so when its turn at a
@@ -189,6 +193,7 @@ impl fmt::Display for TimedOut {
             Limit::Unsent => {
                 "nothing was sent, because the attempt could not begin in time for the deadline of"
             }
+            Limit::Until => return f.write_str("the retries ended before a value passed `until`"),
         };
         write!(f, "{what} {:?}", self.length)
     }
@@ -196,7 +201,9 @@ impl fmt::Display for TimedOut {
 
 impl fmt::Debug for TimedOut {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("TimedOut").field(&self.length).finish()
+        let limit: &dyn fmt::Debug =
+            if self.limit == Limit::Until { &"until" } else { &self.length };
+        f.debug_tuple("TimedOut").field(limit).finish()
     }
 }
 

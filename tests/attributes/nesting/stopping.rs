@@ -161,7 +161,7 @@ impl Orders {
     }
 }
 
-#[fixed_delay_retry(3, "1s", context = ctx, until = |is_done| *is_done)]
+#[fixed_delay_retry(3, "1s", context = ctx, until = |is_done| *is_done, on_timeout = || ())]
 impl Orders {
     async fn order(&self) -> Result<bool, ()> {
         self.send(ctx).await

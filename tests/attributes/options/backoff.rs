@@ -79,7 +79,7 @@ async fn classes_hints_and_nesting_hold_under_a_backoff() {
 
 #[tokio::test(start_paused = true)]
 async fn an_ok_with_a_class_is_a_failure_and_the_last_one_is_returned() {
-    #[fixed_delay_retry(2, "1s", breaker = breaker, on_open = || (), classify_ok = |answer| answer.0, until = |answer| answer.1 > 1, context = ctx)]
+    #[fixed_delay_retry(2, "1s", breaker = breaker, on_open = || (), on_timeout = || (), classify_ok = |answer| answer.0, until = |answer| answer.1 > 1, context = ctx)]
     async fn call(
         breaker: &CircuitBreaker,
         classes: [Option<ErrorClass>; 3],

@@ -87,7 +87,7 @@ async fn an_answer_from_the_server_is_no_failure() {
     }
     answer(|| Ok(Err("missing").permanent()?)).await.unwrap_err();
     answer(|| anyhow::bail!("refused")).await.unwrap_err();
-    assert!(!answer(|| Ok(false)).await.unwrap());
+    assert!(answer(|| Ok(false)).await.unwrap_err().is::<retry_runtime::TimedOut>());
     assert_eq!(BREAKER.state(), CircuitState::Closed);
 }
 

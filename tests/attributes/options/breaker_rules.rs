@@ -218,7 +218,7 @@ async fn a_break_lasts_as_long_as_the_hint_up_to_max_retry_after() {
 
 #[tokio::test(start_paused = true)]
 async fn a_poll_spends_no_token_and_needs_none() {
-    #[fixed_delay_retry(-1, "1s", budget = budget, context = ctx, until = |polls| *polls == 100)]
+    #[fixed_delay_retry(-1, "1s", budget = budget, context = ctx, until = |polls| *polls == 100, on_timeout = || ())]
     async fn poll(budget: &RetryBudget) -> Result<u32, ()> {
         Ok(ctx.retry_count())
     }

@@ -89,12 +89,13 @@ async fn stops_with_max_elapsed_whatever_the_class_of_its_error() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn returns_the_last_value_that_until_refused_unless_it_cuts_a_poll() {
+async fn a_poll_that_is_cut_has_another_error_than_one_whose_wait_does_not_fit() {
     #[fixed_delay_retry(9, "1s", deadline = "10s", until = |_| false)]
     async fn call(work: &Flaky, lengths: &[u64]) -> io::Result<u32> {
         slow(work, lengths).await
     }
-    assert_eq!(ends(call(&Flaky::new(0), &[1, 7])).await, ("ok 2".to_owned(), 9));
+    let ended = ends(call(&Flaky::new(0), &[1, 7])).await;
+    assert_eq!(ended, ("the retries ended before a value passed `until`".to_owned(), 9));
     let cut = ends(call(&Flaky::new(0), &[1, 1, 99])).await;
     assert_eq!(cut, ("the call reached its deadline after 10s".to_owned(), 10));
 }

@@ -184,7 +184,15 @@ async fn the_options_that_judge_an_attempt_judge_each() {
     let stopped = (Err(Fault::Down(1)), 7, vec![0, 5]);
     assert_eq!(run!(script, retry_if = |_| false), stopped);
     assert_eq!(run!(script, classify = |_| ErrorClass::Permanent), stopped);
-    assert_eq!(run!([(7, Answer), (9, Answer)], until = |number| *number == 2).0, Ok(2));
+    assert_eq!(
+        run!(
+            [(7, Answer), (9, Answer)],
+            until = |number| *number == 2,
+            on_timeout = || unreachable!()
+        )
+        .0,
+        Ok(2)
+    );
     assert_eq!(run!([(7, Panic), (9, Answer)], catch_panics).0, Ok(2));
 }
 

@@ -39,8 +39,8 @@ fn runs_ahead_of_fallback_and_sees_a_consumed_argument() {
 }
 
 #[test]
-fn leaves_a_value_that_until_refused() {
-    #[fixed_delay_retry(1, "0", until = |_| false, map_err = |_, _| 0)]
+fn leaves_a_value_that_has_a_class() {
+    #[fixed_delay_retry(1, "0", classify_ok = |_| Some(retry_runtime::ErrorClass::Transient), map_err = |_, _| 0)]
     fn call(work: &Flaky) -> Result<u32, u32> {
         work.run()
     }

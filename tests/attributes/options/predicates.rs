@@ -2,6 +2,7 @@
 
 use crate::flaky::Flaky;
 use retry_runtime::{Classify, ErrorClass, classify, fixed_delay_retry};
+use std::io;
 use testkit::time::{secs, timed};
 
 #[derive(Classify, Debug, PartialEq)]
@@ -37,17 +38,41 @@ async fn classify_replaces_the_errors_own_class() {
 }
 
 #[test]
-fn until_retries_an_ok_and_returns_the_last() {
-    #[fixed_delay_retry(2, "0", until = |run| *run >= wanted, on_retry = |event| assert!(event.error().is_none()), fallback = |_, _| Ok(0))]
-    fn poll(work: &Flaky, wanted: u32) -> Result<u32, u32> {
-        work.run()
+fn a_poll_that_never_comes_true_is_a_timeout() {
+    #[fixed_delay_retry(2, "0", until = |run| *run >= wanted, on_retry = |event| assert!(event.error().is_none()))]
+    fn poll(work: &Flaky, wanted: u32) -> io::Result<u32> {
+        Ok(work.run().unwrap())
     }
-    assert_eq!([1, 2, 9].map(|wanted| poll(&Flaky::new(0), wanted)), [Ok(1), Ok(2), Ok(3)]);
+    assert_eq!([1, 3].map(|wanted| poll(&Flaky::new(0), wanted).unwrap()), [1, 3]);
+    let error = poll(&Flaky::new(0), 4).unwrap_err();
+    assert_eq!(error.kind(), io::ErrorKind::TimedOut);
+    assert_eq!(error.to_string(), "the retries ended before a value passed `until`");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_poll_is_an_error_whatever_stops_it() {
+    macro_rules! ends {
+        ($($options:tt)*) => {{
+            #[fixed_delay_retry(2, "1s", until = |state| *state != "running", on_timeout = || "late".into(),
+                map_err = |error, stop| format!("{error} {}", stop.reason()), $($options)*)]
+            async fn poll() -> Result<&'static str, String> {
+                Ok("running")
+            }
+            poll().await.unwrap_err()
+        }};
+    }
+    assert_eq!(ends!(), "late retries_exhausted");
+    assert_eq!(ends!(hedge = "1s"), "late retries_exhausted");
+    assert_eq!(ends!(max_elapsed = "1500ms"), "late max_elapsed");
+    assert_eq!(ends!(deadline = "1500ms"), "late max_elapsed");
+    assert_eq!(ends!(cancel = tokio::time::sleep(secs(1) / 2)), "late cancelled");
+    assert_eq!(ends!(on_retry = |_| Err("no".to_owned())), "no permanent");
+    assert_eq!(ends!(fallback = |error, _| Err(error + ", so")), "late retries_exhausted, so");
 }
 
 #[test]
 fn options_see_an_argument_as_passed_though_the_body_consumed_it() {
-    #[fixed_delay_retry(1, "0", retry_if = |error| *error == format!("{name}!"), until = |value| *value != name)]
+    #[fixed_delay_retry(1, "0", retry_if = |error| *error == format!("{name}!"), until = |value| *value != name, on_timeout = String::new)]
     fn call(work: &Flaky, mut name: String) -> Result<String, String> {
         name.push('!');
         if work.run().is_ok() { Ok(name) } else { Err(name) }
