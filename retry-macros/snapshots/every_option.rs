@@ -154,7 +154,7 @@ async fn upload(file: Arc<File>, mut sent: u64, token: &Token) -> Result<Status,
                 }
                 rt::Step::NextDelay => {
                     let __delay: time::Duration = {
-                        let __event = &__failure.event();
+                        let __event = &__failure.value_event();
                         (shorter)(__event)
                     };
                     __failure.set_delay(__delay);

@@ -52,7 +52,7 @@ mod time;
 pub mod __private;
 
 pub use call::context::RetryContext;
-pub use call::event::{RetryEvent, StopEvent};
+pub use call::event::{RetryEvent, StopEvent, ValueEvent};
 pub use call::retries::Retries;
 pub use class::mark::{ClassifyExt, Marked};
 pub use class::{Classify, ErrorClass};

@@ -5,9 +5,10 @@ use crate::expand::call::Call;
 use crate::expand::trial;
 use crate::model::options::{Key, Written};
 use crate::tokens::{at, code};
+use crate::words::Words;
 use proc_macro2::{Ident, Span, TokenStream};
-use quote::quote_spanned;
-use syn::Expr;
+use quote::{ToTokens, quote_spanned};
+use syn::{Expr, Pat};
 
 /// The arms for those of these steps that have statements.
 fn arms<const N: usize>(call: &Call<'_>, steps: [(&str, Option<TokenStream>); N]) -> TokenStream {
@@ -44,14 +45,16 @@ pub(crate) fn steps(call: &Call<'_>, judging: &TokenStream) -> TokenStream {
         quote_spanned!(at(value)=> __failure.progress(__progress.advance(#progress));)
     });
     let next_delay = call.hook(Key::NextDelay, "__event").map(|delay| {
+        let event = event(call, Key::NextDelay);
         code! {
-            let __delay: ::core::time::Duration = { let __event = &__failure.event(); #delay };
+            let __delay: ::core::time::Duration = { let __event = &#event; #delay };
             __failure.set_delay(__delay);
         }
     });
     let on_retry = on_retry(call).map(|hook| {
+        let event = event(call, Key::OnRetry);
         code! {
-            let __error = { let __event = &__failure.event(); #hook };
+            let __error = { let __event = &#event; #hook };
             __failure.abort(__error);
         }
     });
@@ -80,6 +83,25 @@ pub(crate) fn steps(call: &Call<'_>, judging: &TokenStream) -> TokenStream {
         code!(#steps;)
     } else {
         code!(let __wait = #steps;)
+    }
+}
+
+/// What the option `next_delay` or `on_retry` is given.
+fn event(call: &Call<'_>, key: Key) -> TokenStream {
+    let wants_value = |hook: &Written| {
+        let Expr::Closure(closure) = &hook.value else { return true };
+        match closure.inputs.first() {
+            // A function's argument derefs to a `RetryEvent`, but that of a closure does not.
+            Some(Pat::Type(typed)) => typed.ty.to_token_stream().to_string().contains("ValueEvent"),
+            // A future that holds the value could be spawned only if that is `Sync`.
+            _ => !hook.is_async() || Words::of(closure.to_token_stream()).has(".value"),
+        }
+    };
+    let has_value = call.options.has_any(&[Key::ClassifyOk, Key::Until]);
+    if has_value && call.options.get(key).is_some_and(wants_value) {
+        code!(__failure.value_event())
+    } else {
+        code!(__failure.event())
     }
 }
 

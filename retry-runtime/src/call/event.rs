@@ -1,6 +1,7 @@
 //! What the options `on_retry`, `next_delay` and `map_err` are told.
 
 use crate::policy::reason::StopReason;
+use std::ops::Deref;
 use std::time::Duration;
 
 /// A retry that is about to wait, given to the options `on_retry` and `next_delay`.
@@ -22,7 +23,7 @@ pub struct RetryEvent<'a, E> {
 }
 
 impl<'a, E> RetryEvent<'a, E> {
-    /// The error, or `None` after a caught panic, a value that `until` refused, or a test's lost reply or cut.
+    /// The error, or `None` after a caught panic, an `Ok` that is [retried](ValueEvent::value), or a test's lost reply or cut.
     ///
     /// ```
     /// #[retry_runtime::fixed_delay_retry(1, "0", on_retry = |event| assert_eq!(event.error(), Some(&7)))]
@@ -57,6 +58,44 @@ impl<'a, E> RetryEvent<'a, E> {
     #[must_use]
     pub fn retry_count(&self) -> u32 {
         self.retry_count
+    }
+}
+
+/// The [`RetryEvent`] of a call with `until` or `classify_ok`. It also has the `Ok` value that is retried.
+///
+/// ```
+/// use retry_runtime::fixed_delay_retry;
+/// use std::{io, time::Duration};
+///
+/// struct Job { is_done: bool, ask_again_in: Duration }
+///
+/// #[fixed_delay_retry(9, "1h", context = ctx, until = |job| job.is_done,
+///     next_delay = |event| event.value().map_or(event.delay(), |job| job.ask_again_in))]
+/// fn poll() -> io::Result<Job> {
+///     Ok(Job { is_done: ctx.retry_count() == 2, ask_again_in: Duration::from_millis(1) })
+/// }
+///
+/// assert!(poll().unwrap().is_done);
+/// ```
+#[derive(Debug)]
+pub struct ValueEvent<'a, T, E> {
+    pub(crate) event: RetryEvent<'a, E>,
+    pub(crate) value: Option<&'a T>,
+}
+
+impl<'a, T, E> ValueEvent<'a, T, E> {
+    /// The value that `until` refused or that `classify_ok` gave a class. It is `None` after any other failure.
+    #[must_use]
+    pub fn value(&self) -> Option<&'a T> {
+        self.value
+    }
+}
+
+impl<'a, T, E> Deref for ValueEvent<'a, T, E> {
+    type Target = RetryEvent<'a, E>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.event
     }
 }
 

@@ -4,7 +4,7 @@
 
 use super::attempt::{Cut, Refusal};
 use super::backoff::Backoff;
-use super::event::{RetryEvent, StopEvent};
+use super::event::{RetryEvent, StopEvent, ValueEvent};
 use super::verdict::{Ending, Verdict};
 use crate::class::ErrorClass;
 use crate::policy::decision::Retry;
@@ -270,6 +270,14 @@ impl<E, V> Failure<E, V> {
 
 /// An `Ok` value that an option has refused.
 pub struct Held<T>(T);
+
+impl<E, T> Failure<E, Held<T>> {
+    /// `event`, with the value.
+    pub fn value_event(&self) -> ValueEvent<'_, T, E> {
+        let value = if let Cause::Value(Held(value)) = &self.cause { Some(value) } else { None };
+        ValueEvent { event: self.event(), value }
+    }
+}
 
 pub trait Holds<T> {
     fn value(self) -> T;

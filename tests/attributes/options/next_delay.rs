@@ -1,5 +1,5 @@
 use crate::flaky::Flaky;
-use retry_runtime::{ErrorClass, RetryEvent, fixed_delay_retry};
+use retry_runtime::{ErrorClass, RetryEvent, ValueEvent, fixed_delay_retry};
 use std::time::Duration;
 use testkit::time::{secs, timed};
 
@@ -42,4 +42,58 @@ async fn the_time_limits_apply_to_the_new_wait_which_is_at_most_a_year() {
     ] {
         assert_eq!(timed(call(&Flaky::always(), delay, limit)).await, expected);
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn sees_the_ok_that_is_retried_and_so_does_on_retry() {
+    fn by_value(event: &ValueEvent<'_, u32, u32>) -> Duration {
+        event.value().map_or(event.delay(), |run| secs(10) * *run)
+    }
+    fn doubled(event: &RetryEvent<'_, u32>) -> Duration {
+        event.delay() * 2
+    }
+    // The first run is an error, and the fourth is accepted.
+    macro_rules! run {
+        ($seen:ident, $($options:tt)*) => {{
+            #[fixed_delay_retry(9, "1s", $($options)*)]
+            async fn call(work: &Flaky, $seen: &mut Vec<Option<u32>>) -> Result<u32, u32> {
+                $seen.reserve(1);
+                work.run()
+            }
+            let mut seen = Vec::new();
+            (timed(call(&Flaky::new(1), &mut seen)).await.1.as_secs(), seen)
+        }};
+    }
+    macro_rules! polled {
+        ($seen:ident, $($options:tt)*) => { run!($seen, until = |run| *run == 4, on_timeout = || 0, $($options)*) };
+    }
+    let values = vec![None, Some(2), Some(3)];
+    assert_eq!(polled!(seen, next_delay = by_value).0, 51);
+    assert_eq!(polled!(seen, next_delay = |event| by_value(event) * 2).0, 102);
+    assert_eq!(
+        polled!(seen, next_delay = |event: &ValueEvent<'_, _, _>| by_value(event) / 2).0,
+        25
+    );
+    assert_eq!(polled!(seen, next_delay = doubled).0, 6);
+    assert_eq!(polled!(seen, next_delay = |event: &RetryEvent<'_, u32>| event.delay() * 3).0, 9);
+    assert_eq!(polled!(seen, on_retry = |event| seen.push(event.value().copied())).1, values);
+    assert_eq!(polled!(seen, on_retry = async |event| seen.push(event.value().copied())).1, values);
+    assert_eq!(
+        run!(
+            seen,
+            classify_ok = |run| (*run < 4).then_some(ErrorClass::Transient),
+            next_delay = by_value
+        )
+        .0,
+        51
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_async_hook_that_ignores_the_value_needs_no_sync_one() {
+    #[fixed_delay_retry(1, "1s", until = |_| false, on_retry = async |event| tokio::time::sleep(event.delay()).await)]
+    async fn poll() -> std::io::Result<std::cell::Cell<u8>> {
+        Ok(0.into())
+    }
+    assert_eq!(timed(tokio::spawn(poll())).await.1, secs(2));
 }
