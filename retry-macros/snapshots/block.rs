@@ -13,7 +13,9 @@ const RETRY_190FD38199A94E55_POLICY: RetryPolicy = RetryPolicy::fixed_delay(
 #[allow(dead_code)]
 static RETRY_190FD38199A94E55: rt::Family = rt::Family::NEW;
 #[allow(dead_code)]
-const RETRY_190FD38199A94E55_TIMEOUT: time::Duration = rt::interval("2s");
+const RETRY_190FD38199A94E55_TIMEOUT: option::Option<time::Duration> = Some(
+    rt::interval("2s"),
+);
 impl Client {
     #[rt::inherit(RETRY_190FD38199A94E55, Fixed, 4, "1s", timeout = "2s")]
     async fn get(&self) -> Result<Row, Error> {

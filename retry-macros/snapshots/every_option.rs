@@ -13,8 +13,8 @@ async fn upload(file: Arc<File>, mut sent: u64, token: &Token) -> Result<Status,
     enum __RetrySite {}
     const __RETRY: &rt::Declared = &{
         let __value = rt::Declared::new(
-                RetryPolicy::with_max_retry_after(
-                    RetryPolicy::with_max_elapsed(
+                rt::with_max_retry_after(
+                    rt::with_max_elapsed(
                         RetryPolicy::with_jitter(
                             RetryPolicy::with_multiplier(
                                 RetryPolicy::exponential_backoff(
@@ -27,13 +27,17 @@ async fn upload(file: Arc<File>, mut sent: u64, token: &Token) -> Result<Status,
                             Jitter::Full,
                         ),
                         {
-                            const __RETRY_INTERVAL: time::Duration = rt::interval("1h");
-                            __RETRY_INTERVAL
+                            const __RETRY_LIMIT: option::Option<time::Duration> = Some(
+                                rt::interval("1h"),
+                            );
+                            __RETRY_LIMIT
                         },
                     ),
                     {
-                        const __RETRY_INTERVAL: time::Duration = rt::interval("5m");
-                        __RETRY_INTERVAL
+                        const __RETRY_LIMIT: option::Option<time::Duration> = Some(
+                            rt::interval("5m"),
+                        );
+                        __RETRY_LIMIT
                     },
                 ),
                 module_path!(),
@@ -43,8 +47,8 @@ async fn upload(file: Arc<File>, mut sent: u64, token: &Token) -> Result<Status,
             .level(LogLevel::Info);
         __value
     };
-    const __TIMEOUT: time::Duration = rt::interval("2s");
-    const __DEADLINE: time::Duration = rt::interval("10s");
+    const __TIMEOUT: option::Option<time::Duration> = Some(rt::interval("2s"));
+    const __DEADLINE: option::Option<time::Duration> = Some(rt::interval("10s"));
     const _: () = {
         static _SHARED: &dyn marker::Sync = &BUDGET;
     };

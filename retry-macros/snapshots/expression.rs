@@ -12,7 +12,7 @@ fn around() {
             );
             __value
         };
-        const __TIMEOUT: time::Duration = rt::interval("5s");
+        const __TIMEOUT: option::Option<time::Duration> = Some(rt::interval("5s"));
         let mut __call = rt::Guarded::new(__RETRY);
         __call
             .policy(rt::policy(&(POLICY)))

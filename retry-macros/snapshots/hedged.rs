@@ -14,7 +14,7 @@ async fn fetch(url: String) -> Result<Page, Error> {
         );
         __value
     };
-    const __HEDGE: time::Duration = rt::interval("50ms");
+    const __HEDGE: option::Option<time::Duration> = Some(rt::interval("50ms"));
     let mut __call = rt::Guarded::new(__RETRY);
     __call.start(rt::Guards::NONE);
     loop {

@@ -4,7 +4,7 @@
 use crate::expand::checks;
 use crate::expand::shared::Evaluated;
 use crate::expand::values::{
-    constructed, copied, interval, is_constant, is_shared, level, refuse_variables, signed_literal,
+    constructed, copied, is_constant, is_shared, level, limit, refuse_variables, signed_literal,
 };
 use crate::model::attribute::Attribute;
 use crate::model::options::{Key, Options, Written};
@@ -21,8 +21,8 @@ pub(crate) struct Plan {
     pub settings: TokenStream,
     /// An expression of type `&RetryPolicy`, unless the policy is the profile's or, without a profile, that of `__RETRY`.
     pub policy: Option<TokenStream>,
-    /// The method calls with which options change the policy of the profile.
-    pub policy_changes: TokenStream,
+    /// The profile's policy, which is in `__policy`, as the options change it.
+    pub changed_policy: Option<TokenStream>,
     /// A reference to something that derefs to a `RetryProfile`.
     pub profile: Option<TokenStream>,
     /// Whether it is a function that is retried, not an expression.
@@ -118,23 +118,27 @@ impl Plan {
             _ => copied(*strategy, &values[0], runtime)?,
         };
 
-        let (mut at_run_time, mut variables) = (TokenStream::new(), TokenStream::new());
+        // The functions that change the policy at run time, each with its value.
+        let (mut at_run_time, mut variables) = (Vec::new(), TokenStream::new());
         for key in [Key::Multiplier, Key::Jitter, Key::MaxElapsed, Key::MaxRetryAfter] {
             let Some(option) = options.get(key) else { continue };
             let span = at(&option.value);
-            let method = format_ident!("with_{}", option.name, span = span);
-            let value = setting(option, runtime, constants)?;
+            let (setter, value) = (setter(option, runtime), setting(option, runtime, constants)?);
             if strategy.is_constant() && is_constant(&option.value) {
-                let root = runtime.root(span);
-                base = quote_spanned!(span=> #root::RetryPolicy::#method(#base, #value));
+                base = quote_spanned!(span=> #setter(#base, #value));
             } else if is_of_profile {
                 let name = format_ident!("__{}", option.name, span = span);
                 variables.extend(quote_spanned!(span=> let #name = #value;));
-                at_run_time.extend(quote_spanned!(span=> .#method(#name)));
+                at_run_time.push((setter, name.into_token_stream()));
             } else {
-                at_run_time.extend(quote_spanned!(span=> .#method(#value)));
+                at_run_time.push((setter, value));
             }
         }
+        let changed = |policy| {
+            at_run_time
+                .iter()
+                .fold(policy, |policy, (setter, value)| code!(#setter(#policy, #value)))
+        };
 
         let mut declared = code!(#runtime::Declared::NO_POLICY);
         if strategy.is_constant() {
@@ -156,11 +160,12 @@ impl Plan {
         settings.extend(profile.as_ref().map(|profile| profile.statements.clone()));
         settings.extend(variables);
 
-        let (mut policy, mut policy_changes) = (borrowed, TokenStream::new());
+        let (mut policy, mut changed_policy) = (borrowed, None);
         if is_of_profile {
-            policy_changes = at_run_time;
+            changed_policy = (!at_run_time.is_empty()).then(|| changed(code!(__policy)));
         } else if !at_run_time.is_empty() || policy.is_none() && !strategy.is_constant() {
-            settings.extend(code!(let __policy = #base #at_run_time;));
+            let changed = changed(base);
+            settings.extend(code!(let __policy = #changed;));
             policy = Some(code!(&__policy));
         } else if strategy.is_constant() && profile.is_some() {
             policy = Some(code!(&__RETRY.policy));
@@ -173,15 +178,15 @@ impl Plan {
         }
         for key in [Key::Timeout, Key::Hedge, Key::Deadline] {
             let Some(option) = options.get(key) else { continue };
-            let name = limit_name(option);
-            let (value, duration) = (&option.value, code!(::core::time::Duration));
-            settings.extend(if is_constant(value) {
-                let value =
-                    constants.share(option.spec.name, &duration, interval(value, runtime, false)?);
-                code!(const #name: #duration = #value;)
+            let (name, written, kind) = (limit_name(option), &option.value, limit_type());
+            let value = limit(written, runtime)?;
+            settings.extend(if is_constant(written) {
+                let value = constants.share(option.spec.name, &kind, value);
+                code!(const #name: #kind = #value;)
+            } else if key == Key::Deadline {
+                code!(let #name = #written;)
             } else {
-                let kind = (key != Key::Deadline).then(|| code!(: #duration));
-                code!(let #name #kind = #value;)
+                code!(let #name = #value;)
             });
         }
         let profile = profile.map(|profile| profile.reference);
@@ -190,7 +195,7 @@ impl Plan {
         Ok(Self {
             settings,
             policy,
-            policy_changes,
+            changed_policy,
             profile,
             is_function,
             is_method,
@@ -262,12 +267,25 @@ fn setting(
         }
         (Key::Jitter, _) => refuse("write `Jitter::None`, `Jitter::Full` or `Jitter::Equal`"),
         _ if is_constant(value) => {
-            let duration = code!(::core::time::Duration);
-            let interval = constants.share(spec.name, &duration, interval(value, runtime, false)?);
-            Ok(
-                code!({ const __RETRY_INTERVAL: ::core::time::Duration = #interval; __RETRY_INTERVAL }),
-            )
+            let kind = limit_type();
+            let limit = constants.share(spec.name, &kind, limit(value, runtime)?);
+            Ok(code!({ const __RETRY_LIMIT: #kind = #limit; __RETRY_LIMIT }))
         }
-        _ => Ok(value.to_token_stream()),
+        _ => limit(value, runtime),
     }
+}
+
+/// The function that gives a policy an option's value.
+fn setter(Written { spec, name, value }: &Written, runtime: Runtime<'_>) -> TokenStream {
+    let span = at(value);
+    let function = format_ident!("with_{name}", span = span);
+    let (root, hidden) = (runtime.root(span), runtime.at(span));
+    match spec.key {
+        Key::Multiplier | Key::Jitter => quote_spanned!(span=> #root::RetryPolicy::#function),
+        _ => quote_spanned!(span=> #hidden::#function),
+    }
+}
+
+fn limit_type() -> TokenStream {
+    code!(::core::option::Option<::core::time::Duration>)
 }

@@ -105,10 +105,7 @@ fn guarded_call(call @ Call { options, runtime, plan, .. }: &Call<'_>) -> TokenS
         setters.extend(quote_spanned!(span=> .profile(#runtime::profile(#profile))));
     }
     setters.extend(plan.policy.as_ref().map(|policy| code!(.policy(#policy))));
-    if !plan.policy_changes.is_empty() {
-        let changes = &plan.policy_changes;
-        setters.extend(code!(.change_policy(|__policy| __policy #changes)));
-    }
+    setters.extend(plan.changed_policy.as_ref().map(|it| code!(.change_policy(|__policy| #it))));
     if let Some(timeout) = options.get(Key::Timeout).map(limit_name) {
         let is_of_block = options.inherited;
         setters.extend(code!(.timeout(#timeout, #is_of_block)));

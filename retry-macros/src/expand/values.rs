@@ -85,7 +85,7 @@ pub(super) fn is_shared(
 /// by itself first, so the only error left is a maximum below the minimum.
 pub(super) fn constructed(values: &[Expr], runtime: Runtime<'_>) -> Result<TokenStream> {
     let count = count(&values[0], runtime)?;
-    let intervals = values[1..].iter().map(|value| interval(value, runtime, true));
+    let intervals = values[1..].iter().map(|value| interval(value, runtime));
     let intervals = intervals.collect::<Result<Vec<_>>>()?;
     let span = at(&values.last());
     let constructor = if intervals.len() == 1 { "fixed_delay" } else { "exponential_backoff" };
@@ -114,9 +114,35 @@ fn count(value: &Expr, runtime: Runtime<'_>) -> Result<TokenStream> {
     }
 }
 
-/// A constant interval as a `Duration`. If it is `in_policy`, a `Duration` is also checked against
-/// the upper limit of a policy's intervals.
-pub(super) fn interval(value: &Expr, runtime: Runtime<'_>, in_policy: bool) -> Result<TokenStream> {
+/// The value of an option that is a duration, as an `Option<Duration>`.
+pub(super) fn limit(value: &Expr, runtime: Runtime<'_>) -> Result<TokenStream> {
+    let span = at(value);
+    if signed_literal(value).is_some() {
+        let interval = interval(value, runtime)?;
+        return Ok(quote_spanned!(span=> ::core::option::Option::Some(#interval)));
+    }
+    let runtime = runtime.at(span);
+    Ok(if is_constant(value) {
+        quote_spanned!(span=> #runtime::limit_reader(#value).read(#value))
+    } else if leaves_type_open(value) {
+        quote_spanned!(span=> ::core::option::Option::<::core::time::Duration>::Some(#value))
+    } else {
+        quote_spanned!(span=> #runtime::Limit::given(#value))
+    })
+}
+
+/// Whether rustc needs to be told the expression's type, as for `setting.into()`.
+fn leaves_type_open(value: &Expr) -> bool {
+    let Expr::MethodCall(call) = value else { return false };
+    match &*call.method.to_string() {
+        "unwrap" | "expect" => leaves_type_open(&call.receiver),
+        "into" | "try_into" | "sum" => call.turbofish.is_none(),
+        _ => false,
+    }
+}
+
+/// A constant interval of a policy, as a `Duration`.
+fn interval(value: &Expr, runtime: Runtime<'_>) -> Result<TokenStream> {
     let span = at(value);
     let runtime = runtime.at(span);
     match signed_literal(value) {
@@ -125,7 +151,7 @@ pub(super) fn interval(value: &Expr, runtime: Runtime<'_>, in_policy: bool) -> R
             value,
             r#"an interval is a string with its unit; write it as in "10s", "500ms" or "00:00:10""#,
         )),
-        None => Ok(quote_spanned!(span=> #runtime::reader(#value).read(#value, #in_policy))),
+        None => Ok(quote_spanned!(span=> #runtime::reader(#value).read(#value))),
     }
 }
 

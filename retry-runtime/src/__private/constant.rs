@@ -66,7 +66,7 @@ impl Interval for &str {
 
 impl TextReader {
     #[track_caller]
-    pub const fn read(self, text: &str, _in_policy: bool) -> Duration {
+    pub const fn read(self, text: &str) -> Duration {
         interval(text)
     }
 }
@@ -79,9 +79,8 @@ impl Interval for Duration {
 }
 
 impl DurationReader {
-    /// An option's limit may be of any length, but a policy's interval may not.
     #[track_caller]
-    pub const fn read(self, interval: Duration, in_policy: bool) -> Duration {
-        if in_policy { or_panic!(validate::interval(interval)) } else { interval }
+    pub const fn read(self, interval: Duration) -> Duration {
+        or_panic!(validate::interval(interval))
     }
 }

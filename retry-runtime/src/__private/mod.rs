@@ -14,6 +14,7 @@ mod error;
 mod hint;
 #[cfg(feature = "test-util")]
 mod injected;
+mod limit;
 mod made;
 mod own;
 mod probe;
@@ -56,6 +57,7 @@ pub use constant::{count, interval, reader};
 pub use error::Argument;
 pub use hint::Hint;
 pub use inventory::submit;
+pub use limit::{Limit, limit_reader, with_max_elapsed, with_max_retry_after};
 pub use made::{FromCircuitOpen, FromPoll, FromTimedOut, Owned};
 pub use own::{Hedged, Own};
 pub use probe::{probe, probe_as};

@@ -94,15 +94,18 @@ impl Guarded {
     }
 
     #[inline]
-    pub fn timeout(&mut self, timeout: Duration, is_of_family: bool) -> &mut Self {
-        self.timing = Some(Timing { timeout, is_of_family, ..self.timing() });
+    pub fn timeout(&mut self, timeout: Option<Duration>, is_of_family: bool) -> &mut Self {
+        if let Some(timeout) = timeout {
+            self.timing = Some(Timing { timeout, is_of_family, ..self.timing() });
+        }
         self
     }
 
     #[inline]
     pub fn deadline<D: IntoDeadline>(&mut self, deadline: D) -> &mut Self {
-        let deadline = deadline.after(self.clock.start());
-        self.timing = Some(Timing { deadline, is_point: D::IS_POINT, ..self.timing() });
+        if let Some(deadline) = deadline.after(self.clock.start()) {
+            self.timing = Some(Timing { deadline, is_point: D::IS_POINT, ..self.timing() });
+        }
         self
     }
 

@@ -66,12 +66,12 @@ pin_project! {
 
 impl<F: Future> Race<F> {
     #[inline]
-    pub fn new(delay: Duration) -> Self {
+    pub fn new(delay: Option<Duration>) -> Self {
         Self {
             first: None,
             second: None,
             needs_body: true,
-            delay: Some(delay),
+            delay,
             silent_since: None,
             alarm: Alarm::default(),
             class: ErrorClass::Transient,

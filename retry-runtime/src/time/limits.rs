@@ -218,13 +218,13 @@ impl From<TimedOut> for io::Error {
 /// What the option `deadline` takes.
 #[diagnostic::on_unimplemented(
     message = "a deadline must be a `Duration` or an `Instant`, not `{Self}`",
-    label = "write an interval such as \"10s\", a `Duration`, or std's or tokio's `Instant`",
-    note = "for an `Option<Duration>`, write `limit.unwrap_or(Duration::MAX)`"
+    label = "write an interval such as \"10s\", a `Duration`, std's or tokio's `Instant`, or an `Option` of one"
 )]
 pub trait IntoDeadline {
     const IS_POINT: bool = true;
 
-    fn after(self, start: Instant) -> Duration;
+    /// The time from `start` to the deadline, if there is one.
+    fn after(self, start: Instant) -> Option<Duration>;
 }
 
 #[diagnostic::do_not_recommend]
@@ -232,22 +232,32 @@ impl IntoDeadline for Duration {
     const IS_POINT: bool = false;
 
     #[inline]
-    fn after(self, _: Instant) -> Duration {
-        self
+    fn after(self, _: Instant) -> Option<Duration> {
+        Some(self)
     }
 }
 
 #[diagnostic::do_not_recommend]
 impl IntoDeadline for Instant {
-    fn after(self, start: Instant) -> Duration {
-        self.saturating_duration_since(start)
+    fn after(self, start: Instant) -> Option<Duration> {
+        Some(self.saturating_duration_since(start))
     }
 }
 
 #[cfg(all(feature = "tokio", not(all(target_family = "wasm", target_os = "unknown"))))]
 #[diagnostic::do_not_recommend]
 impl IntoDeadline for std::time::Instant {
-    fn after(self, start: Instant) -> Duration {
+    fn after(self, start: Instant) -> Option<Duration> {
         Instant::from_std(self).after(start)
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<D: IntoDeadline> IntoDeadline for Option<D> {
+    const IS_POINT: bool = D::IS_POINT;
+
+    #[inline]
+    fn after(self, start: Instant) -> Option<Duration> {
+        self?.after(start)
     }
 }

@@ -1,8 +1,9 @@
 //! `max_elapsed`, `max_retry_after`, `multiplier` and `jitter`.
 
 use crate::flaky::Flaky;
-use retry_runtime::{ErrorClass, Jitter, exponential_backoff_retry, fixed_delay_retry};
-use std::time::Duration;
+use retry_runtime::{ErrorClass, Jitter, RetryPolicy, RetryProfile};
+use retry_runtime::{exponential_backoff_retry, fixed_delay_retry, retrying};
+use std::{io, time::Duration};
 use testkit::time::{secs, timed};
 
 #[tokio::test(start_paused = true)]
@@ -74,4 +75,59 @@ async fn multiplier_and_jitter_shape_the_waits() {
     assert_eq!(waited!(multiplier = factor()), secs(85));
     assert_eq!(waited!(jitter = Jitter::None), secs(11));
     assert!((secs(20)..secs(40)).contains(&waited!(multiplier = 3.0, jitter = Jitter::Equal)));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_duration_may_be_an_option_and_none_is_as_if_it_were_not_written() {
+    const POLICY: RetryPolicy = RetryPolicy::fixed_delay(3, secs(1)).with_max_elapsed(secs(15));
+    static PROFILE: RetryProfile = RetryProfile::new("shop", POLICY).with_timeout(secs(4));
+    const SOME: Option<Duration> = Some(secs(2));
+    const NONE: Option<Duration> = None;
+    // Each attempt fails after 10 s.
+    macro_rules! seconds {
+        ($($arguments:tt)*) => {{
+            let call = retrying!($($arguments)*, async -> io::Result<()> {
+                tokio::time::sleep(secs(10)).await;
+                Err(io::Error::other("down"))
+            });
+            timed(call).await.1.as_secs()
+        }};
+    }
+    macro_rules! check {
+        ($(($($base:tt)*) $option:ident => $with:literal;)*) => {$(
+            let (some, none, without) = (SOME, NONE, seconds!($($base)*));
+            assert_eq!([seconds!($($base)*, $option = some), seconds!($($base)*, $option = SOME)], [$with; 2]);
+            assert_eq!(
+                [seconds!($($base)*, $option = none), seconds!($($base)*, $option = NONE), seconds!($($base)*, $option = None)],
+                [without; 3]
+            );
+            assert_ne!(without, $with);
+        )*};
+    }
+    check! {
+        (POLICY) timeout => 11;
+        (POLICY) deadline => 2;
+        (POLICY) max_elapsed => 10;
+        (POLICY) hedge => 23;
+        (POLICY, classify = |_| ErrorClass::RetryAfter(secs(3))) max_retry_after => 10;
+        (profile = PROFILE) timeout => 11;
+        (profile = PROFILE) max_elapsed => 4;
+    }
+    assert_eq!(seconds!(POLICY, deadline = Some(tokio::time::Instant::now() + secs(3))), 3);
+    assert_eq!(seconds!(POLICY, deadline = NONE.map(|it| std::time::Instant::now() + it)), 21);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_duration_whose_type_is_left_open_is_a_duration() {
+    struct Setting;
+    impl From<Setting> for Duration {
+        fn from(_: Setting) -> Self {
+            secs(2)
+        }
+    }
+    #[fixed_delay_retry(9, "1s", timeout = Setting.into(), max_elapsed = [secs(2), secs(2)].iter().sum())]
+    async fn call() -> io::Result<()> {
+        std::future::pending().await
+    }
+    assert_eq!(timed(call()).await.1, secs(5));
 }

@@ -1,10 +1,19 @@
 use retry_runtime::{RetryPolicy, fixed_delay_retry, retrying};
 use std::io;
-use std::time::Duration;
 
 #[fixed_delay_retry(4, "10s", deadline = limit)]
-async fn optional_deadline(limit: Option<Duration>) -> io::Result<()> {
+async fn deadline_without_unit(limit: u64) -> io::Result<()> {
     Ok(())
+}
+
+#[fixed_delay_retry(4, "10s", timeout = limit)]
+async fn timeout_without_unit(limit: u64) -> io::Result<()> {
+    Ok(())
+}
+
+#[fixed_delay_retry(4, "10s", until = |is_done| *is_done)]
+fn poll_without_conversion() -> Result<bool, ()> {
+    Ok(true)
 }
 
 #[fixed_delay_retry(4, "10s", deadline = "1s")]
