@@ -86,7 +86,7 @@ pub use scope::Scope;
 #[cfg(feature = "json")]
 pub use settings::ConfigError;
 pub use time::limits::TimedOut;
-pub use time::wait::Wait;
+pub use time::wait::{Wait, WaitFuture};
 
 /// Retries a function after a fixed delay: `max_retry_count`, then `delay_interval`, then any
 /// [options](crate#options).

@@ -20,7 +20,7 @@ fn a_breaker_shows_its_state_and_its_settings() {
 async fn retries_show_their_name_and_their_count() {
     let mut retries = Retries::new(RetryPolicy::fixed_delay(2, secs(1))).with_name("orders");
     let waiting = retries.failed(ErrorClass::Transient, "down").unwrap().into_future();
-    assert_eq!(format!("{waiting:?}"), "Waiting { .. }");
+    assert_eq!(format!("{waiting:?}"), "WaitFuture { .. }");
     let text = format!("{retries:?}");
     assert!(text.contains(r#"name: "orders""#) && text.contains("retry_count: 1"), "{text}");
     let profile = std::sync::Arc::new(RetryProfile::new("orders", RetryPolicy::lambda()));

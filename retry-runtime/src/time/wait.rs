@@ -1,4 +1,4 @@
-//! Waiting: between two attempts, and for a time limit.
+//! WaitFuture: between two attempts, and for a time limit.
 //!
 //! These futures are written out because an `async fn` stores its arguments beside its state,
 //! which would make every annotated function's future larger.
@@ -11,17 +11,34 @@ use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 pin_project! {
-    /// The future of a [`Wait`].
+    /// The future of a [`Wait`], for a field of a future or a stream that you write by hand. It is not `Unpin`.
+    ///
+    /// ```
+    /// use retry_runtime::{ErrorClass, Retries, RetryPolicy, WaitFuture};
+    /// use std::{pin::Pin, time::Duration};
+    ///
+    /// struct Watcher { retries: Retries, wait: Option<Pin<Box<WaitFuture>>> }
+    ///
+    /// let second = Duration::from_secs(1);
+    /// let mut watcher = Watcher { retries: Retries::new(RetryPolicy::fixed_delay(4, second)), wait: None };
+    /// # tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap().block_on(async {
+    /// # let start = tokio::time::Instant::now();
+    /// let wait = watcher.retries.failed(ErrorClass::Transient, "down").unwrap();
+    /// watcher.wait = Some(Box::pin(wait.into_future()));
+    /// # watcher.wait.unwrap().await;
+    /// # assert_eq!(start.elapsed(), second);
+    /// # });
+    /// ```
     #[must_use = "a wait takes no time until you `.await` it"]
-    pub struct Waiting {
+    pub struct WaitFuture {
         #[pin]
         timer: Timer,
     }
 }
 
-impl fmt::Debug for Waiting {
+impl fmt::Debug for WaitFuture {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Waiting").finish_non_exhaustive()
+        f.debug_struct("WaitFuture").finish_non_exhaustive()
     }
 }
 
@@ -87,14 +104,16 @@ impl Wait {
 
 impl IntoFuture for Wait {
     type Output = ();
-    type IntoFuture = Waiting;
+    type IntoFuture = WaitFuture;
 
-    fn into_future(self) -> Waiting {
-        Waiting { timer: Timer::after(if self.begin_skipped() { Duration::ZERO } else { self.0 }) }
+    fn into_future(self) -> WaitFuture {
+        WaitFuture {
+            timer: Timer::after(if self.begin_skipped() { Duration::ZERO } else { self.0 }),
+        }
     }
 }
 
-impl Future for Waiting {
+impl Future for WaitFuture {
     type Output = ();
 
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<()> {
