@@ -5,14 +5,11 @@ impl Client {
     }
 }
 // ---- becomes ----
-#[allow(dead_code)]
 const RETRY_190FD38199A94E55_POLICY: RetryPolicy = RetryPolicy::fixed_delay(
     4i64,
     rt::interval("1s"),
 );
-#[allow(dead_code)]
 static RETRY_190FD38199A94E55: rt::Family = rt::Family::NEW;
-#[allow(dead_code)]
 const RETRY_190FD38199A94E55_TIMEOUT: option::Option<time::Duration> = Some(
     rt::interval("2s"),
 );

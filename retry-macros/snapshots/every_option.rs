@@ -102,13 +102,14 @@ async fn upload(file: Arc<File>, mut sent: u64, token: &Token) -> Result<Status,
                 )
         }
             .await;
-        #[allow(unused_mut)]
-        let file = match __spare0.take() {
-            Some(__spare) => __spare,
-            #[allow(unreachable_code)]
-            None => {
-                __spare0.kept();
-                file
+        let file = {
+            let __kept = rt::kept;
+            match __spare0.take() {
+                None => {
+                    __kept();
+                    file
+                }
+                Some(__clone) => __spare0.accept(__clone, __kept),
             }
         };
         let mut __failure = match rt::Failure::inspect(

@@ -56,12 +56,14 @@ async fn save(order: String) -> std::io::Result<()> {
                 (Some(__result), _) => return __result,
             };
             {
-                __slot0 = match __spare0.take() {
-                    Some(__spare) => __spare,
-                    #[allow(unreachable_code)]
-                    None => {
-                        __spare0.kept();
-                        order
+                __slot0 = {
+                    let __kept = rt::kept;
+                    match __spare0.take() {
+                        None => {
+                            __kept();
+                            order
+                        }
+                        Some(__clone) => __spare0.accept(__clone, __kept),
                     }
                 };
             };

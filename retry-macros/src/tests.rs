@@ -86,11 +86,12 @@ fn references_and_primitives_need_no_spare() {
 }
 
 #[test]
-fn a_parameter_lends_its_cfg_and_allow_but_no_other_attribute() {
-    let item = "fn f(#[cfg(on)] #[allow(quiet)] #[expect(once)] a: A) -> R { a }";
+fn a_parameter_lends_its_cfg_allow_and_expect_but_no_other_attribute() {
+    let item = "fn f(#[cfg(on)] #[allow(quiet)] #[expect(met)] #[deny(once)] a: A) -> R { a }";
     let expansion = expand(r#"4, "1s""#, item);
     let copies = |word| expansion.matches(word).count() - 1;
     assert!(copies("(on)") > 0 && copies("(quiet)") > 0 && copies("(once)") == 0, "{expansion}");
+    assert!(copies("allow (met)") > 0 && !expansion.contains("expect"), "{expansion}");
 }
 
 #[test]

@@ -97,6 +97,23 @@ fn one_annotated_function_inside_another() {
     assert_eq!(outer(&Flaky::always()), Err(6));
 }
 
+#[tokio::test]
+async fn an_expectation_on_a_parameter_covers_its_copies() {
+    #[fixed_delay_retry(1, "0")]
+    async fn call(
+        #[expect(unused_variables)] unused: String,
+        #[expect(unused_variables)] shadowed: String,
+        #[expect(unused_mut, reason = "it is not changed")] mut name: String,
+        #[expect(unused_mut)] mut count: usize,
+        #[expect(non_snake_case)] Loud: &mut String,
+    ) -> Result<usize, ()> {
+        let shadowed = name.len();
+        Loud.push('!');
+        Ok(shadowed + count)
+    }
+    assert_eq!(call(String::new(), String::new(), "a".into(), 1, &mut String::new()).await, Ok(2));
+}
+
 /// An expectation that is not met fails the build.
 #[tokio::test]
 async fn the_users_own_warnings_stay() {

@@ -17,6 +17,7 @@ mod futures;
 mod harmless;
 mod hygiene;
 mod lifetimes;
+mod lints;
 mod nesting;
 mod options;
 mod owners;

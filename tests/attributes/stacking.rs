@@ -226,3 +226,16 @@ mod keep_under_instrument {
         assert_eq!(tokio::spawn(task).await.unwrap(), Ok(vec![7, 7, 7]));
     }
 }
+
+#[test]
+#[forbid(unused_mut)]
+fn keep_under_instrument_allows_no_lint() {
+    #[tracing::instrument(skip_all)]
+    #[fixed_delay_retry(1, "0", keep(runs))]
+    async fn above(work: &Flaky, mut runs: u32, mut name: String) -> Result<u32, u32> {
+        runs += 1;
+        name.push('!');
+        work.run().map(|_| runs)
+    }
+    assert_eq!(smol::block_on(above(&Flaky::new(1), 0, String::new())), Ok(2));
+}

@@ -115,7 +115,7 @@ fn check_macros(block: &Block) -> Result<()> {
 /// takes precedence over a glob and so is not reported as unused.
 pub(crate) fn import(block: &Block, runtime: Runtime<'_>) -> Option<TokenStream> {
     let is_used = block.to_token_stream().to_string().contains("no_retry");
-    is_used.then(|| code!(#[allow(unused_imports)] use #runtime::in_block::*;))
+    is_used.then(|| code!(use #runtime::in_block::*;))
 }
 
 pub(crate) fn is_named(attribute: &syn::Attribute, name: &str) -> bool {

@@ -205,11 +205,7 @@ fn on_retry(call: &Call<'_>) -> Option<TokenStream> {
     let (span, runtime) = (at(value), call.runtime.at(at(value)));
     let (Expr::Closure(closure), true) = (value, option.is_async()) else {
         let hook = call.hook(Key::OnRetry, "__event");
-        // The hook may be `|_| todo!()`.
-        let allow = code!(#[allow(clippy::diverging_sub_expression)]);
-        return Some(
-            quote_spanned!(span=> #allow let __error = #runtime::Unit::error(#hook); __error),
-        );
+        return Some(quote_spanned!(span=> #runtime::Unit::error(#hook)));
     };
     let captures = call.tokens(&call.bindings.lent_to_on_retry);
     let statements = call.inlined(closure, &[code!(__event)]);

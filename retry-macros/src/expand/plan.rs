@@ -71,9 +71,7 @@ impl Constants {
             None if self.is_recursive => (format_ident!("__RETRY_FAMILY"), local),
             None => return None,
         };
-        items.extend(
-            code!(#[allow(dead_code)] static #name: #runtime::Family = #runtime::Family::NEW;),
-        );
+        items.extend(code!(static #name: #runtime::Family = #runtime::Family::NEW;));
         Some(name)
     }
 
@@ -81,7 +79,7 @@ impl Constants {
     fn share(&mut self, name: &str, kind: &TokenStream, value: TokenStream) -> TokenStream {
         let Some(prefix) = &self.prefix else { return value };
         let name = format_ident!("{prefix}_{}", name.to_uppercase());
-        self.items.extend(code!(#[allow(dead_code)] const #name: #kind = #value;));
+        self.items.extend(code!(const #name: #kind = #value;));
         name.into_token_stream()
     }
 }
@@ -176,19 +174,7 @@ impl Plan {
                 quote_spanned!(at(value)=> let mut __backoff = #runtime::Delays::backoff(#value);),
             );
         }
-        for key in [Key::Timeout, Key::Hedge, Key::Deadline] {
-            let Some(option) = options.get(key) else { continue };
-            let (name, written, kind) = (limit_name(option), &option.value, limit_type());
-            let value = limit(written, runtime)?;
-            settings.extend(if is_constant(written) {
-                let value = constants.share(option.spec.name, &kind, value);
-                code!(const #name: #kind = #value;)
-            } else if key == Key::Deadline {
-                code!(let #name = #written;)
-            } else {
-                code!(let #name = #value;)
-            });
-        }
+        settings.extend(time_options(options, runtime, constants)?);
         let profile = profile.map(|profile| profile.reference);
         let (is_function, is_method) = (signature.is_some(), is_method(signature));
         let generics = signature.map(|it| it.generics.clone()).unwrap_or_default();
@@ -203,6 +189,29 @@ impl Plan {
             family,
         })
     }
+}
+
+/// Declares the values of `timeout`, `hedge` and `deadline`.
+fn time_options(
+    options: &Options,
+    runtime: Runtime<'_>,
+    constants: &mut Constants,
+) -> Result<TokenStream> {
+    let mut settings = TokenStream::new();
+    for key in [Key::Timeout, Key::Hedge, Key::Deadline] {
+        let Some(option) = options.get(key) else { continue };
+        let (name, written, kind) = (limit_name(option), &option.value, limit_type());
+        let value = limit(written, runtime)?;
+        settings.extend(if is_constant(written) {
+            let value = constants.share(option.spec.name, &kind, value);
+            code!(const #name: #kind = #value;)
+        } else if key == Key::Deadline {
+            code!(let #name = #written;)
+        } else {
+            code!(let #name = #value;)
+        });
+    }
+    Ok(settings)
 }
 
 /// The constant or the variable that holds a time option's value.

@@ -8,15 +8,17 @@
 //!     let mut spare = probe(&slot).retry_spare(..); // before_attempt
 //!     let name = slot;
 //!     async { BODY }.await;
-//!     slot = match spare.take() {                   // after_hooks
-//!         Some(spare) => spare,
-//!         None => { spare.kept(); name }
+//!     let kept = rt::kept;                          // after_hooks
+//!     slot = match spare.take() {
+//!         None => { kept(); name }
+//!         Some(clone) => spare.accept(clone, kept),
 //!     };
 //! }
 //! ```
 //!
 //! `kept` returns `!` for a `Clone` type, so the borrow checker lets the body move `name` exactly
-//! when there is a spare.
+//! when there is a spare. rustc learns that type only in the second arm, which is too late for the
+//! lint `unreachable_code`. An `allow` would clash with a user's `forbid`.
 
 use crate::model::bindings::{Binding, Bindings, Kind};
 use crate::tokens::{Runtime, at, code};
@@ -47,12 +49,11 @@ impl Restore {
     ) -> Self {
         let mut restore = Self::default();
         for (index, binding) in bindings.all.iter().enumerate() {
-            let Binding { outer, name, mutability, attributes, .. } = binding;
-            let mut attributes = code!(#(#attributes)*);
-            if binding.stays_mutable {
+            let Binding { outer, name, mutability, attributes, stays_mutable, .. } = binding;
+            let attributes = code!(#(#attributes)*);
+            if *stays_mutable {
                 // The `mut` may be needed only by the body, or only by the code around it. Neither
                 // binding should get an `unused_mut` warning.
-                attributes.extend(code!(#[allow(unused_mut)]));
                 restore.before_loop.extend(code!(#attributes let _ = &mut #outer;));
             }
             let in_attempt = match (binding.kind, mutability) {
@@ -65,13 +66,13 @@ impl Restore {
                     continue;
                 }
                 (Kind::Copied | Kind::Kept, None) => continue,
-                (Kind::Kept, Some(_)) => code!(let _ = &mut #outer;),
-                (Kind::Reborrowed, _) if name == "self" => code!(let _ = &mut *#outer;),
-                (Kind::Reborrowed, _) => code!(let #mutability #name = &mut *#outer;),
+                (Kind::Kept, Some(_)) => code!(#attributes let _ = &mut #outer;),
+                (Kind::Reborrowed, _) if name == "self" => code!(#attributes let _ = &mut *#outer;),
+                (Kind::Reborrowed, _) => binding.bound(&code!(&mut *#outer), *stays_mutable),
                 (Kind::Copied, Some(_)) if name == "self" => continue,
-                (Kind::Copied, Some(_)) => code!(let #mutability #name = #outer;),
+                (Kind::Copied, Some(_)) => binding.bound(&code!(#outer), *stays_mutable),
             };
-            restore.in_attempt.extend(code!(#attributes #in_attempt));
+            restore.in_attempt.extend(in_attempt);
         }
         restore
     }
@@ -79,7 +80,7 @@ impl Restore {
     /// Two attempts may run at once, so each gets a clone and the options get the original.
     fn hedged(
         &mut self,
-        Binding { outer, name, mutability, .. }: &Binding,
+        binding @ Binding { outer, name, mutability, stays_mutable, .. }: &Binding,
         index: usize,
         attributes: &TokenStream,
         runtime: Runtime<'_>,
@@ -89,14 +90,13 @@ impl Restore {
             return;
         }
         if mutability.is_some() || name != outer {
-            self.before_loop
-                .extend(code!(#attributes #[allow(unused_mut)] let #mutability #name = #outer;));
+            self.before_loop.extend(binding.bound(&code!(#outer), true));
         }
         let (span, own) = (at(outer), format_ident!("__own{index}", span = Span::mixed_site()));
         let runtime = runtime.at(span);
         let cloned = quote_spanned!(span=> #runtime::Hedged::own(&#name));
         self.before_attempt.extend(code!(#attributes let #own = #cloned;));
-        self.in_attempt.extend(code!(#attributes let #mutability #name = #own.into_inner();));
+        self.in_attempt.extend(binding.bound(&code!(#own.into_inner()), *stays_mutable));
     }
 
     fn owned(
@@ -107,7 +107,7 @@ impl Restore {
         runtime: Runtime<'_>,
         may_retry: &TokenStream,
     ) {
-        let Binding { outer, name, mutability, read_by_hooks, .. } = binding;
+        let Binding { outer, name, mutability, read_by_hooks, stays_mutable, .. } = binding;
         let span = at(outer);
         let spare = format_ident!("__spare{index}", span = Span::mixed_site());
         // `self` is not renamed if a format string names it. It then cannot move to a slot, and is
@@ -126,14 +126,18 @@ impl Restore {
         };
         self.before_attempt.extend(code!(#attributes let mut #spare = #cloned;));
 
+        let by_spare = |if_kept: &TokenStream, assignment: &TokenStream| {
+            code!({
+                let __kept = #runtime::kept;
+                match #spare.take() {
+                    ::core::option::Option::None => { __kept(); #if_kept }
+                    ::core::option::Option::Some(__clone) => #assignment #spare.accept(__clone, __kept),
+                }
+            })
+        };
         if in_place {
             let point = if *read_by_hooks { &mut self.before_hooks } else { &mut self.after_hooks };
-            point.extend(code! {
-                match #spare.take() {
-                    ::core::option::Option::Some(__spare) => #slot = __spare,
-                    ::core::option::Option::None => #spare.kept(),
-                }
-            });
+            point.extend(by_spare(&TokenStream::new(), &code!(#slot =)));
             return;
         }
 
@@ -142,21 +146,13 @@ impl Restore {
         point.extend(code!(#attributes let #name = #slot;));
         let restored = if mutability.is_some() {
             // A `mut` argument is `Clone`, so the attempt can own it. Only an option may need the `mut`.
-            let optional = read_by_hooks.then(|| code!(#[allow(unused_mut)]));
-            self.in_attempt.extend(code!(#attributes #optional let #mutability #name = #name;));
+            self.in_attempt.extend(binding.bound(&code!(#name), *read_by_hooks || *stays_mutable));
             code!(#spare.restored())
         } else {
-            code! {
-                match #spare.take() {
-                    ::core::option::Option::Some(__spare) => __spare,
-                    #[allow(unreachable_code)]
-                    ::core::option::Option::None => { #spare.kept(); #name }
-                }
-            }
+            by_spare(&code!(#name), &TokenStream::new())
         };
         if *read_by_hooks {
-            self.before_hooks
-                .extend(code!(#attributes #[allow(unused_mut)] let #mutability #name = #restored;));
+            self.before_hooks.extend(binding.bound(&restored, true));
             self.after_hooks.extend(code!(#attributes { #slot = #name; };));
         } else {
             self.after_hooks.extend(code!(#attributes { #slot = #restored; };));

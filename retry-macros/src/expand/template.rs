@@ -133,8 +133,8 @@ fn admit(call: &Call<'_>) -> Option<TokenStream> {
     if let Some(name) = &options.context {
         let context = context(call);
         let is_optional = options.inherited || options.has(Key::Hedge);
-        let optional = is_optional.then(|| code!(#[allow(unused_variables)]));
-        admit.extend(code!(#optional let #name @ __context = &#context;));
+        let optional = is_optional.then(|| code!(let _ = #name;));
+        admit.extend(code!(let #name @ __context = &#context; #optional));
     }
     Some(admit)
 }
@@ -196,7 +196,7 @@ fn race(call: &Call<'_>, restore: &Restore) -> TokenStream {
     if let Some(name) = &call.options.context {
         let context = context(call);
         prepare.extend(code!(let __context = #runtime::Own(#context);));
-        first.extend(code!(#[allow(unused_variables)] let #name = &__context.into_inner();));
+        first.extend(code!(let #name = &__context.into_inner(); let _ = #name;));
     }
     prepare.extend(trial::begin(call));
     let (body, judge, guards) = (body(call, &first), judge(call), call.given());

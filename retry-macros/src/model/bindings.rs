@@ -11,7 +11,7 @@ use proc_macro2::TokenStream;
 use quote::ToTokens;
 use std::cell::OnceCell;
 use syn::{
-    Attribute, Error, FnArg, Generics, Ident, Pat, PatIdent, ReceiverKind, Result, Signature,
+    Attribute, Error, FnArg, Generics, Ident, Meta, Pat, PatIdent, ReceiverKind, Result, Signature,
     Token, Type,
 };
 
@@ -48,6 +48,22 @@ pub(crate) struct Binding {
     pub stays_mutable: bool,
 }
 
+impl Binding {
+    /// Statements that bind the name in the body to `value`. It `is_excused` if other code may be
+    /// the one that needs the `mut`.
+    pub(crate) fn bound(&self, value: &TokenStream, is_excused: bool) -> TokenStream {
+        let Self { name, mutability, attributes, .. } = self;
+        let excuse = self.excuse().filter(|_| is_excused);
+        code!(#(#attributes)* let #mutability #name = #value; #excuse)
+    }
+
+    /// A borrow that keeps `unused_mut` quiet. An `allow` would clash with a user's `forbid`.
+    pub(crate) fn excuse(&self) -> Option<TokenStream> {
+        let Self { name, mutability, attributes, .. } = self;
+        mutability.map(|_| code!(#(#attributes)* let _ = &mut #name;))
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Bindings {
     pub all: Vec<Binding>,
@@ -67,7 +83,7 @@ struct Declared<'a> {
     mutability: Option<&'a mut Option<Token![mut]>>,
     kind: Kind,
     nature: Nature,
-    attributes: &'a [Attribute],
+    attributes: Vec<Attribute>,
 }
 
 impl Bindings {
@@ -142,11 +158,7 @@ impl Bindings {
                 kind,
                 by_type,
                 nature,
-                attributes: attributes
-                    .iter()
-                    .filter(|attribute| is_forwarded(attribute))
-                    .cloned()
-                    .collect(),
+                attributes,
                 read_by_hooks: options.has(Key::Fallback) || hooks.names(&written),
             };
             if name == "self"
@@ -215,7 +227,6 @@ fn lent_to_on_retry(options: &Options, declared: &[Declared<'_>]) -> TokenStream
     let borrows =
         declared.iter().filter_map(|Declared { name, mutability, kind, attributes, .. }| {
             let name = as_written(name);
-            let attributes = attributes.iter().filter(|attribute| is_forwarded(attribute));
             let place = match kind {
                 _ if !words.names(&name) => return None,
                 Kind::Reborrowed => code!(*#name),
@@ -243,8 +254,18 @@ fn as_written(name: &Ident) -> Ident {
     if name == ASYNC_TRAIT_SELF { Ident::new("self", name.span()) } else { name.clone() }
 }
 
-fn is_forwarded(attribute: &Attribute) -> bool {
-    attribute.path().is_ident("cfg") || attribute.path().is_ident("allow")
+/// The attributes that each copy of a variable needs too. Nobody can say which copy will meet an
+/// `expect`, so that becomes an `allow`.
+fn forwarded(attributes: &mut [Attribute]) -> Vec<Attribute> {
+    for attribute in &mut *attributes {
+        if let Meta::List(list) = &mut attribute.meta
+            && list.path.is_ident("expect")
+        {
+            list.path = Ident::new("allow", at(&list.path)).into();
+        }
+    }
+    let is_needed = |it: &&Attribute| it.path().is_ident("cfg") || it.path().is_ident("allow");
+    attributes.iter().filter(is_needed).cloned().collect()
 }
 
 fn declared<'a>(
@@ -257,7 +278,8 @@ fn declared<'a>(
         match input {
             FnArg::Typed(typed) => {
                 let nature = Nature::of_argument(typed, &signature.generics);
-                collect(&mut typed.pat, kind_of(&typed.ty), Some(nature), &typed.attrs, &mut all);
+                let attributes = forwarded(&mut typed.attrs);
+                collect(&mut typed.pat, kind_of(&typed.ty), Some(nature), &attributes, &mut all);
             }
             FnArg::Receiver(declared) => {
                 let kind = match &declared.kind {
@@ -265,7 +287,8 @@ fn declared<'a>(
                     ReceiverKind::Typed(_, written) => kind_of(written),
                     _ => Kind::Owned,
                 };
-                let (mutability, attributes) = (Some(&mut declared.mutability), &declared.attrs);
+                let (mutability, attributes) =
+                    (Some(&mut declared.mutability), forwarded(&mut declared.attrs));
                 let nature = Nature::Plain;
                 all.extend(receiver.map(|name| Declared {
                     name,
@@ -280,7 +303,7 @@ fn declared<'a>(
     let rebinds_parameters = matches!(shape, Shape::AsyncTrait(_));
     for local in shape.locals() {
         let mut bound = Vec::new();
-        collect(&mut local.pat, Kind::Owned, None, &local.attrs, &mut bound);
+        collect(&mut local.pat, Kind::Owned, None, &forwarded(&mut local.attrs), &mut bound);
         for mut binding in bound {
             let written = as_written(binding.name);
             if let Some(index) = all.iter().position(|earlier| *earlier.name == written) {
@@ -300,7 +323,7 @@ fn collect<'a>(
     pattern: &'a mut Pat,
     kind: Kind,
     mut nature: Option<Nature>,
-    attributes: &'a [Attribute],
+    attributes: &[Attribute],
     all: &mut Vec<Declared<'a>>,
 ) {
     let parts: Vec<&mut Pat> = match pattern {
@@ -310,7 +333,7 @@ fn collect<'a>(
                 None => (kind, Some(mutability)),
             };
             let nature = nature.take().unwrap_or_else(|| Nature::called(name));
-            all.push(Declared { name, mutability, kind, nature, attributes });
+            all.push(Declared { name, mutability, kind, nature, attributes: attributes.to_vec() });
             subpat.iter_mut().map(|(_, part)| &mut **part).collect()
         }
         Pat::Type(typed) => {

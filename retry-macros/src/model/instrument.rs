@@ -60,20 +60,20 @@ pub(crate) fn hoist_kept(
 /// Makes `instrument`'s blocks borrow the kept variables. They take each of the others in a way that
 /// does not need it to be `Sync`.
 pub(crate) fn borrow_kept(body: TokenStream, bindings: &Bindings) -> TokenStream {
-    let captures =
-        bindings.all.iter().map(|Binding { name, mutability, kind, attributes, .. }| {
-            match (kind, mutability) {
-                (Kind::Reborrowed, None) => code!(#(#attributes)* let _ = &mut *#name;),
-                (Kind::Owned, _) if name != "self" => code! {
-                    #(#attributes)* #[allow(unused_mut)] let #mutability #name = #name;
-                },
-                (_, Some(_)) => code!(#(#attributes)* let _ = &mut #name;),
-                _ => TokenStream::new(),
-            }
-        });
+    let captures = bindings.all.iter().map(
+        |binding @ Binding { name, mutability, kind, attributes, .. }| match (kind, mutability) {
+            (Kind::Reborrowed, None) => code!(#(#attributes)* let _ = &mut *#name;),
+            (Kind::Owned, _) if name != "self" => binding.bound(&code!(#name), true),
+            (_, Some(_)) => code!(#(#attributes)* let _ = &mut #name;),
+            _ => TokenStream::new(),
+        },
+    );
     let captures: TokenStream = captures.collect();
     let captures = Stmt::Expr(Expr::Verbatim(captures), None);
-    edit_blocks(body, |block| block.stmts.insert(0, captures.clone()))
+    let body = edit_blocks(body, |block| block.stmts.insert(0, captures.clone()));
+    // Only the copies in those blocks need their `mut`.
+    let excuses = bindings.all.iter().filter(|it| it.kind == Kind::Owned).map(Binding::excuse);
+    code!(#(#excuses)* #body)
 }
 
 pub(crate) fn is_instrumented(body: &TokenStream) -> bool {

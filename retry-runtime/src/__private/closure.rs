@@ -42,10 +42,12 @@ impl<E> Unit<E> for Result<(), E> {
 #[diagnostic::do_not_recommend]
 impl<E> Unit<E> for () {}
 
-/// This is the impl for `!`, the type of a hook that only panics. Stable Rust can name `!` only as
-/// a function's output.
+/// For a hook that only panics.
 #[diagnostic::do_not_recommend]
-impl<E> Unit<E> for <fn() -> ! as Function>::Output {}
+impl<E> Unit<E> for Never {}
+
+/// Stable Rust can name `!` only as a function's output.
+pub(super) type Never = <fn() -> ! as Function>::Output;
 
 pub trait Function {
     type Output;

@@ -1,5 +1,7 @@
 //! The value of an option that is a duration. `None` is as if the option were not written.
 
+#![expect(clippy::unnecessary_wraps, reason = "all readers have one signature")]
+
 use super::constant::interval;
 use crate::RetryPolicy;
 use std::time::Duration;
@@ -48,18 +50,25 @@ readers! {
     message = "this option takes a `Duration` or an `Option<Duration>`, not `{Self}`",
     label = "write an interval such as \"30s\", or an expression of one of those types"
 )]
-pub trait Limit: Into<Option<Duration>> {
+pub trait Limit {
+    fn given(self) -> Option<Duration>;
+}
+
+#[diagnostic::do_not_recommend]
+impl Limit for Duration {
     #[inline]
     fn given(self) -> Option<Duration> {
-        self.into()
+        Some(self)
     }
 }
 
 #[diagnostic::do_not_recommend]
-impl Limit for Duration {}
-
-#[diagnostic::do_not_recommend]
-impl Limit for Option<Duration> {}
+impl Limit for Option<Duration> {
+    #[inline]
+    fn given(self) -> Option<Duration> {
+        self
+    }
+}
 
 #[inline]
 pub const fn with_max_elapsed(policy: RetryPolicy, limit: Option<Duration>) -> RetryPolicy {

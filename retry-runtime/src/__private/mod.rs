@@ -63,4 +63,4 @@ pub use own::{Hedged, Own};
 pub use probe::{probe, probe_as};
 pub use progress::Progress;
 pub use retry_macros::inherit;
-pub use spare::Restorable;
+pub use spare::{Restorable, kept};

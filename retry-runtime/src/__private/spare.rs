@@ -1,5 +1,6 @@
 //! The clone from which an argument is restored.
 
+use super::closure::Never;
 use super::probe::{Choice0, Choice1};
 use std::marker::PhantomData;
 
@@ -29,14 +30,15 @@ impl<T> Spare<T> {
         self.0.take()
     }
 
-    /// The borrow checker sees that this never returns, and so lets the body move the argument.
-    pub fn kept(&self) -> ! {
-        unreachable!("an attempt that is retried has a spare")
+    /// Settles that [`kept`] never returns.
+    #[inline]
+    pub fn accept(&self, clone: T, _kept: fn() -> !) -> T {
+        clone
     }
 
     #[inline]
     pub fn restored(mut self) -> T {
-        self.take().unwrap_or_else(|| self.kept())
+        self.take().unwrap_or_else(|| missing())
     }
 }
 
@@ -47,7 +49,35 @@ impl<T> NoSpare<T> {
     }
 
     #[inline]
-    pub fn kept(&self) {}
+    pub fn accept(&self, clone: T, _kept: fn()) -> T {
+        clone
+    }
+}
+
+/// Runs where an argument has no spare. If the argument is `Clone`, `R` is `!`: the borrow checker then
+/// sees that this never returns, and so lets the body move the argument.
+#[inline]
+pub fn kept<R: Kept>() -> R {
+    R::kept()
+}
+
+pub trait Kept {
+    fn kept() -> Self;
+}
+
+impl Kept for () {
+    #[inline]
+    fn kept() {}
+}
+
+impl Kept for Never {
+    fn kept() -> Self {
+        missing()
+    }
+}
+
+fn missing() -> ! {
+    unreachable!("an attempt that is retried has a spare")
 }
 
 #[diagnostic::on_unimplemented(

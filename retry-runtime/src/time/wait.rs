@@ -1,4 +1,4 @@
-//! WaitFuture: between two attempts, and for a time limit.
+//! Waiting: between two attempts, and for a time limit.
 //!
 //! These futures are written out because an `async fn` stores its arguments beside its state,
 //! which would make every annotated function's future larger.
