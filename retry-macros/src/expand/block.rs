@@ -18,7 +18,7 @@
 //! method.
 
 use crate::expand::plan::{Constants, Plan, Runs};
-use crate::expand::{checks, function, no_retry};
+use crate::expand::{checks, function, mockall, no_retry};
 use crate::model::attribute::{Attribute, Strategy};
 use crate::model::options::Key;
 use crate::model::shape::Shape;
@@ -44,6 +44,9 @@ pub(crate) fn rewrite(
     arguments: &TokenStream,
     mut block: Block,
 ) -> Result<TokenStream> {
+    if let Some(refusal) = mockall::below(&mut block) {
+        return Ok(refusal);
+    }
     let attribute = parse::attribute::parse(strategy, arguments.clone())?;
     let runtime = Runtime(attribute.options.krate.as_ref());
 

@@ -6,6 +6,7 @@ mod checks;
 mod expression;
 mod function;
 mod hooks;
+mod mockall;
 mod no_retry;
 mod plan;
 mod restore;
@@ -29,6 +30,9 @@ pub(crate) fn attribute(
     arguments: &TokenStream,
     item: &TokenStream,
 ) -> TokenStream {
+    if let Some(refusal) = mockall::copy(item) {
+        return refusal;
+    }
     let function = Function::read(item);
     if function.is_err()
         && let Some(block) = Block::read(item)
