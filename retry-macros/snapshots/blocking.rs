@@ -20,6 +20,7 @@ fn read(store: &mut Store, mut page: u32) -> io::Result<Page> {
             .blocking();
         __value
     };
+    rt::refusal::unmoved(rt::probe(&marker::PhantomData::<Store>).retry_position());
     let mut __call = rt::Plain::NEW;
     loop {
         let __wait = {

@@ -34,6 +34,7 @@ fn what_a_failed_attempt_advances() {
         "a: &mut BoxStream<'_, u8> => a.next().await",
         "a: &mut BufReader<R> => a.lines()",
         "a: &mut BufWriter<File> => a.write_all(b)",
+        "a: &mut smol::net::TcpStream => a.write_all(b).await",
         "a: Option<&mut dyn BufRead> => send(a)",
         "a: Arc<Mutex<dyn Read>> => a.lock().unwrap().read(b)",
         "a: &mut R, b: &mut dyn io::Write => a.rewind()?; io::copy(a, b)",
@@ -54,7 +55,7 @@ fn what_a_failed_attempt_advances() {
         "a: &mut Vec<u8> => a.write_all(b)",
     ];
     check("", "where the failed attempt left it", &refused, &accepted);
-    check("keep(a)", "compile_error", &[], &refused[..11]);
+    check("keep(a)", "compile_error", &[], &refused[..12]);
     check("on_retry = |_| a.rewind().unwrap()", "compile_error", &[], &refused[..2]);
 }
 
@@ -84,7 +85,27 @@ fn rustc_is_asked_about_a_file_that_is_read_or_written() {
         "mut a: &File => a.seek(START)?; a.read_to_end(b)",
     ];
     check("", "retry_file", &asked, &others);
-    check("", "retry_position", &["a: &mut &[u8] => send(a)"], &["a: &mut [u8] => send(a)"]);
+}
+
+#[test]
+fn rustc_is_asked_about_all_else_that_the_body_can_change_for_good() {
+    let asked = [
+        "a: &mut &[u8] => send(a)",
+        "a: &mut Alias => send(a)",
+        "a: &mut T => send(a)",
+        "a: &mut Take<impl Read> => send(a)",
+        "a: Option<&mut Alias> => send(a)",
+        "a: Arc<Mutex<Alias>> => a.lock().unwrap().read(b)",
+    ];
+    let others = [
+        "a: &Alias => send(a)",
+        "a: Alias => send(a)",
+        "a: &mut Alias => a.len()",
+        "a: &mut Alias => a.rewind()?; send(a)",
+        "&mut self => self.read(b)",
+    ];
+    check("", "retry_position", &asked, &others);
+    check("keep(a)", "retry_position", &[], &asked);
 }
 
 #[test]

@@ -56,6 +56,29 @@ fn an_upload_sends_all_of_what_it_can_read_again() {
     assert_eq!(sent, [Ok(1000); 6]);
 }
 
+#[tokio::test]
+async fn a_buffer_is_no_reader_or_writer_under_any_name() {
+    type Buffer = Vec<u8>;
+    #[fixed_delay_retry(1, "0")]
+    async fn call(
+        work: &Flaky,
+        out: &mut Buffer,
+        slice: &mut [u8],
+        array: &mut [u8; 1],
+        items: &mut Vec<impl Default>,
+    ) -> Outcome {
+        out.clear();
+        io::Write::write_all(out, b"once").unwrap();
+        slice.fill(1);
+        array.fill(2);
+        items.push(Default::default());
+        work.run()
+    }
+    let (mut out, mut slice, mut array) = (Vec::new(), [0], [0]);
+    assert_eq!(call(&Flaky::new(1), &mut out, &mut slice, &mut array, &mut vec![()]).await, Ok(2));
+    assert_eq!((&out[..], slice, array), (&b"once"[..], [1], [2]));
+}
+
 #[test]
 fn keep_lets_an_iterator_go_on() {
     #[fixed_delay_retry(5, "0", keep(hosts))]

@@ -5,6 +5,7 @@ use crate::model::attribute::{Attribute, Strategy};
 use crate::model::bindings::{Binding, Bindings};
 use crate::model::nature::Nature;
 use crate::model::options::{Key, Options, Written};
+use crate::model::result::is_nameable;
 use crate::model::{hazards, shared};
 use crate::tokens::{Runtime, at};
 use proc_macro2::TokenStream;
@@ -24,7 +25,12 @@ pub(crate) fn ahead(
             Nature::File(file) => {
                 quote_spanned!(span=> #runtime::probe(&::core::marker::PhantomData::<#file>).retry_file())
             }
-            _ => quote_spanned!(span=> #runtime::probe(&#outer).retry_position()),
+            Nature::MayAdvance(lent) if is_nameable(lent) => {
+                quote_spanned!(span=> #runtime::probe(&::core::marker::PhantomData::<#lent>).retry_position())
+            }
+            _ => {
+                quote_spanned!(span=> #runtime::probe(&#runtime::refusal::type_of(&#outer)).retry_position())
+            }
         };
         checks.extend(quote_spanned!(span=> #(#attributes)* #runtime::refusal::unmoved(#verdict);));
     }

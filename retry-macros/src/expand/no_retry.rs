@@ -6,7 +6,7 @@
 use crate::expand::block::{self, Mark};
 use crate::expand::with_error;
 use crate::model::calls::calls_sibling;
-use crate::model::result::{nameable, named, written_output};
+use crate::model::result::{is_nameable, named, written_output};
 use crate::model::shape::Shape;
 use crate::parse::block::Block;
 use crate::parse::function::Function;
@@ -55,7 +55,7 @@ pub(crate) fn check(block: &mut Block, runtime: Runtime<'_>) -> Result<()> {
             errors.push(Error::new_spanned(bare, format!(
                 "`{retried}` is retried, and would run `{name}` again; write `#[no_retry(once)]` if `{name}` must never be repeated, or `#[no_retry(repeatable)]` if it may be"
             )));
-        } else if nameable(&output).to_string() == output.to_token_stream().to_string() {
+        } else if is_nameable(&output) {
             // Only rustc can see a `Result` behind an alias.
             let (span, runtime, body) = (at(bare), runtime.at(at(bare)), &method.statements);
             let probe =

@@ -184,7 +184,7 @@ impl Variable<'_> {
             _ if self.is_rewound() => return Ok(false),
             Nature::File(_) => return Ok(self.uses().any(|used| self.reads_or_writes(used))),
             _ if self.uses().all(is_looked_at) => return Ok(false),
-            Nature::MayAdvance => return Ok(true),
+            Nature::MayAdvance(_) => return Ok(true),
             Nature::Advances(called) => format!(
                 "a retry would find the {called} `{name}` where the failed attempt left it; open or rewind it inside the body, or add `keep({name})` if going on from there is meant"
             ),

@@ -8,10 +8,11 @@ pub(crate) enum Nature {
     #[default]
     Plain,
     /// A reader, a writer, an iterator or a stream that the body can advance, with what it is called.
+    /// It is known by a name, because rustc can be asked only about the traits of std and tokio.
     Advances(&'static str),
-    /// It may be one of those, as `impl Write` is unless that means `fmt::Write`. rustc can tell.
-    MayAdvance,
-    /// A type called `File`, which has one position however it is shared.
+    /// Any other type that the body can change for good. rustc is asked about it.
+    MayAdvance(Box<Type>),
+    /// A type called `File` or a socket, which has one position however it is shared.
     File(Box<Type>),
     Transaction,
     Sender,
@@ -37,15 +38,16 @@ impl Nature {
 
     /// `is_lent` says that the body can change a value of this type which outlasts the attempt.
     fn of(written: &Type, generics: &Generics, is_lent: bool) -> Self {
-        match bare(written) {
-            // Reading from a `&mut &[u8]` shortens the caller's slice.
-            Type::Reference(to) if is_lent && matches!(*to.elem, Type::Slice(_)) => {
-                Self::MayAdvance
-            }
-            Type::Reference(to) => Self::of(&to.elem, generics, to.mutability.is_some()),
+        let by_name = match bare(written) {
+            Type::Reference(to) => Some(Self::of(&to.elem, generics, to.mutability.is_some())),
             Type::ImplTrait(it) if is_lent => Self::bounded(it.bounds.iter()),
             Type::TraitObject(it) if is_lent => Self::bounded(it.bounds.iter()),
-            other => Self::named(other, generics, is_lent).unwrap_or_default(),
+            other => Self::named(other, generics, is_lent),
+        };
+        match by_name.unwrap_or_default() {
+            // This may be a reference too: reading from a `&mut &[u8]` shortens the caller's slice.
+            Self::Plain if is_lent => Self::MayAdvance(Box::new(bare(written).clone())),
+            known => known,
         }
     }
 
@@ -74,10 +76,14 @@ impl Nature {
                 WherePredicate::Type(it) if named(&it.bounded_ty)?.0 == name => Some(&it.bounds),
                 _ => None,
             });
-            return is_lent.then(|| Self::bounded(parameter.bounds.iter().chain(more.flatten())));
+            return Self::bounded(parameter.bounds.iter().chain(more.flatten()))
+                .filter(|_| is_lent);
         }
         match &*name {
-            "File" | "NamedTempFile" => Some(Self::File(Box::new(written.clone()))),
+            "TcpStream" | "UnixStream" if is_lent => Some(Self::Advances("socket")),
+            "File" | "NamedTempFile" | "TcpStream" | "UnixStream" => {
+                Some(Self::File(Box::new(written.clone())))
+            }
             // A database's transaction borrows its connection, and a ledger's does not.
             "Transaction" => matches!(arguments.first()?, GenericArgument::Lifetime(_))
                 .then_some(Self::Transaction),
@@ -91,14 +97,13 @@ impl Nature {
             _ if ADVANCING.iter().any(|end| name.ends_with(end)) => match inner(true) {
                 Some(known @ Self::Advances(_)) => Some(known),
                 Some(Self::File(_)) if name.starts_with("Buf") => Some(Self::Advances("file")),
-                _ => Some(Self::MayAdvance),
+                _ => None,
             },
-            // A parameter of the `impl` block, whose bounds the attribute cannot see.
-            _ => (name.len() == 1).then_some(Self::MayAdvance),
+            _ => None,
         }
     }
 
-    fn bounded<'a>(mut bounds: impl Iterator<Item = &'a TypeParamBound>) -> Self {
+    fn bounded<'a>(mut bounds: impl Iterator<Item = &'a TypeParamBound>) -> Option<Self> {
         let known = bounds.find_map(|bound| {
             let TypeParamBound::Trait(bound) = bound else { return None };
             let mut names = bound.path.segments.iter().rev().map(|it| it.ident.to_string());
@@ -109,6 +114,6 @@ impl Nature {
             let name = name.trim_end_matches("Ext");
             TRAITS.iter().find(|(_, traits)| traits.contains(&name)).map(|(called, _)| *called)
         });
-        known.map_or(Self::MayAdvance, Self::Advances)
+        known.map(Self::Advances)
     }
 }

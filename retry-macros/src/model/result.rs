@@ -11,6 +11,11 @@ pub(crate) fn nameable(written: &Type) -> TokenStream {
     inferred(written).0.into_token_stream()
 }
 
+/// Whether the type can be written inside a body as it is.
+pub(crate) fn is_nameable(written: &Type) -> bool {
+    !inferred(written).1
+}
+
 /// The type with `_` for each `impl Trait`, and whether it then has a `_`.
 fn inferred(written: &Type) -> (Type, bool) {
     struct Infer(bool);

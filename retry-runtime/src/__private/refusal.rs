@@ -1,6 +1,6 @@
 //! The errors that only rustc can find. A probe gives a verdict, and a bound refuses a bad one.
 
-use super::probe::{Choice0, Choice1, Choice2, Choice3};
+use super::probe::{Choice0, Choice1, Choice2, Choice3, Choice6};
 use crate::policy::{Curve, RetryPolicy};
 use std::io;
 #[cfg(not(any(unix, windows)))]
@@ -27,10 +27,12 @@ macro_rules! verdicts {
 }
 
 verdicts! {
-    retry_position: [T: io::Read] Choice0<'_, T> => Refused;
-    retry_position: [T: io::Write] Choice1<'_, T> => Refused;
-    retry_position: [T: Iterator] Choice2<'_, T> => Refused;
-    retry_position: [T] Choice3<'_, T> => Allowed;
+    retry_position: [T: io::Read + ?Sized] Choice0<'_, PhantomData<T>> => Refused;
+    // A `Vec<u8>` is a writer, but the body can see and clear what it holds.
+    retry_position: [T: Extend<u8> + ?Sized] Choice1<'_, PhantomData<T>> => Allowed;
+    retry_position: [T: io::Write + ?Sized] Choice2<'_, PhantomData<T>> => Refused;
+    retry_position: [T: Iterator + ?Sized] Choice3<'_, PhantomData<T>> => Refused;
+    retry_position: [T] Choice6<'_, T> => Allowed;
     retry_file: [T: OpenFile] Choice0<'_, PhantomData<T>> => Refused;
     retry_file: [T] Choice1<'_, T> => Allowed;
     retry_result: [T, E] Choice0<'_, PhantomData<Result<T, E>>> => Refused;
@@ -38,6 +40,18 @@ verdicts! {
     retry_shared: [T] Choice0<'_, T, T> => Refused;
     retry_shared: [T: Clone, S] Choice1<'_, T, S> => Allowed;
     retry_shared: [T, S] Choice2<'_, T, S> => Held;
+}
+
+#[cfg(all(feature = "tokio", not(all(target_family = "wasm", target_os = "unknown"))))]
+verdicts! {
+    retry_position: [T: tokio::io::AsyncRead + ?Sized] super::probe::Choice4<'_, PhantomData<T>> => Refused;
+    retry_position: [T: tokio::io::AsyncWrite + ?Sized] super::probe::Choice5<'_, PhantomData<T>> => Refused;
+}
+
+/// For a type that cannot be written, such as `impl Write`.
+#[inline]
+pub fn type_of<T>(_value: &T) -> PhantomData<T> {
+    PhantomData
 }
 
 #[diagnostic::on_unimplemented(
