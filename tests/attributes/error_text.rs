@@ -76,6 +76,9 @@ fn a_url_is_cut_to_its_scheme_host_and_port() {
         (r"https:\\/\\/app:SECRET@a:80\\/SECRET", r"https:\\/\\/a:80"),
         ("http://a/?next=http://b/SECRET", "http://a"),
         ("https://bücher.example/SECRET.", "https://bücher.example."),
+        ("file:///etc/app.db?cipher=SECRET", "file:///etc/app.db"),
+        ("sqlite://app:SECRET@db/shop", "sqlite://db"),
+        ("https:///host/SECRET", "https://"),
         ("no URL: a/b?c=d, and :// alone", "no URL: a/b?c=d, and :// alone"),
     ] {
         assert_eq!(logged!(&'static str, text), expected);
@@ -112,6 +115,29 @@ fn the_value_of_a_secrets_name_is_cut_out() {
         ("authorization=Bearer secret", "authorization=Bearer ***"),
         ("sent Bearer SE.CR.ET, refused", "sent Bearer ***, refused"),
         ("Cookie: a=SECRET; b=SECRET\nhost: a", r"Cookie: ***\nhost: a"),
+        ("Authorization: Token secret\nhost: a", r"Authorization: ***\nhost: a"),
+        ("authorization: token secret", "authorization: ***"),
+        ("proxy-authorization: Negotiate U0VDUkVU: refused", "proxy-authorization: ***: refused"),
+        ("Authorization:SharedKey app:SECRET", "Authorization:***"),
+        (r#"Authorization: Digest realm="a: b", response="SECRET""#, "Authorization: ***"),
+        ("authorization=AWS4-HMAC-SHA256 Credential=a, Signature=SECRET", "authorization=***"),
+        ("password=Se(Cr)et, pwd=Secret2 {a}", "password=***, pwd=*** {a}"),
+        ("x-api-key:/SECRET=", "x-api-key:***"),
+        ("x-api-key:SECRET sent", "x-api-key:*** sent"),
+        ("{user:app password:secret}", "{user:app password:***}"),
+        ("access_token: secret", "access_token: ***"),
+        ("access_token: s3cret refused", "access_token: *** refused"),
+        ("invalid API key: SECRET, Access Key=SECRET", "invalid API key: ***, Access Key=***"),
+        ("user[name]=a&user[password]=SECRET&b=1", "user[name]=a&user[password]=***&b=1"),
+        ("user%5Bpassword%5D=SECRET", "user%5Bpassword%5D=***"),
+        (r#"config["token"] = SECRET"#, r#"config["token"] = ***"#),
+        ("dsn=root:SE@CR:ET@tcp(db:3306)/shop is down", "dsn=root:***@tcp(db:3306)/shop is down"),
+        (r#"{"dsn":"app:SECRET@db","to":"a@b"}"#, r#"{"dsn":"app:***@db","to":"a@b"}"#),
+        ("app:SECRET@db, not http://a/b", "app:***@db, not http://a"),
+        ("password: Some(\n  \"SE CRET\",\n),", r#"password: Some(\n  "***",\n),"#),
+        (r#""pwd: Some(\n  \"SE CRET\",\n)""#, r#""pwd: Some(\n  \"***\",\n)""#),
+        ("pwd: Some(\n  Pin(\n    1234,\n  ),\n)", r"pwd: Some(\n  Pin(\n    ***,\n  ),\n)"),
+        (r#"token: Some(Jwt { text: "SECRET" })"#, "token: Some(Jwt {***})"),
     ] {
         assert_eq!(logged!(&'static str, text), expected);
         assert_eq!(logged!(&'static str, expected), expected);
@@ -128,6 +154,16 @@ fn words_about_secrets_stay() {
         "the Bearer token is missing",
         "key=orders/7 code=404 bypass=true max_tokens=5 password=",
         "assertion failed: token == 7, in Token::parse",
+        "access_token: connection refused",
+        "reading db-password: No such file or directory (os error 2)",
+        "getting authorization: permission denied",
+        "checking the API key: timed out",
+        "no such key: orders/7",
+        "Login { password: None }",
+        "connecting to auth:8080, user-auth:443/x and secret://a",
+        "pulling nginx:1.27@sha256:0a1b for git@host:shop",
+        "file:///etc/app.toml",
+        "cannot open sqlite://data/shop.db or unix:///run/shop.sock.",
     ] {
         assert_eq!(logged!(&'static str, text), text);
     }

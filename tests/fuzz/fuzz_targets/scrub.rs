@@ -18,6 +18,10 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
         format!("Server=db;Pwd={SECRET};"),
         format!("postgres://app:{SECRET}@db/shop"),
         format!("Authorization: Bearer {SECRET}"),
+        format!("Authorization: Token {SECRET}"),
+        format!("x-api-key:{SECRET}"),
+        format!("user[password]={SECRET}"),
+        format!("root:{SECRET}@tcp(db)/shop"),
         format!(r#"{{"token":"{SECRET}"}}"#),
     ] {
         let safe = scrubbed(&format!("{before} {named} {after}"));

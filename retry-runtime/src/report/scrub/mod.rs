@@ -11,7 +11,7 @@ pub fn scrubbed(text: &str) -> String {
 }
 
 /// `text` without the values of passwords, keys and tokens, and with each URL cut to its scheme,
-/// host and port.
+/// host and port. The URL of a local file keeps its path.
 #[must_use]
 pub fn redacted(text: &str) -> String {
     // First, because a quoted value in a URL may go on past the space that ends the URL.
@@ -23,10 +23,39 @@ pub fn redacted(text: &str) -> String {
         let ends_url = |character: char| character.is_whitespace() || "\"<>".contains(character);
         let url = after.split(ends_url).next().unwrap_or_default();
         let url = url.trim_end_matches([')', '}', '\'', '`', ',', '.', ':', ';']);
-        safe.extend([before, host_and_port(url)]);
+        push_without_logins(&mut safe, before);
+        safe.push_str(local_path(before, url).unwrap_or_else(|| host_and_port(url)));
         rest = &after[url.len()..];
     }
-    safe + rest
+    push_without_logins(&mut safe, rest);
+    safe
+}
+
+/// Cuts the password out of an address without a scheme, such as `root:secret@tcp(db)/shop`.
+fn push_without_logins(safe: &mut String, text: &str) {
+    let password = |word: &str| {
+        // Docker writes `image:tag@sha256:..`.
+        let end = word.rfind('@').filter(|end| !word[*end..].starts_with("@sha256:"))?;
+        let mut colons = word[..end].match_indices(':').map(|(colon, _)| colon);
+        let colon = colons.find(|colon| word[..*colon].ends_with(char::is_alphanumeric))?;
+        Some(colon + 1..end).filter(|range| !range.is_empty())
+    };
+    for word in
+        text.split_inclusive(|character: char| character.is_whitespace() || character == '"')
+    {
+        match password(word) {
+            Some(range) => safe.extend([&word[..range.start], secrets::CUT, &word[range.end..]]),
+            None => safe.push_str(word),
+        }
+    }
+}
+
+/// `url` less its query, if it names a file of this machine. `before` ends in its scheme and `://`.
+fn local_path<'a>(before: &str, url: &'a str) -> Option<&'a str> {
+    let scheme =
+        before.rsplit_once(':')?.0.rsplit(|it: char| !it.is_ascii_alphanumeric()).next()?;
+    let is_local = ["file", "sqlite", "unix"].iter().any(|it| scheme.eq_ignore_ascii_case(it));
+    url.split(['?', '#']).next().filter(|_| is_local && !url.contains('@'))
 }
 
 /// Splits after the first `://`. JSON may write each slash as `\/`, and `Debug` doubles that backslash.

@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-const CUT: &str = "***";
+pub(super) const CUT: &str = "***";
 
 /// A value's end is a guess, and the cut may take in the next secret's name. So this many bytes at
 /// its end are read again. All of it would make the time quadratic.
@@ -55,12 +55,19 @@ fn is_in_name(character: char) -> bool {
     character.is_ascii_alphanumeric() || "_-.".contains(character)
 }
 
-fn is_secret(name: &str, is_in_query: bool) -> bool {
-    let letters = name.to_ascii_lowercase().replace(['_', '-', '.'], "");
+/// Whether `name`, which follows the text `before`, stands for a secret.
+fn is_secret(before: &str, name: &str) -> bool {
+    // The name may be two words, as `API key` is.
+    let first_word = before
+        .strip_suffix(' ')
+        .and_then(|it| it.rsplit(|it: char| !it.is_ascii_alphabetic()).next());
+    let letters = (first_word.unwrap_or_default().to_owned() + name)
+        .to_ascii_lowercase()
+        .replace(['_', '-', '.'], "");
     let last_word = name.rsplit(['_', '-', '.']).next().unwrap_or_default();
     ENDINGS.split(' ').any(|ending| letters.ends_with(ending))
         || LAST_WORDS.iter().any(|word| last_word.eq_ignore_ascii_case(word))
-        || is_in_query && IN_QUERIES.iter().any(|ending| letters.ends_with(ending))
+        || before.ends_with(['?', '&']) && IN_QUERIES.iter().any(|ending| letters.ends_with(ending))
 }
 
 /// The part of `after` that is the secret value of `name`.
@@ -77,13 +84,17 @@ fn secret(before: &str, name: &str, after: &str) -> Option<Range<usize>> {
 
 /// The text from the value on, and the value's length, in `name=value` or `name: value`.
 fn assigned<'a>(before: &str, name: &str, after: &'a str) -> Option<(&'a str, usize)> {
-    let unquoted = after.trim_start_matches('\\').strip_prefix(['"', '\'']);
-    let sign = unquoted.unwrap_or(after).trim_start_matches(' ');
+    // The name may stand in quotes, or in brackets as in `user[password]`.
+    let closed = after.trim_start_matches('\\').strip_prefix(['"', '\'']).unwrap_or(after);
+    let closed =
+        ["]", "%5D", "%5d"].iter().find_map(|end| closed.strip_prefix(end)).unwrap_or(closed);
+    let sign = closed.trim_start_matches(' ');
     let rest = sign.strip_prefix(['=', ':'])?;
-    if sign.starts_with("== ") || !is_secret(name, before.ends_with(['?', '&'])) {
+    if sign.starts_with("== ") || !is_secret(before, name) {
         return None;
     }
-    let value = rest.trim_start_matches(' ');
+    let written = rest.trim_start_matches(' ');
+    let value = unwrapped(written);
     if let Some(found) = quoted(value) {
         return Some(found);
     }
@@ -94,14 +105,18 @@ fn assigned<'a>(before: &str, name: &str, after: &'a str) -> Option<(&'a str, us
             return Some((value, bare(value, Extent::Word)));
         }
     }
-    // A colon also stands in a path, before a port, and between an error and its cause.
+    let is_in_quotes = closed.len() < after.len();
     if sign.starts_with(':')
-        && (unquoted.is_none() && !rest.starts_with(' ')
-            || !name.contains(['_', '-']) && is_prose(value))
+        && value.len() == written.len()
+        && !is_value_after_colon(name, rest, is_in_quotes)
     {
         return None;
     }
-    let extent = if name.to_ascii_lowercase().ends_with("cookie") {
+    let lower_case = name.to_ascii_lowercase();
+    if lower_case.ends_with("authorization") && !before.ends_with(['?', '&']) {
+        return Some((value, credentials(value)));
+    }
+    let extent = if lower_case.ends_with("cookie") {
         Extent::Line
     } else if before.trim_end_matches(' ').ends_with(';') || opens_connection_string(value) {
         Extent::Field
@@ -109,6 +124,36 @@ fn assigned<'a>(before: &str, name: &str, after: &'a str) -> Option<(&'a str, us
         Extent::Word
     };
     Some((value, bare(value, extent)))
+}
+
+/// A colon also stands in a path, before a port, and between an error and its cause. `rest` follows it.
+fn is_value_after_colon(name: &str, rest: &str, is_in_quotes: bool) -> bool {
+    let Some(value) = rest.strip_prefix(' ') else {
+        let word = rest.split(|it: char| !it.is_ascii_alphanumeric()).next().unwrap_or_default();
+        let is_port = !is_in_quotes && word.parse::<u16>().is_ok();
+        let is_path = [":", "//", r"\/"].iter().any(|start| rest.starts_with(start));
+        return !is_port && !is_path && !is_absent(rest);
+    };
+    let value = value.trim_start_matches(' ');
+    if name.ends_with("Authorization") {
+        return true;
+    }
+    // These are names of code and not words, so it takes more to believe that a cause follows.
+    if name.contains(['_', '-']) || name == "authorization" {
+        return !is_sentence(value) && !is_absent(value);
+    }
+    !is_prose(value)
+}
+
+fn is_absent(value: &str) -> bool {
+    matches!(value.split(|it: char| !is_in_name(it)).next(), Some("None" | "null"))
+}
+
+/// Whether `text` begins with two plain words. GitHub's scheme `token` does not count as one.
+fn is_sentence(text: &str) -> bool {
+    let rest = text.trim_start_matches(char::is_alphabetic);
+    let second = rest.strip_prefix(' ').filter(|it| it.starts_with(char::is_alphanumeric));
+    is_prose(text) && second.is_some_and(is_prose) && !text.starts_with("token ")
 }
 
 /// Whether `text` begins with a word of a sentence, or one too short for a secret.
@@ -130,10 +175,27 @@ fn is_pair(text: &str) -> bool {
     text.trim_start_matches(|character| is_in_name(character) || character == ' ').starts_with('=')
 }
 
-/// The text inside the quotes or brackets that `value` opens, also in `Some(..)`, and its length.
+/// What `Debug` shows inside `Some(..)` and the like, or the fields of a struct. With `{:#?}` each
+/// begins on a new line, which may have been escaped.
+fn unwrapped(value: &str) -> &str {
+    // A password may begin like a wrapper by chance, so only a quote, a bracket or a new line proves one.
+    let (mut proven, mut rest) = (value, value);
+    while rest.starts_with(char::is_uppercase) {
+        rest = rest.trim_start_matches(char::is_alphabetic);
+        if rest.strip_prefix(" {").is_some_and(|it| it.starts_with([' ', '\n', '\\', '*'])) {
+            return &rest[1..];
+        }
+        let Some(inner) = rest.strip_prefix('(') else { break };
+        rest = inner.strip_prefix(r"\n").unwrap_or(inner).trim_start();
+        if inner.starts_with(['\n', '\\', '"', '\'', '[', '{']) {
+            proven = rest;
+        }
+    }
+    proven
+}
+
+/// The text inside the quotes or brackets that `value` opens, and its length.
 fn quoted(value: &str) -> Option<(&str, usize)> {
-    let unwrapped = value.trim_start_matches(char::is_alphabetic).strip_prefix('(');
-    let value = unwrapped.unwrap_or(value);
     // JSON inside a string writes each quote as `\"`, and an escaped one as `\\\"`.
     let opened = value.trim_start_matches('\\');
     let escapes = value.len() - opened.len();
@@ -176,4 +238,17 @@ fn bare(value: &str, extent: Extent) -> usize {
     });
     let value = end.map_or(value, |(index, _)| &value[..index]);
     value.trim_end_matches([')', '}', '\'', '`', ',', '.', ';', '\\', ' ']).len()
+}
+
+/// The length of an `Authorization` header's value, whose scheme may take several words or quoted parts.
+fn credentials(value: &str) -> usize {
+    if value.starts_with(CUT) {
+        return 0;
+    }
+    let mut is_quoted = false;
+    let end = value.char_indices().find(|&(index, character)| {
+        is_quoted ^= character == '"';
+        matches!(character, '\n' | '\r') || !is_quoted && value[index..].starts_with(": ")
+    });
+    end.map_or(value.len(), |(index, _)| index)
 }
