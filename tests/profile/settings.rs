@@ -1,5 +1,7 @@
 //! A profile in settings.
 
+use figment::Figment;
+use figment::providers::{Env, Format, Toml, Yaml};
 use retry_runtime::RetryProfile;
 use serde_json::{Value, json};
 
@@ -26,7 +28,8 @@ fn what_is_read_is_written_again_and_each_key_gets_it_too() {
 
 #[test]
 fn an_empty_part_has_the_defaults_and_an_absent_one_is_none() {
-    let text = "{ name: 'a', retry: { strategy: 'lambda' }, budget: {}, limiter: {}, breaker: null, /* none */ }";
+    let text =
+        "{ name: 'a', retry: { strategy: 'lambda' }, budget: {}, limiter: {}, /* no breaker */ }";
     let profile = RetryProfile::from_json(text).unwrap();
     assert_eq!(
         (profile.budget().unwrap().available(), profile.limiter().unwrap().rate()),
@@ -84,7 +87,7 @@ fn an_unknown_or_a_missing_key_is_an_error_that_names_it() {
             error(&|all| all[part]["colour"] = json!(1))
                 .starts_with(r#""colour" is no setting of a "#)
         );
-        assert!(error(&|all| all[part] = json!(true)).contains(part));
+        assert!(error(&|all| all[part] = json!(7)).contains(part));
     }
     for key in ["name", "retry"] {
         assert!(error(&|all| all[key] = Value::Null).starts_with(&format!("\"{key}\" is missing")));
@@ -125,4 +128,35 @@ fn an_unknown_base_and_a_burst_without_a_rate_are_errors_that_name_the_remedy() 
         error("{ name: 'a', base: 'standard', limiter: { burst: 5 } }")
             .contains(r#"add "max_rate""#)
     );
+}
+
+#[test]
+fn a_guard_without_a_value_is_an_error_that_offers_on_and_off() {
+    for guard in ["budget", "breaker", "limiter"] {
+        let yaml = format!("name: shop\nbase: standard\n{guard}:\n");
+        let error = Figment::from(Yaml::string(&yaml)).extract::<RetryProfile>().unwrap_err();
+        let expected = format!(
+            r#""{guard}" has no value: write {{}} to turn it on with its defaults, or false to turn it off"#
+        );
+        assert!(error.to_string().starts_with(&expected), "{error}");
+    }
+}
+
+#[test]
+#[expect(clippy::result_large_err, reason = "it is figment's")]
+fn false_turns_a_guard_off_and_true_turns_it_on() {
+    let guards = |profile: RetryProfile| {
+        [profile.budget().is_some(), profile.breaker().is_some(), profile.limiter().is_some()]
+    };
+    figment::Jail::expect_with(|jail| {
+        let file = "name = 'shop'\nbase = 'standard'\n[budget]\n[breaker]\nminimum_attempts = 5";
+        let read = || Figment::from(Toml::string(file)).merge(Env::prefixed("SHOP_")).extract();
+        assert_eq!(guards(read()?), [true; 3]);
+        jail.set_env("SHOP_BREAKER", "false");
+        assert_eq!(guards(read()?), [true, false, true]);
+        jail.set_env("SHOP_LIMITER", "False");
+        let text = "{ name: 'shop', base: 'standard', budget: true, limiter: '%SHOP_LIMITER%' }";
+        assert_eq!(guards(RetryProfile::from_json(text).unwrap()), [true, true, false]);
+        Ok(())
+    });
 }

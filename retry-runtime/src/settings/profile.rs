@@ -6,6 +6,7 @@ use super::value::Value;
 use super::{block, unknown};
 use crate::policy::interval::Written;
 use crate::profile::MOST_KEYS;
+use crate::profile::settings::Settings;
 use crate::{CircuitBreaker, Limiter, RetryBudget, RetryProfile};
 use serde::de::{self, Deserialize, Deserializer};
 use serde::ser::{Serialize, SerializeMap, Serializer};
@@ -50,7 +51,7 @@ pub(super) fn read(value: &Value, variables: bool) -> Result<RetryProfile, Confi
     let Value::Text(name) = &*name.value else {
         return Err(name.refuse(r#"write a text, such as "orders""#));
     };
-    let mut profile = match settings.get("base")? {
+    let base = match settings.get("base")? {
         Some(base) if base.value.is_named("standard") => standard(settings)?,
         Some(base) => return Err(base.refuse(r#"write "standard", or leave the key out"#)),
         None => {
@@ -62,25 +63,43 @@ pub(super) fn read(value: &Value, variables: bool) -> Result<RetryProfile, Confi
             )
         }
     };
-    let base_breaker = profile.breaker().map_or_else(CircuitBreaker::new, CircuitBreaker::fresh);
-
+    // The base's guards are left behind, because the settings may turn them off.
+    let Settings { policy, timeout, deadline, .. } = base.settings();
+    let mut profile = RetryProfile::new("", policy).with_timeout(timeout).with_deadline(deadline);
     profile = set(profile, settings, "timeout", length, RetryProfile::with_timeout)?;
     profile = set(profile, settings, "deadline", length, RetryProfile::with_deadline)?;
     profile = set(profile, settings, "max_keys", count, |profile, keys| {
         profile.with_max_keys(keys as usize)
     })?;
-    profile =
-        set(profile, settings, "budget", |of| budget(of, variables), RetryProfile::with_budget)?;
-    profile = set(
-        profile,
-        settings,
-        "breaker",
-        |of| breaker(base_breaker, of, variables),
-        RetryProfile::with_breaker,
-    )?;
-    profile =
-        set(profile, settings, "limiter", |of| limiter(of, variables), RetryProfile::with_limiter)?;
+    if let Some(part) = guard(settings, "budget", base.budget().is_some())? {
+        profile = profile.with_budget(budget(&part, variables)?);
+    }
+    if let Some(part) = guard(settings, "breaker", base.breaker().is_some())? {
+        let base = base.breaker().map_or_else(CircuitBreaker::new, CircuitBreaker::fresh);
+        profile = profile.with_breaker(breaker(base, &part, variables)?);
+    }
+    if let Some(part) = guard(settings, "limiter", base.limiter().is_some())? {
+        profile = profile.with_limiter(limiter(&part, variables)?);
+    }
     Ok(profile.with_owned_name(name))
+}
+
+/// The settings of the guard `key`, or `None` if it is off.
+fn guard(settings: Entries<'_>, key: &str, is_in_base: bool) -> Result<Option<Value>, ConfigError> {
+    let is_on = match settings.get(key)? {
+        Some(setting) => match setting.value.switch() {
+            Some(is_on) => is_on,
+            None => return Ok(Some(setting.value.into_owned())),
+        },
+        // YAML reads a bare `breaker:` as null, where TOML reads a bare `[breaker]` as an empty object.
+        None if settings.keys_among(&[key], true).next().is_some() => {
+            return Err(ConfigError::new(format_args!(
+                r#""{key}" has no value: write {{}} to turn it on with its defaults, or false to turn it off"#
+            )));
+        }
+        None => is_in_base,
+    };
+    Ok(is_on.then(|| Value::Map(Vec::new())))
 }
 
 /// The standard profile, with what `retry` changes. Another strategy takes nothing from its policy.
@@ -101,8 +120,8 @@ fn standard(settings: Entries<'_>) -> Result<RetryProfile, ConfigError> {
     Ok(profile.with_policy(block::read_with(&retry, settings.variables, false)?))
 }
 
-fn budget(setting: &Setting<'_>, variables: bool) -> Result<RetryBudget, ConfigError> {
-    let settings = section(&setting.value, "a budget", &BUDGET, variables)?;
+fn budget(part: &Value, variables: bool) -> Result<RetryBudget, ConfigError> {
+    let settings = section(part, "a budget", &BUDGET, variables)?;
     let tokens = |of: &Setting<'_>| {
         let whole = of.value.integer().and_then(|whole| u32::try_from(whole).ok());
         whole.ok_or_else(|| of.refuse("write a whole number from 0 to 4294967295, such as 20"))
@@ -123,10 +142,10 @@ fn budget(setting: &Setting<'_>, variables: bool) -> Result<RetryBudget, ConfigE
 
 fn breaker(
     base: CircuitBreaker,
-    setting: &Setting<'_>,
+    part: &Value,
     variables: bool,
 ) -> Result<CircuitBreaker, ConfigError> {
-    let settings = section(&setting.value, "a breaker", &BREAKER, variables)?;
+    let settings = section(part, "a breaker", &BREAKER, variables)?;
     let ratio = |of: &Setting<'_>| {
         number(of, |ratio| ratio > 0.0 && ratio <= 1.0, "above 0 and at most 1, such as 0.5")
     };
@@ -146,8 +165,8 @@ fn breaker(
     set(breaker, settings, "slow_threshold", length, CircuitBreaker::with_slow_threshold)
 }
 
-fn limiter(setting: &Setting<'_>, variables: bool) -> Result<Limiter, ConfigError> {
-    let settings = section(&setting.value, "a limiter", &LIMITER, variables)?;
+fn limiter(part: &Value, variables: bool) -> Result<Limiter, ConfigError> {
+    let settings = section(part, "a limiter", &LIMITER, variables)?;
     let rate = |of: &Setting<'_>| {
         number(of, Limiter::is_rate, "of attempts in a second, such as 50, and at least one a day")
     };

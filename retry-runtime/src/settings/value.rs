@@ -44,6 +44,14 @@ impl Value {
         Some(whole as i64)
     }
 
+    /// `true` or `false`, also in quotes.
+    pub(super) fn switch(&self) -> Option<bool> {
+        match self {
+            Self::Bool(is_on) => Some(*is_on),
+            _ => [true, false].into_iter().find(|is_on| self.is_named(&is_on.to_string())),
+        }
+    }
+
     pub(super) fn is_named(&self, name: &str) -> bool {
         matches!(self, Self::Text(text) if same_name(text, name))
     }
