@@ -5,7 +5,7 @@ use crate::server::{Reply, Server, answer_and_hang_up};
 use crate::setup::{Reqwest, setups};
 use reqwest::StatusCode;
 use retry_runtime::ErrorClass::{Overloaded, Permanent, RetryAfter, Throttled, Transient};
-use retry_runtime::{Classify, HttpError, ResponseExt};
+use retry_runtime::{Classify, ErrorClass, HttpError, ResponseExt};
 use std::error::Error;
 use std::time::Duration;
 use testkit::time::secs;
@@ -44,14 +44,7 @@ async fn the_hint_comes_from_the_first_kind_of_header_that_can_be_read() {
         (with(MS, &"9".repeat(50)), RetryAfter(Duration::MAX)),
         (Reply::new(404).header(MS, "250"), Permanent),
     ];
-    for setup in setups() {
-        let client = Client::new(setup);
-        let server = Server::start(setup, cases.iter().map(|(reply, _)| reply.clone())).await;
-        for (index, (_, class)) in cases.iter().enumerate() {
-            let error = client.get(&server.url).await.unwrap_err();
-            assert_eq!(error.classify(), *class, "case {index}");
-        }
-    }
+    have_these_classes(&cases).await;
 }
 
 #[tokio::test]
@@ -95,7 +88,57 @@ async fn a_time_is_read_by_the_servers_clock_and_a_spent_quota_is_a_hint() {
         (with(403, "x-ratelimit-remaining", "0"), Throttled),
         (with(403, "x-ratelimit-reset", "30"), Permanent),
         (with(503, "x-ratelimit-reset", "30"), Overloaded),
+        (github(429, "-1"), Throttled),
+        (github(403, "-1"), Permanent),
+        (with(429, "retry-after", "2023-11-14T22:13:50Z"), wait),
+        (with(429, "x-ratelimit-reset", "2023-11-15t00:43:50+02:30"), wait),
+        (
+            with(429, "x-ratelimit-reset", "2023-11-14 17:13:49.250-05:00"),
+            RetryAfter(secs(117) / 4),
+        ),
+        (with(429, "x-ratelimit-reset", "2023-11-14T22:13:00Z"), RetryAfter(Duration::ZERO)),
+        (with(429, "x-ratelimit-reset", "2023-11-14T22:13:50"), Throttled),
+        (with(429, "x-ratelimit-reset", "2023-02-30T22:13:50Z"), Throttled),
+        (with(429, "x-ratelimit-reset", "2023-13-14T22:13:50Z"), Throttled),
+        (
+            with(429, "anthropic-ratelimit-input-tokens-reset", "2023-11-14T22:13:50Z")
+                .header("anthropic-ratelimit-input-tokens-remaining", "0")
+                .header("anthropic-ratelimit-requests-reset", "2023-11-14T23:00:00Z")
+                .header("anthropic-ratelimit-requests-remaining", "7"),
+            wait,
+        ),
     ];
+    have_these_classes(&cases).await;
+}
+
+#[tokio::test]
+async fn a_server_that_says_whether_to_retry_is_obeyed() {
+    let with = |status, name, value: &str| Reply::new(status).header(name, value);
+    let amazon = |status, value| with(status, "x-amzn-errortype", value);
+    let cases = [
+        (with(409, "x-should-retry", "true"), Transient),
+        (with(400, "stripe-should-retry", "true").header("retry-after", "7"), RetryAfter(secs(7))),
+        (with(429, "x-should-retry", "true"), Throttled),
+        (with(503, "x-should-retry", "True"), Overloaded),
+        (with(501, "x-should-retry", "true"), Transient),
+        (with(500, "stripe-should-retry", "false"), Permanent),
+        (with(429, "x-should-retry", "false").header("retry-after", "7"), Permanent),
+        (with(500, "x-should-retry", "true").header("x-should-retry", "false"), Permanent),
+        (with(404, "x-should-retry", "perhaps"), Permanent),
+        (amazon(400, "ThrottlingException"), Throttled),
+        (amazon(400, "ThrottlingException:http://internal.example/coral/"), Throttled),
+        (amazon(400, "com.amazonaws.dynamodb#ProvisionedThroughputExceededException"), Throttled),
+        (
+            amazon(400, "ThrottlingException").header("x-amz-retry-after", "7000"),
+            RetryAfter(secs(7)),
+        ),
+        (amazon(400, "ValidationException"), Permanent),
+        (amazon(500, "InternalFailure"), Transient),
+    ];
+    have_these_classes(&cases).await;
+}
+
+async fn have_these_classes(cases: &[(Reply, ErrorClass)]) {
     for setup in setups() {
         let client = Client::new(setup);
         let server = Server::start(setup, cases.iter().map(|(reply, _)| reply.clone())).await;

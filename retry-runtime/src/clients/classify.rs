@@ -78,6 +78,7 @@ pub fn http(status: u16, retry_after: Option<&str>) -> ErrorClass {
 ///
 /// The status goes by [`http`]. The wait comes from `Retry-After` and its forms in milliseconds, or
 /// else from the rate-limit headers of a spent quota. A time is measured from the response's `Date`.
+/// `x-should-retry`, `stripe-should-retry` and a throttle in `x-amzn-errortype` overrule the status.
 ///
 /// `headers` is a `&HeaderMap`, or any other pairs of names and values.
 ///

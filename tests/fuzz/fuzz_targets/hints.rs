@@ -1,4 +1,4 @@
-//! Headers never make a permanent status a retry or the other way round, and their order does not
+//! Hints never make a permanent status a retry or the other way round, and their order does not
 //! change a `Retry-After`.
 
 #![no_main]
@@ -11,8 +11,12 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         let (name, value) = line.split_at(line.iter().position(|byte| *byte == b':')?);
         Some((str::from_utf8(name).ok()?, &value[1..]))
     });
+    assert_eq!(classify::response(200_u16, headers.clone()), None);
+    // These overrule the status.
+    let advice = ["x-should-retry", "stripe-should-retry", "x-amzn-errortype"];
+    let headers = headers.filter(move |(name, _)| !advice.contains(&&*name.to_ascii_lowercase()));
     let class = |status: u16| classify::response(status, headers.clone());
-    assert_eq!((class(200), class(404)), (None, Some(ErrorClass::Permanent)));
+    assert_eq!(class(404), Some(ErrorClass::Permanent));
     assert!(matches!(class(429), Some(ErrorClass::Throttled | ErrorClass::RetryAfter(_))));
     assert_ne!(class(503), Some(ErrorClass::Permanent));
     assert_eq!(

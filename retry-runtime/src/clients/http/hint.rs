@@ -1,6 +1,7 @@
 //! How long a server asks its client to wait.
 
 use super::headers::Headers;
+use crate::parse_interval;
 use crate::time::platform::time_of_day;
 use std::time::{Duration, SystemTime};
 
@@ -23,7 +24,8 @@ pub(super) fn now(headers: &Headers<'_>) -> SystemTime {
     date.unwrap_or_else(time_of_day)
 }
 
-/// Reads seconds to wait, or the time to wait for: a date, or a Unix time in seconds or milliseconds.
+/// Reads seconds to wait, or the time to wait for: a date in HTTP's form or in that of RFC 3339, or
+/// a Unix time in seconds or milliseconds.
 pub(super) fn until(value: &str, now: SystemTime) -> Option<Duration> {
     let since_1970 = |time: SystemTime| time.duration_since(SystemTime::UNIX_EPOCH).ok();
     let end = match numbers(value, Duration::from_secs(1)) {
@@ -33,9 +35,32 @@ pub(super) fn until(value: &str, now: SystemTime) -> Option<Duration> {
             1_000_000_000_000..10_000_000_000_000 => number / 1000,
             _ => return Some(number),
         },
-        None => since_1970(httpdate::parse_http_date(value).ok()?)?,
+        None => since_1970(httpdate::parse_http_date(value).ok().or_else(|| rfc_3339(value))?)?,
     };
     Some(end.saturating_sub(since_1970(now)?))
+}
+
+/// Reads `2026-01-05T17:00:00.5+01:00`. A library for it would be one more crate in every build, so
+/// this writes the date in HTTP's form, and leaves the calendar to `httpdate`.
+fn rfc_3339(text: &str) -> Option<SystemTime> {
+    const MONTHS: &str = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec";
+    let (date, time) = text.split_once(['T', 't', ' '])?;
+    let (time, zone) = time.split_at(time.find(['Z', 'z', '+', '-'])?);
+    let (time, fraction) = time.split_once('.').unwrap_or((time, "0"));
+    let [year, month, day] = date.split('-').collect::<Vec<_>>()[..] else { return None };
+    let month = MONTHS.split(' ').nth(month.parse::<usize>().ok()?.checked_sub(1)?)?;
+    // That form begins with the weekday, and only the right one is accepted.
+    let mut dates = "Mon Tue Wed Thu Fri Sat Sun"
+        .split(' ')
+        .map(|weekday| format!("{weekday}, {day} {month} {year} {time} GMT"));
+    let local = dates.find_map(|date| httpdate::parse_http_date(&date).ok())?
+        + number(&format!("0.{fraction}"), Duration::from_secs(1))?;
+    let offset = || parse_interval(&format!("{}:00", &zone[1..])).ok();
+    match zone {
+        "Z" | "z" => Some(local),
+        _ if zone.starts_with('+') => local.checked_sub(offset()?),
+        _ => local.checked_add(offset()?),
+    }
 }
 
 /// The longest in a list of numbers: a proxy may join repeated headers with commas.

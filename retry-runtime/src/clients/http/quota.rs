@@ -9,6 +9,7 @@ use std::time::{Duration, SystemTime};
 const PREFIXES: [&str; 3] = ["ratelimit", "x-ratelimit", "x-rate-limit"];
 /// Language models' APIs keep one quota of requests and one of tokens.
 const SUFFIXES: [&str; 3] = ["", "-requests", "-tokens"];
+const ANTHROPIC: [&str; 4] = ["requests", "tokens", "input-tokens", "output-tokens"];
 
 pub(super) struct Quota {
     /// `None` if the server does not say what is left.
@@ -25,6 +26,10 @@ pub(super) fn quotas(headers: &Headers<'_>) -> Vec<Quota> {
             quotas.push(Quota::new(first("remaining"), first("reset"), now));
         }
     }
+    for quota in ANTHROPIC {
+        let first = |word| headers.all(&format!("anthropic-ratelimit-{quota}-{word}")).next();
+        quotas.push(Quota::new(first("remaining"), first("reset"), now));
+    }
     for value in headers.all("ratelimit") {
         // A quota's name stands in quotes, and may hold any separator.
         let value: String = value.split('"').step_by(2).collect();
@@ -40,7 +45,10 @@ pub(super) fn quotas(headers: &Headers<'_>) -> Vec<Quota> {
 impl Quota {
     fn new(remaining: Option<&str>, reset: Option<&str>, now: SystemTime) -> Self {
         Self {
-            is_spent: remaining.and_then(|left| left.parse::<f64>().ok()).map(|left| left < 1.0),
+            // Some servers write -1 for a quota that they do not count.
+            is_spent: remaining
+                .and_then(|left| left.parse().ok())
+                .map(|left: f64| (0.0..1.0).contains(&left)),
             reset: reset
                 .and_then(|text| hint::until(text, now).or_else(|| parse_interval(text).ok())),
         }
