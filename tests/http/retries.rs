@@ -180,3 +180,28 @@ async fn a_stalled_body_gives_way_to_a_short_timeout() {
     tokio::time::pause();
     assert_eq!(read(&mut Some(response)).await.unwrap_err().status(), Some(StatusCode::NOT_FOUND));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_409_is_retried_where_a_retry_may_have_met_the_first_attempt_under_its_key() {
+    #[fixed_delay_retry(3, "1s", context = ctx)]
+    async fn order(client: &Client, url: &str, has_key: bool) -> Result<String, HttpError> {
+        if has_key {
+            assert!(!ctx.idempotency_key().is_empty());
+        }
+        client.get(url).await
+    }
+    let (lost, conflict) = (|| Reply::new(504), || Reply::new(409));
+    for setup in setups() {
+        let client = Client::new(setup);
+        for (has_key, failures, is_ok) in [
+            (true, vec![lost(), conflict(), conflict()], true),
+            (true, vec![conflict()], false),
+            (false, vec![lost(), conflict()], false),
+            (true, vec![lost(), conflict().header("stripe-should-retry", "false")], false),
+        ] {
+            let server = Server::start(setup, failures.into_iter().chain([hello()])).await;
+            assert_eq!(order(&client, &server.url, has_key).await.is_ok(), is_ok);
+            assert_eq!(server.replies_left(), usize::from(!is_ok));
+        }
+    }
+}

@@ -208,6 +208,7 @@ impl RetryContext {
         self.each_frame(|frame| {
             let own = frame.families.into_iter().flatten();
             if frame.number == Some(self.call) {
+                frame.repeats_key = self.retry_count > 0 || self.previous_error.is_some();
                 families.extend(own.chain(self.block));
             } else if own.clone().any(|family| families.contains(&family)) {
                 frame.heard.key_used_by.get_or_insert(self.site);

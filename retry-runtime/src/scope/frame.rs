@@ -38,6 +38,8 @@ pub(crate) struct Frame {
     pub scope_end: Option<Instant>,
     pub breaker: Option<AtBreaker>,
     pub limiter: Option<AtLimiter>,
+    /// Whether the attempt has used an idempotency key that an earlier one may have sent.
+    pub repeats_key: bool,
     pub heard: Heard,
 }
 
@@ -137,6 +139,7 @@ impl Frame {
         scope_end: None,
         breaker: None,
         limiter: None,
+        repeats_key: false,
         heard: Heard::NOTHING,
     };
 

@@ -18,6 +18,12 @@ pub(crate) fn time_left() -> Duration {
     earliest_end().map_or(Duration::MAX, |end| end.saturating_duration_since(Instant::now()))
 }
 
+/// Whether an attempt around this code sends an idempotency key for the second time.
+#[cfg(any(feature = "reqwest-0-12", feature = "reqwest-0-13"))]
+pub(crate) fn repeats_key() -> bool {
+    find(|frame| frame.repeats_key.then_some(())).is_some()
+}
+
 pub(crate) fn earlier(one: Option<Instant>, other: Option<Instant>) -> Option<Instant> {
     one.into_iter().chain(other).min()
 }

@@ -9,7 +9,7 @@ const AMAZON_THROTTLES: &str = "BandwidthLimitExceeded EC2ThrottledException Lim
     ThrottlingException TooManyRequestsException TransactionInProgressException";
 
 /// What `x-should-retry` or Stripe's form of it says. If two disagree, the no counts.
-pub(crate) fn should_retry(headers: &Headers<'_>) -> Option<bool> {
+pub(super) fn should_retry(headers: &Headers<'_>) -> Option<bool> {
     let values = headers.all("x-should-retry").chain(headers.all("stripe-should-retry"));
     values.filter_map(|value| value.to_ascii_lowercase().parse().ok()).min()
 }

@@ -1,9 +1,12 @@
 //! An error for HTTP calls that knows its class.
 
+use super::advice;
+use super::headers::Headers;
 use crate::class::carrier::Carrier;
 use crate::class::{Classify, ErrorClass};
 use crate::classify;
 use crate::guard::breaker::state::CircuitOpen;
+use crate::scope::outer;
 use crate::time::limits::TimedOut;
 use hyper::{HeaderMap, StatusCode};
 use std::error::Error;
@@ -12,7 +15,7 @@ use std::fmt;
 /// A failed HTTP call, with its [class](ErrorClass). Needs the feature `reqwest-0-13` or
 /// `reqwest-0-12`.
 ///
-/// It converts from reqwest's error, [`TimedOut`] and [`CircuitOpen`], and
+/// It converts from the errors of reqwest and reqwest-middleware, [`TimedOut`] and [`CircuitOpen`], and
 /// [`check_status`](crate::ResponseExt::check_status) makes one that keeps the server's
 /// `Retry-After`. Its message and its sources are those of the error that it was made from. One
 /// more source, such as `HTTP 401`, keeps the class in sight under `#[error(transparent)]`.
@@ -57,6 +60,7 @@ impl HttpError {
         headers: HeaderMap,
     ) -> Self {
         let class = classify::response(status, &headers).unwrap_or(ErrorClass::Permanent);
+        let class = unless_still_running(class, status, &headers, outer::repeats_key);
         let mut this = Self::new(class, Some(status), error);
         this.0.headers = Some(headers);
         this
@@ -128,6 +132,24 @@ impl HttpError {
     }
 }
 
+/// A server answers 409 to an `Idempotency-Key` while an earlier request with that key still runs. A
+/// later retry gets that request's result.
+pub(crate) fn unless_still_running(
+    class: ErrorClass,
+    status: StatusCode,
+    headers: &HeaderMap,
+    repeats_key: impl FnOnce() -> bool,
+) -> ErrorClass {
+    let is_running = (class, status) == (ErrorClass::Permanent, StatusCode::CONFLICT)
+        && should_retry(headers).is_none()
+        && repeats_key();
+    if is_running { ErrorClass::Transient } else { class }
+}
+
+pub(crate) fn should_retry(headers: &HeaderMap) -> Option<bool> {
+    advice::should_retry(&Headers::new(&Vec::from_iter(headers)))
+}
+
 impl Classify for HttpError {
     fn classify(&self) -> ErrorClass {
         self.0.carrier.class
@@ -147,6 +169,22 @@ impl From<reqwest::Error> for HttpError {
 impl From<reqwest_0_12::Error> for HttpError {
     fn from(error: reqwest_0_12::Error) -> Self {
         Self::new(classify::reqwest_0_12(&error), error.status(), error)
+    }
+}
+
+#[cfg(feature = "reqwest-middleware")]
+impl From<reqwest_middleware::Error> for HttpError {
+    fn from(error: reqwest_middleware::Error) -> Self {
+        use reqwest_middleware::Error::{Middleware, Reqwest};
+        let error = match error {
+            Reqwest(error) => return error.into(),
+            Middleware(error) => error,
+        };
+        let known = (error.downcast::<Self>())
+            .or_else(|error| error.downcast::<TimedOut>().map(Self::from))
+            .or_else(|error| error.downcast::<CircuitOpen>().map(Self::from))
+            .or_else(|error| error.downcast::<reqwest::Error>().map(Self::from));
+        known.unwrap_or_else(|error| Self::new(classify::marked(&error), None, Middleware(error)))
     }
 }
 

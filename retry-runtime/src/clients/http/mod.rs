@@ -2,7 +2,7 @@
 //!
 //! Both versions of reqwest stand on hyper 1, so they share `StatusCode` and `HeaderMap`.
 
-pub(crate) mod advice;
+mod advice;
 pub(crate) mod headers;
 mod hint;
 mod quota;
