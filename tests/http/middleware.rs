@@ -1,13 +1,19 @@
 //! `RetryMiddleware`, in front of servers on loopback.
 
+use crate::client::Client;
+use crate::server::{self, Reply};
+use crate::setup::setups;
 use crate::tower::{POLICY, Server};
-use axum::{Router, response::Redirect, routing::any};
+use axum::http::StatusCode;
+use axum::{Router, response::Redirect, routing::any, routing::post};
 use reqwest::Method;
 use reqwest_middleware::{ClientBuilder, ClientWithMiddleware, Error};
 use retry_runtime::{
-    CircuitBreaker, CircuitOpen, RetryMiddleware, RetryProfile, TimedOut, testing,
+    CircuitBreaker, CircuitOpen, Classify, ClassifyExt, ErrorClass, HttpError, ResponseExt,
+    RetryMiddleware, RetryProfile, TimedOut, testing,
 };
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 use testkit::loopback::{client, serve};
 use testkit::time::secs;
@@ -36,15 +42,18 @@ async fn sends_a_post_again_only_after_a_429_or_with_a_key() {
         (Method::PATCH, "other", &[500], 1),
         (Method::POST, "other", &[429, 503], 2),
         (Method::POST, "Idempotency-Key", &[503], 3),
+        (Method::POST, "Idempotency-Key", &[504, 409, 200], 3),
+        (Method::POST, "Idempotency-Key", &[409], 1),
         (Method::PUT, "other", &[503], 3),
+        (Method::PUT, "other", &[503, 409], 2),
     ] {
         let server = Server::start(statuses).await;
         client.request(method, &server.url).header(header, "1").body("order").send().await.unwrap();
         assert_eq!(server.requests(), requests, "{statuses:?}");
     }
 
-    let hinted = Router::new()
-        .fallback(async || (axum::http::StatusCode::SERVICE_UNAVAILABLE, [("retry-after", "1")]));
+    let hinted =
+        Router::new().fallback(async || (StatusCode::SERVICE_UNAVAILABLE, [("retry-after", "1")]));
     let waits = testing::skip_waits();
     client.post(serve(hinted).await.unwrap()).send().await.unwrap();
     assert!(waits.taken().is_empty());
@@ -95,4 +104,103 @@ async fn a_timeout_is_retried_unless_the_request_may_have_had_its_effect() {
         assert!(matches!(ended, Err(Error::Middleware(error)) if error.is::<TimedOut>()));
         assert_eq!(waits.taken().len(), retries);
     }
+}
+
+/// The response's URL is then the request's own.
+#[tokio::test(flavor = "multi_thread")]
+async fn a_post_that_was_redirected_to_its_own_url_has_had_its_effect() {
+    let _waits = testing::skip_waits();
+    for setup in setups() {
+        let Client::V0_13(client) = Client::new(setup) else { continue };
+        let client = ClientBuilder::new(client).with(RetryMiddleware::new(&PLAIN)).build();
+        for body in [None, Some(String::new()), Some("order".into()), Some("x".repeat(99_999))] {
+            for first in [301, 302, 303, 429] {
+                let moved = Reply::new(first).header("location", "/");
+                let server =
+                    server::Server::start(setup, [moved, Reply::new(429), Reply::new(200)]).await;
+                let request = body
+                    .clone()
+                    .into_iter()
+                    .fold(client.post(&server.url), reqwest_middleware::RequestBuilder::body);
+                let status = request.send().await.unwrap().status();
+                assert_eq!(
+                    status,
+                    if first == 429 { 200 } else { 429 },
+                    "{first} {:?}",
+                    body.as_ref().map(String::len)
+                );
+            }
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_post_is_sent_again_whole_if_the_server_has_refused_it_or_asks_for_it() {
+    let _waits = testing::skip_waits();
+    for (status, header, requests) in [
+        (400, ("x-amzn-errortype", "ThrottlingException"), 3),
+        (403, ("retry-after", "1"), 3),
+        (500, ("x-should-retry", "true"), 3),
+        (500, ("x-ratelimit-remaining", "0"), 1),
+        (429, ("x-should-retry", "false"), 1),
+    ] {
+        let orders = Arc::new(AtomicUsize::new(0));
+        let counted = Arc::clone(&orders);
+        let answer = async move |body: String| {
+            counted.fetch_add(usize::from(body == "order"), Relaxed);
+            (StatusCode::from_u16(status).unwrap(), [header])
+        };
+        let url = serve(Router::new().fallback(post(answer))).await.unwrap() + "/#part";
+        with(RetryMiddleware::new(&PLAIN)).post(url).body("order").send().await.unwrap();
+        assert_eq!(orders.load(Relaxed), requests, "{header:?}");
+    }
+}
+
+#[tokio::test]
+async fn classifiers_of_the_users_replace_its_own() {
+    let waits = testing::skip_waits();
+    let middleware = RetryMiddleware::new(&PLAIN)
+        .with_response_classifier(|response| match response.status().as_u16() {
+            202 => Some(ErrorClass::RetryAfter(secs(7))),
+            420 => Some(ErrorClass::Throttled),
+            _ => None,
+        })
+        .with_error_classifier(|_| ErrorClass::RetryAfter(secs(9)));
+    let (client, server) = (with(middleware), Server::start(&[202, 503, 420, 202]).await);
+    assert_eq!(client.get(&server.url).send().await.unwrap().status(), 503);
+    assert_eq!(client.post(&server.url).send().await.unwrap().status(), 202);
+    client.get("ftp://127.0.0.1").send().await.unwrap_err();
+    assert_eq!(waits.taken(), [7, 1, 9, 9].map(secs));
+}
+
+#[tokio::test]
+async fn its_error_converts_to_an_http_error_and_keeps_its_class() {
+    async fn get(client: &ClientWithMiddleware, url: &str) -> Result<(), HttpError> {
+        client.get(url).send().await?.check_status().map(drop)
+    }
+    let error = get(&with(RetryMiddleware::new(&PLAIN)), "ftp://127.0.0.1").await.unwrap_err();
+    assert!(error.classify() == ErrorClass::Permanent && error.reqwest().unwrap().is_builder());
+
+    let _waits = testing::skip_waits();
+    let slow = RetryProfile::new("web", POLICY).with_timeout(Duration::from_millis(1));
+    let slow = Arc::new(slow.with_breaker(CircuitBreaker::new().with_minimum_attempts(3)));
+    let url = serve(Router::new().fallback(std::future::pending::<()>)).await.unwrap();
+    let client = with(RetryMiddleware::new(slow));
+    assert!(get(&client, &url).await.unwrap_err().is_timeout());
+    assert!(get(&client, &url).await.unwrap_err().is_circuit_open());
+
+    let server = Server::start(&[429]).await;
+    let throttled = get(&ClientBuilder::new(self::client().unwrap()).build(), &server.url).await;
+    let inner = HttpError::from(Error::middleware(throttled.unwrap_err()));
+    assert_eq!(
+        (inner.classify(), inner.status()),
+        (ErrorClass::RetryAfter(secs(30)), Some(StatusCode::TOO_MANY_REQUESTS))
+    );
+    let marked =
+        HttpError::from(Error::middleware(Err::<(), _>("no token").permanent().unwrap_err()));
+    assert_eq!((marked.classify(), &*marked.to_string()), (ErrorClass::Permanent, "no token"));
+    assert_eq!(
+        HttpError::from(Error::Middleware(anyhow::anyhow!("other"))).classify(),
+        ErrorClass::Transient
+    );
 }

@@ -72,7 +72,7 @@ impl Server {
         let cut = Arc::new(Notify::new());
         let app = Router::new().fallback({
             let (replies, cut) = (replies.clone(), cut.clone());
-            async move |version: Version| {
+            async move |version: Version, _body: axum::body::Bytes| {
                 assert_eq!(version, if setup.http2 { Version::HTTP_2 } else { Version::HTTP_11 });
                 let reply = replies.lock().unwrap().pop_front().expect("one request too many");
                 reply.into_response(cut)

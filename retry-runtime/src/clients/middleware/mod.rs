@@ -1,12 +1,16 @@
 //! A profile for reqwest-middleware.
 
+mod redirect;
+
+use super::http::error::{should_retry, unless_still_running};
 use super::layer::Sending;
 use crate::call::retries::Shared;
 use crate::class::chain::chain_class;
 use crate::report::text::Text;
 use crate::{ErrorClass, LogLevel, RetryProfile, TimedOut, classify};
 use hyper::http::Extensions;
-use reqwest::{Request, Response, StatusCode, Url};
+use redirect::Watch;
+use reqwest::{Request, Response, Url};
 use reqwest_middleware::{Error, Middleware, Next};
 use std::fmt;
 use std::ops::Deref;
@@ -21,8 +25,9 @@ use std::sync::Arc;
 /// [`CircuitOpen`](crate::CircuitOpen).
 /// An attempt ends with the response's headers, so the profile's limits do not cover its body.
 ///
-/// A `POST`, a `PATCH` or another method that is not idempotent is sent again only after a 429 from
-/// its own URL, or if it has an `Idempotency-Key`. A request whose body is a stream is sent once.
+/// A `POST`, a `PATCH` or another method that is not idempotent is sent again if it has an
+/// `Idempotency-Key`. Without one it is sent again only after a throttle with a 4xx status, such as a 429,
+/// or after `x-should-retry: true`, and never after a redirect. A request whose body is a stream is sent once.
 ///
 /// ```
 /// use retry_runtime::{CircuitBreaker, CircuitOpen, RetryMiddleware, RetryPolicy, RetryProfile};
@@ -47,12 +52,40 @@ pub struct RetryMiddleware {
     profile: Shared<RetryProfile>,
     is_per_host: bool,
     has_no_redirects: bool,
+    response_class: Classifier<Response, Option<ErrorClass>>,
+    error_class: Option<Classifier<Error, ErrorClass>>,
 }
+
+type Classifier<T, Class> = Arc<dyn Fn(&T) -> Class + Send + Sync>;
 
 impl RetryMiddleware {
     /// `profile` is a `&'static RetryProfile`, or is in an `Arc`.
     pub fn new(profile: impl Deref<Target = RetryProfile> + Send + Sync + 'static) -> Self {
-        Self { profile: Arc::new(profile), is_per_host: false, has_no_redirects: false }
+        Self {
+            profile: Arc::new(profile),
+            is_per_host: false,
+            has_no_redirects: false,
+            response_class: Arc::new(|response| {
+                classify::response(response.status(), response.headers())
+            }),
+            error_class: None,
+        }
+    }
+
+    /// Replaces [`classify::response`]. A response for which `classify` gives `None` is a success.
+    pub fn with_response_classifier(
+        self,
+        classify: impl Fn(&Response) -> Option<ErrorClass> + Send + Sync + 'static,
+    ) -> Self {
+        Self { response_class: Arc::new(classify), ..self }
+    }
+
+    /// Replaces the class of each error: reqwest's, another middleware's, and a timeout.
+    pub fn with_error_classifier(
+        self,
+        classify: impl Fn(&Error) -> ErrorClass + Send + Sync + 'static,
+    ) -> Self {
+        Self { error_class: Some(Arc::new(classify)), ..self }
     }
 
     /// Gives each host a budget, a breaker and a limiter of its own. The [key](RetryProfile::for_key)
@@ -74,27 +107,26 @@ impl RetryMiddleware {
         extensions: &mut Extensions,
         next: Next<'_>,
     ) -> Result<Response, Error> {
-        let url = request.url().clone();
-        let host = || {
-            format!(
-                "{}:{}",
-                url.host_str().unwrap_or_default(),
-                url.port_or_known_default().unwrap_or(0)
-            )
-        };
-        let profile = if self.is_per_host {
-            Arc::new(self.profile.for_key(host()))
-        } else {
-            Arc::clone(&self.profile)
-        };
-        let is_repeatable =
-            request.method().is_idempotent() || request.headers().contains_key("idempotency-key");
+        let mut url = request.url().clone();
+        // A response's URL has none.
+        url.set_fragment(None);
+        let has_key = request.headers().contains_key("idempotency-key");
+        let is_repeatable = request.method().is_idempotent() || has_key;
+        // On wasm the browser follows redirects, and has a copy of the body.
+        let needs_watch =
+            !is_repeatable && !self.has_no_redirects && cfg!(not(target_arch = "wasm32"));
 
-        let mut sending = Sending::start(profile, "reqwest_middleware", LogLevel::Error);
-        let mut spare = Some(request);
-        while let Some(request) = spare.take() {
+        let mut sending =
+            Sending::start(self.profile_for(&url), "reqwest_middleware", LogLevel::Error);
+        let (mut spare, mut repeats_key) = (Some(request), false);
+        while let Some(mut request) = spare.take() {
             spare = request.try_clone();
-            let body = async { next.clone().run(request, extensions).await };
+            let mut watch = if needs_watch && spare.is_some() {
+                Watch::of(&mut request)
+            } else {
+                Watch::default()
+            };
+            let body = watch.during(async { next.clone().run(request, extensions).await });
             let result = sending
                 .attempt(
                     body,
@@ -103,49 +135,72 @@ impl RetryMiddleware {
                     Error::middleware,
                 )
                 .await;
-            let may_repeat =
-                spare.is_some() && (is_repeatable || self.had_no_effect(&result, &url));
+            let may_repeat = |had_no_effect| spare.is_some() && (is_repeatable || had_no_effect);
             let wait = match &result {
                 Ok(response) => {
                     let (status, headers) = (response.status(), response.headers());
+                    let class = (self.response_class)(response)
+                        .map(|class| unless_still_running(class, status, headers, || repeats_key));
+                    let is_own =
+                        self.has_no_redirects || *response.url() == url && !watch.has_seen_redirect;
                     let text =
                         status.canonical_reason().map_or(Text::CLASSIFIED_VALUE, Text::Plain);
-                    sending.answered(classify::response(status, headers), may_repeat, text)
+                    sending.answered(class, may_repeat(is_own && is_refusal(response, class)), text)
                 }
                 // Another middleware's error is retried only if it has a class.
                 Err(error) => {
-                    let (class, text) =
-                        (class(error), Text::Display(error, std::error::Error::source(error)));
-                    sending.failed(class, may_repeat && class.is_some(), text)
+                    let class = self.class_of(error);
+                    let text = Text::Display(error, std::error::Error::source(error));
+                    sending.failed(
+                        class,
+                        class.is_some() && may_repeat(self.has_no_redirects && is_connect(error)),
+                        text,
+                    )
                 }
             };
             let Some(wait) = wait else { return result };
             sending.wait(wait, result).await;
+            repeats_key = has_key;
         }
         unreachable!("a request without a spare is not retried")
     }
 
-    /// Whether the server is known to have done nothing with the request to `url`.
-    fn had_no_effect(&self, result: &Result<Response, Error>, url: &Url) -> bool {
-        match result {
-            Ok(response) => {
-                let is_own = self.has_no_redirects || response.url() == url;
-                is_own && response.status() == StatusCode::TOO_MANY_REQUESTS
+    fn profile_for(&self, url: &Url) -> Shared<RetryProfile> {
+        if !self.is_per_host {
+            return Arc::clone(&self.profile);
+        }
+        let (host, port) =
+            (url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or(0));
+        Arc::new(self.profile.for_key(format!("{host}:{port}")))
+    }
+
+    fn class_of(&self, error: &Error) -> Option<ErrorClass> {
+        match (&self.error_class, error) {
+            (Some(classify), _) => Some(classify(error)),
+            (None, Error::Reqwest(error)) => Some(classify::reqwest(error)),
+            (None, Error::Middleware(error)) if error.is::<TimedOut>() => {
+                Some(ErrorClass::Transient)
             }
-            #[cfg(not(target_arch = "wasm32"))]
-            Err(error) => self.has_no_redirects && error.is_connect(),
-            #[cfg(target_arch = "wasm32")]
-            Err(_) => false,
+            (None, Error::Middleware(error)) => chain_class(Some(&**error)),
         }
     }
 }
 
-fn class(error: &Error) -> Option<ErrorClass> {
-    match error {
-        Error::Reqwest(error) => Some(classify::reqwest(error)),
-        Error::Middleware(error) if error.is::<TimedOut>() => Some(ErrorClass::Transient),
-        Error::Middleware(error) => chain_class(Some(&**error)),
-    }
+/// Whether the server says that it has done nothing with the request, or that it wants it again.
+fn is_refusal(response: &Response, class: Option<ErrorClass>) -> bool {
+    let is_throttle = matches!(class, Some(ErrorClass::Throttled | ErrorClass::RetryAfter(_)));
+    is_throttle && response.status().is_client_error()
+        || should_retry(response.headers()) == Some(true)
+}
+
+#[cfg(not(target_arch = "wasm32"))]
+fn is_connect(error: &Error) -> bool {
+    error.is_connect()
+}
+
+#[cfg(target_arch = "wasm32")]
+fn is_connect(_: &Error) -> bool {
+    false
 }
 
 #[cfg(not(target_arch = "wasm32"))]
