@@ -211,6 +211,32 @@ async fn a_response_that_ends_before_its_status_is_transient() {
 }
 
 #[tokio::test]
+async fn a_proxys_page_has_the_class_of_its_status_without_a_body() {
+    use crate::server::{Reply, Server};
+
+    let setup = crate::setup::setups().find(|setup| setup.http2 && setup.tls.is_none()).unwrap();
+    for (status, class) in [429, 502, 503, 504]
+        .map(|status| (status, Transient))
+        .into_iter()
+        .chain([400, 403, 404, 500, 200].map(|status| (status, Permanent)))
+    {
+        let bodies = ["<html>Try again later</html>", "\n{\"error\": 7}", "no", ""];
+        // A response under 200 that is too short for a message was cut off.
+        let bodies = &bodies[..if status == 200 { 2 } else { 4 }];
+        // tonic does not give the status of such a response, so it counts as cut off.
+        let bodies: Vec<_> =
+            bodies.iter().filter(|body| **body != "no" || class == Transient).collect();
+        let server =
+            Server::start(setup, bodies.iter().map(|body| Reply::new(status).body(body))).await;
+        let client = Grpc::new(Endpoint::from_shared(server.url.clone()).unwrap().connect_lazy());
+        for body in bodies {
+            let error = next(client.clone(), 0).await.unwrap_err();
+            assert_eq!(classify::tonic(&error), class, "{status} {body:?} {error:?}");
+        }
+    }
+}
+
+#[tokio::test]
 async fn a_timeout_and_a_breaker_need_nothing_more() {
     static BREAKER: CircuitBreaker = CircuitBreaker::new();
     #[fixed_delay_retry(1, "0", timeout = "1h", breaker = &BREAKER, classify = classify::tonic)]

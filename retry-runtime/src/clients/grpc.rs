@@ -23,6 +23,15 @@ const TOO_LARGE: [&str; 5] = [
 const TRUNCATED: [&str; 2] =
     ["protocol error: missing grpc-status trailer", "Unexpected EOF decoding stream"];
 
+/// tonic reads a proxy's error page as a message, and reports that in place of the HTTP status. Without
+/// a body, these statuses are `UNAVAILABLE`.
+fn is_page_of_a_busy_proxy(message: &str) -> bool {
+    let status = message
+        .strip_prefix("protocol error: received message with invalid compression flag")
+        .and_then(|rest| rest.split_once("while receiving response with status: "));
+    status.is_some_and(|(_, status)| matches!(status.get(..3), Some("429" | "502" | "503" | "504")))
+}
+
 /// `by_code` is the class of the code alone.
 pub(crate) fn class(status: &Status, by_code: ErrorClass) -> ErrorClass {
     // Only a status that was made in this process has sources.
@@ -34,6 +43,7 @@ pub(crate) fn class(status: &Status, by_code: ErrorClass) -> ErrorClass {
         }
         Code::Unavailable => transport::class_of_sending(sources),
         Code::DeadlineExceeded if sources.any(<dyn Error>::is::<TimedOut>) => ErrorClass::Transient,
+        Code::Internal if is_page_of_a_busy_proxy(message) => ErrorClass::Transient,
         Code::Unknown | Code::Internal | Code::Cancelled
             if TRUNCATED.iter().any(|text| message.starts_with(text))
                 || sources.any(is_lost_connection) =>
