@@ -1,7 +1,7 @@
 use futures_util::stream::{self, FusedStream, Stream, StreamExt};
 use retry_runtime::{
-    CircuitBreaker, Classify, ClassifyExt, HttpError, Limiter, Retries, RetryBudget, RetryPolicy,
-    RetryProfile, TimedOut, resuming,
+    CircuitBreaker, CircuitState, Classify, ClassifyExt, ErrorClass, HttpError, Limiter, Retries,
+    RetryBudget, RetryPolicy, RetryProfile, TimedOut, resuming,
 };
 use std::error::Error;
 use std::io;
@@ -175,4 +175,55 @@ async fn without_an_error_to_give_for_a_timeout_it_keeps_trying() {
         }
     };
     assert_eq!(texts(resuming(Retries::from_profile(profile()), (), open, |(), _| {})).await, "7");
+}
+
+/// Each connection sends `greetings` items that leave the cursor where it is, and is reset after `open_for`.
+/// Gives the number of connections in a day, and whether the stream has ended by then.
+async fn greeted<Cursor: Clone + PartialEq>(
+    retries: Retries,
+    cursor: Cursor,
+    greetings: usize,
+    open_for: u64,
+) -> (u32, bool) {
+    let mut openings = 0;
+    let open = |_| {
+        openings += 1;
+        let reset =
+            stream::once(
+                async move { (sleep(secs(open_for)).await, Err(io::Error::other("reset"))).1 },
+            );
+        async move { Ok(stream::repeat_with(|| Ok(())).take(greetings).chain(reset)) }
+    };
+    let has_ended =
+        timeout(secs(86_400), resuming(retries, cursor, open, |_, ()| {}).count()).await.is_ok();
+    (openings, has_ended)
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_item_that_leaves_the_cursor_where_it_was_is_no_progress() {
+    assert_eq!(greeted(twice(), 7, 1, 0).await, (3, true));
+    assert_eq!(greeted(twice(), 7, 5, 59).await, (3, true));
+    // Nothing else could show that a stream without a cursor gains ground.
+    assert_eq!(greeted(twice(), (), 1, 58).await, (86_400 / 59 + 1, false));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_stream_that_stays_open_for_a_minute_is_progress() {
+    let (breaker, budget) = (Arc::new(CircuitBreaker::new()), Arc::new(RetryBudget::new(2, 0.0)));
+    let guarded = twice().with_breaker(breaker).with_budget(budget.clone());
+    assert_eq!(greeted(guarded, 7, 0, 3600).await, (24, false));
+    assert_eq!(budget.available(), 2);
+    assert_eq!(greeted(Retries::from_profile(profile()), 7, 1, 61).await, (86_400 / 62 + 1, false));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_quiet_stream_that_is_a_probe_closes_the_breaker_after_a_minute() {
+    let breaker =
+        Arc::new(CircuitBreaker::new().with_minimum_attempts(1).with_break_duration(secs(5)));
+    twice().with_breaker(breaker.clone()).failed(ErrorClass::Transient, "down").unwrap_err();
+    sleep(secs(5)).await;
+    let open = async |_| io::Result::Ok(stream::pending::<io::Result<u32>>());
+    let mut rows = resuming(twice().with_breaker(breaker.clone()), 0, open, |_, _| {});
+    assert!(timeout(secs(61), rows.next()).await.is_err());
+    assert_eq!(breaker.state(), CircuitState::Closed);
 }

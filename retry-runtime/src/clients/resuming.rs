@@ -3,11 +3,11 @@
 use crate::call::attempt::{Cut, Refusal};
 use crate::class::mark::AsError;
 use crate::class::registry::Registered;
+use crate::time::platform::Instant;
 use crate::{ErrorClass, Retries, TimedOut, Wait};
 use futures_core::{FusedStream, Stream};
 use std::error::Error;
 use std::future::poll_fn;
-use std::mem;
 use std::ops::DerefMut;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
@@ -16,11 +16,17 @@ use std::time::Duration;
 /// How long a stream waits to begin again, if its retries have ended and it has no error to give.
 const PAUSE: Duration = Duration::from_secs(1);
 
+/// A stream that stays open this long shows that the server works, even if it brings nothing.
+const HEALTHY: Duration = Duration::from_secs(60);
+
 /// A stream that goes on after a failure, from where it was. Needs the feature `stream`.
 ///
 /// `open` starts a stream from a cursor, at first from `first`. `advance` moves the cursor past each
-/// item. After an error in opening or in the stream, it waits and opens again from the cursor. Each
-/// item starts the count of retries afresh. When the retries end, the last error is the last item.
+/// item. After an error in opening or in the stream, it waits and opens again from the cursor. When
+/// the retries end, the last error is the last item.
+///
+/// Progress starts the count of retries afresh. That is an item that moves the cursor, or a stream that has
+/// stayed open for a minute. A cursor without size, such as `()`, counts as moved by every item.
 ///
 /// ```
 /// use futures_util::{Stream, StreamExt, stream};
@@ -56,7 +62,7 @@ pub fn resuming<Cursor, Opening, Items, T, E, Kind>(
     advance: impl FnMut(&mut Cursor, &T),
 ) -> impl FusedStream<Item = Result<T, E>> + Unpin
 where
-    Cursor: Clone,
+    Cursor: Clone + PartialEq,
     Opening: Future<Output = Result<Items, E>>,
     Items: Stream<Item = Result<T, E>>,
     E: StreamError<Kind>,
@@ -67,7 +73,7 @@ where
         open,
         advance,
         items: None,
-        has_item: false,
+        unproven: None,
     };
     let next = Reader::next::<Opening, T, E, Kind>;
     Resuming { future: Some(Box::pin(next(reader))), next }
@@ -124,12 +130,23 @@ struct Reader<Cursor, Open, Advance, Items> {
     cursor: Cursor,
     open: Open,
     advance: Advance,
-    /// The stream that is open, and whether it has brought an item.
+    /// The stream that is open.
     items: Option<Pin<Box<Items>>>,
-    has_item: bool,
+    /// Until that stream has made progress: the cursor at its opening, and when it will count as healthy.
+    unproven: Option<(Cursor, Instant)>,
 }
 
-impl<Cursor: Clone, Open, Advance, Items> Reader<Cursor, Open, Advance, Items> {
+impl<Cursor: Clone + PartialEq, Open, Advance, Items> Reader<Cursor, Open, Advance, Items> {
+    /// Tells the retries of the open stream's first progress.
+    fn notice_progress(&mut self, is_sure: bool) {
+        let has_progressed = |(first, healthy_at): &mut (Cursor, Instant)| {
+            is_sure || *first != self.cursor || Instant::now() >= *healthy_at
+        };
+        if self.unproven.take_if(has_progressed).is_some() {
+            self.retries.progressed();
+        }
+    }
+
     /// The next item, and the reader that goes on from it.
     async fn next<Opening, T, E, Kind>(mut self) -> Result<(T, Self), Option<E>>
     where
@@ -144,13 +161,16 @@ impl<Cursor: Clone, Open, Advance, Items> Reader<Cursor, Open, Advance, Items> {
         let mut last_error = None;
         loop {
             let failure = if let Some(items) = &mut self.items {
-                match self.retries.awake(poll_fn(|context| items.as_mut().poll_next(context))).await
-                {
+                let healthy_at = self.unproven.as_ref().map(|(_, time)| *time);
+                let next = poll_fn(|context| items.as_mut().poll_next(context));
+                let Some(next) = self.retries.awake_until(healthy_at, next).await else {
+                    self.notice_progress(false);
+                    continue;
+                };
+                match next {
                     Some(Ok(item)) => {
-                        if !mem::replace(&mut self.has_item, true) {
-                            self.retries.progressed();
-                        }
                         (self.advance)(&mut self.cursor, &item);
+                        self.notice_progress(size_of::<Cursor>() == 0);
                         return Ok((item, self));
                     }
                     Some(Err(error)) => Ok(error),
@@ -164,7 +184,8 @@ impl<Cursor: Clone, Open, Advance, Items> Reader<Cursor, Open, Advance, Items> {
                 match self.retries.run(async move { open(cursor).await }, true).await {
                     Ok(Ok(items)) => {
                         self.retries.opened();
-                        (self.items, self.has_item) = (Some(Box::pin(items)), false);
+                        self.items = Some(Box::pin(items));
+                        self.unproven = Some((self.cursor.clone(), Instant::now() + HEALTHY));
                         continue;
                     }
                     Ok(Err(error)) => Ok(error),

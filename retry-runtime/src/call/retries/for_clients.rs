@@ -28,8 +28,17 @@ impl Retries {
 
     /// Awaits `work` so that the calls around this code see that it is still polled.
     pub(crate) fn awake<F: Future>(&self, work: F) -> impl Future<Output = F::Output> + use<F> {
-        let families = self.call.running.families;
-        async move { within(None, families, work).await.expect("it has no end") }
+        let work = self.awake_until(None, work);
+        async move { work.await.expect("it has no end") }
+    }
+
+    /// The same, but not past `end`.
+    pub(crate) fn awake_until<F: Future>(
+        &self,
+        end: Option<Instant>,
+        work: F,
+    ) -> impl Future<Output = Option<F::Output>> + use<F> {
+        within(end, self.call.running.families, work)
     }
 
     pub(crate) fn has_time_limit(&mut self) -> bool {
