@@ -187,3 +187,35 @@ async fn a_profiles_timeout_limits_the_wait_for_the_answer() {
         timed(Download::new(request, Retries::from_profile(Arc::new(profile))).chunk()).await;
     assert_eq!((chunk.unwrap_err().is_timeout(), elapsed.as_secs()), (true, 3 * 60 + 2));
 }
+
+/// hyper before 1.13.1 takes these resets for the end of the body.
+#[cfg(feature = "protocols")]
+#[tokio::test]
+async fn over_http_2_a_reset_is_never_the_end_of_a_body_without_a_length() {
+    use h2::Reason;
+
+    for setup in setups().filter(|setup| setup.http2 && setup.tls.is_none()) {
+        for reason in [Reason::NO_ERROR, Reason::CANCEL, Reason::INTERNAL_ERROR] {
+            let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+            let url = format!("http://{}", listener.local_addr().unwrap());
+            let (streams, mut opened) = tokio::sync::mpsc::unbounded_channel();
+            tokio::spawn(async move {
+                let mut connection =
+                    h2::server::handshake(listener.accept().await.unwrap().0).await.unwrap();
+                while let Some(Ok((_, mut respond))) = connection.accept().await {
+                    let mut stream = respond.send_response(http::Response::new(()), false).unwrap();
+                    stream.send_data(bytes::Bytes::from(&FILE[..4]), false).unwrap();
+                    streams.send(stream).unwrap();
+                }
+            });
+            let mut body = download(&Client::new(setup), &url, 1);
+            assert_eq!(body.chunk().await.unwrap().unwrap(), FILE[..4]);
+            opened.recv().await.unwrap().send_reset(reason);
+            let rest = tokio::spawn(async move {
+                opened.recv().await.unwrap().send_data(FILE[4..].into(), true)
+            });
+            assert_eq!(read(&mut body).await.0, FILE[4..], "{reason}");
+            rest.await.unwrap().unwrap();
+        }
+    }
+}
