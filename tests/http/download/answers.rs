@@ -152,6 +152,100 @@ async fn only_a_strong_version_allows_a_range() {
 }
 
 #[tokio::test]
+async fn a_part_need_not_repeat_the_date_that_it_was_asked_for() {
+    let dated = || untagged().header("last-modified", MONDAY).header("date", TUESDAY);
+    gives(&[dated().cut(4), untagged_part(4, 10).cut(2), untagged_part(6, 10)], "- 4 6").await;
+    check_from((4, Some(MONDAY)), &[untagged_part(4, 10)], "4", None).await;
+    // Only a 206 says that the condition has held, and it must have the same `ETag` as the whole.
+    let under_200 = Answer::new(200, "456789").range("4-9/10");
+    for doubtful in [under_200, part(4, 10)] {
+        gives(&[dated().cut(4), doubtful, dated()], "- 4 -").await;
+    }
+    let changed = untagged_part(4, 10).header("last-modified", TUESDAY);
+    fails(&[dated().cut(4), changed], "- 4", "the file has changed").await;
+}
+
+fn to(path: &str) -> Answer {
+    Answer::new(302, "").header("location", path)
+}
+
+#[tokio::test]
+async fn a_version_holds_for_one_url_less_its_query() {
+    const CHANGED: &str = "the file has changed";
+    let first = || [to("/a?signature=1"), whole().cut(4)];
+    let then = |answers: &[Answer]| [&first(), answers].concat();
+    gives(&then(&[to("/a?signature=2"), part(4, 10)]), "- - 4 4").await;
+    gives(&then(&[to("/b"), part(4, 10), to("/b"), whole()]), "- - 4 4 - -").await;
+
+    let (other_part, other) = (tagged(206, "efghij").range("4-9/10"), tagged(200, "abcdefghij"));
+    fails(&then(&[to("/b"), other_part.clone(), to("/b"), other.clone()]), "- - 4 4 - -", CHANGED)
+        .await;
+    fails(&then(&[other_part.clone(), other.clone()]), "- - 4 -", CHANGED).await;
+    fails(&[whole().cut(4), to("/b"), other_part, to("/b"), other], "- 4 4 - -", CHANGED).await;
+    let all_but_its_end = [to("/a"), whole().framed(Close).cut(4)];
+    let shorter = [to("/b"), unsatisfiable(4).header("etag", TAG), to("/b"), tagged(200, "abcd")];
+    fails(&[&all_but_its_end[..], &shorter].concat(), "- - 4 4 - -", CHANGED).await;
+}
+
+#[tokio::test]
+async fn a_mirror_with_the_same_bytes_goes_on_under_its_own_version() {
+    let mirrored = |answer: Answer| answer.header("etag", "\"m1\"");
+    let answers = [
+        to("/a"),
+        whole().cut(4),
+        to("/b"),
+        mirrored(untagged()).cut(6),
+        to("/b"),
+        mirrored(untagged_part(6, 10)),
+    ];
+    gives(&answers, "- - 4 4 6 6").await;
+    // Its version counts only once it has repeated all the bytes so far.
+    let answers = [
+        to("/a"),
+        whole().cut(4),
+        to("/b"),
+        mirrored(untagged()).cut(3),
+        to("/b"),
+        mirrored(untagged()),
+    ];
+    for client in &*CLIENTS {
+        let origin = Origin::scripted(answers.clone()).await;
+        assert_eq!(read(&mut download(client, &origin.url, 2)).await.0, FILE);
+        assert_eq!(origin.requests()[5].from(), None);
+    }
+}
+
+#[tokio::test]
+async fn the_version_for_a_later_run_names_where_a_redirect_has_led() {
+    let answers = [
+        to("/a?signature=1"),
+        whole(),
+        to("/a?signature=2"),
+        part(4, 10),
+        to("/b"),
+        part(4, 10),
+        part(4, 10),
+    ];
+    for client in &*CLIENTS {
+        let origin = Origin::scripted(answers.clone()).await;
+        let mut first = download(client, &origin.url, 0);
+        read(&mut first).await.1.unwrap();
+        assert_eq!(first.version(), Some(&*format!("{TAG} {}/a", origin.url)));
+        let rest = async || {
+            read(&mut download(client, &origin.url, 0).starting_at(4, first.version())).await
+        };
+        assert_eq!(rest().await.0, FILE[4..]);
+        assert_eq!(origin.requests()[3].header("if-range"), Some(TAG));
+        for _ in 0..2 {
+            let (text, end) = rest().await;
+            assert!(text.is_empty() && end.unwrap_err().is_file_changed());
+        }
+    }
+    // A version without a URL holds wherever the first answer comes from.
+    check_from((4, Some(TAG)), &[to("/b"), part(4, 10)], "4 4", None).await;
+}
+
+#[tokio::test]
 async fn two_versions_are_never_joined() {
     const CHANGED: &str = "the file has changed";
     let other = |answer: Answer| answer.header("etag", "\"v2\"");

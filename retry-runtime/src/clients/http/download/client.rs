@@ -2,6 +2,7 @@
 
 use super::fault::Fault;
 use super::head::Head;
+use super::version::less_query;
 use crate::clients::http::error::HttpError;
 use crate::clients::http::response::ResponseExt;
 use hyper::body::Bytes;
@@ -19,7 +20,8 @@ pub(super) type Sender = Box<dyn Fn(HeaderMap) -> Result<Sending, HttpError> + S
     note = "pass `client.get(url)`, and turn on the feature `reqwest-0-13` or `reqwest-0-12` for your version of reqwest"
 )]
 pub trait Request {
-    fn into_sender(self) -> Result<Sender, HttpError>;
+    /// It also gives the URL, less its query.
+    fn into_sender(self) -> Result<(Sender, String), HttpError>;
 }
 
 macro_rules! versions {
@@ -33,6 +35,7 @@ macro_rules! versions {
                 match self {$(
                     #[cfg(feature = $feature)]
                     Self::$variant(response) => Head {
+                        url: less_query(response.url().as_str()),
                         status: response.status(),
                         headers: response.headers(),
                         is_http_1: response.version() < Version::HTTP_2,
@@ -48,20 +51,29 @@ macro_rules! versions {
             }
         }
 
+        /// The head of an answer whose status is an error.
+        pub(super) fn head_of(error: &HttpError) -> Option<Head<'_>> {
+            let urls = [$(#[cfg(feature = $feature)] error.made_from().and_then($reqwest::Error::url),)*];
+            let url = less_query(urls.into_iter().flatten().next()?.as_str());
+            Some(Head { url, status: error.status()?, headers: error.headers()?, is_http_1: true })
+        }
+
         $(
             #[cfg(feature = $feature)]
             impl Request for $reqwest::RequestBuilder {
-                fn into_sender(self) -> Result<Sender, HttpError> {
+                fn into_sender(self) -> Result<(Sender, String), HttpError> {
                     let (client, request) = self.build_split();
                     let mut request = request?;
                     prepare(request.headers_mut())?;
-                    Ok(Box::new(move |headers| {
+                    let url = less_query(request.url().as_str()).to_owned();
+                    let sender: Sender = Box::new(move |headers| {
                         let mut request = request.try_clone().ok_or(Fault::StreamedBody)?;
                         request.headers_mut().extend(headers);
                         // reqwest starts its own timeout in `execute`, so that has to follow any wait.
                         let client = client.clone();
                         Ok(Box::pin(async move { Ok(Response::$variant(client.execute(request).await?.check_status()?)) }))
-                    }))
+                    });
+                    Ok((sender, url))
                 }
             }
         )*

@@ -13,6 +13,7 @@ pub(super) enum Fault {
     Changed,
     Shorter { length: u64, offset: u64 },
     NoVersion,
+    Elsewhere,
     Compressed,
     UnusablePart,
     Gap { first: u64, offset: u64 },
@@ -36,10 +37,10 @@ impl From<Fault> for HttpError {
 
 impl HttpError {
     /// Whether a [`Download`](crate::Download) ended because the bytes so far are not the start of
-    /// the file that the server has now. Throw them away, and begin again.
+    /// the file that the server has now, or are from an earlier run at another URL. Throw them away, and begin again.
     #[must_use]
     pub fn is_file_changed(&self) -> bool {
-        matches!(self.made_from(), Some(Fault::Changed | Fault::Shorter { .. }))
+        matches!(self.made_from(), Some(Fault::Changed | Fault::Shorter { .. } | Fault::Elsewhere))
     }
 }
 
@@ -64,6 +65,7 @@ impl fmt::Display for Fault {
             Self::NoVersion => {
                 write!(f, "the server does not say whether the file is still the same version; {AGAIN}")
             }
+            Self::Elsewhere => write!(f, "the file now comes from another URL than the bytes so far; {AGAIN}"),
             Self::Compressed => {
                 write!(f, "the server compresses the file, so an offset means nothing; {AGAIN}")
             }

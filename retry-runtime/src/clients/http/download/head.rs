@@ -39,13 +39,15 @@ fn number(digits: &str) -> Option<u64> {
 }
 
 /// Whether `text` can stand in `If-Range`: it is a strong entity tag or a date.
-pub(super) fn is_version(text: &str) -> bool {
+pub(super) fn is_validator(text: &str) -> bool {
     let tag = text.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
     tag.is_some_and(|tag| tag.bytes().all(|byte| matches!(byte, b' '..=b'~')))
         || httpdate::parse_http_date(text).is_ok()
 }
 
 pub(super) struct Head<'a> {
+    /// Where it has come from, less the query.
+    pub url: &'a str,
     pub status: StatusCode,
     pub headers: &'a HeaderMap,
     /// From HTTP/2 on, every body has an end that a broken connection cannot fake.
@@ -92,18 +94,26 @@ impl Head<'_> {
 
     /// A value that changes whenever the bytes do. A weak tag is none, and nor is a date in the
     /// second of the response, in which the file may change again.
-    pub(super) fn version(&self) -> Option<&str> {
+    pub(super) fn validator(&self) -> Option<&str> {
         if self.headers.contains_key(ETAG) {
-            return self.text(ETAG).filter(|tag| tag.starts_with('"') && is_version(tag));
+            return self.text(ETAG).filter(|tag| tag.starts_with('"') && is_validator(tag));
         }
         let date = |name| httpdate::parse_http_date(self.text(name)?).ok();
         self.text(LAST_MODIFIED)
             .filter(|_| date(LAST_MODIFIED).is_some_and(|at| Some(at) < date(DATE)))
     }
 
-    /// Whether the body is of `version`, if the headers say.
-    pub(super) fn is_of(&self, version: &str) -> Option<bool> {
-        let found = self.text(if version.starts_with('"') { ETAG } else { LAST_MODIFIED })?;
-        (found.strip_prefix("W/") != Some(version)).then_some(found == version)
+    /// Whether the body has this validator, if the headers say.
+    pub(super) fn has(&self, validator: &str) -> Option<bool> {
+        let found = self.text(if validator.starts_with('"') { ETAG } else { LAST_MODIFIED })?;
+        (found.strip_prefix("W/") != Some(validator)).then_some(found == validator)
+    }
+
+    /// Whether this answer to `If-Range` says that the condition has held, without repeating it. RFC 9110
+    /// has a 206 repeat the `ETag`, but advises it to leave out `Last-Modified`.
+    pub(super) fn vouches_for(&self, validator: &str) -> bool {
+        self.status == StatusCode::PARTIAL_CONTENT
+            && !validator.starts_with('"')
+            && !self.headers.contains_key(ETAG)
     }
 }

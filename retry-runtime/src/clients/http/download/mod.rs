@@ -2,9 +2,11 @@
 //! `progress` decides.
 
 mod client;
+mod digest;
 mod fault;
 pub(crate) mod head;
 mod progress;
+mod version;
 
 use super::error::HttpError;
 use crate::class::chain::links;
@@ -12,7 +14,6 @@ use crate::time::platform::Instant;
 use crate::{Retries, Wait};
 use client::{Request, Response, Sender};
 use fault::Fault;
-use head::Head;
 use hyper::StatusCode;
 use hyper::body::Bytes;
 use progress::{Next, Part, Progress};
@@ -20,6 +21,7 @@ use std::error::Error;
 use std::ops::ControlFlow;
 use std::pin::Pin;
 use std::{fmt, mem};
+use version::Version;
 
 /// A download that resumes: it gives each byte of one version of a file once and in order, or an
 /// error. Needs the feature `reqwest-0-13` or `reqwest-0-12`, and is not available on wasm.
@@ -96,14 +98,14 @@ struct Reading {
 impl Download {
     /// Downloads what `request` asks for, which is a `reqwest::RequestBuilder` without a `Range`.
     pub fn new(request: impl Request, retries: Retries) -> Self {
-        let (sender, state) = match request.into_sender() {
-            Ok(sender) => (Some(sender), State::Ready(None)),
-            Err(error) => (None, State::Failed(error)),
+        let (sender, url, state) = match request.into_sender() {
+            Ok((sender, url)) => (Some(sender), url, State::Ready(None)),
+            Err(error) => (None, String::new(), State::Failed(error)),
         };
         Self {
             sender,
             retries: Some(retries),
-            progress: Progress::default(),
+            progress: Progress::new(url),
             state,
             has_gained: false,
         }
@@ -113,9 +115,10 @@ impl Download {
     /// one's [`version`](Self::version), and the rest is of the same version or an error. With
     /// `None` it is the rest of whatever file the server has now.
     pub fn starting_at(mut self, offset: u64, version: Option<&str>) -> Self {
-        self.progress = Progress::new(offset, version);
+        let parsed = version.and_then(Version::parse);
+        let is_valid = parsed.is_some() == version.is_some();
+        self.progress = self.progress.starting_at(offset, parsed);
         if self.sender.is_some() {
-            let is_valid = version.is_none_or(head::is_version);
             self.state =
                 if is_valid { State::Ready(None) } else { State::Failed(Fault::BadVersion.into()) };
         }
@@ -134,11 +137,12 @@ impl Download {
         self.progress.total
     }
 
-    /// The file's strong `ETag` or its `Last-Modified`, from the first chunk on. If there is none,
+    /// The file's strong `ETag` or its `Last-Modified`, from the first chunk on. After a redirect, a
+    /// space and the file's URL without its query follow. If there is no version,
     /// a later download cannot tell whether the file is still the same.
     #[must_use]
     pub fn version(&self) -> Option<&str> {
-        self.progress.version.as_deref()
+        self.progress.version.as_ref().map(|version| &*version.text)
     }
 
     /// The next bytes, or `None` when the file is complete. It is safe to cancel.
@@ -235,11 +239,11 @@ impl Download {
                 }
                 ControlFlow::Break(next) => State::after(next),
             }),
-            Err(error) => match (error.status(), error.headers()) {
-                (Some(status @ StatusCode::RANGE_NOT_SATISFIABLE), Some(headers))
-                    if self.progress.asks_for_range() =>
+            Err(error) => match client::head_of(&error) {
+                Some(head)
+                    if head.status == StatusCode::RANGE_NOT_SATISFIABLE
+                        && self.progress.asks_for_range() =>
                 {
-                    let head = Head { status, headers, is_http_1: true };
                     Ok(State::after(self.progress.unsatisfiable(&head)))
                 }
                 _ => Err(error),

@@ -1,28 +1,31 @@
 //! What a download has given, and which bytes of an answer come next. It does no I/O.
 //!
-//! A part is joined to the bytes so far only if it is uncompressed and of the same version. In any
-//! doubt the download asks for the whole file, and checks by a hash that it begins with those bytes.
+//! A part is joined to the bytes so far only if it is uncompressed, and of the same version at the same URL.
+//! In any doubt the download asks for the whole file, and checks by a hash that it begins with those bytes.
 
+use super::digest::Digest;
 use super::fault::Fault;
 use super::head::{ContentRange, Head};
+use super::version::Version;
 use hyper::HeaderMap;
 use hyper::body::Bytes;
 use hyper::header::{HeaderValue, IF_RANGE, RANGE};
-use std::hash::{DefaultHasher, Hasher};
 use std::ops::ControlFlow::{self, Break, Continue};
 
 #[derive(Default)]
 pub(super) struct Progress {
+    /// The URL of the request, less its query.
+    requested: String,
     /// The first byte that the caller wants.
     start: u64,
     /// The next byte to give.
     pub offset: u64,
     pub total: Option<u64>,
-    pub version: Option<String>,
+    pub version: Option<Version>,
     /// Whether the caller named the version, so that only the server can vouch for it.
     is_pinned: bool,
     /// The hash of the bytes from `start` to `offset`.
-    given: DefaultHasher,
+    given: Digest,
     avoids_ranges: bool,
     /// Where the last body ended without an error.
     ended_at: Option<u64>,
@@ -37,7 +40,9 @@ pub(super) struct Part {
     is_whole: bool,
     has_clear_end: bool,
     /// The hash of the bytes that it repeats, until it has repeated them all.
-    repeated: Option<DefaultHasher>,
+    repeated: Option<Digest>,
+    /// If it comes from a mirror, the version there. That holds once it has repeated the bytes so far.
+    mirrored: Option<Version>,
 }
 
 /// What follows when there is nothing more to read in an answer.
@@ -49,9 +54,18 @@ pub(super) enum Next {
 }
 
 impl Progress {
-    pub(super) fn new(start: u64, version: Option<&str>) -> Self {
-        let (is_pinned, version) = (version.is_some(), version.map(str::to_owned));
-        Self { start, offset: start, version, is_pinned, ..Self::default() }
+    pub(super) fn new(requested: String) -> Self {
+        Self { requested, ..Self::default() }
+    }
+
+    pub(super) fn starting_at(self, start: u64, version: Option<Version>) -> Self {
+        Self {
+            start,
+            offset: start,
+            is_pinned: version.is_some(),
+            version,
+            ..Self::new(self.requested)
+        }
     }
 
     /// Whether no byte has been given.
@@ -66,7 +80,8 @@ impl Progress {
     /// What to add to the next request.
     pub(super) fn headers(&self) -> HeaderMap {
         let range = self.asks_for_range().then(|| format!("bytes={}-", self.offset));
-        let version = self.version.clone().filter(|_| range.is_some());
+        let version =
+            self.version.as_ref().filter(|_| range.is_some()).map(|it| it.validator.clone());
         let valid =
             |(name, text): (_, Option<String>)| Some((name, HeaderValue::try_from(text?).ok()?));
         [(RANGE, range), (IF_RANGE, version)].into_iter().filter_map(valid).collect()
@@ -87,7 +102,15 @@ impl Progress {
     }
 
     fn is_same_version(&self, head: &Head<'_>) -> Option<bool> {
-        head.is_of(self.version.as_deref()?)
+        let Version { validator, .. } =
+            self.version.as_ref().filter(|it| !it.is_elsewhere(head))?;
+        head.has(validator)
+            .or((self.asks_for_range() && head.vouches_for(validator)).then_some(true))
+    }
+
+    /// Whether the answer comes from another URL than the bytes so far.
+    fn is_elsewhere(&self, head: &Head<'_>) -> bool {
+        self.version.as_ref().is_some_and(|version| version.is_elsewhere(head))
     }
 
     /// The server has answered a range with 416: the file is complete, or else something is wrong.
@@ -101,6 +124,7 @@ impl Progress {
         if may_be_complete
             && head.range().is_some_and(|range| range.total == here)
             && self.is_same_version(head) != Some(false)
+            && !self.is_elsewhere(head)
         {
             return self.done();
         }
@@ -118,6 +142,9 @@ impl Progress {
         if is_same == Some(false) {
             return Err(Fault::Changed);
         }
+        if self.is_pinned && self.is_elsewhere(head) {
+            return Err(Fault::Elsewhere);
+        }
         let Some((mut part, total)) = self.place(head, is_same.is_some())? else {
             return if self.avoid_ranges() {
                 Ok(Break(Next::Ask))
@@ -132,11 +159,14 @@ impl Progress {
             return Err(Fault::Compressed);
         }
         if takes_any_version {
-            self.version = head.version().filter(|_| !head.is_compressed()).map(str::to_owned);
+            self.version = Version::of(head, &self.requested);
             self.total = None;
         } else if is_same.is_none() || head.is_compressed() {
             // What it adds may be of another version, which no later range would belong to.
             self.avoid_ranges();
+            part.mirrored = Version::of(head, &self.requested).filter(|_| self.is_elsewhere(head));
+        } else if let Some(version) = &mut self.version {
+            version.found_at(head);
         }
         match (self.total, total) {
             (Some(known), Some(total)) if known != total => return Err(Fault::Changed),
@@ -160,7 +190,8 @@ impl Progress {
             end,
             is_whole: end.is_none(),
             has_clear_end: head.has_clear_end(),
-            repeated: (position <= self.start && !self.is_fresh()).then(DefaultHasher::new),
+            repeated: (position <= self.start && !self.is_fresh()).then(Digest::default),
+            mirrored: None,
         };
         match head.range() {
             // Some servers send a part as if it were the file. Only its length tells.
@@ -194,10 +225,13 @@ impl Progress {
         if let Some(repeated) = &mut part.repeated {
             repeated.write(&chunk[start..offset]);
         }
-        if let Some(repeated) = part.repeated.take_if(|_| part.position >= self.offset)
-            && repeated.finish() != self.given.finish()
-        {
-            return Err(Fault::Changed);
+        if let Some(repeated) = part.repeated.take_if(|_| part.position >= self.offset) {
+            if repeated.finish() != self.given.finish() {
+                return Err(Fault::Changed);
+            }
+            if let Some(version) = part.mirrored.take() {
+                (self.version, self.avoids_ranges) = (Some(version), false);
+            }
         }
         let new = chunk.slice(offset..);
         self.given.write(&new);
