@@ -69,7 +69,7 @@ pub use clients::middleware::RetryMiddleware;
 #[cfg(feature = "stream")]
 pub use clients::resuming::resuming;
 #[cfg(feature = "tower")]
-pub use clients::tower::{RetryLayer, RetryService};
+pub use clients::tower::{RetryLayer, service::RetryService};
 pub use guard::breaker::CircuitBreaker;
 pub use guard::breaker::state::{CircuitOpen, CircuitState};
 pub use guard::budget::RetryBudget;

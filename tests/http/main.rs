@@ -16,6 +16,7 @@ mod grpc;
 mod handshakes;
 #[cfg(feature = "test-util")]
 mod middleware;
+mod readiness;
 mod retries;
 mod server;
 mod setup;

@@ -42,7 +42,7 @@ pub struct Guarded {
     pub(super) name: Option<Box<str>>,
     pub(super) policy: Cow<'static, RetryPolicy>,
     /// Set if it was given a time limit, even an endless one. Only then can it make a timeout's error.
-    timing: Option<Timing>,
+    pub(super) timing: Option<Timing>,
     is_blocking: bool,
 
     pub(super) tally: Tally,
@@ -189,15 +189,19 @@ impl Guarded {
     /// is then to be called again. An attempt that is refused fails without running.
     #[inline(always)]
     pub fn admit(&mut self, guards: Guards<'_>) -> Option<Waiting<'_>> {
-        self.running.limiter = guards.limiter.map(Key::of);
-        if guards.limiter.is_some_and(|limiter| !limiter.is_idle())
-            && self.running.permits.limiter.is_none()
-            && self.running.refusal.is_none()
-        {
+        if self.needs_turn(guards) {
             return self.wait_in_line(guards);
         }
         self.ask_breaker(guards);
         None
+    }
+
+    #[inline(always)]
+    pub(super) fn needs_turn(&mut self, guards: Guards<'_>) -> bool {
+        self.running.limiter = guards.limiter.map(Key::of);
+        guards.limiter.is_some_and(|limiter| !limiter.is_idle())
+            && self.running.permits.limiter.is_none()
+            && self.running.refusal.is_none()
     }
 
     pub(super) fn tell_outer_calls(&self, guards: Guards<'_>) -> Option<Awaited> {
@@ -362,21 +366,26 @@ impl Guarded {
         self.waiting(Some(wait), limiter, left.saturating_sub(delay))
     }
 
-    /// Only a call that can make the error of a timeout may give up in line. `max_elapsed` holds no
-    /// first attempt back. An open breaker fails a call at once, and not after a wait.
+    /// An open breaker fails a call at once, and not after a wait.
     #[cold]
-    fn wait_in_line(&mut self, guards: Guards<'_>) -> Option<Waiting<'_>> {
+    pub(super) fn wait_in_line(&mut self, guards: Guards<'_>) -> Option<Waiting<'_>> {
         if guards.is_open() {
             self.running.refusal = Some(Refusal::Open);
             self.ask_breaker(guards);
             return None;
         }
-        let left = match (self.timing.is_some(), self.tally.has_retried()) {
+        let left = self.time_to_begin(guards);
+        Some(self.waiting(None, guards.limiter, left))
+    }
+
+    /// How long the next attempt may wait to begin. Only a call that can make the error of a timeout may
+    /// give up then, and `max_elapsed` holds no first attempt back.
+    pub(super) fn time_to_begin(&mut self, guards: Guards<'_>) -> Duration {
+        match (self.timing.is_some(), self.tally.has_retried()) {
             (false, _) => Duration::MAX,
             (true, false) => self.time_to_deadline().min(outer::time_left()),
             (true, true) => self.driver(guards).time_left(),
-        };
-        Some(self.waiting(None, guards.limiter, left))
+        }
     }
 
     /// `left` is the time that the call has left after `wait`.

@@ -10,6 +10,8 @@ pub(super) struct Sending<T, E> {
     retries: Retries,
     /// The last attempt's result. The caller gets it if no time is left for the next attempt.
     last: Option<Result<T, E>>,
+    timed_out: fn(TimedOut) -> E,
+    open: fn(CircuitOpen) -> E,
     _awaited: Option<Awaited>,
 }
 
@@ -18,17 +20,40 @@ impl<T, E: 'static> Sending<T, E> {
         profile: Shared<RetryProfile>,
         module: &'static str,
         level: LogLevel,
+        timed_out: fn(TimedOut) -> E,
+        open: fn(CircuitOpen) -> E,
     ) -> Self {
         let mut retries = Retries::for_layer(profile, module).with_level(level);
-        Self { _awaited: retries.awaited(), retries, last: None }
+        Self { _awaited: retries.awaited(), retries, last: None, timed_out, open }
     }
 
+    #[cfg(feature = "tower")]
+    pub(super) fn has_waited(&mut self, time: std::time::Duration) {
+        self.retries.has_waited(time);
+    }
+
+    /// Each attempt begins with this.
+    pub(super) fn prepare(&mut self) {
+        self.retries.prepare();
+    }
+
+    /// Waits for the limiter, and then for `ready`. After `None`, the attempt will be refused.
+    #[cfg(feature = "tower")]
+    pub(super) async fn until_ready<F: Future>(&mut self, ready: F) -> Option<F::Output> {
+        if !self.retries.take_turn().await {
+            return None;
+        }
+        // A response holds its connection, which the service may be waiting for.
+        self.last.take_if(|last| last.is_ok());
+        self.retries.until_ready(ready).await
+    }
+
+    /// A request that `has_left` already is not refused.
     pub(super) async fn attempt(
         &mut self,
         body: impl Future<Output = Result<T, E>>,
         is_repeatable: bool,
-        timed_out: fn(TimedOut) -> E,
-        open: fn(CircuitOpen) -> E,
+        has_left: bool,
     ) -> Result<T, E> {
         let last = &mut self.last;
         let body = async {
@@ -36,9 +61,9 @@ impl<T, E: 'static> Sending<T, E> {
             *last = None;
             body.await
         };
-        match (self.retries.run(body, is_repeatable).await, self.last.take()) {
+        match (self.retries.run_prepared(body, is_repeatable, has_left).await, self.last.take()) {
             (Ok(result), _) | (Err(Cut::Refused(Refusal::Late(_))), Some(result)) => result,
-            (Err(cut), _) => Err(cut.into_error(timed_out, open)),
+            (Err(cut), _) => Err(cut.into_error(self.timed_out, self.open)),
         }
     }
 

@@ -10,7 +10,7 @@ pub(crate) struct Clock {
     start: Option<Instant>,
     /// Blocking code sleeps in real time, also while a test has paused tokio's clock.
     real_start: Option<RealInstant>,
-    /// The waits that a test has skipped, and the time up to the last `stop`.
+    /// The waits that a test has skipped, and the time ahead of the last start.
     added: Duration,
 }
 
@@ -39,6 +39,10 @@ impl Clock {
 
     /// Counts a wait that is about to begin, if a test skips it.
     pub(crate) fn before(&mut self, wait: &Wait) {
-        self.added = self.added.saturating_add(wait.skipped());
+        self.add(wait.skipped());
+    }
+
+    pub(crate) fn add(&mut self, time: Duration) {
+        self.added = self.added.saturating_add(time);
     }
 }

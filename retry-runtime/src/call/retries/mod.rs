@@ -1,6 +1,6 @@
 //! A call, for a loop that the user writes.
 
-mod for_clients;
+pub(crate) mod for_clients;
 mod setup;
 
 use crate::call::attempt::{Cut, Refusal};
@@ -14,6 +14,7 @@ use crate::class::chain::chain_class;
 use crate::guard::breaker::state::CircuitOpen;
 use crate::policy::reason::StopReason;
 use crate::report::text::Text;
+use crate::scope::frame::Key;
 use crate::time::limits::TimedOut;
 use crate::time::wait::Wait;
 pub(crate) use setup::Shared;
@@ -164,11 +165,31 @@ impl Retries {
     }
 
     /// `is_repeatable` tells a test whether a retry could follow.
-    #[cfg_attr(not(feature = "test-util"), expect(unused_variables))]
     pub(crate) async fn run<T, E: 'static>(
         &mut self,
         work: impl Future<Output = Result<T, E>>,
         is_repeatable: bool,
+    ) -> Result<Result<T, E>, Cut> {
+        self.prepare();
+        self.run_prepared(work, is_repeatable, false).await
+    }
+
+    /// The first step of `run`.
+    pub(crate) fn prepare(&mut self) {
+        self.start();
+        self.latest = Latest::Unannounced;
+        self.call.give_up_permits();
+        self.call.clock.start();
+        self.call.renew_limits();
+    }
+
+    /// The rest. An attempt whose request `has_left` already can no longer wait or be refused.
+    #[cfg_attr(not(feature = "test-util"), expect(unused_variables))]
+    pub(crate) async fn run_prepared<T, E: 'static>(
+        &mut self,
+        work: impl Future<Output = Result<T, E>>,
+        is_repeatable: bool,
+        has_left: bool,
     ) -> Result<Result<T, E>, Cut> {
         /// An attempt that is dropped must not keep its seat, or its place as the breaker's probe.
         struct Unfinished<'a>(&'a mut Guarded);
@@ -179,18 +200,19 @@ impl Retries {
             }
         }
 
-        self.start();
-        self.latest = Latest::Unannounced;
-        self.call.give_up_permits();
-        self.call.clock.start();
-        self.call.renew_limits();
         #[cfg(feature = "test-util")]
         let work = self.trial().repeatable_if(is_repeatable).around(work, |error| error.result());
         let guards = self.setup.guards();
         let _awaited = self.call.tell_outer_calls(guards);
         let call = Unfinished(&mut self.call);
-        while let Some(wait) = call.0.admit(guards) {
-            wait.await;
+        if has_left {
+            call.0.running.limiter = guards.limiter.map(Key::of);
+            call.0.ask_breaker(guards);
+            call.0.running.refusal = None;
+        } else {
+            while let Some(wait) = call.0.admit(guards) {
+                wait.await;
+            }
         }
         let result = match call.0.attempt(work).await {
             Ok(Ok(_)) if call.0.loses_reply() => Err(call.0.running.fault()),

@@ -17,6 +17,11 @@ pub struct Trial;
 impl Trial {
     pub(crate) const NONE: Self = Self;
 
+    #[cfg(feature = "tower")]
+    pub(crate) fn is_wanted() -> bool {
+        false
+    }
+
     #[inline(always)]
     pub fn around<F: Future>(self, body: F, _make_error: Self) -> F {
         body

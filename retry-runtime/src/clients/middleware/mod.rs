@@ -116,8 +116,13 @@ impl RetryMiddleware {
         let needs_watch =
             !is_repeatable && !self.has_no_redirects && cfg!(not(target_arch = "wasm32"));
 
-        let mut sending =
-            Sending::start(self.profile_for(&url), "reqwest_middleware", LogLevel::Error);
+        let mut sending = Sending::start(
+            self.profile_for(&url),
+            "reqwest_middleware",
+            LogLevel::Error,
+            Error::middleware,
+            Error::middleware,
+        );
         let (mut spare, mut repeats_key) = (Some(request), false);
         while let Some(mut request) = spare.take() {
             spare = request.try_clone();
@@ -127,14 +132,8 @@ impl RetryMiddleware {
                 Watch::default()
             };
             let body = watch.during(async { next.clone().run(request, extensions).await });
-            let result = sending
-                .attempt(
-                    body,
-                    is_repeatable && spare.is_some(),
-                    Error::middleware,
-                    Error::middleware,
-                )
-                .await;
+            sending.prepare();
+            let result = sending.attempt(body, is_repeatable && spare.is_some(), false).await;
             let may_repeat = |had_no_effect| spare.is_some() && (is_repeatable || had_no_effect);
             let wait = match &result {
                 Ok(response) => {

@@ -1,20 +1,18 @@
 //! A profile for tower.
 
-use super::layer::Sending;
+mod readiness;
+pub(crate) mod service;
+
 use crate::call::failure::Describer;
 use crate::call::retries::Shared;
 use crate::class::chain::{Link, chain_class};
 use crate::class::mark::{Concrete, ErrorPointer, Pointed};
 use crate::report::text::Text;
-use crate::{CircuitOpen, ErrorClass, LogLevel, RetryEvent, RetryProfile, TimedOut};
+use crate::{ErrorClass, LogLevel, RetryEvent, RetryProfile};
 use std::error::Error;
-use std::future::poll_fn;
+use std::fmt;
 use std::ops::{Deref, DerefMut};
-use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll};
-use std::{fmt, mem};
-use tower::{Layer, Service};
 
 type Classifier<T, Class> = Option<Arc<dyn Fn(&T) -> Class + Send + Sync>>;
 type Hook<Request, E> = Option<Arc<dyn Fn(&mut Request, &RetryEvent<'_, E>) + Send + Sync>>;
@@ -22,8 +20,11 @@ type Hook<Request, E> = Option<Arc<dyn Fn(&mut Request, &RetryEvent<'_, E>) + Se
 /// A tower layer that puts every request under a [`RetryProfile`]. Needs the feature `tower`.
 ///
 /// An error has the class that its chain carries, as under the attributes. It is any
-/// `std::error::Error`, a boxed one or an `anyhow::Error`, and converts from [`TimedOut`] and
-/// [`CircuitOpen`]. The service is `Clone`.
+/// `std::error::Error`, a boxed one or an `anyhow::Error`, and converts from [`TimedOut`](crate::TimedOut) and
+/// [`CircuitOpen`](crate::CircuitOpen). The service is `Clone`.
+///
+/// A wait for the service to be ready counts toward the deadline, and not toward the timeout. The deadline or
+/// an open breaker ends it: `poll_ready` is then ready, and the request fails without being sent.
 ///
 /// ```
 /// use retry_runtime::{RetryLayer, RetryPolicy, RetryProfile, classify};
@@ -129,96 +130,7 @@ impl<Request, Response, E> RetryLayer<Request, Response, E> {
             None => chain_class(Some((self.link)(error))).unwrap_or(ErrorClass::Transient),
         }
     }
-
-    /// `service` is ready for the first attempt.
-    async fn send<S>(self: Arc<Self>, mut service: S, request: Request) -> Result<Response, E>
-    where
-        S: Service<Request, Response = Response, Error = E> + Clone,
-        E: From<TimedOut> + From<CircuitOpen> + 'static,
-    {
-        let mut sending = Sending::start(Arc::clone(&self.profile), "tower", self.level);
-        let (mut spare, mut is_ready) = (Some(request), true);
-        while let Some(request) = spare.take() {
-            // A ready service may hold a permit of its own, which it must not keep through a wait.
-            if is_ready && self.profile.limiter().is_some_and(|limiter| !limiter.is_idle()) {
-                (service, is_ready) = (service.clone(), false);
-            }
-            let is_repeatable = self.retry_if.as_ref().is_none_or(|allows| allows(&request));
-            spare = is_repeatable.then(|| (self.clone_request)(&request)).flatten();
-            let body = async {
-                if !mem::take(&mut is_ready) {
-                    poll_fn(|context| service.poll_ready(context)).await?;
-                }
-                service.call(request).await
-            };
-            let result = sending.attempt(body, spare.is_some(), E::from, E::from).await;
-            let wait = match &result {
-                Ok(response) => {
-                    let class =
-                        self.response_class.as_ref().and_then(|classify| classify(response));
-                    sending.answered(class, spare.is_some(), Text::CLASSIFIED_VALUE)
-                }
-                Err(error) => sending.failed(
-                    Some(self.class(error)),
-                    spare.is_some(),
-                    (self.describer)(error),
-                ),
-            };
-            let Some(wait) = wait else { return result };
-            (service, is_ready) = (service.clone(), false);
-            if let (Some(hook), Some(request)) = (&self.on_retry, &mut spare) {
-                hook(request, &sending.event(&wait, &result));
-            }
-            sending.wait(wait, result).await;
-        }
-        unreachable!("a request without a spare is not retried")
-    }
 }
-
-impl<S, Request, Response, E> Layer<S> for RetryLayer<Request, Response, E> {
-    type Service = RetryService<S, Request, Response, E>;
-
-    fn layer(&self, inner: S) -> Self::Service {
-        RetryService { inner, layer: Arc::new(self.clone()) }
-    }
-}
-
-/// A service under a [`RetryLayer`]. Needs the feature `tower`.
-pub struct RetryService<S, Request, Response, E> {
-    inner: S,
-    layer: Arc<RetryLayer<Request, Response, E>>,
-}
-
-/// On wasm a client's futures are not `Send`.
-macro_rules! service {
-    ($($send:ident)?) => {
-        impl<S, Request, Response, E> Service<Request> for RetryService<S, Request, Response, E>
-        where
-            S: Service<Request, Response = Response, Error = E> + Clone + 'static $(+ $send, S::Future: $send)?,
-            Request: 'static $(+ $send)?,
-            Response: 'static $(+ $send)?,
-            E: From<TimedOut> + From<CircuitOpen> + 'static $(+ $send)?,
-        {
-            type Response = Response;
-            type Error = E;
-            type Future = Pin<Box<dyn Future<Output = Result<Response, E>> $(+ $send)?>>;
-
-            fn poll_ready(&mut self, context: &mut Context<'_>) -> Poll<Result<(), E>> {
-                self.inner.poll_ready(context)
-            }
-
-            fn call(&mut self, request: Request) -> Self::Future {
-                let unready = self.inner.clone();
-                Box::pin(Arc::clone(&self.layer).send(mem::replace(&mut self.inner, unready), request))
-            }
-        }
-    };
-}
-
-#[cfg(not(target_arch = "wasm32"))]
-service!(Send);
-#[cfg(target_arch = "wasm32")]
-service!();
 
 impl<Request, Response, E> Clone for RetryLayer<Request, Response, E> {
     fn clone(&self) -> Self {
@@ -233,24 +145,9 @@ impl<Request, Response, E> Clone for RetryLayer<Request, Response, E> {
     }
 }
 
-impl<S: Clone, Request, Response, E> Clone for RetryService<S, Request, Response, E> {
-    fn clone(&self) -> Self {
-        Self { inner: self.inner.clone(), layer: Arc::clone(&self.layer) }
-    }
-}
-
 impl<Request, Response, E> fmt::Debug for RetryLayer<Request, Response, E> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("RetryLayer").field("profile", &self.profile.name()).finish_non_exhaustive()
-    }
-}
-
-impl<S: fmt::Debug, Request, Response, E> fmt::Debug for RetryService<S, Request, Response, E> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("RetryService")
-            .field("inner", &self.inner)
-            .field("layer", &self.layer)
-            .finish()
     }
 }
 
