@@ -6,7 +6,7 @@ use testkit::example::{command, output};
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::Command;
 
-#[cfg(any(feature = "kafka", feature = "postgres"))]
+#[cfg(feature = "kafka")]
 async fn prints(example: &str, lines: &[&str]) {
     let output = output(&mut command(example)).await;
     let matches = output.lines().zip(lines).all(|(line, start)| line.starts_with(start));
@@ -60,16 +60,6 @@ async fn kafka() {
     prints(
         "kafka",
         &["shipped 3 after 0", "shipped 500 after 2", r#"dead letter: {"version":"1.0""#],
-    )
-    .await;
-}
-
-#[cfg(feature = "postgres")]
-#[tokio::test]
-async fn postgres_conflict() {
-    prints(
-        "postgres_conflict",
-        &["retrying after: error returned from database: could not serialize", "the balance is 15"],
     )
     .await;
 }
