@@ -24,6 +24,7 @@
 //! | `json` | `from_json` and `from_file` for both, and `RetryPolicy::from_lambda_json` |
 //! | `reqwest-0-12`, `reqwest-0-13` | `HttpError`, `ResponseExt::check_status`, `Download` and a classifier, for that version of reqwest |
 //! | `tonic-0-14` | `classify::tonic`, and a `Status` from [`TimedOut`] and [`CircuitOpen`] |
+//! | `sqlx-0-9`, `ureq-3` | `classify::sqlx` and `classify::ureq`. sqlx needs Rust 1.94 |
 //! | `stream` | `resuming`, which opens a stream again after a failure |
 //! | `tower` | `RetryLayer`, a profile for a tower service |
 //! | `reqwest-middleware` | `RetryMiddleware`, a profile for a client of reqwest-middleware 0.5 |

@@ -23,3 +23,4 @@ mod setup;
 mod soak;
 #[cfg(feature = "test-util")]
 mod tower;
+mod ureq;

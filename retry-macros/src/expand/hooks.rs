@@ -154,7 +154,7 @@ fn classified(call: &Call<'_>) -> Option<TokenStream> {
     let value = &call.options.get(Key::Classify)?.value;
     let is_ready_made = matches!(value, Expr::Path(path) if {
         let mut names = path.path.segments.iter().rev().map(|segment| segment.ident.to_string());
-        names.next().is_some_and(|name| name == "io" || name.starts_with("reqwest"))
+        names.next().is_some_and(|name| ["io", "sqlx", "ureq"].contains(&&*name) || name.starts_with("reqwest"))
             && names.next().is_some_and(|module| module == "classify")
     });
     if !is_ready_made {

@@ -161,6 +161,52 @@ pub fn sqlstate(code: &str) -> ErrorClass {
     }
 }
 
+/// The class of an error from sqlx 0.9, on PostgreSQL, MySQL or SQLite. Needs the feature `sqlx-0-9`.
+///
+/// A lost connection, a full pool, a deadlock, a serialization failure and a busy database are transient.
+/// A violated constraint, a bad statement, a missing row and a refused login are permanent.
+///
+/// If the connection is lost during a commit, that commit may have happened. The error does not tell, so a
+/// body must call [`no_more_retries`](crate::RetryContext::no_more_retries) there. Outside a transaction,
+/// each statement that writes is such a commit.
+///
+/// ```
+/// use retry_runtime::{ErrorClass, classify};
+///
+/// assert_eq!(classify::sqlx(&sqlx::Error::PoolTimedOut), ErrorClass::Transient);
+/// assert_eq!(classify::sqlx(&sqlx::Error::RowNotFound), ErrorClass::Permanent);
+/// ```
+#[cfg(all(feature = "sqlx-0-9", not(target_family = "wasm")))]
+#[must_use]
+pub fn sqlx(error: &sqlx::Error) -> ErrorClass {
+    crate::clients::sqlx::class(error)
+}
+
+/// The class of an error from ureq 3. Needs the feature `ureq-3`.
+///
+/// Connect errors, timeouts and cut-off messages are transient, and a status goes by [`http`]. A bad
+/// request, a refused certificate, a redirect loop, a body over the limit and a complete body that does not
+/// decode are permanent.
+///
+/// ureq's error keeps no headers. To honour `Retry-After`, turn `http_status_as_error` off, and give the
+/// response to [`response`].
+///
+/// ```
+/// use retry_runtime::{classify, exponential_backoff_retry};
+///
+/// #[exponential_backoff_retry(5, "1h", "1d", classify = classify::ureq)]
+/// fn fetch(url: &str) -> Result<String, ureq::Error> {
+///     ureq::get(url).call()?.body_mut().read_to_string()
+/// }
+///
+/// assert!(fetch("not a URL").is_err()); // at once
+/// ```
+#[cfg(all(feature = "ureq-3", not(target_family = "wasm")))]
+#[must_use]
+pub fn ureq(error: &ureq::Error) -> ErrorClass {
+    crate::clients::ureq::class(error)
+}
+
 /// The class of an error from reqwest 0.13. Needs the feature `reqwest-0-13`.
 ///
 /// Connect errors, timeouts and cut-off messages are transient, and a status goes by [`http`]. A

@@ -10,5 +10,9 @@ mod layer;
 pub(crate) mod middleware;
 #[cfg(feature = "stream")]
 pub(crate) mod resuming;
+#[cfg(all(feature = "sqlx-0-9", not(target_family = "wasm")))]
+mod sqlx;
 #[cfg(feature = "tower")]
 pub(crate) mod tower;
+#[cfg(all(feature = "ureq-3", not(target_family = "wasm")))]
+mod ureq;

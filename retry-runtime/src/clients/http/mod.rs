@@ -14,5 +14,11 @@ pub(crate) mod download;
 pub(crate) mod error;
 #[cfg(any(feature = "reqwest-0-12", feature = "reqwest-0-13"))]
 pub(crate) mod response;
-#[cfg(any(feature = "reqwest-0-12", feature = "reqwest-0-13", feature = "tonic-0-14"))]
+#[cfg(any(
+    feature = "reqwest-0-12",
+    feature = "reqwest-0-13",
+    feature = "sqlx-0-9",
+    feature = "tonic-0-14",
+    feature = "ureq-3"
+))]
 pub(crate) mod transport;

@@ -1,11 +1,15 @@
-//! The class of a reqwest error that has no status, told from the links of its chain.
+//! The class of a failed connection, told from the links of its chain.
 
 use crate::class::ErrorClass;
 use crate::class::chain::Link;
 
 /// The class of a request that got no response.
 pub(crate) fn class_of_sending<'a>(mut chain: impl Iterator<Item = Link<'a>>) -> ErrorClass {
-    if chain.any(is_refused_certificate) { ErrorClass::Permanent } else { ErrorClass::Transient }
+    if chain.any(|link| names_refused_certificate(&link.to_string())) {
+        ErrorClass::Permanent
+    } else {
+        ErrorClass::Transient
+    }
 }
 
 /// The class of any other failure. reqwest reports a decode error both for a body that breaks off
@@ -18,10 +22,9 @@ pub(crate) fn class_of_reading<'a>(mut chain: impl Iterator<Item = Link<'a>>) ->
 /// Recognises a refused certificate by the error's message. A downcast would need each TLS library
 /// as a dependency, in the program's version, and native-tls hides its cause anyway. If a message
 /// changes, the error is retried.
-fn is_refused_certificate(link: Link<'_>) -> bool {
+pub(crate) fn names_refused_certificate(message: &str) -> bool {
     const RUSTLS: &str = "invalid peer certificate";
     const OPENSSL: &str = "certificate verify failed";
-    let message = link.to_string();
     message.starts_with(RUSTLS) || message.contains(OPENSSL)
 }
 
