@@ -7,6 +7,7 @@ mod server;
 mod with_backon;
 
 use axum::http::StatusCode;
+use retry_runtime::testing::skip_waits;
 use retry_runtime::{HttpError, ResponseExt};
 use server::{Reply, Server};
 use testkit::loopback::client;
@@ -160,4 +161,65 @@ async fn a_call_ends_by_its_callers_deadline() {
         assert!(error.to_string().contains("deadline") && start.elapsed().as_secs() == 5);
         tokio::time::resume();
     }
+}
+
+#[tokio::test]
+async fn blocking_code_waits_as_long_as_the_server_asks() {
+    let server = Server::start(|number, _| match number {
+        1 => Reply::new(429, "").with_header("retry-after: 30"),
+        2 => Reply::new(200, "9.50").cut_after(1),
+        3 => Reply::new(200, "9.50"),
+        _ => Reply::new(404, "no such item"),
+    })
+    .await;
+    let url = server.url.clone();
+    let calls = move || {
+        let (waits, agent) =
+            (skip_waits(), ureq::Agent::config_builder().proxy(None).build().new_agent());
+        assert_eq!(ours::blocking::fetch(&agent, &url).unwrap(), "9.50");
+        assert_eq!(
+            ours::blocking::fetch(&agent, &url).unwrap_err().to_string(),
+            "http status: 404"
+        );
+        ours::blocking::fetch(&agent, "not a URL").unwrap_err();
+        waits.taken()
+    };
+    let waits = tokio::task::spawn_blocking(calls).await.unwrap();
+    assert!(matches!(waits[..], [hint, short] if hint == secs(30) && short < secs(1)), "{waits:?}");
+    assert_eq!(server.requests().len(), 4);
+}
+
+#[tokio::test]
+async fn a_classifier_reads_the_body() {
+    let server = Server::start(|number, _| match number {
+        1 => Reply::new(429, r#"{"error": {"code": 429, "details": [{"@type": "QuotaFailure"}, {"retryDelay": "37.5s"}]}}"#),
+        2 => Reply::new(429, r#"{"error": {"code": "rate_limit_exceeded"}}"#).with_header("retry-after: 20"),
+        3 => Reply::new(429, r#"{"error": {"details": [{"retryDelay": "1s"}]}}"#).with_header("retry-after: 40"),
+        4 => Reply::new(502, "<html>").with_header("retry-after: 50"),
+        _ => Reply::new(429, r#"{"error": {"code": "insufficient_quota"}}"#),
+    })
+    .await;
+    let waits = skip_waits();
+    let error = ours::body::ask(&client().unwrap(), &server.url).await.unwrap_err();
+    assert!(error.body().unwrap().contains("insufficient_quota"));
+    assert_eq!(waits.taken(), [secs(75) / 2, secs(20), secs(40), secs(50)]);
+}
+
+#[test]
+fn a_value_that_the_error_hands_back_goes_into_the_next_attempt() {
+    let (waits, folder) = (skip_waits(), tempfile::tempdir().unwrap());
+    let save = |name: &str| {
+        let file = tempfile::NamedTempFile::new_in(&folder).unwrap();
+        std::fs::write(&file, "9.50").unwrap();
+        ours::handed_back::persist(file, &folder.path().join(name))
+    };
+    save("price").unwrap();
+    assert_eq!(std::fs::read_to_string(folder.path().join("price")).unwrap(), "9.50");
+    assert!(waits.taken().is_empty());
+
+    let error = save("missing/price").unwrap_err();
+    assert_eq!(
+        (std::fs::read_to_string(error.file).unwrap(), waits.taken().len()),
+        ("9.50".into(), 4)
+    );
 }

@@ -14,7 +14,9 @@ const COMPARED: [&str; 7] =
 #[test]
 fn shows_each_recipe_word_for_word() {
     let page = include_str!("../../docs/recipes.md");
-    for recipe in COMPARED.into_iter().chain(["answer", "resume"]) {
+    for recipe in
+        COMPARED.into_iter().chain(["answer", "blocking", "body", "handed_back", "resume"])
+    {
         let block = format!("```rust\n{}```", source("ours", recipe));
         assert!(page.contains(&block), "{recipe} differs");
     }
