@@ -22,7 +22,8 @@ type Sleeper = BoxCloneService<u64, (), BoxError>;
 /// It takes `seats` requests at a time.
 fn sleeper(seats: usize) -> Sleeper {
     let work = async |seconds| {
-        if seconds == 0 { Err("down".into()) } else { Ok(sleep(secs(seconds)).await) }
+        sleep(secs(seconds)).await;
+        if seconds == 0 { Err("down".into()) } else { Ok(()) }
     };
     ServiceBuilder::new().concurrency_limit(seats).service_fn(work).boxed_clone()
 }
@@ -141,9 +142,7 @@ async fn a_backlog_behind_one_throttle_does_not_time_out_in_line() {
         let is_first = counted.fetch_add(1, Relaxed) == 0;
         async move {
             sleep(Duration::from_millis(100)).await;
-            Ok::<(), BoxError>(if is_first {
-                Err("429").throttled()?
-            })
+            if is_first { Err("429").throttled().map_err(BoxError::from) } else { Ok(()) }
         }
     };
     let inner = ServiceBuilder::new().concurrency_limit(4).service_fn(work).boxed_clone();
