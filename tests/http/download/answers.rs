@@ -216,6 +216,15 @@ async fn a_mirror_with_the_same_bytes_goes_on_under_its_own_version() {
 }
 
 #[tokio::test]
+async fn bytes_from_an_answer_without_a_version_leave_none_for_a_later_run() {
+    for second in [vec![untagged().cut(6)], vec![to("/b"), untagged().cut(6)]] {
+        let origin = Origin::scripted([whole().cut(4)].into_iter().chain(second)).await;
+        let mut body = download(&CLIENTS[0], &origin.url, 1);
+        assert_eq!((&*read(&mut body).await.0, body.version()), (&FILE[..6], None));
+    }
+}
+
+#[tokio::test]
 async fn the_version_for_a_later_run_names_where_a_redirect_has_led() {
     let answers = [
         to("/a?signature=1"),

@@ -41,9 +41,12 @@ pub(super) struct Part {
     has_clear_end: bool,
     /// The hash of the bytes that it repeats, until it has repeated them all.
     repeated: Option<Digest>,
-    /// If it comes from a mirror, the version there. That holds once it has repeated the bytes so far.
-    mirrored: Option<Version>,
+    /// Set if it is not known to be of the version so far.
+    other: Option<Other>,
 }
+
+/// What an answer has for a version. That replaces ours once the answer has repeated the bytes so far.
+struct Other(Option<Version>);
 
 /// What follows when there is nothing more to read in an answer.
 #[derive(Clone, Copy)]
@@ -164,7 +167,7 @@ impl Progress {
         } else if is_same.is_none() || head.is_compressed() {
             // What it adds may be of another version, which no later range would belong to.
             self.avoid_ranges();
-            part.mirrored = Version::of(head, &self.requested).filter(|_| self.is_elsewhere(head));
+            part.other = is_same.is_none().then(|| Other(Version::of(head, &self.requested)));
         } else if let Some(version) = &mut self.version {
             version.found_at(head);
         }
@@ -191,7 +194,7 @@ impl Progress {
             is_whole: end.is_none(),
             has_clear_end: head.has_clear_end(),
             repeated: (position <= self.start && !self.is_fresh()).then(Digest::default),
-            mirrored: None,
+            other: None,
         };
         match head.range() {
             // Some servers send a part as if it were the file. Only its length tells.
@@ -229,8 +232,8 @@ impl Progress {
             if repeated.finish() != self.given.finish() {
                 return Err(Fault::Changed);
             }
-            if let Some(version) = part.mirrored.take() {
-                (self.version, self.avoids_ranges) = (Some(version), false);
+            if let Some(Other(version)) = part.other.take() {
+                (self.avoids_ranges, self.version) = (version.is_none(), version);
             }
         }
         let new = chunk.slice(offset..);
