@@ -123,6 +123,18 @@ async fn a_wait_that_was_given_up_does_not_count_for_a_later_request() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn nor_do_the_requests_that_a_layer_above_has_shed() {
+    for (busy, pause) in [(19, 200), (19, 500), (25, 500)] {
+        let mut service =
+            ServiceBuilder::new().load_shed().service(under(&Arc::new(profile()), busy_for(busy)));
+        while let Err(error) = service.ready().await.unwrap().call(4).await {
+            assert!(error.is::<tower::load_shed::error::Overloaded>(), "{error}");
+            sleep(Duration::from_millis(pause)).await;
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn backpressure_reaches_the_layers_above() {
     let mut service =
         ServiceBuilder::new().load_shed().service(under(&Arc::new(profile()), sleeper(2)));

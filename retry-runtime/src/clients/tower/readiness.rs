@@ -8,9 +8,9 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-/// A caller that waits is woken after each `RECHECK`. One that stays away for this long has given up, and
-/// the next request is another's.
-const ABSENCE: Duration = Duration::from_secs(1);
+/// Nobody says when a caller gives up, or when a layer above sheds its request. But a caller that still waits
+/// comes back when it is woken. If it is later than this, the poll is taken for that of a new request.
+const LATE: Duration = Duration::from_millis(100);
 
 #[derive(Default)]
 pub(super) struct Readiness {
@@ -21,8 +21,15 @@ pub(super) struct Readiness {
 
 struct Waiting {
     since: Instant,
-    polled_at: Instant,
+    /// When the caller is to poll or to call next.
+    due: Instant,
     alarm: Pin<Box<Alarm>>,
+}
+
+impl Waiting {
+    fn is_given_up(&self) -> bool {
+        self.due.elapsed() > LATE
+    }
 }
 
 impl Readiness {
@@ -35,31 +42,32 @@ impl Readiness {
         context: &mut Context<'_>,
     ) -> Poll<Result<(), E>> {
         self.is_ready = inner.is_ready();
-        if self.is_ready && self.wait.is_none() {
-            return inner;
+        self.wait.take_if(|wait| wait.is_given_up());
+        if self.is_ready || profile.guards().is_open() {
+            self.wait.iter_mut().for_each(|wait| wait.due = Instant::now());
+            return if self.is_ready { inner } else { Poll::Ready(Ok(())) };
         }
         let now = Instant::now();
-        self.wait.take_if(|wait| now - wait.polled_at > ABSENCE);
         let wait = self.wait.get_or_insert_with(|| Waiting {
             since: now,
-            polled_at: now,
+            due: now,
             alarm: Box::pin(Alarm::default()),
         });
-        wait.polled_at = now;
-        if self.is_ready {
-            return inner;
-        }
-        if profile.guards().is_open() {
-            return Poll::Ready(Ok(()));
-        }
         let deadline = wait.since.checked_add(profile.settings().deadline);
-        wait.alarm.as_mut().poll(deadline, Some(now + RECHECK), context).map(Ok)
+        if wait.due <= now {
+            wait.due =
+                deadline.map_or(now + RECHECK, |deadline| deadline.clamp(now, now + RECHECK));
+        }
+        wait.alarm.as_mut().poll(deadline, Some(wait.due), context).map(Ok)
     }
 
     /// Whether the inner service is ready for the request, and how long that has waited.
     pub(super) fn take(&mut self) -> (bool, Duration) {
         let Self { is_ready, wait } = std::mem::take(self);
-        let wait = wait.filter(|wait| wait.polled_at.elapsed() <= ABSENCE);
-        (is_ready, wait.map_or(Duration::ZERO, |wait| wait.polled_at - wait.since))
+        (
+            is_ready,
+            wait.filter(|wait| !wait.is_given_up())
+                .map_or(Duration::ZERO, |wait| wait.since.elapsed()),
+        )
     }
 }
