@@ -135,6 +135,23 @@ async fn a_post_that_was_redirected_to_its_own_url_has_had_its_effect() {
 }
 
 #[tokio::test]
+async fn so_has_one_that_is_redirected_while_its_body_is_still_on_its_way() {
+    let (_waits, orders) = (testing::skip_waits(), Arc::new(AtomicUsize::new(0)));
+    let counted = Arc::clone(&orders);
+    let order = async move |unread: axum::body::Body| {
+        counted.fetch_add(1, Relaxed);
+        tokio::spawn(async move { (std::future::pending::<()>().await, unread) });
+        Redirect::to("/")
+    };
+    let url = serve(Router::new().fallback(post(order).get(StatusCode::TOO_MANY_REQUESTS)))
+        .await
+        .unwrap();
+    let response =
+        with(RetryMiddleware::new(&PLAIN)).post(url).body(vec![0; 64 << 20]).send().await;
+    assert_eq!((response.unwrap().status().as_u16(), orders.load(Relaxed)), (429, 1));
+}
+
+#[tokio::test]
 async fn a_post_is_sent_again_whole_if_the_server_has_refused_it_or_asks_for_it() {
     let _waits = testing::skip_waits();
     for (status, header, requests) in [
@@ -162,15 +179,17 @@ async fn classifiers_of_the_users_replace_its_own() {
     let middleware = RetryMiddleware::new(&PLAIN)
         .with_response_classifier(|response| match response.status().as_u16() {
             202 => Some(ErrorClass::RetryAfter(secs(7))),
+            409 => Some(ErrorClass::Permanent),
             420 => Some(ErrorClass::Throttled),
             _ => None,
         })
         .with_error_classifier(|_| ErrorClass::RetryAfter(secs(9)));
-    let (client, server) = (with(middleware), Server::start(&[202, 503, 420, 202]).await);
+    let (client, server) = (with(middleware), Server::start(&[202, 503, 420, 202, 420, 409]).await);
     assert_eq!(client.get(&server.url).send().await.unwrap().status(), 503);
     assert_eq!(client.post(&server.url).send().await.unwrap().status(), 202);
+    client.post(&server.url).header("idempotency-key", "1").send().await.unwrap();
     client.get("ftp://127.0.0.1").send().await.unwrap_err();
-    assert_eq!(waits.taken(), [7, 1, 9, 9].map(secs));
+    assert_eq!(waits.taken(), [7, 1, 1, 9, 9].map(secs));
 }
 
 #[tokio::test]

@@ -52,7 +52,7 @@ pub struct RetryMiddleware {
     profile: Shared<RetryProfile>,
     is_per_host: bool,
     has_no_redirects: bool,
-    response_class: Classifier<Response, Option<ErrorClass>>,
+    response_class: Option<Classifier<Response, Option<ErrorClass>>>,
     error_class: Option<Classifier<Error, ErrorClass>>,
 }
 
@@ -65,19 +65,17 @@ impl RetryMiddleware {
             profile: Arc::new(profile),
             is_per_host: false,
             has_no_redirects: false,
-            response_class: Arc::new(|response| {
-                classify::response(response.status(), response.headers())
-            }),
+            response_class: None,
             error_class: None,
         }
     }
 
-    /// Replaces [`classify::response`]. A response for which `classify` gives `None` is a success.
+    /// Replaces [`classify::response`], and the retry of a 409 under an `Idempotency-Key`. A response for which `classify` gives `None` is a success.
     pub fn with_response_classifier(
         self,
         classify: impl Fn(&Response) -> Option<ErrorClass> + Send + Sync + 'static,
     ) -> Self {
-        Self { response_class: Arc::new(classify), ..self }
+        Self { response_class: Some(Arc::new(classify)), ..self }
     }
 
     /// Replaces the class of each error: reqwest's, another middleware's, and a timeout.
@@ -138,10 +136,14 @@ impl RetryMiddleware {
             let wait = match &result {
                 Ok(response) => {
                     let (status, headers) = (response.status(), response.headers());
-                    let class = (self.response_class)(response)
-                        .map(|class| unless_still_running(class, status, headers, || repeats_key));
+                    let class = match &self.response_class {
+                        Some(classify) => classify(response),
+                        None => classify::response(status, headers).map(|class| {
+                            unless_still_running(class, status, headers, || repeats_key)
+                        }),
+                    };
                     let is_own =
-                        self.has_no_redirects || *response.url() == url && !watch.has_seen_redirect;
+                        self.has_no_redirects || *response.url() == url && !watch.may_be_redirected;
                     let text =
                         status.canonical_reason().map_or(Text::CLASSIFIED_VALUE, Text::Plain);
                     sending.answered(class, may_repeat(is_own && is_refusal(response, class)), text)

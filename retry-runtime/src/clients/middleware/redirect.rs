@@ -14,7 +14,7 @@ use std::sync::{Arc, Weak};
 #[derive(Default)]
 pub(super) struct Watch {
     body: Option<Weak<()>>,
-    pub has_seen_redirect: bool,
+    pub may_be_redirected: bool,
 }
 
 struct Watched {
@@ -32,20 +32,22 @@ impl Watch {
     /// Gives `request`, whose body is no stream, the same bytes under watch.
     pub(super) fn of(request: &mut Request) -> Self {
         let alive = Arc::new(());
-        let watch = Self { body: Some(Arc::downgrade(&alive)), has_seen_redirect: false };
+        let watch = Self { body: Some(Arc::downgrade(&alive)), may_be_redirected: false };
         let watched = Watched { body: request.body_mut().take(), _alive: alive };
         *request.body_mut() = Some(Bytes::from_owner(watched).into());
         watch
     }
 
     pub(super) async fn during<F: Future>(&mut self, sending: F) -> F::Output {
+        let Some(body) = &self.body else { return sending.await };
         let mut sending = pin!(sending);
-        poll_fn(|context| {
-            let polled = sending.as_mut().poll(context);
-            let is_dropped = self.body.as_ref().is_some_and(|body| body.strong_count() == 0);
-            self.has_seen_redirect |= polled.is_pending() && is_dropped;
-            polled
-        })
-        .await
+        let response = poll_fn(|context| {
+            self.may_be_redirected |= body.strong_count() == 0;
+            sending.as_mut().poll(context)
+        });
+        let response = response.await;
+        // A connection that is still sending the body hides when reqwest has let go of it.
+        self.may_be_redirected |= body.strong_count() > 0;
+        response
     }
 }
