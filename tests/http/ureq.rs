@@ -49,6 +49,7 @@ async fn a_response_that_is_an_error_or_is_broken() {
         (&too_long, Permanent),
         ("HTTP/1.1 200 X\r\ntransfer-encoding: chunked\r\n\r\n1\r\n1\r\nzz\r\n", Transient),
         ("HTTP/1.1 200 X\r\ntransfer-encoding: chunked\r\n\r\n2\r\n1", Transient),
+        ("HTTP/1.1 200 X\r\ntransfer-encoding: chunked\r\n\r\n1\r\n1\r\n2", Transient),
         (CUT_OFF, Transient),
         ("not HTTP\r\n\r\n", Transient),
         ("HTTP/1.1 2", Transient),

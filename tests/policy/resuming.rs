@@ -213,6 +213,7 @@ async fn a_stream_that_stays_open_for_a_minute_is_progress() {
     let guarded = twice().with_breaker(breaker).with_budget(budget.clone());
     assert_eq!(greeted(guarded, 7, 0, 3600).await, (24, false));
     assert_eq!(budget.available(), 2);
+    assert_eq!(greeted(twice(), 7, 0, 60).await, (86_400 / 61 + 1, false));
     assert_eq!(greeted(Retries::from_profile(profile()), 7, 1, 61).await, (86_400 / 62 + 1, false));
 }
 

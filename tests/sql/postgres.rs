@@ -109,6 +109,20 @@ async fn a_lost_connection_is_transient() {
     );
     assert_eq!(class(one.execute(FIRST).await), Transient);
 
+    let mut idle = options.connect().await.unwrap();
+    idle.execute(
+        "SET application_name = idler; SET idle_in_transaction_session_timeout = 1; BEGIN",
+    )
+    .await
+    .unwrap();
+    while other
+        .fetch_optional("SELECT FROM pg_stat_activity WHERE application_name = 'idler'")
+        .await
+        .unwrap()
+        .is_some()
+    {}
+    assert_eq!(class(idle.execute(FIRST).await), Transient);
+
     let proxy = Proxy::to(&address(&options)).await.unwrap();
     let options = through(&options, &proxy.address);
     let mut cut = options.connect().await.unwrap();

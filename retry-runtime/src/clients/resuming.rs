@@ -173,7 +173,10 @@ impl<Cursor: Clone + PartialEq, Open, Advance, Items> Reader<Cursor, Open, Advan
                         self.notice_progress(size_of::<Cursor>() == 0);
                         return Ok((item, self));
                     }
-                    Some(Err(error)) => Ok(error),
+                    Some(Err(error)) => {
+                        self.notice_progress(false);
+                        Ok(error)
+                    }
                     None => {
                         self.retries.succeeded();
                         return Err(None);

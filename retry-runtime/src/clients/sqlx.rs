@@ -58,6 +58,8 @@ fn of_database(error: &dyn DatabaseError) -> ErrorClass {
         Some(number) if !number.is_empty() => {
             number.parse().is_ok_and(|number| MYSQL.contains(&number))
         }
+        // The server has closed a connection that was idle in a transaction.
+        _ if code == "25P03" => true,
         _ if code == "08P01" => PGBOUNCER.iter().any(|start| message.starts_with(start)),
         _ => return classify::sqlstate(&code),
     };

@@ -34,10 +34,20 @@ pub(crate) fn class(error: &Error) -> ErrorClass {
 /// features. To turn such a feature on would change how the program's requests are sent.
 fn by_message(message: &str) -> ErrorClass {
     // "other" comes from a connector of the program's own.
-    const TRANSIENT: [&str; 4] =
-        ["timeout: ", "other: ", "protocol: chunk ", "protocol: http parse fail"];
-    const CUT_OFF: [&str; 4] =
-        ["Peer disconnected", "unexpected end of file", "incomplete deflate stream", "(os error "];
+    const TRANSIENT: [&str; 5] = [
+        "body data reading stalled",
+        "timeout: ",
+        "other: ",
+        "protocol: chunk ",
+        "protocol: http parse fail",
+    ];
+    const CUT_OFF: [&str; 5] = [
+        "stalled",
+        "Peer disconnected",
+        "unexpected end of file",
+        "incomplete deflate stream",
+        "(os error ",
+    ];
     let is_transient = match message.split_once(": ") {
         Some(("rustls" | "native-tls", cause)) => !transport::names_refused_certificate(cause),
         Some((what, cause)) if what.ends_with("decompression failed") => {
