@@ -96,11 +96,21 @@ fn rustc_is_asked_about_all_else_that_the_body_can_change_for_good() {
         "a: &mut Take<impl Read> => send(a)",
         "a: Option<&mut Alias> => send(a)",
         "a: Arc<Mutex<Alias>> => a.lock().unwrap().read(b)",
+        "a: &mut MutexGuard<'_, Alias> => a.read(b)",
+        "a: Alias<'_> => a.read(b)",
+        "a: &mut Alias => a.seek(SeekFrom::End(0))?; a.write_all(b)",
+        "a: &mut Alias => a.seek(SeekFrom::Current(1))?; a.read(b)",
+        "a: &mut Alias => a.read_to_end(b)?; send(b)?; a.rewind()",
     ];
     let others = [
         "a: &Alias => send(a)",
         "a: Alias => send(a)",
         "a: &mut Alias => a.len()",
+        "a: &mut Alias => a.push_back(1); a.set_nodelay(true); show(a.start)",
+        "a: &mut Alias => a.seek(SeekFrom::End(-22))?; a.read(b)",
+        "a: &mut Alias => a.seek(SeekFrom::End(0))?; a.seek(SeekFrom::Start(0))?; a.write_all(b)",
+        "a: &Mutex<Option<TcpStream>> => *a.lock().await = Some(connect().await?)",
+        "a: &mut Option<Alias> => *a = Some(open()?); send(a)",
         "a: &mut Alias => a.rewind()?; send(a)",
         "&mut self => self.read(b)",
     ];

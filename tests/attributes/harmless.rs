@@ -80,6 +80,19 @@ async fn a_buffer_is_no_reader_or_writer_under_any_name() {
 }
 
 #[test]
+fn a_borrowing_iterator_by_value_is_restored_and_an_optional_borrow_is_lent_again() {
+    #[fixed_delay_retry(1, "0", keep(total))]
+    fn call(work: &Flaky, letters: std::str::Chars<'_>, mut total: Option<&mut usize>) -> Outcome {
+        if let Some(total) = total.as_deref_mut() {
+            *total += letters.count();
+        }
+        work.run()
+    }
+    let mut total = 0;
+    assert_eq!((call(&Flaky::new(1), "abc".chars(), Some(&mut total)), total), (Ok(2), 6));
+}
+
+#[test]
 fn keep_lets_an_iterator_go_on() {
     #[fixed_delay_retry(5, "0", keep(hosts))]
     fn first_even(hosts: &mut impl Iterator<Item = u32>) -> Outcome {

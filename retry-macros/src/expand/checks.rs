@@ -28,6 +28,11 @@ pub(crate) fn ahead(
             Nature::MayAdvance(lent) if is_nameable(lent) => {
                 quote_spanned!(span=> #runtime::probe(&::core::marker::PhantomData::<#lent>).retry_position())
             }
+            Nature::MayLend(alias) if is_nameable(alias) => {
+                let lent = quote_spanned!(span=> #runtime::probe(&::core::marker::PhantomData::<#alias>).retry_lent());
+                quote_spanned!(span=> #runtime::probe(&#lent).retry_position())
+            }
+            Nature::MayLend(_) => continue,
             _ => {
                 quote_spanned!(span=> #runtime::probe(&#runtime::refusal::type_of(&#outer)).retry_position())
             }

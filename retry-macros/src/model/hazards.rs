@@ -171,7 +171,13 @@ impl Variable<'_> {
     /// Refuses what a failed attempt leaves half used. It returns true if that is for rustc to tell.
     fn check_position(&self) -> Result<bool> {
         let Variable { binding, word: name, .. } = self;
-        let is_looked_at = |used: &Use| used.method().is_some_and(|it| is_among(READS, it));
+        let is_looked_at = |used: &Use| match used.method() {
+            Some(method) => {
+                is_among(READS, method)
+                    || is_among("push set", method.split('_').next().unwrap_or(method))
+            }
+            None => used.how.reach == Reach::Part && !used.how.is_changed,
+        };
         let calls = |names| self.uses().any(|it| it.method().is_some_and(|it| is_among(names, it)));
         let message = match binding.nature {
             Nature::Plain | Nature::Sender | Nature::Receiver => return Ok(false),
@@ -184,7 +190,7 @@ impl Variable<'_> {
             _ if self.is_rewound() => return Ok(false),
             Nature::File(_) => return Ok(self.uses().any(|used| self.reads_or_writes(used))),
             _ if self.uses().all(is_looked_at) => return Ok(false),
-            Nature::MayAdvance(_) => return Ok(true),
+            Nature::MayAdvance(_) | Nature::MayLend(_) => return Ok(true),
             Nature::Advances(called) => format!(
                 "a retry would find the {called} `{name}` where the failed attempt left it; open or rewind it inside the body, or add `keep({name})` if going on from there is meant"
             ),
@@ -192,8 +198,28 @@ impl Variable<'_> {
         Err(Error::new(binding.outer.span(), message))
     }
 
-    /// Whether the body or an option seeks, other than in another of the function's variables.
+    /// Whether each attempt begins at one place. A seek after a read does not see to that, nor one that appends.
     fn is_rewound(&self) -> bool {
+        let Bindings { body, hooks, .. } = self.bindings;
+        let first = |verbs| {
+            self.uses().find(|it| {
+                it.method()
+                    .and_then(|it| it.split('_').next())
+                    .is_some_and(|it| is_among(verbs, it))
+            })
+        };
+        let is_too_late = first("read write")
+            .zip(first("rewind seek"))
+            .is_some_and(|(used, seek)| used.index < seek.index);
+        let stays =
+            body.has("SeekFrom::Current") || body.has("SeekFrom::End") && first("write").is_some();
+        let is_in_vain =
+            is_too_late || stays && !body.has("SeekFrom::Start") && !body.has(".rewind");
+        self.seeks() && (!is_in_vain || hooks.has(".rewind") || hooks.has(".seek"))
+    }
+
+    /// Whether the body or an option seeks, other than in another of the function's variables.
+    fn seeks(&self) -> bool {
         let seeks = |name: &str| {
             is_among("rewind seek set_position", name.rsplit([':', '.']).next().unwrap_or(name))
         };

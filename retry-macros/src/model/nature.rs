@@ -12,6 +12,8 @@ pub(crate) enum Nature {
     Advances(&'static str),
     /// Any other type that the body can change for good. rustc is asked about it.
     MayAdvance(Box<Type>),
+    /// A type that borrows, and so may be an alias of a `&mut`. rustc is asked about it too.
+    MayLend(Box<Type>),
     /// A type called `File` or a socket, which has one position however it is shared.
     File(Box<Type>),
     Transaction,
@@ -39,14 +41,17 @@ impl Nature {
     /// `is_lent` says that the body can change a value of this type which outlasts the attempt.
     fn of(written: &Type, generics: &Generics, is_lent: bool) -> Self {
         let by_name = match bare(written) {
-            Type::Reference(to) => Some(Self::of(&to.elem, generics, to.mutability.is_some())),
+            Type::Reference(to) => Some(Self::of(&to.elem, generics, to.mutability.is_some()))
+                .filter(|it| !matches!(it, Self::MayLend(_))),
             Type::ImplTrait(it) if is_lent => Self::bounded(it.bounds.iter()),
             Type::TraitObject(it) if is_lent => Self::bounded(it.bounds.iter()),
             other => Self::named(other, generics, is_lent),
         };
         match by_name.unwrap_or_default() {
             // This may be a reference too: reading from a `&mut &[u8]` shortens the caller's slice.
-            Self::Plain if is_lent => Self::MayAdvance(Box::new(bare(written).clone())),
+            Self::Plain if is_lent && !is_slot(written) => {
+                Self::MayAdvance(Box::new(bare(written).clone()))
+            }
             known => known,
         }
     }
@@ -88,12 +93,18 @@ impl Nature {
             "Transaction" => matches!(arguments.first()?, GenericArgument::Lifetime(_))
                 .then_some(Self::Transaction),
             "BoxStream" | "LocalBoxStream" => is_lent.then_some(Self::Advances("stream")),
-            "Mutex" | "RefCell" | "RwLock" => inner(true),
+            "Mutex" | "MutexGuard" | "RefCell" | "RefMut" | "RwLock" | "RwLockWriteGuard" => {
+                inner(true)
+            }
+            // The body can open what is in such a slot anew.
+            "Option" if is_lent => inner(true)
+                .filter(|it| !matches!(it, Self::MayAdvance(_) | Self::Advances("socket"))),
             "Arc" | "Box" | "Extension" | "Option" | "Pin" | "Rc" | "State" => inner(is_lent),
             "Vec" => inner(false).filter(|inner| matches!(inner, Self::Sender)),
             _ if name.ends_with("Sender") || name.ends_with("Tx") => Some(Self::Sender),
             _ if name.ends_with("Receiver") || name.ends_with("Rx") => Some(Self::Receiver),
-            _ if !is_lent => None,
+            _ if !is_lent => matches!(arguments.first()?, GenericArgument::Lifetime(_))
+                .then(|| Self::MayLend(Box::new(written.clone()))),
             _ if ADVANCING.iter().any(|end| name.ends_with(end)) => match inner(true) {
                 Some(known @ Self::Advances(_)) => Some(known),
                 Some(Self::File(_)) if name.starts_with("Buf") => Some(Self::Advances("file")),
@@ -116,4 +127,9 @@ impl Nature {
         });
         known.map(Self::Advances)
     }
+}
+
+/// Whether the type is an `Option`, which is no reader itself.
+fn is_slot(written: &Type) -> bool {
+    named(written).is_some_and(|(name, _)| name == "Option")
 }

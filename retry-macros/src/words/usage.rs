@@ -51,7 +51,7 @@ pub(crate) struct Place {
     pub moved: Option<usize>,
 }
 
-/// One use of a variable, of `a_macro!` or `.a_method`, or of `return`, `await` or `move`.
+/// One use of a variable, of `a_macro!` or `.a_method`, or of `return`, `await`, `move` or a `SeekFrom`.
 pub(crate) struct Use {
     pub word: String,
     pub span: Span,

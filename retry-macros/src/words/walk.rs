@@ -122,6 +122,9 @@ impl Words {
                     names.extend(function.path.segments.iter().map(|it| it.ident.to_string()));
                 }
                 let name = names[names.len().saturating_sub(2)..].join("::");
+                if name.starts_with("SeekFrom::") {
+                    self.note(name.clone(), call.paren_token.span.open(), How::default());
+                }
                 return call.args.iter_mut().for_each(|it| self.operand(it, passed(&name)));
             }
             Expr::Assign(ExprAssign { left, right, .. }) => {

@@ -48,6 +48,22 @@ verdicts! {
     retry_position: [T: tokio::io::AsyncWrite + ?Sized] super::probe::Choice5<'_, PhantomData<T>> => Refused;
 }
 
+// What a type lends mutably, if it is a `&mut` under another name.
+
+impl<T: ?Sized> Choice0<'_, PhantomData<&mut T>> {
+    #[inline]
+    pub fn retry_lent(&self) -> PhantomData<T> {
+        PhantomData
+    }
+}
+
+impl<T> Choice1<'_, T> {
+    #[inline]
+    pub fn retry_lent(&self) -> PhantomData<()> {
+        PhantomData
+    }
+}
+
 /// For a type that cannot be written, such as `impl Write`.
 #[inline]
 pub fn type_of<T>(_value: &T) -> PhantomData<T> {

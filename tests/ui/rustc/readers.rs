@@ -6,6 +6,7 @@ use std::sync::Mutex;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 type Source = BufReader<File>;
+type Lent<'a> = &'a mut dyn Read;
 type Numbers = std::vec::IntoIter<u8>;
 
 macro_rules! reads {
@@ -23,6 +24,7 @@ reads! {
     input: &mut io::Stdin;
     queue: &mut VecDeque<u8>;
     boxed: &mut Box<Source>;
+    lent: Lent<'_>;
 }
 
 #[fixed_delay_retry(4, "10s")]
