@@ -160,3 +160,11 @@ fn false_turns_a_guard_off_and_true_turns_it_on() {
         Ok(())
     });
 }
+
+#[test]
+fn false_turns_a_time_limit_of_the_base_off() {
+    let profile =
+        RetryProfile::from_json("{ name: 'a', base: 'standard', deadline: false }").unwrap();
+    let written = serde_json::to_value(profile).unwrap();
+    assert_eq!((written.get("deadline"), &written["timeout"]), (None, &json!("00:00:30")));
+}

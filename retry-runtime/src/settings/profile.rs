@@ -66,8 +66,8 @@ pub(super) fn read(value: &Value, variables: bool) -> Result<RetryProfile, Confi
     // The base's guards are left behind, because the settings may turn them off.
     let Settings { policy, timeout, deadline, .. } = base.settings();
     let mut profile = RetryProfile::new("", policy).with_timeout(timeout).with_deadline(deadline);
-    profile = set(profile, settings, "timeout", length, RetryProfile::with_timeout)?;
-    profile = set(profile, settings, "deadline", length, RetryProfile::with_deadline)?;
+    profile = set(profile, settings, "timeout", limit, RetryProfile::with_timeout)?;
+    profile = set(profile, settings, "deadline", limit, RetryProfile::with_deadline)?;
     profile = set(profile, settings, "max_keys", count, |profile, keys| {
         profile.with_max_keys(keys as usize)
     })?;
@@ -228,6 +228,16 @@ fn count(setting: &Setting<'_>) -> Result<u32, ConfigError> {
         .and_then(|whole| u32::try_from(whole).ok())
         .filter(|count| *count > 0);
     count.ok_or_else(|| setting.refuse("write a whole number from 1 to 4294967295"))
+}
+
+fn limit(setting: &Setting<'_>) -> Result<Duration, ConfigError> {
+    if setting.value.switch() == Some(false) {
+        return Ok(Duration::MAX);
+    }
+    let length = Some(setting.interval()?).filter(|length| !length.is_zero());
+    length.ok_or_else(|| {
+        setting.refuse(r#"write a time above zero, such as "10s", or false for no limit"#)
+    })
 }
 
 fn length_or_zero(setting: &Setting<'_>) -> Result<Duration, ConfigError> {
