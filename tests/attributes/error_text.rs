@@ -123,6 +123,24 @@ fn the_value_of_a_secrets_name_is_cut_out() {
         ("authorization=AWS4-HMAC-SHA256 Credential=a, Signature=SECRET", "authorization=***"),
         ("password=Se(Cr)et, pwd=Secret2 {a}", "password=***, pwd=*** {a}"),
         ("x-api-key:/SECRET=", "x-api-key:***"),
+        (
+            r#"Url { query: Some("key=SECRET&alt=sse") }"#,
+            r#"Url { query: Some("key=***&alt=sse") }"#,
+        ),
+        (
+            r#"[("x-api-key", "SE CRET"), ("host", "a")]"#,
+            r#"[("x-api-key", "***"), ("host", "a")]"#,
+        ),
+        (
+            r#"Header { name: "x-api-key", value: "SECRET" }"#,
+            r#"Header { name: "x-api-key", value: "***" }"#,
+        ),
+        (r#"Auth(ApiKey("SECRET"), Bearer("SECRET"))"#, r#"Auth(ApiKey("***"), Bearer("***"))"#),
+        ("mysql --password S3CRET shop", "mysql --password *** shop"),
+        (r#""curl" "--token" "SECRET" failed"#, r#""curl" "--token" "***" failed"#),
+        ("Invalid API Key provided: sk_SECRET", "Invalid API Key provided: ***"),
+        ("<SessionToken>SE CRET</SessionToken>", "<SessionToken>***</SessionToken>"),
+        (r#"api_keys: ["SECRET"] SECRET_KEY_BASE=SECRET"#, "api_keys: [***] SECRET_KEY_BASE=***"),
         ("x-api-key:SECRET sent", "x-api-key:*** sent"),
         ("{user:app password:secret}", "{user:app password:***}"),
         ("access_token: secret", "access_token: ***"),
@@ -159,6 +177,10 @@ fn words_about_secrets_stay() {
         "getting authorization: permission denied",
         "checking the API key: timed out",
         "no such key: orders/7",
+        "failed to get token: couldn't connect",
+        "failed to get token: Os { code: 111, kind: ConnectionRefused }",
+        r#"Bearer error="invalid_token", realm="shop""#,
+        "--password is required, as in --token <TOKEN> --verbose",
         "Login { password: None }",
         "connecting to auth:8080, user-auth:443/x and secret://a",
         "pulling nginx:1.27@sha256:0a1b for git@host:shop",
@@ -167,6 +189,16 @@ fn words_about_secrets_stay() {
     ] {
         assert_eq!(logged!(&'static str, text), text);
     }
+}
+
+#[test]
+fn a_cause_is_not_the_value_of_the_last_word_above_it() {
+    let error =
+        anyhow::anyhow!("invalid_grant for token=SECRET").context("cannot refresh the token");
+    assert_eq!(
+        logged!(anyhow::Error, error),
+        "cannot refresh the token: invalid_grant for token=***"
+    );
 }
 
 #[test]

@@ -141,6 +141,17 @@ fn a_class_that_overrules_retry_if_is_a_warning_that_says_so() {
     assert_eq!(notes[1], "null");
 }
 
+#[test]
+fn a_retry_that_was_announced_and_that_on_retry_ends_is_a_warning() {
+    #[fixed_delay_retry(4, "0", on_retry = |_| Err("no login"))]
+    fn call() -> Result<(), &'static str> {
+        Err("401")
+    }
+    let events = Events::collect(true);
+    call().unwrap_err();
+    assert_eq!(levels(&events), ["WARN retrying", "WARN gave up"]);
+}
+
 /// The error of a cut or a refusal does not say why the attempts ahead of it failed.
 #[tokio::test(start_paused = true)]
 async fn giving_up_with_an_error_of_our_own_names_the_failure_before_it() {

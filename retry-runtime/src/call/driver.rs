@@ -219,6 +219,7 @@ impl Driver<'_> {
             reason,
             stopped_by: verdict.heard.culprit().filter(|_| reason == StopReason::NotRepeatable),
             is_overruled: verdict.is_overruled(),
+            is_aborted: verdict.is_aborted == Some(true),
             is_cut: !matches!(verdict.ending, Ending::Failed | Ending::Poll),
         };
         self.report.quiet_if(is_shed).gave_up(self.policy, self.tally.counts(), stop, error);

@@ -47,7 +47,7 @@ pub struct Guarded {
 
     pub(super) tally: Tally,
     /// For the log, if the next attempt is cut or refused.
-    previous_error: Option<Box<str>>,
+    previous_error: Option<Box<[String]>>,
     pub(super) clock: Clock,
     awaited: Option<Awaited>,
     pub(super) running: Running,
@@ -310,7 +310,7 @@ impl Guarded {
     /// Keeps the text of a failure after which the call goes on, if a later attempt can be cut or refused.
     pub(super) fn keep_for_the_log(&mut self, guards: Guards<'_>, error: Text<'_>) {
         if cfg!(feature = "tracing") && (self.timing.is_some() || guards.breaker.is_some()) {
-            self.previous_error = Some(error.with_causes().into());
+            self.previous_error = Some(error.messages().into());
         }
     }
 

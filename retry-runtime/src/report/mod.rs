@@ -30,7 +30,7 @@ pub(crate) struct Report<'a> {
     pub name: Option<&'a str>,
     pub profile: Option<&'a str>,
     /// The failure ahead of the latest attempt, if the call has kept it.
-    pub previous_error: Option<&'a str>,
+    pub previous_error: Option<&'a [String]>,
 }
 
 /// Why a call has given up.
@@ -41,6 +41,8 @@ pub(crate) struct Stop<'a> {
     pub stopped_by: Option<&'a Site>,
     /// Whether the error's class has overruled `retry_if`.
     pub is_overruled: bool,
+    /// Whether a retry was reported, which `on_retry` has then called off.
+    pub is_aborted: bool,
     /// Whether the last attempt was cut or refused, so that its error tells nothing of the server.
     pub is_cut: bool,
 }
@@ -115,10 +117,16 @@ impl Report<'_> {
             level_of(error),
             self,
             counts,
-            error = scrubbed(&error.with_causes()),
+            error = logged(&error.messages()),
             "one of two attempts failed"
         );
     }
+}
+
+/// Each message is scrubbed by itself, or a cause would look like the value of the word ahead of it.
+#[cfg(feature = "tracing")]
+fn logged(messages: &[String]) -> String {
+    messages.iter().map(|message| scrubbed(message)).collect::<Vec<_>>().join(": ")
 }
 
 /// The level of a failure after which the call goes on.
@@ -141,7 +149,7 @@ impl Report<'_> {
             counts,
             max_retry_count = policy.max_retry_count.map_or(-1, i64::from),
             delay_ms = u64::try_from(delay.as_millis()).unwrap_or(u64::MAX),
-            error = scrubbed(&error.with_causes()),
+            error = logged(&error.messages()),
             "retrying"
         );
         #[cfg(feature = "metrics")]
@@ -161,13 +169,14 @@ impl Report<'_> {
         self,
         policy: &RetryPolicy,
         counts: Counts,
-        Stop { reason, stopped_by, is_overruled, is_cut }: Stop<'_>,
+        Stop { reason, stopped_by, is_overruled, is_aborted, is_cut }: Stop<'_>,
         error: Text<'_>,
     ) {
         event!(
             match reason {
                 // A routine "not found" is the caller's to report.
-                StopReason::Permanent if counts.total() == 0 && !is_overruled => LogLevel::Debug,
+                StopReason::Permanent if counts.total() == 0 && !is_overruled && !is_aborted =>
+                    LogLevel::Debug,
                 StopReason::Permanent | StopReason::Cancelled | StopReason::NotRepeatable =>
                     LogLevel::Warn,
                 _ => LogLevel::Error,
@@ -178,8 +187,8 @@ impl Report<'_> {
             reason = reason.name(),
             stopped_by = stopped_by.map(Site::function),
             note = is_overruled.then_some(OVERRULED),
-            error = scrubbed(&error.with_causes()),
-            previous_error = self.previous_error.filter(|_| is_cut).map(scrubbed),
+            error = logged(&error.messages()),
+            previous_error = self.previous_error.filter(|_| is_cut).map(logged),
             "gave up"
         );
         #[cfg(feature = "metrics")]

@@ -29,28 +29,27 @@ impl Text<'_> {
 
     pub(crate) const FAULT: Self = Self::Plain("a test has cut the attempt, or lost its reply");
 
-    /// `message: cause: cause`, for a log. It leaves out marks, and a cause that the error above it
-    /// has quoted.
+    /// `message: cause: cause`
     pub fn with_causes(self) -> String {
+        self.messages().join(": ")
+    }
+
+    /// The message, and then the causes. It leaves out marks, and a cause that the error above it has quoted.
+    pub(crate) fn messages(self) -> Vec<String> {
         if let Self::Debug(error) = self {
-            return type_and_variant(error);
+            return vec![type_and_variant(error)];
         }
-        let mut whole = self.to_string();
-        let Self::Display(_, source) = self else { return whole };
+        let mut messages = vec![self.to_string()];
+        let Self::Display(_, source) = self else { return messages };
         let mut causes = std::iter::successors(source, |&link| link.source())
             .filter(|link| !only_holds_a_class(*link));
-        let mut above = 0;
         for cause in causes.by_ref().take(MOST_CAUSES).map(ToString::to_string) {
-            if !quotes(&whole[above..], &cause) {
-                whole.push_str(": ");
-                above = whole.len();
-                whole.push_str(&cause);
+            if !messages.last().is_some_and(|above| quotes(above, &cause)) {
+                messages.push(cause);
             }
         }
-        if causes.next().is_some() {
-            whole.push_str(": ...");
-        }
-        whole
+        messages.extend(causes.next().map(|_| "...".to_owned()));
+        messages
     }
 }
 

@@ -13,7 +13,7 @@ const TAIL: usize = 256;
 const ENDINGS: &str = "password passwd pwd passphrase secret token signature credential \
     credentials authorization cookie sessionid apikey accesskey accountkey secretkey privatekey \
     subscriptionkey functionskey signingkey masterkey sharedkey authkey appkey clientkey \
-    licensekey encryptionkey";
+    licensekey encryptionkey apikeys secretkeybase";
 
 /// Too short to be endings: `bypass` is no secret, but `DB_PASS` is.
 const LAST_WORDS: [&str; 5] = ["pass", "pw", "auth", "jwt", "sig"];
@@ -67,19 +67,42 @@ fn is_secret(before: &str, name: &str) -> bool {
     let last_word = name.rsplit(['_', '-', '.']).next().unwrap_or_default();
     ENDINGS.split(' ').any(|ending| letters.ends_with(ending))
         || LAST_WORDS.iter().any(|word| last_word.eq_ignore_ascii_case(word))
-        || before.ends_with(['?', '&']) && IN_QUERIES.iter().any(|ending| letters.ends_with(ending))
+        || is_in_query(before) && IN_QUERIES.iter().any(|ending| letters.ends_with(ending))
+}
+
+/// The `Debug` of a URL shows its query without the `?`.
+fn is_in_query(before: &str) -> bool {
+    before.ends_with(['?', '&']) || before.ends_with(r#"query: Some(""#)
 }
 
 /// The part of `after` that is the secret value of `name`.
 fn secret(before: &str, name: &str, after: &str) -> Option<Range<usize>> {
     let (value, length) = if name.eq_ignore_ascii_case("bearer") && after.starts_with(' ') {
         let value = &after[1..];
-        (value, (!is_prose(value)).then(|| bare(value, Extent::Word))?)
+        let is_challenge = value.starts_with("error=") || value.starts_with("realm=");
+        (value, (!is_prose(value) && !is_challenge).then(|| bare(value, Extent::Word))?)
     } else {
-        assigned(before, name, after)?
+        assigned(before, name, after).or_else(|| adjoining(before, name, after))?
     };
     let start = after.len() - value.len();
     (length > 0).then_some(start..start + length)
+}
+
+/// The text from the value on, and the value's length, where no `=` or `:` stands between it and its name.
+fn adjoining<'a>(before: &str, name: &str, after: &'a str) -> Option<(&'a str, usize)> {
+    // As in `Token("..")`, `("x-api-key", "..")` and `"--token" ".."`.
+    let mut gaps = ["(", r#"", value: "#, r#"", "#, r#"" "#].iter();
+    let in_quotes = gaps.find_map(|gap| after.strip_prefix(gap).filter(|it| it.starts_with('"')));
+    let in_element = after.strip_prefix('>').filter(|_| before.ends_with('<'));
+    let is_flag = name.starts_with("--");
+    let word = after.strip_prefix(" provided: ").or(after.strip_prefix(' ').filter(|_| is_flag));
+    if in_quotes.or(in_element).or(word).is_none() || name != "Bearer" && !is_secret(before, name) {
+        return None;
+    }
+    let word = word.filter(|word| !is_prose(word) && !word.starts_with(['-', '<']));
+    (in_quotes.and_then(quoted))
+        .or_else(|| Some((in_element?, in_element?.find("</")?)))
+        .or_else(|| Some((word?, bare(word?, Extent::Word))))
 }
 
 /// The text from the value on, and the value's length, in `name=value` or `name: value`.
@@ -94,7 +117,12 @@ fn assigned<'a>(before: &str, name: &str, after: &'a str) -> Option<(&'a str, us
         return None;
     }
     let written = rest.trim_start_matches(' ');
-    let value = unwrapped(written);
+    // After the last word of a sentence, a struct is its cause.
+    let is_in_sentence =
+        before.strip_suffix(' ').is_some_and(|it| it.ends_with(char::is_alphabetic));
+    let value = Some(unwrapped(written))
+        .filter(|it| !(is_in_sentence && it.starts_with("{ ")))
+        .unwrap_or(written);
     if let Some(found) = quoted(value) {
         return Some(found);
     }
@@ -113,7 +141,7 @@ fn assigned<'a>(before: &str, name: &str, after: &'a str) -> Option<(&'a str, us
         return None;
     }
     let lower_case = name.to_ascii_lowercase();
-    if lower_case.ends_with("authorization") && !before.ends_with(['?', '&']) {
+    if lower_case.ends_with("authorization") && !is_in_query(before) {
         return Some((value, credentials(value)));
     }
     let extent = if lower_case.ends_with("cookie") {
@@ -163,7 +191,9 @@ fn is_prose(text: &str) -> bool {
     let whole: String = letters.take(LONGEST_WORD).collect();
     let word = whole.trim_end_matches([')', ',', '.', ':', ';']);
     let is_short = word.len() < 6 && !word.contains('=');
-    is_short || whole.len() < LONGEST_WORD && word.chars().skip(1).all(char::is_lowercase)
+    is_short
+        || whole.len() < LONGEST_WORD
+            && word.chars().skip(1).all(|it| it.is_lowercase() || it == '\'')
 }
 
 fn opens_connection_string(value: &str) -> bool {
