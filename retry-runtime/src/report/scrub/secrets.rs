@@ -101,7 +101,11 @@ fn adjoining<'a>(before: &str, name: &str, after: &'a str) -> Option<(&'a str, u
     }
     let word = word.filter(|word| !is_prose(word) && !word.starts_with(['-', '<']));
     (in_quotes.and_then(quoted))
-        .or_else(|| Some((in_element?, in_element?.find("</")?)))
+        .or_else(|| {
+            in_element
+                .zip(in_element?.find('<'))
+                .filter(|(text, end)| text[*end..].starts_with("</"))
+        })
         .or_else(|| Some((word?, bare(word?, Extent::Word))))
 }
 
