@@ -1,6 +1,10 @@
 //! Makes text from outside safe to log.
 
+mod names;
 mod secrets;
+mod values;
+
+const CUT: &str = "***";
 
 /// The [`redacted`] text, with control characters escaped.
 #[must_use]
@@ -44,7 +48,7 @@ fn push_without_logins(safe: &mut String, text: &str) {
         text.split_inclusive(|character: char| character.is_whitespace() || character == '"')
     {
         match password(word) {
-            Some(range) => safe.extend([&word[..range.start], secrets::CUT, &word[range.end..]]),
+            Some(range) => safe.extend([&word[..range.start], CUT, &word[range.end..]]),
             None => safe.push_str(word),
         }
     }

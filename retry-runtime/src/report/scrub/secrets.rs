@@ -1,36 +1,14 @@
 //! Cuts out the value of each name that stands for a secret: in a query, a connection string, a
 //! header, JSON or `Debug`.
 
+use super::CUT;
+use super::names::{is_in_name, is_in_query, is_secret};
+use super::values::{Extent, bare, credentials, opens_connection_string, quoted, unwrapped};
 use std::ops::Range;
-
-pub(super) const CUT: &str = "***";
 
 /// A value's end is a guess, and the cut may take in the next secret's name. So this many bytes at
 /// its end are read again. All of it would make the time quadratic.
 const TAIL: usize = 256;
-
-/// How a secret's name ends, in lower case and without punctuation.
-const ENDINGS: &str = "password passwd pwd passphrase secret token signature credential \
-    credentials authorization cookie sessionid apikey accesskey accountkey secretkey privatekey \
-    subscriptionkey functionskey signingkey masterkey sharedkey authkey appkey clientkey \
-    licensekey encryptionkey apikeys secretkeybase";
-
-/// Too short to be endings: `bypass` is no secret, but `DB_PASS` is.
-const LAST_WORDS: [&str; 5] = ["pass", "pw", "auth", "jwt", "sig"];
-
-/// Endings that mean a secret in a query, and something harmless elsewhere.
-const IN_QUERIES: [&str; 5] = ["key", "code", "session", "ticket", "assertion"];
-
-/// Where a value without quotes ends.
-#[derive(Clone, Copy, PartialEq)]
-enum Extent {
-    /// At white space or the next pair.
-    Word,
-    /// At the next pair. A connection string allows spaces.
-    Field,
-    /// At the end of the line.
-    Line,
-}
 
 pub(super) fn without_secrets(text: &str) -> String {
     let mut safe = String::with_capacity(text.len());
@@ -49,30 +27,6 @@ pub(super) fn without_secrets(text: &str) -> String {
         }
     }
     safe + &text[copied..]
-}
-
-fn is_in_name(character: char) -> bool {
-    character.is_ascii_alphanumeric() || "_-.".contains(character)
-}
-
-/// Whether `name`, which follows the text `before`, stands for a secret.
-fn is_secret(before: &str, name: &str) -> bool {
-    // The name may be two words, as `API key` is.
-    let first_word = before
-        .strip_suffix(' ')
-        .and_then(|it| it.rsplit(|it: char| !it.is_ascii_alphabetic()).next());
-    let letters = (first_word.unwrap_or_default().to_owned() + name)
-        .to_ascii_lowercase()
-        .replace(['_', '-', '.'], "");
-    let last_word = name.rsplit(['_', '-', '.']).next().unwrap_or_default();
-    ENDINGS.split(' ').any(|ending| letters.ends_with(ending))
-        || LAST_WORDS.iter().any(|word| last_word.eq_ignore_ascii_case(word))
-        || is_in_query(before) && IN_QUERIES.iter().any(|ending| letters.ends_with(ending))
-}
-
-/// The `Debug` of a URL shows its query without the `?`.
-fn is_in_query(before: &str) -> bool {
-    before.ends_with(['?', '&']) || before.ends_with(r#"query: Some(""#)
 }
 
 /// The part of `after` that is the secret value of `name`.
@@ -198,91 +152,4 @@ fn is_prose(text: &str) -> bool {
     is_short
         || whole.len() < LONGEST_WORD
             && word.chars().skip(1).all(|it| it.is_lowercase() || it == '\'')
-}
-
-fn opens_connection_string(value: &str) -> bool {
-    let mut near = value.char_indices().take(128).take_while(|(_, character)| *character != '=');
-    near.any(|(index, character)| character == ';' && is_pair(&value[index + 1..]))
-}
-
-fn is_pair(text: &str) -> bool {
-    text.trim_start_matches(|character| is_in_name(character) || character == ' ').starts_with('=')
-}
-
-/// What `Debug` shows inside `Some(..)` and the like, or the fields of a struct. With `{:#?}` each
-/// begins on a new line, which may have been escaped.
-fn unwrapped(value: &str) -> &str {
-    // A password may begin like a wrapper by chance, so only a quote, a bracket or a new line proves one.
-    let (mut proven, mut rest) = (value, value);
-    while rest.starts_with(char::is_uppercase) {
-        rest = rest.trim_start_matches(char::is_alphabetic);
-        if rest.strip_prefix(" {").is_some_and(|it| it.starts_with([' ', '\n', '\\', '*'])) {
-            return &rest[1..];
-        }
-        let Some(inner) = rest.strip_prefix('(') else { break };
-        rest = inner.strip_prefix(r"\n").unwrap_or(inner).trim_start();
-        if inner.starts_with(['\n', '\\', '"', '\'', '[', '{']) {
-            proven = rest;
-        }
-    }
-    proven
-}
-
-/// The text inside the quotes or brackets that `value` opens, and its length.
-fn quoted(value: &str) -> Option<(&str, usize)> {
-    // JSON inside a string writes each quote as `\"`, and an escaped one as `\\\"`.
-    let opened = value.trim_start_matches('\\');
-    let escapes = value.len() - opened.len();
-    let close = match opened.bytes().next()? {
-        quote @ (b'"' | b'\'') => quote,
-        b'{' => b'}',
-        b'[' => b']',
-        _ => return None,
-    };
-    let inside = &opened[1..];
-    let (mut bytes, mut backslashes) = (inside.bytes().enumerate().peekable(), 0);
-    while let Some((index, byte)) = bytes.next() {
-        // SQL and ODBC escape it by writing it twice.
-        if byte == close
-            && backslashes % (2 * escapes + 2) == escapes
-            && bytes.next_if(|(_, next)| *next == close).is_none()
-        {
-            return Some((inside, index - escapes));
-        }
-        backslashes = if byte == b'\\' { backslashes + 1 } else { 0 };
-    }
-    Some((inside, inside.len()))
-}
-
-/// The length of a value without quotes.
-fn bare(value: &str, extent: Extent) -> usize {
-    // Text may be scrubbed twice, and by then a line break no longer ends the value.
-    if value.starts_with(CUT) {
-        return 0;
-    }
-    let end = value.char_indices().find(|&(index, character)| {
-        let after = &value[index + character.len_utf8()..];
-        match character {
-            '\n' | '\r' => true,
-            '"' => !after.starts_with(char::is_alphanumeric),
-            '&' | ';' => extent != Extent::Line && is_pair(after),
-            ':' => after.starts_with(' '),
-            _ => extent == Extent::Word && character.is_whitespace(),
-        }
-    });
-    let value = end.map_or(value, |(index, _)| &value[..index]);
-    value.trim_end_matches([')', '}', '\'', '`', ',', '.', ';', '\\', ' ']).len()
-}
-
-/// The length of an `Authorization` header's value, whose scheme may take several words or quoted parts.
-fn credentials(value: &str) -> usize {
-    if value.starts_with(CUT) {
-        return 0;
-    }
-    let mut is_quoted = false;
-    let end = value.char_indices().find(|&(index, character)| {
-        is_quoted ^= character == '"';
-        matches!(character, '\n' | '\r') || !is_quoted && value[index..].starts_with(": ")
-    });
-    end.map_or(value.len(), |(index, _)| index)
 }
