@@ -11,10 +11,12 @@ use syn::Error;
 pub(crate) fn copy(item: &TokenStream) -> Option<TokenStream> {
     // What mockall writes has the span of its attribute.
     let origin = item.clone().into_iter().last()?.span().source_text()?;
-    let is_copy = origin.trim_end_matches(']').ends_with("automock");
+    if !origin.trim_end_matches(']').ends_with("automock") {
+        return None;
+    }
     // Only an expression can take the place of a block.
     let error = (item.clone().into_iter().count() > 1).then(error);
-    is_copy.then(|| code!(#error #item))
+    Some(code!(#error #item))
 }
 
 /// Refuses a block that has `#[automock]` below the retry attribute.
