@@ -172,10 +172,7 @@ impl Variable<'_> {
     fn check_position(&self) -> Result<bool> {
         let Variable { binding, word: name, .. } = self;
         let is_looked_at = |used: &Use| match used.method() {
-            Some(method) => {
-                is_among(READS, method)
-                    || is_among("push set", method.split('_').next().unwrap_or(method))
-            }
+            Some(method) => is_among(READS, method) || has_verb("push set", method),
             None => used.how.reach == Reach::Part && !used.how.is_changed,
         };
         let calls = |names| self.uses().any(|it| it.method().is_some_and(|it| is_among(names, it)));
@@ -201,13 +198,8 @@ impl Variable<'_> {
     /// Whether each attempt begins at one place. A seek after a read does not see to that, nor one that appends.
     fn is_rewound(&self) -> bool {
         let Bindings { body, hooks, .. } = self.bindings;
-        let first = |verbs| {
-            self.uses().find(|it| {
-                it.method()
-                    .and_then(|it| it.split('_').next())
-                    .is_some_and(|it| is_among(verbs, it))
-            })
-        };
+        let first =
+            |verbs| self.uses().find(|it| it.method().is_some_and(|it| has_verb(verbs, it)));
         let is_too_late = first("read write")
             .zip(first("rewind seek"))
             .is_some_and(|(used, seek)| used.index < seek.index);
@@ -258,7 +250,12 @@ impl Variable<'_> {
 fn is_change(method: &str) -> bool {
     method.ends_with("_mut")
         || is_among("split_off split_to write_all write_fmt", method)
-        || method.split('_').next().is_some_and(|verb| is_among(CHANGES, verb))
+        || has_verb(CHANGES, method)
+}
+
+/// Whether the first word of a method's name is one of `verbs`.
+fn has_verb(verbs: &str, method: &str) -> bool {
+    method.split('_').next().is_some_and(|verb| is_among(verbs, verb))
 }
 
 fn is_among(words: &str, word: &str) -> bool {
