@@ -5,6 +5,10 @@ use crate::call::retries::Shared;
 use crate::report::text::Text;
 use crate::scope::outer::Awaited;
 use crate::{CircuitOpen, ErrorClass, LogLevel, Retries, RetryProfile, TimedOut, Wait};
+use std::sync::Arc;
+
+/// A function of the user's, if one was given.
+pub(super) type Classifier<T, Class> = Option<Arc<dyn Fn(&T) -> Class + Send + Sync>>;
 
 pub(super) struct Sending<T, E> {
     retries: Retries,

@@ -3,7 +3,7 @@
 mod redirect;
 
 use super::http::error::{should_retry, unless_still_running};
-use super::layer::Sending;
+use super::layer::{Classifier, Sending};
 use crate::call::retries::Shared;
 use crate::class::chain::chain_class;
 use crate::report::text::Text;
@@ -52,11 +52,9 @@ pub struct RetryMiddleware {
     profile: Shared<RetryProfile>,
     is_per_host: bool,
     has_no_redirects: bool,
-    response_class: Option<Classifier<Response, Option<ErrorClass>>>,
-    error_class: Option<Classifier<Error, ErrorClass>>,
+    response_class: Classifier<Response, Option<ErrorClass>>,
+    error_class: Classifier<Error, ErrorClass>,
 }
-
-type Classifier<T, Class> = Arc<dyn Fn(&T) -> Class + Send + Sync>;
 
 impl RetryMiddleware {
     /// `profile` is a `&'static RetryProfile`, or is in an `Arc`.

@@ -3,6 +3,7 @@
 mod readiness;
 pub(crate) mod service;
 
+use super::layer::Classifier;
 use crate::call::failure::Describer;
 use crate::call::retries::Shared;
 use crate::class::chain::{Link, chain_class};
@@ -14,7 +15,6 @@ use std::fmt;
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
-type Classifier<T, Class> = Option<Arc<dyn Fn(&T) -> Class + Send + Sync>>;
 type Hook<Request, E> = Option<Arc<dyn Fn(&mut Request, &RetryEvent<'_, E>) + Send + Sync>>;
 
 /// A tower layer that puts every request under a [`RetryProfile`]. Needs the feature `tower`.
