@@ -144,7 +144,9 @@ impl RetryMiddleware {
                         self.has_no_redirects || *response.url() == url && !watch.may_be_redirected;
                     let text =
                         status.canonical_reason().map_or(Text::CLASSIFIED_VALUE, Text::Plain);
-                    sending.answered(class, may_repeat(is_own && is_refusal(response, class)), text)
+                    let is_refused =
+                        is_own && class.is_some_and(|class| is_refusal(response, class));
+                    sending.answered(class, may_repeat(is_refused), text)
                 }
                 // Another middleware's error is retried only if it has a class.
                 Err(error) => {
@@ -186,8 +188,8 @@ impl RetryMiddleware {
 }
 
 /// Whether the server says that it has done nothing with the request, or that it wants it again.
-fn is_refusal(response: &Response, class: Option<ErrorClass>) -> bool {
-    let is_throttle = matches!(class, Some(ErrorClass::Throttled | ErrorClass::RetryAfter(_)));
+fn is_refusal(response: &Response, class: ErrorClass) -> bool {
+    let is_throttle = matches!(class, ErrorClass::Throttled | ErrorClass::RetryAfter(_));
     is_throttle && response.status().is_client_error()
         || should_retry(response.headers()) == Some(true)
 }
