@@ -1,6 +1,8 @@
 //! A call, for a loop that the user writes.
 
-pub(crate) mod for_clients;
+mod for_clients;
+#[cfg(feature = "tower")]
+pub(crate) mod for_tower;
 mod setup;
 
 use crate::call::attempt::{Cut, Refusal};

@@ -1,7 +1,7 @@
 //! The wait in a `RetryService`'s `poll_ready`, which is part of the request that follows it.
 
 use crate::RetryProfile;
-use crate::call::retries::for_clients::RECHECK;
+use crate::call::retries::for_tower::RECHECK;
 use crate::time::platform::Instant;
 use crate::time::wait::Alarm;
 use std::pin::Pin;
