@@ -27,7 +27,8 @@ use std::sync::Arc;
 ///
 /// A `POST`, a `PATCH` or another method that is not idempotent is sent again if it has an
 /// `Idempotency-Key`. Without one it is sent again only after a throttle with a 4xx status, such as a 429,
-/// or after `x-should-retry: true`, and never after a redirect. A request whose body is a stream is sent once.
+/// or after `x-should-retry: true`. That does not hold after a redirect to another URL, or one that turns
+/// the request into a `GET`. A request whose body is a stream is sent once.
 ///
 /// ```
 /// use retry_runtime::{CircuitBreaker, CircuitOpen, RetryMiddleware, RetryPolicy, RetryProfile};
