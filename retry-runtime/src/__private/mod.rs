@@ -11,6 +11,7 @@
 mod closure;
 mod constant;
 mod error;
+mod held_back;
 mod hint;
 #[cfg(feature = "test-util")]
 mod injected;
@@ -51,10 +52,12 @@ pub use crate::policy::decision::{Counts, decide, is_too_old};
 pub use crate::policy::delay::random;
 pub use crate::report::scrub::{redacted, scrubbed};
 pub use crate::report::text::Text;
+pub use crate::scope::held_back::{HeldBack, listen};
 pub use crate::time::wait::{cancellable, has_fired};
 pub use closure::{Unit, apply, policy, profile, run, typed};
 pub use constant::{count, interval, reader};
 pub use error::Argument;
+pub use held_back::is_refusal;
 pub use hint::Hint;
 pub use inventory::submit;
 pub use limit::{Limit, limit_reader, with_max_elapsed, with_max_retry_after};

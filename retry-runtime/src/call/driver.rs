@@ -14,6 +14,7 @@ use crate::policy::{RetryPolicy, delay};
 use crate::report::text::Text;
 use crate::report::{Report, Stop};
 use crate::scope::frame::Families;
+use crate::scope::held_back::{self, HeldBack};
 use crate::scope::outer;
 use std::mem;
 use std::time::Duration;
@@ -208,6 +209,7 @@ impl Driver<'_> {
         #[cfg(feature = "test-util")]
         super::trial::Trial::gave_up(self, reason, error);
         self.recount(Tally::take_back);
+        held_back::tell(self.held_back(reason, verdict));
         // A fallback may need the same limiter.
         *self.permits = Permits::default();
         if let Some(profile) = self.guards.profile {
@@ -223,6 +225,21 @@ impl Driver<'_> {
             is_cut: !matches!(verdict.ending, Ending::Failed | Ending::Poll),
         };
         self.report.quiet_if(is_shed).gave_up(self.policy, self.tally.counts(), stop, error);
+    }
+
+    /// Set if a guard has ended this call, or the last call inside its last attempt.
+    fn held_back(&self, reason: StopReason, verdict: &Verdict) -> Option<HeldBack> {
+        let is_unsent = matches!(verdict.ending, Ending::Refused(_)) || verdict.is_too_late;
+        let wait = match (reason, self.guards.breaker, self.guards.limiter) {
+            (StopReason::CircuitOpen, Some(breaker), _) => breaker.time_to_come_back(),
+            // The line is longer than the time that the call had left.
+            (StopReason::MaxElapsed, _, Some(_)) if is_unsent => self.time_left(),
+            _ => return verdict.heard.held_back.map(|it| HeldBack { retries_left: 0, ..it }),
+        };
+        let most = self.policy.max_retry_count.unwrap_or(u32::MAX);
+        let retries_left = most.saturating_sub(self.tally.counts().retries);
+        let has_own_error = !is_unsent && verdict.heard.held_back.is_none_or(|it| it.has_own_error);
+        Some(HeldBack { wait, has_own_error, retries_left })
     }
 
     /// The call has succeeded after retries of its own or of inner calls. It takes them back from the

@@ -26,6 +26,7 @@ use crate::report::Report;
 use crate::report::site::{Place, Site};
 use crate::report::text::Text;
 use crate::scope::frame::Key;
+use crate::scope::held_back::{self, HeldBack};
 use crate::scope::outer::{self, Awaited};
 use crate::scope::{Scope, stack};
 use crate::time::clock::Clock;
@@ -408,7 +409,14 @@ impl Guarded {
                 wait.await;
             }
             let Some(door) = door else { return Ok(None) };
-            door.wait(patience).await
+            if left < Duration::MAX {
+                return door.wait(patience).await;
+            }
+            // This wait has no end, so a host's timeout may find the call in it.
+            held_back::tell(Some(HeldBack::default()));
+            let admitted = door.wait(patience).await;
+            held_back::tell(None);
+            admitted
         };
         let error = TimedOut::unsent(limit);
         Waiting { work: Box::pin(within(None, self.running.families, work)), error, call: self }

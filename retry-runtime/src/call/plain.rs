@@ -13,6 +13,7 @@ use crate::policy::RetryPolicy;
 use crate::report::Report;
 use crate::report::site::{Place, Site};
 use crate::report::text::Text;
+use crate::scope::{held_back, stack};
 use crate::time::stopwatch::Stopwatch;
 use crate::time::wait::Wait;
 use std::time::Duration;
@@ -81,7 +82,7 @@ impl Plain {
 
     #[inline]
     pub fn succeeded<'a>(&mut self, plan: impl Into<Plan<'a>>, inner: Inner) {
-        if self.tally.has_retried() || !inner.is_empty() {
+        if self.tally.has_retried() || !inner.is_empty() || !stack::is_empty() {
             let Plan { declared, policy, owner } = plan.into();
             self.recovered(declared, policy, owner, Some(inner));
         }
@@ -98,6 +99,7 @@ impl Plain {
         inner: Option<Inner>,
     ) {
         let inner = inner.unwrap_or_else(Inner::popped);
+        held_back::tell(None);
         let plan = Plan { declared, policy, owner };
         self.driver(plan, &mut Permits::default()).recovered(inner.heard().retries);
     }

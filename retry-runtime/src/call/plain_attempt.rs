@@ -33,8 +33,10 @@ impl Inner {
     #[cold]
     pub(super) fn popped() -> Self {
         let has_news = |slot: &mut Slot| {
-            slot.is_shared()
-                || slot.with(|frame| frame.heard.retries[0] > 0 || frame.heard.culprit().is_some())
+            let heard = slot.with(|frame| frame.heard);
+            let has_heard =
+                heard.retries[0] > 0 || heard.culprit().is_some() || heard.held_back.is_some();
+            has_heard || slot.is_shared()
         };
         Self(ManuallyDrop::new(stack::take_popped().take_if(has_news).map(Box::new)))
     }

@@ -12,6 +12,7 @@ pub(crate) mod limiter;
 use crate::report::name::ProfileName;
 use crate::report::text::Text;
 use crate::scope::frame::Heard;
+use crate::scope::held_back;
 use breaker::state::CircuitState;
 use breaker::{CircuitBreaker, Health};
 use budget::RetryBudget;
@@ -109,6 +110,9 @@ impl<'a> Guards<'a> {
         was_instant: bool,
         call_age: impl FnOnce() -> Duration,
     ) {
+        if !was_instant {
+            self.tell_of_attempt();
+        }
         if let Some(breaker) = self.breaker
             && let Some(permit) = permits.breaker.take()
         {
@@ -126,6 +130,7 @@ impl<'a> Guards<'a> {
     /// Returns whether the failure is the limiter's business. It is then none for the breaker.
     pub(crate) fn failed(self, permits: Permits, heard: &Heard, outcome: &Outcome<'_>) -> bool {
         drop(permits.unwatched);
+        self.tell_of_attempt();
         let (permit, mut is_limiters) = (permits.limiter, false);
         match (self.limiter, outcome.refusal, outcome.health) {
             (None, ..) => {}
@@ -149,6 +154,12 @@ impl<'a> Guards<'a> {
             breaker.ended(permit, heard, health, Some(outcome.error));
         }
         is_limiters
+    }
+
+    fn tell_of_attempt(self) {
+        if self.breaker.is_some() || self.limiter.is_some() {
+            held_back::tell_of_attempt();
+        }
     }
 
     /// An attempt did not run, because the breaker was open or because no time was left.

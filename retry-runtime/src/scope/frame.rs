@@ -1,5 +1,6 @@
 //! What an attempt shows to the calls inside it, and what they tell it.
 
+use super::held_back::HeldBack;
 use crate::report::site::Site;
 use crate::time::limits::Limits;
 use crate::time::platform::Instant;
@@ -102,6 +103,10 @@ pub(crate) struct Heard {
     pub told_breaker: bool,
     /// The latest result that an inner attempt has told the limiter.
     pub told_limiter: Option<Told>,
+    /// Set if a guard has held the latest inner call back.
+    pub held_back: Option<HeldBack>,
+    /// Whether an inner attempt under a guard has run.
+    pub has_sent: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -117,6 +122,8 @@ impl Heard {
         key_used_by: None,
         told_breaker: false,
         told_limiter: None,
+        held_back: None,
+        has_sent: false,
     };
 
     /// The function because of which the attempt must not be repeated.

@@ -4,6 +4,7 @@
 //! has what an inner call does with the frames that it finds there. A [`Scope`] takes them to another task.
 
 pub(crate) mod frame;
+pub(crate) mod held_back;
 pub(crate) mod outer;
 pub(crate) mod stack;
 

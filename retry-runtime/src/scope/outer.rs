@@ -1,6 +1,7 @@
 //! What a call asks of the calls around it, and what it does to them.
 
 use super::frame::{CallNumber, Families, Frame, Key};
+use super::held_back;
 use super::stack::{self, each, find, find_slot};
 use crate::time::limits::Limits;
 use crate::time::platform::Instant;
@@ -60,6 +61,7 @@ impl Awaited {
     }
 
     fn begin_inside(families: Families, limiter: Option<Key>) -> Self {
+        held_back::tell(None);
         let stand_still =
             |frame: &mut Frame| frame.limits.as_mut()?.inner_call_began().then(|| frame.number());
         let by_seat = limiter.and_then(|limiter| {

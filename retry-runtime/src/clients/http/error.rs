@@ -74,7 +74,12 @@ impl HttpError {
 
     /// The error that this was made from, if it is a `T`.
     pub(super) fn made_from<T: Error + 'static>(&self) -> Option<&T> {
-        self.0.carrier.error.downcast_ref()
+        self.origin().downcast_ref()
+    }
+
+    /// `source` may leave that error out, because this one has its text.
+    pub(crate) fn origin(&self) -> &(dyn Error + 'static) {
+        &*self.0.carrier.error
     }
 
     /// The response's status, if that is what failed.

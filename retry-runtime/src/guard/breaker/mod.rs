@@ -253,6 +253,12 @@ impl CircuitBreaker {
         self.machine.time_to_probe(Instant::now())
     }
 
+    /// How long a call that it has refused should stay away. While another call is the probe, or it is
+    /// held open, that is the length of a break.
+    pub(crate) fn time_to_come_back(&self) -> Duration {
+        self.time_to_probe().unwrap_or_else(|| self.machine.settings().break_duration)
+    }
+
     #[cfg_attr(not(feature = "metrics"), expect(clippy::unused_self))]
     fn set_gauge(&self) {
         #[cfg(feature = "metrics")]
