@@ -1,7 +1,8 @@
 //! How a handler failed, in Lambda's terms.
 
 use crate::runtime_private::{
-    Registered, caught, chain_class, class_of_type, marked_class, redacted, with_causes,
+    HeldBack, Registered, caught, chain_class, class_of_type, is_refusal, marked_class, redacted,
+    with_causes,
 };
 use crate::{BoxError, ErrorKind};
 use retry_runtime::ErrorClass;
@@ -9,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use std::any::Any;
 use std::error::Error;
 use std::fmt::Display;
+use std::time::Duration;
 
 /// Keeps an error with a whole response in its text from swelling the queue.
 const LONGEST_MESSAGE: usize = 32 * 1024;
@@ -28,6 +30,8 @@ pub(crate) struct Fault {
     pub payload: ErrorPayload,
     /// What the log gets, if the message may quote the event.
     for_log: Option<String>,
+    /// Set if a breaker or a limiter of the handler's own is the cause.
+    pub held_back: Option<HeldBack>,
 }
 
 impl Fault {
@@ -37,13 +41,34 @@ impl Fault {
             class,
             payload: ErrorPayload { error_type: error_type.to_owned(), error_message },
             for_log: None,
+            held_back: None,
         }
     }
 
     /// The class is the one in the error's chain.
     pub(crate) fn from_error<E: Into<BoxError>>(error: E) -> Self {
         let error = error.into();
-        Self::new(class_in(&*error), short_name::<E>(), with_causes(&*error))
+        Self::of::<E>(class_in(&*error), &*error)
+    }
+
+    fn of<E>(class: ErrorClass, error: &(dyn Error + 'static)) -> Self {
+        let held_back = is_refusal(error).then(HeldBack::default);
+        Self { held_back, ..Self::new(class, short_name::<E>(), with_causes(error)) }
+    }
+
+    /// Adds what the handler's last call has told. A call that a guard did not let through is a
+    /// throttle, whatever the handler has made of its error.
+    pub(crate) fn after(mut self, told: Option<HeldBack>) -> Self {
+        self.held_back = told.or(self.held_back);
+        if self.held_back.is_some_and(|it| !it.has_own_error) && !self.is_throttle() {
+            self.class = ErrorClass::Throttled;
+        }
+        self
+    }
+
+    /// The least wait before the next attempt, whatever the policy says.
+    pub(crate) fn least_wait(&self) -> Duration {
+        self.held_back.map_or(Duration::ZERO, |it| it.wait)
     }
 
     /// The fault has the `given` class. Without one, its class is found by the same rules as under
@@ -56,14 +81,11 @@ impl Fault {
         let report = (any.downcast_ref::<anyhow::Error>().map(|report| &**report))
             .or_else(|| any.downcast_ref::<eyre::Report>().map(|report| &**report));
         let class = given.or_else(|| report.map(|report| class_in(report)));
+        let told = report.filter(|report| is_refusal(*report)).map(|_| HeldBack::default());
         let error = error.into();
         let is_own = Registered::has::<E>() && !is_shutdown(&*error);
         let class = class.or_else(|| class_of_type(&*error).filter(|_| is_own));
-        Self::new(
-            class.unwrap_or_else(|| class_in(&*error)),
-            short_name::<E>(),
-            with_causes(&*error),
-        )
+        Self::of::<E>(class.unwrap_or_else(|| class_in(&*error)), &*error).after(told)
     }
 
     pub(crate) fn unreadable(cause: impl Display) -> Self {

@@ -7,11 +7,14 @@ use crate::error::check_name;
 use crate::fault::{Fault, guarded};
 use crate::handler::{Ending, EventHandler};
 use crate::report::{self, Subject};
+use crate::reruns::Reruns;
+use crate::runtime_private::listen;
 use crate::stop::{DEFAULT_GRACE, Stop};
 use crate::{BoxError, BoxFuture, Condition, Error, InvocationContext, InvocationRecord, backoff};
-use retry_runtime::ErrorClass;
+use retry_runtime::{ErrorClass, Scope};
 use std::sync::Arc;
 use std::time::Duration;
+use tokio::time::Instant;
 
 pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -61,20 +64,26 @@ impl Function {
         Ok(())
     }
 
-    /// Runs `call` within the time limit, and turns a panic or a timeout into a fault.
-    pub(crate) async fn attempt<T>(
+    /// Runs `call` within what is left of the time limit `since` then, and turns a panic or a timeout
+    /// into a fault. The retried calls inside it know of that limit, and tell what their guards did.
+    /// The flag says whether a guard let any attempt run.
+    async fn attempt<T>(
         &self,
+        since: Instant,
         call: impl Future<Output = Result<T, Fault>>,
-    ) -> Result<T, Fault> {
-        // The guard is outermost, because a call that times out may panic as it is dropped.
-        guarded(async {
+    ) -> (Result<T, Fault>, bool) {
+        // The guard is around the timeout, because a call that times out may panic as it is dropped.
+        let (result, heard) = listen(guarded(async {
             let Some(limit) = self.timeout else { return call.await };
-            tokio::time::timeout(limit, call).await.unwrap_or_else(|_| {
+            let left = limit.saturating_sub(since.elapsed());
+            let call = Scope::current().with_max_elapsed(left).attach(call);
+            tokio::time::timeout(left, call).await.unwrap_or_else(|_| {
                 let message = format!("Task timed out after {:.2} seconds", limit.as_secs_f64());
                 Err(Fault::new(ErrorClass::Transient, "Sandbox.Timedout", message))
             })
-        })
-        .await
+        }))
+        .await;
+        (result.map_err(|fault| fault.after(heard.held_back)), heard.has_sent)
     }
 
     /// Makes one attempt at an event. The outer error means that the event cannot be read.
@@ -85,7 +94,7 @@ impl Function {
         context: InvocationContext,
     ) -> serde_json::Result<Ending> {
         let age = context.event_age;
-        let result = self.attempt(async {
+        let result = self.attempt(Instant::now(), async {
             match handler(event, context) {
                 Ok(call) => {
                     report::invoking(&self.name, age);
@@ -94,28 +103,43 @@ impl Function {
                 Err(unreadable) => Ok(Err(unreadable)),
             }
         });
-        result.await.map_or_else(|fault| Ok(Err(fault)), |read| read.map(Ok))
+        result.await.0.map_or_else(|fault| Ok(Err(fault)), |read| read.map(Ok))
     }
 
     /// Runs a trigger's handler. Returns `None` if the grace period cut it off, or if it failed
     /// after a stop was requested: that failure may only mean that its retries were cancelled.
-    pub(crate) async fn run<Input>(
+    ///
+    /// A handler that a guard has held back [runs again](Reruns), for up to `patience`.
+    pub(crate) async fn run<Input: Clone>(
         &self,
         handler: &Handler<Input>,
         input: Input,
+        subject: Subject<'_>,
+        patience: Duration,
         stop: &Stop,
     ) -> Option<Result<(), Fault>> {
-        let attempt = self.attempt(async { handler(input).await });
-        let Err(fault) = stop.within_grace(Duration::ZERO, attempt).await? else {
-            return Some(Ok(()));
-        };
-        // Yields first, so that a stop which came at the same time as the error is seen below.
-        tokio::task::yield_now().await;
-        if stop.is_requested() {
-            return None;
+        let (start, mut reruns) = (Instant::now(), Reruns::default());
+        let patience = patience.min(self.timeout.unwrap_or(Duration::MAX));
+        loop {
+            let input = input.clone();
+            let attempt = self.attempt(start, async { handler(input).await });
+            let (Err(fault), has_sent) = stop.within_grace(Duration::ZERO, attempt).await? else {
+                return Some(Ok(()));
+            };
+            // Yields first, so that a stop which came at the same time as the error is seen below.
+            tokio::task::yield_now().await;
+            if stop.is_requested() {
+                return None;
+            }
+            report::attempt_failed(&self.name, fault.is_throttle());
+            let wait = fault.held_back.and_then(|held_back| reruns.next(held_back, has_sent));
+            let Some(wait) = wait.filter(|wait| *wait < patience.saturating_sub(start.elapsed()))
+            else {
+                return Some(Err(fault));
+            };
+            report::waiting_for_a_guard(&self.name, subject, wait, fault.for_log());
+            stop.unless_requested(tokio::time::sleep(wait)).await?;
         }
-        report::attempt_failed(&self.name, fault.is_throttle());
-        Some(Err(fault))
     }
 
     /// Offers a record once, and returns whether the destination took it.

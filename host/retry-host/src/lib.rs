@@ -55,6 +55,7 @@ mod progress;
 mod queue;
 mod record;
 mod report;
+mod reruns;
 mod runtime_private;
 mod step;
 mod stop;

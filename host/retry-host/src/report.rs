@@ -111,6 +111,22 @@ pub(crate) fn retrying(
     );
 }
 
+pub(crate) fn waiting_for_a_guard(
+    function: &str,
+    subject: Subject<'_>,
+    delay: Duration,
+    error: &str,
+) {
+    event!(
+        warn,
+        function,
+        partition = subject.partition.map(scrubbed),
+        delay_ms = u64::try_from(delay.as_millis()).unwrap_or(u64::MAX),
+        error = scrubbed(error),
+        "waiting for a breaker or a limiter"
+    );
+}
+
 pub(crate) fn wait_cut(function: &str, request_id: &str, asked: Duration) {
     event!(
         warn,

@@ -3,8 +3,8 @@
 use std::error::Error;
 
 pub(crate) use retry_runtime::__private::{
-    Counts, Registered, Text, caught, chain_class, class_of_type, decide, is_too_old, marked_class,
-    random, redacted, scrubbed,
+    Counts, HeldBack, Registered, Text, caught, chain_class, class_of_type, decide, is_refusal,
+    is_too_old, listen, marked_class, random, redacted, scrubbed,
 };
 
 /// An error's message, followed by its causes.

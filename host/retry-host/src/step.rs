@@ -32,11 +32,11 @@ impl EventRetries<'_> {
     pub(crate) fn failed(
         &self,
         age: Duration,
-        class: ErrorClass,
-        error: &str,
+        fault: &Fault,
     ) -> Result<(Duration, Counts), Condition> {
-        let retry = decide(self.policy, self.counts, class, random);
-        self.reported(retry.map(|retry| (retry.delay, retry.counts)), age, None, error)
+        let retry = decide(self.policy, self.counts, fault.class, random);
+        let retry = retry.map(|retry| (retry.delay.max(fault.least_wait()), retry.counts));
+        self.reported(retry, age, None, fault.for_log())
     }
 
     /// [`failed`](Self::failed) for a broker's message. The broker counts every delivery, so a
@@ -55,7 +55,7 @@ impl EventRetries<'_> {
             ErrorClass::Transient,
             random,
         ));
-        let mut asked = retry.map_or(Duration::ZERO, |retry| retry.delay);
+        let mut asked = retry.map_or(Duration::ZERO, |retry| retry.delay).max(fault.least_wait());
         if let ErrorClass::RetryAfter(hint) = fault.class {
             asked = asked.max(hint);
         }

@@ -76,7 +76,7 @@ impl Event<'_> {
         };
         report::attempt_failed(self.function, fault.is_throttle());
         let step = match self.broker_limits {
-            None => retries.failed(age, fault.class, fault.for_log()),
+            None => retries.failed(age, &fault),
             Some((age_limit, longest_wait)) => retries
                 .delivery_failed(age, age_limit, longest_wait, &fault)
                 .map(|wait| (wait, retries.counts)),

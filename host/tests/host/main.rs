@@ -8,6 +8,7 @@ mod destinations;
 #[cfg(feature = "postgres")]
 mod failover;
 mod failures;
+mod guards;
 mod intake;
 mod isolation;
 #[cfg(feature = "kafka")]

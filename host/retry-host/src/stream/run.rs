@@ -170,10 +170,15 @@ impl<T: serde::Serialize + Send + Sync + 'static> Consumer<T> {
         report::received(&self.function.name, whole.part.len());
         let mut batches = vec![whole];
         while let Some(batch) = batches.pop() {
-            let Err(fault) = self.function.run(&self.handler, batch.clone(), &batch.stop).await?
-            else {
-                continue;
-            };
+            let subject = Subject { request_id: None, partition: Some(&batch.partition) };
+            let run = self.function.run(
+                &self.handler,
+                batch.clone(),
+                subject,
+                Duration::MAX,
+                &batch.stop,
+            );
+            let Err(fault) = run.await? else { continue };
             match batch.halves().filter(|_| self.bisects) {
                 Some(halves) => batches.extend(halves),
                 None => self.give_up(batch, &fault).await?,

@@ -142,9 +142,12 @@ impl Runner {
         }
     }
 
+    fn until(&self, time: SystemTime) -> Duration {
+        time.duration_since(self.clock.now()).unwrap_or_default()
+    }
+
     fn until_next(&self) -> Duration {
-        let until = |next: SystemTime| next.duration_since(self.clock.now()).unwrap_or_default();
-        self.status.next.map_or(LONGEST_SLEEP, until).min(LONGEST_SLEEP)
+        self.status.next.map_or(LONGEST_SLEEP, |next| self.until(next)).min(LONGEST_SLEEP)
     }
 
     /// Returns the wait until the next turn.
@@ -181,9 +184,12 @@ impl Runner {
     async fn run_once(&self, context: TimerContext) -> Option<()> {
         let Settings { function, handler, .. } = &self.settings;
         report::received(&function.name, 1);
+        let until_next = context.next.map_or(Duration::MAX, |next| self.until(next));
+        let run =
+            function.run(handler, context.clone(), Subject::default(), until_next, &self.stop);
         let result = tokio::select! {
             biased;
-            result = function.run(handler, context.clone(), &self.stop) => result?,
+            result = run => result?,
             never = self.warn_of_overrun(context.next) => match never {},
         };
         let Err(fault) = result else { return Some(()) };
@@ -199,7 +205,7 @@ impl Runner {
     async fn warn_of_overrun(&self, next: Option<SystemTime>) -> std::convert::Infallible {
         let Some(next) = next else { return std::future::pending().await };
         let started = Instant::now();
-        sleep(next.duration_since(self.clock.now()).unwrap_or_default() + ON_TIME).await;
+        sleep(self.until(next) + ON_TIME).await;
         loop {
             report::run_overran(&self.settings.function.name, started.elapsed());
             sleep(started.elapsed()).await;
