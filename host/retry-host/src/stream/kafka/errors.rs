@@ -11,6 +11,8 @@ use std::time::{Duration, Instant};
 /// The client repeats some errors many times a second.
 const REPORT_EVERY: Duration = Duration::from_secs(1);
 
+const RAISE_THE_LIMIT: &str = "raise `receive.message.max.bytes`";
+
 thread_local! {
     /// The explanation of the last error. A poll returns only the error's code, but just before
     /// that the client passes the explanation to `Group::error`, which stores it here.
@@ -32,7 +34,7 @@ pub(super) fn passing(cause: impl Display) -> BoxError {
 
 /// What to do about an error after which the client would stall or skip events. After any other it
 /// tries again by itself, as it does for lost connections, failed logins and missing topics.
-pub(super) fn remedy(error: &KafkaError) -> Option<&'static str> {
+fn remedy(error: &KafkaError) -> Option<&'static str> {
     Some(match error.rdkafka_error_code()? {
         // The client moves on past messages that it cannot decode.
         Code::BadCompression
@@ -42,7 +44,7 @@ pub(super) fn remedy(error: &KafkaError) -> Option<&'static str> {
         | Code::UnsupportedCompressionType => {
             "a message cannot be decoded; check its producer, and move the group's offset past it"
         }
-        Code::MessageSizeTooLarge => "raise `receive.message.max.bytes`",
+        Code::MessageSizeTooLarge => RAISE_THE_LIMIT,
         Code::AutoOffsetReset => "set the group's offset, or change `auto.offset.reset`",
         // The client reports these once, and then waits in silence.
         Code::TopicAuthorizationFailed | Code::GroupAuthorizationFailed => {
@@ -58,6 +60,23 @@ pub(super) fn remedy(error: &KafkaError) -> Option<&'static str> {
     })
 }
 
+/// An error of a request of our own, as [`fatal`] or [`passing`].
+pub(super) fn of_request(what: impl Display, error: &KafkaError) -> BoxError {
+    match remedy(error) {
+        Some(remedy) => fatal(format_args!("{what}: {error}; {remedy}")),
+        None => passing(format_args!("{what}: {error}")),
+    }
+}
+
+/// Whether a commit came between two steps of a rebalance. A moment later it will be taken.
+pub(super) fn is_rebalancing(error: &BoxError) -> bool {
+    let code = error.downcast_ref().and_then(KafkaError::rdkafka_error_code);
+    matches!(
+        code,
+        Some(Code::RebalanceInProgress | Code::IllegalGeneration | Code::StaleMemberEpoch)
+    )
+}
+
 /// The errors from polling one queue.
 #[derive(Default)]
 pub(super) struct Polled {
@@ -68,7 +87,9 @@ impl Polled {
     /// `None` if the client recovers, and an error with this code has just been reported.
     pub(super) fn outcome(&mut self, error: &KafkaError) -> Option<BoxError> {
         let reason = REASON.take();
-        if let Some(remedy) = remedy(error) {
+        // The client calls a response that is too large a bad message, and nobody should skip that one.
+        let is_too_large = reason.contains("receive.message.max.bytes");
+        if let Some(remedy) = is_too_large.then_some(RAISE_THE_LIMIT).or_else(|| remedy(error)) {
             return Some(fatal(format_args!("{error}: {reason}; {remedy}")));
         }
         let code = error.rdkafka_error_code();

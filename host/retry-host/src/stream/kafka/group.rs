@@ -8,14 +8,16 @@ use super::errors::{self, Polled, fatal, passing};
 use super::ownership::{Hold, Ownership};
 use super::start::{Reset, Start, starts};
 use super::token::TokenProvider;
+use super::topics::Unseen;
 use crate::BoxError;
 use crate::lock::locked;
 use crate::stream::notice::Notice;
 use rdkafka::client::OAuthToken;
 use rdkafka::consumer::base_consumer::PartitionQueue;
 use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer, ConsumerContext, Rebalance};
-use rdkafka::error::KafkaError;
+use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::{ClientContext, Offset, TopicPartitionList};
+use retry_runtime::fixed_delay_retry;
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock, Weak};
@@ -42,8 +44,8 @@ pub(super) struct Group {
     pub member: OnceLock<Weak<Member>>,
     /// Set when the trigger starts.
     pub tokens: OnceLock<(Option<TokenProvider>, Handle)>,
-    /// Why the latest commit failed, if that was after the trigger had stopped taking news.
-    pub unreported: Mutex<Option<BoxError>>,
+    /// Why the group's latest commit failed.
+    pub failed_commit: Mutex<Option<BoxError>>,
     reset: Reset,
     news: mpsc::UnboundedSender<News>,
     opened: Mutex<Vec<Assignment>>,
@@ -58,7 +60,7 @@ impl Group {
         Self {
             member: OnceLock::new(),
             tokens: OnceLock::new(),
-            unreported: Mutex::default(),
+            failed_commit: Mutex::default(),
             reset,
             news,
             opened: Mutex::default(),
@@ -74,11 +76,7 @@ impl Group {
 
     /// The queues are split off before fetching starts, so no message can go astray.
     fn open(&self, member: &Arc<Member>, partitions: &TopicPartitionList) -> Result<(), BoxError> {
-        let failed = |error: KafkaError| {
-            let cause = format!("the group's offsets cannot be used: {error}");
-            errors::remedy(&error)
-                .map_or_else(|| passing(&cause), |remedy| fatal(format_args!("{cause}; {remedy}")))
-        };
+        let failed = |error| errors::of_request("the group's offsets cannot be used", &error);
         let starts = starts(member, partitions, self.reset).map_err(failed)?;
         for (mut partition, start) in partitions.elements().into_iter().zip(starts) {
             partition.set_offset(start.offset).map_err(failed)?;
@@ -118,31 +116,34 @@ impl Group {
         if due.is_empty() {
             return;
         }
-        match commit(member, due.iter().map(|(key, offset, _)| (*key, *offset))) {
+        let offsets: Vec<_> = due.iter().map(|(key, offset, _)| (*key, *offset)).collect();
+        match commit(member, &offsets) {
             Ok(()) => {
                 for (_, offset, ownership) in due {
                     ownership.committed = Some(offset);
                 }
-                *locked(&self.unreported) = None;
+                *locked(&self.failed_commit) = None;
             }
-            Err(error) if self.news.is_closed() => *locked(&self.unreported) = Some(error),
-            Err(error) => self.report(passing(format_args!("a commit failed: {error}"))),
+            Err(error) => {
+                self.report(passing(format_args!("a commit failed: {error}")));
+                *locked(&self.failed_commit) = Some(error);
+            }
         }
     }
 }
 
 /// Commits the offsets, unless the assignment is lost. A commit could then overwrite the next
 /// owner's, and would get a static member fenced.
-pub(super) fn commit<'a>(
-    member: &Member,
-    offsets: impl IntoIterator<Item = (&'a Key, i64)>,
-) -> Result<(), BoxError> {
+///
+/// It outlasts a step of a rebalance, because a partition that then moved would repeat its last batch.
+#[fixed_delay_retry(40, "50ms", retry_if = errors::is_rebalancing, level = "debug")]
+pub(super) fn commit(member: &Member, offsets: &[(&Key, i64)]) -> Result<(), BoxError> {
     if member.assignment_lost() {
         return Err("the partition has been lost, so nothing is committed".into());
     }
     let mut list = TopicPartitionList::new();
     for ((topic, number), offset) in offsets {
-        list.add_partition_offset(topic, *number, Offset::Offset(offset))?;
+        list.add_partition_offset(topic, *number, Offset::Offset(*offset))?;
     }
     Ok(member.commit(&list, CommitMode::Sync)?)
 }
@@ -150,7 +151,12 @@ pub(super) fn commit<'a>(
 impl ClientContext for Group {
     const ENABLE_REFRESH_OAUTH_TOKEN: bool = true;
 
-    fn error(&self, _: KafkaError, reason: &str) {
+    fn error(&self, error: KafkaError, reason: &str) {
+        if error.rdkafka_error_code() == Some(RDKafkaErrorCode::Authentication)
+            && let Some((Some(tokens), _)) = self.tokens.get()
+        {
+            tokens.forget();
+        }
         errors::note_reason(reason);
     }
 
@@ -167,7 +173,7 @@ impl ClientContext for Group {
         let report = |cause: &String| {
             self.report(passing(format_args!("the token provider failed: {cause}")));
         };
-        Ok(tokens.fetch(runtime).inspect_err(report)?)
+        Ok(tokens.current(runtime).inspect_err(report)?)
     }
 }
 
@@ -204,6 +210,7 @@ pub(super) fn take_part(member: &Member, topics: &[String], commit_interval: Dur
     let (group, topics) = (member.context(), topics.iter().map(String::as_str).collect::<Vec<_>>());
     let (mut polled, mut last_commit) = (Polled::default(), Instant::now());
     let (mut joins, mut wants_to_join) = (0, true);
+    let mut unseen = Unseen::new(&topics);
     while !group.news.is_closed() {
         // Subscribes only once the last subscription has ended. Before that, a new one would only
         // replace it and would not rejoin the group.
@@ -219,6 +226,12 @@ pub(super) fn take_part(member: &Member, topics: &[String], commit_interval: Dur
             }
             Some(Err(error)) => _ = polled.outcome(&error).map(|error| group.report(error)),
             _ => {}
+        }
+        for (topic, error) in unseen.look(member) {
+            group.report(errors::of_request(
+                format_args!("the topic {topic:?} cannot be read"),
+                &error,
+            ));
         }
         if group.must_rejoin.swap(false, Relaxed) {
             member.unsubscribe();

@@ -7,6 +7,7 @@ mod ownership;
 mod partition;
 mod start;
 mod token;
+mod topics;
 
 pub use event::KafkaEvent;
 
@@ -79,8 +80,14 @@ impl KafkaStream {
                 "the Kafka topics are {topics:?}; name at least one, and no empty one"
             )));
         }
-        let config = config(settings.into_iter().map(|(key, value)| (key.into(), value.into())))?;
+        let mut config =
+            config(settings.into_iter().map(|(key, value)| (key.into(), value.into())))?;
         let reset = Reset::read(config.get("auto.offset.reset").unwrap_or_default());
+        // `start` finds the end for a partition without a checkpoint. The client would also go there
+        // when retention has passed a checkpoint, and skip the events that are left.
+        if let Reset::Latest = reset {
+            config.set("auto.offset.reset", "earliest");
+        }
         let ((sender, news), (leaver, left)) = (mpsc::unbounded_channel(), oneshot::channel());
         let member: Member =
             config.create_with_context(Group::new(reset, sender)).map_err(|error| {
@@ -121,7 +128,7 @@ impl KafkaStream {
 
     /// Supplies the tokens for `sasl.mechanism=OAUTHBEARER`, as Entra ID and MSK's IAM need. `fetch`
     /// returns a token and the time at which it expires, within 30 seconds. It is called again before
-    /// that time, and ten seconds after an error. Needs the feature `kafka-tls`.
+    /// that time, and ten seconds after an error or a refused login. Needs the feature `kafka-tls`.
     ///
     /// ```
     /// # use std::time::{Duration, SystemTime};
@@ -187,7 +194,7 @@ impl StreamSource for KafkaStream {
                 // Leaving the group tries a failed commit once more.
                 let group = Arc::clone(member.context());
                 drop(member);
-                if let Some(error) = locked(&group.unreported).take() {
+                if let Some(error) = locked(&group.failed_commit).take() {
                     let _ = leaver.send(error);
                 }
             };

@@ -38,6 +38,8 @@ pub struct KafkaPartition {
     /// The widest jump in the offsets since the last check.
     gap: Range<i64>,
     gap_checked: Option<Instant>,
+    /// Set if anything has arrived since the client's position was last looked at: when to look again.
+    position_due: Option<Instant>,
 }
 
 impl KafkaPartition {
@@ -62,6 +64,7 @@ impl KafkaPartition {
             returned: None,
             gap: 0..0,
             gap_checked: None,
+            position_due: Some(Instant::now() + GAP_CHECK),
         }
     }
 
@@ -75,18 +78,47 @@ impl KafkaPartition {
                 Err(error) => return self.polled.outcome(&error).map_or(Ok(()), Err),
             };
             let offset = message.offset();
-            let expected = self.expected.replace(offset + 1).unwrap_or(offset);
             self.taken.push(KafkaEvent::new(Arc::clone(&self.topic), &message));
+            drop(message);
+            let expected = self.expected.replace(offset + 1).unwrap_or(offset);
             if offset < expected {
                 return Err(passing(format_args!(
                     "the offset went back from {expected} to {offset}, as when a topic is made anew"
                 )));
             }
-            if offset - expected > self.gap.end - self.gap.start {
-                self.gap = expected..offset;
-            }
+            self.note_gap(expected..offset);
         }
         Ok(())
+    }
+
+    fn note_gap(&mut self, gap: Range<i64>) {
+        if gap.end - gap.start > self.gap.end - self.gap.start {
+            self.gap = gap;
+        }
+    }
+
+    /// Moves the checkpoint of an idle partition past what the client has passed over: aborted events,
+    /// and the marks that end transactions. Otherwise the group would seem to lag for ever, and
+    /// retention would pass its checkpoint.
+    async fn follow_position(&mut self) -> Result<(), BoxError> {
+        if self.position_due.take_if(|due| *due <= Instant::now()).is_none() {
+            return Ok(());
+        }
+        let (member, (topic, number)) = (Arc::clone(&self.assignment.member), &self.assignment.key);
+        let positions = spawn_blocking(move || member.position()).await?.map_err(passing)?;
+        let position = positions.find_partition(topic, *number).map(|found| found.offset());
+        let Some(Offset::Offset(position)) = position else { return Ok(()) };
+        if self.expected.is_some_and(|expected| expected >= position) {
+            return Ok(());
+        }
+        let expected = self.expected.replace(position).unwrap_or(position);
+        self.note_gap(expected..position);
+        self.returned = Some(position);
+        self.checkpoint().await
+    }
+
+    fn has_had_arrivals(&mut self) {
+        self.position_due.get_or_insert_with(|| Instant::now() + GAP_CHECK);
     }
 
     /// Reports a gap in the offsets as skipped events if the partition no longer reaches back to
@@ -111,7 +143,7 @@ impl KafkaPartition {
     /// The next batch is taken while the broker answers.
     async fn commit(&mut self, offset: i64) -> Result<(), BoxError> {
         let (member, key) = (Arc::clone(&self.assignment.member), self.assignment.key.clone());
-        let committing = spawn_blocking(move || commit(&member, [(&key, offset)]));
+        let committing = spawn_blocking(move || commit(&member, &[(&key, offset)]));
         self.error = self.take().err();
         committing.await?
     }
@@ -134,13 +166,22 @@ impl StreamPartition for KafkaPartition {
             self.commit(start).await?;
             self.assignment.start.needs_pinning = false;
         }
+        if self.taken.is_empty() {
+            self.follow_position().await?;
+        }
         self.check_gap().await?;
         let Some(last) = self.taken.last() else {
             // The callback fires only when the queue was empty, and it may hold more than messages.
-            let _ = tokio::time::timeout(Duration::from_millis(500), self.arrived.notified()).await;
+            if tokio::time::timeout(Duration::from_millis(500), self.arrived.notified())
+                .await
+                .is_ok()
+            {
+                self.has_had_arrivals();
+            }
             return Ok(Some(Vec::new()));
         };
         self.returned = Some(last.offset() + 1);
+        self.has_had_arrivals();
         let next = Vec::with_capacity(self.taken.len());
         Ok(Some(std::mem::replace(&mut self.taken, next)))
     }
