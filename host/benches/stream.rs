@@ -1,22 +1,22 @@
-//! The stream trigger beside a plain rdkafka loop, on librdkafka's mock cluster:
-//! `cargo bench -p retry-host-tests --bench stream --features kafka`.
+//! The stream trigger beside a plain rdkafka loop, on a real broker:
+//! `scripts/with-kafka cargo bench -p retry-host-tests --bench stream --features kafka`.
 
 use futures_util::future::join_all;
-use hostkit::kafka::{Cluster, TOPIC};
+use hostkit::kafka::Topic;
 use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
 use rdkafka::{ClientConfig, Message, Offset, TopicPartitionList};
 use retry_host::{Batch, BoxError, KafkaEvent, KafkaStream, StreamTrigger};
 use std::time::{Duration, Instant};
 use tokio::sync::watch;
 
-/// For each partition. The mock cluster keeps only 5 MiB of one.
-const EVENTS: usize = 100_000;
+/// For each partition.
+const EVENTS: usize = 200_000;
 const BATCH: usize = 100;
 const RUNS: usize = 9;
 
-fn settings(cluster: &Cluster) -> [(&'static str, String); 6] {
+fn settings(topic: &Topic) -> [(&'static str, String); 6] {
     [
-        ("bootstrap.servers", cluster.mock.bootstrap_servers()),
+        ("bootstrap.servers", topic.servers.clone()),
         ("group.id", fastrand::u64(..).to_string()),
         ("auto.offset.reset", "earliest".to_owned()),
         ("enable.auto.commit", "false".to_owned()),
@@ -26,10 +26,10 @@ fn settings(cluster: &Cluster) -> [(&'static str, String); 6] {
 }
 
 /// Commits each partition after every `BATCH` events. The time starts at the first one.
-fn plain(cluster: &Cluster, partitions: usize) -> Duration {
-    let settings = settings(cluster).map(|(key, value)| (key.to_owned(), value));
+fn plain(topic: &Topic, partitions: usize) -> Duration {
+    let settings = settings(topic).map(|(key, value)| (key.to_owned(), value));
     let consumer: BaseConsumer = ClientConfig::from_iter(settings).create().unwrap();
-    consumer.subscribe(&[TOPIC]).unwrap();
+    consumer.subscribe(&[&topic.name]).unwrap();
     let mut start = None;
     for message in consumer.iter().take(EVENTS * partitions) {
         let message = message.unwrap();
@@ -37,7 +37,9 @@ fn plain(cluster: &Cluster, partitions: usize) -> Duration {
         let next = message.offset() + 1;
         if usize::try_from(next).unwrap() % BATCH == 0 {
             let mut offsets = TopicPartitionList::new();
-            offsets.add_partition_offset(TOPIC, message.partition(), Offset::Offset(next)).unwrap();
+            offsets
+                .add_partition_offset(&topic.name, message.partition(), Offset::Offset(next))
+                .unwrap();
             consumer.commit(&offsets, CommitMode::Sync).unwrap();
         }
     }
@@ -71,8 +73,8 @@ async fn trigger(
     (builder.skip_failed_batches().start().await.unwrap(), progress)
 }
 
-async fn ours(cluster: &Cluster, partitions: usize, commit_interval: Duration) -> Duration {
-    let source = KafkaStream::new([TOPIC], settings(cluster)).unwrap();
+async fn ours(topic: &Topic, partitions: usize, commit_interval: Duration) -> Duration {
+    let source = KafkaStream::new([&topic.name], settings(topic)).unwrap();
     let all = EVENTS * partitions;
     let (trigger, mut progress) =
         trigger(source.with_commit_interval(commit_interval), -1, all).await;
@@ -81,31 +83,30 @@ async fn ours(cluster: &Cluster, partitions: usize, commit_interval: Duration) -
     took
 }
 
-async fn rates(partitions: u8, round_trip: Duration) {
-    let (cluster, count) = (Cluster::start(partitions.into()), usize::from(partitions));
+async fn rates(partitions: u8) {
+    let (topic, count) = (Topic::create(partitions.into()).await, usize::from(partitions));
     for partition in 0..partitions {
         for _ in 0..EVENTS / 10_000 {
-            join_all((0..10_000).map(|_| cluster.push(partition.into(), "a small event"))).await;
+            join_all((0..10_000).map(|_| topic.push(partition.into(), "a small event"))).await;
         }
     }
-    cluster.mock.broker_round_trip_time(1, round_trip).unwrap();
     let mut times = [const { Vec::new() }; 3];
     for _ in 0..RUNS {
-        times[0].push(ours(&cluster, count, Duration::ZERO).await);
-        times[1].push(plain(&cluster, count));
-        times[2].push(ours(&cluster, count, Duration::from_secs(1)).await);
+        times[0].push(ours(&topic, count, Duration::ZERO).await);
+        times[1].push(plain(&topic, count));
+        times[2].push(ours(&topic, count, Duration::from_secs(1)).await);
     }
     let events = f64::from(u32::try_from(EVENTS * count).unwrap());
     let [ours, plain, spaced] =
         times.map(|mut times| events / times.select_nth_unstable(RUNS / 2).1.as_secs_f64());
-    println!("| {partitions} | {round_trip:?} | {ours:.0} | {plain:.0} | {spaced:.0} |");
+    println!("| {partitions} | {ours:.0} | {plain:.0} | {spaced:.0} |");
 }
 
 /// Both partitions get the same events, of 10 kB that do not compress.
 async fn memory_while_stuck() {
-    let cluster = Cluster::start(2);
+    let topic = Topic::create(2).await;
     let (_trigger, mut progress) =
-        trigger(KafkaStream::new([TOPIC], settings(&cluster)).unwrap(), 0, 1).await;
+        trigger(KafkaStream::new([&topic.name], settings(&topic)).unwrap(), 0, 1).await;
     let noise = || std::iter::repeat_with(fastrand::alphanumeric).take(10_000).collect::<String>();
     let texts: Vec<String> = std::iter::repeat_with(noise).take(100).collect();
     for megabytes in 1..=400 {
@@ -113,7 +114,7 @@ async fn memory_while_stuck() {
             [0, 1]
                 .into_iter()
                 .flat_map(|partition| texts.iter().map(move |text| (partition, text)))
-                .map(|(partition, text)| cluster.push(partition, text)),
+                .map(|(partition, text)| topic.push(partition, text)),
         )
         .await;
         progress.wait_for(|(count, _)| *count >= megabytes * texts.len()).await.unwrap();
@@ -126,12 +127,12 @@ async fn memory_while_stuck() {
 
 #[tokio::main]
 async fn main() {
-    println!(
-        "| partitions | round trip | trigger, events a second | plain loop | trigger, one commit a second |"
-    );
-    println!("|--:|--:|--:|--:|--:|");
-    rates(1, Duration::ZERO).await;
-    rates(4, Duration::ZERO).await;
-    rates(1, Duration::from_millis(1)).await;
+    // This comes first, because the allocator keeps what the other runs have used.
     memory_while_stuck().await;
+    println!(
+        "| partitions | trigger, events a second | plain loop | trigger, one commit a second |"
+    );
+    println!("|--:|--:|--:|--:|");
+    rates(1).await;
+    rates(4).await;
 }

@@ -1,6 +1,7 @@
 //! The process that the triggers' fault tests kill. It prints what its handler does.
 //!
-//! `trigger_worker timer STORE SKEW_SECONDS`, or `trigger_worker kafka SERVERS COMMIT_INTERVAL_MS`.
+//! `trigger_worker timer STORE SKEW_SECONDS`, or `trigger_worker kafka TOPIC PROTOCOL COMMIT_INTERVAL_MS`.
+//! `PROTOCOL` is an index into `hostkit::kafka::PROTOCOLS`.
 
 use retry_host::{BoxError, Timer, TimerContext};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
@@ -21,8 +22,8 @@ async fn timer(location: &str, skew: u64) -> Result<(), BoxError> {
 }
 
 #[cfg(feature = "kafka")]
-async fn kafka(servers: &str, commit_interval: u64) -> Result<(), BoxError> {
-    use hostkit::kafka::{GROUP, TOPIC};
+async fn kafka(topic: &str, protocol: usize, commit_interval: u64) -> Result<(), BoxError> {
+    use hostkit::kafka::{PROTOCOLS, setting};
     use retry_host::{Batch, KafkaEvent, KafkaStream, StreamTrigger};
     let handle = async |batch: Batch<KafkaEvent>| {
         for event in batch.events() {
@@ -31,10 +32,14 @@ async fn kafka(servers: &str, commit_interval: u64) -> Result<(), BoxError> {
         }
         Ok::<(), BoxError>(())
     };
-    // The group notices a kill only when the session ends. This is the shortest that a broker allows.
-    let settings =
-        [("bootstrap.servers", servers), ("group.id", GROUP), ("session.timeout.ms", "6000")];
-    let source = KafkaStream::new([TOPIC], settings)?
+    let servers = setting("KAFKA_SERVERS");
+    let mut settings =
+        [&[("bootstrap.servers", &*servers), ("group.id", topic)], PROTOCOLS[protocol]].concat();
+    // The group notices a kill only when the session ends. Under the new protocol the broker sets its length.
+    if !settings.contains(&("group.protocol", "consumer")) {
+        settings.push(("session.timeout.ms", "6000"));
+    }
+    let source = KafkaStream::new([topic], settings)?
         .with_commit_interval(Duration::from_millis(commit_interval));
     let builder =
         StreamTrigger::builder("index", source, handle).batch_size(7).skip_failed_batches();
@@ -46,7 +51,9 @@ async fn main() -> Result<(), BoxError> {
     match &std::env::args().collect::<Vec<_>>()[..] {
         [_, role, location, skew] if role == "timer" => timer(location, skew.parse()?).await,
         #[cfg(feature = "kafka")]
-        [_, role, servers, interval] if role == "kafka" => kafka(servers, interval.parse()?).await,
+        [_, role, topic, protocol, interval] if role == "kafka" => {
+            kafka(topic, protocol.parse()?, interval.parse()?).await
+        }
         _ => Err("see the first lines of this program for its arguments".into()),
     }
 }

@@ -1,6 +1,8 @@
 //! Real processes are killed. Every accepted event must still end in exactly one way, and none may
 //! be charged for another's fault.
 
+#[cfg(feature = "kafka")]
+mod kafka;
 mod reports;
 mod triggers;
 mod workers;

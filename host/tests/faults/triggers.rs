@@ -1,4 +1,4 @@
-//! Processes that run a singleton timer or a Kafka trigger are killed.
+//! Processes that run a trigger are killed. The tests of the singleton timer are here.
 
 use crate::workers::DEADLINE;
 use hostkit::database::Database;
@@ -8,19 +8,19 @@ use tokio::process::{Child, Command};
 use tokio::sync::mpsc;
 
 /// Worker processes, and the lines that they print.
-struct Workers {
-    children: Vec<Child>,
+pub struct Workers {
+    pub children: Vec<Child>,
     sender: mpsc::UnboundedSender<String>,
     lines: mpsc::UnboundedReceiver<String>,
 }
 
 impl Workers {
-    fn new() -> Self {
+    pub fn new() -> Self {
         let (sender, lines) = mpsc::unbounded_channel();
         Self { children: Vec::new(), sender, lines }
     }
 
-    fn start(&mut self, arguments: [&str; 3]) {
+    pub fn start(&mut self, arguments: &[&str]) {
         let mut command = Command::new(env!("CARGO_BIN_EXE_trigger_worker"));
         let mut child =
             command.args(arguments).stdout(Stdio::piped()).kill_on_drop(true).spawn().unwrap();
@@ -34,7 +34,7 @@ impl Workers {
         self.children.push(child);
     }
 
-    async fn words(&mut self) -> Vec<String> {
+    pub async fn words(&mut self) -> Vec<String> {
         let line = tokio::time::timeout(DEADLINE, self.lines.recv()).await;
         line.expect("the workers stalled").unwrap().split(' ').map(str::to_owned).collect()
     }
@@ -44,7 +44,7 @@ impl Workers {
 async fn a_singleton_runs_each_occurrence_once(database: Database) {
     let mut workers = Workers::new();
     for skew in ["0", "3600", "86400"] {
-        workers.start(["timer", &database.location, skew]);
+        workers.start(&["timer", &database.location, skew]);
     }
     let (mut last_ended, mut killed_in) = (0, None);
     for run in 0..12 {
@@ -78,32 +78,4 @@ async fn a_singleton_on_sqlite() {
 #[cfg(feature = "postgres")]
 pub async fn a_singleton_on_postgres() {
     a_singleton_runs_each_occurrence_once(Database::postgres().await).await;
-}
-
-#[cfg(feature = "kafka")]
-#[tokio::test]
-async fn a_killed_consumer_skips_no_event() {
-    const EVENTS: i64 = 400;
-    let with = async |commit_interval| {
-        let cluster = hostkit::kafka::Cluster::start(2);
-        let pushes =
-            (0..2 * EVENTS).map(|number| cluster.push((number % 2).try_into().unwrap(), "text"));
-        futures_util::future::join_all(pushes).await;
-        let (mut workers, mut next, mut handled) = (Workers::new(), [0; 2], 0);
-        for goal in [EVENTS / 3, 2 * EVENTS / 3, EVENTS] {
-            workers.start(["kafka", &cluster.mock.bootstrap_servers(), commit_interval]);
-            while next.iter().any(|next| *next < goal) {
-                let [partition, offset] = workers.words().await.try_into().unwrap();
-                let (next, offset) = (
-                    &mut next[partition.parse::<usize>().unwrap()],
-                    offset.parse::<i64>().unwrap(),
-                );
-                assert!(offset <= *next, "{next} was skipped");
-                (*next, handled) = ((*next).max(offset + 1), handled + 1);
-                assert!(handled < 4 * EVENTS, "each process began at the start");
-            }
-            workers.children.pop().unwrap().kill().await.unwrap();
-        }
-    };
-    tokio::join!(with("0"), with("100"));
 }

@@ -1,0 +1,138 @@
+//! A stream's worker is killed or frozen, and its broker is restarted. No event may be skipped, and
+//! only those since the last commit may come again.
+
+use crate::triggers::Workers;
+use futures_util::future::join_all;
+use hostkit::kafka::{Topic, run};
+use testkit::time::until;
+
+/// The worker's `batch_size`.
+const BATCH: i64 = 7;
+/// The worker takes at least this long over an event.
+const EVENT_MILLIS: i64 = 5;
+
+/// Workers on a topic of two partitions.
+struct Group {
+    topic: Topic,
+    protocol: usize,
+    commit_millis: i64,
+    workers: Workers,
+    /// For each partition, the events that were written, the first that was not handled yet, and the repeats.
+    written: i64,
+    next: [i64; 2],
+    repeats: [i64; 2],
+}
+
+impl Group {
+    async fn new(protocol: usize, commit_millis: i64) -> Self {
+        let (topic, workers) = (Topic::create(2).await, Workers::new());
+        Self { topic, protocol, commit_millis, workers, written: 0, next: [0; 2], repeats: [0; 2] }
+    }
+
+    fn start_worker(&mut self) {
+        let numbers = [self.protocol.to_string(), self.commit_millis.to_string()];
+        self.workers.start(&["kafka", &self.topic.name, &numbers[0], &numbers[1]]);
+    }
+
+    async fn write(&mut self, events: i64) {
+        join_all(
+            (0..events).flat_map(|_| [0, 1]).map(|partition| self.topic.push(partition, "text")),
+        )
+        .await;
+        self.written += events;
+    }
+
+    /// Reads what the workers handle, until each partition has only `left` events to go.
+    async fn work_until(&mut self, left: i64) {
+        while self.next.iter().any(|next| *next < self.written - left) {
+            let [partition, offset] = self.workers.words().await.try_into().unwrap();
+            let (partition, offset): (usize, i64) =
+                (partition.parse().unwrap(), offset.parse().unwrap());
+            assert!(offset <= self.next[partition], "{} was skipped", self.next[partition]);
+            self.repeats[partition] += i64::from(offset < self.next[partition]);
+            self.next[partition] = self.next[partition].max(offset + 1);
+        }
+    }
+
+    /// Each fault may repeat the batch that ran and the events of one interval. A commit takes time too.
+    async fn finish(&mut self, faults: i64) {
+        self.work_until(0).await;
+        until(async || {
+            [0, 1].map(|partition| self.topic.committed(partition)) == [Some(self.written); 2]
+        })
+        .await;
+        let most = faults * (BATCH + 2 * self.commit_millis / EVENT_MILLIS);
+        let case = (self.protocol, self.commit_millis);
+        assert!(
+            self.repeats.iter().all(|repeats| *repeats <= most),
+            "{:?} under {case:?}",
+            self.repeats
+        );
+    }
+
+    async fn signal(&self, worker: usize, signal: &str) {
+        let process = self.workers.children[worker].id().unwrap().to_string();
+        let status = tokio::process::Command::new("kill").args([signal, &process]).status();
+        assert!(status.await.unwrap().success());
+    }
+}
+
+/// One for each protocol, with a commit for each batch and with one in each interval.
+async fn groups() -> Vec<Group> {
+    join_all((0..3).flat_map(|protocol| [0, 300].map(|millis| Group::new(protocol, millis)))).await
+}
+
+async fn killed(mut group: Group) {
+    group.write(900).await;
+    for left in [600, 300] {
+        group.start_worker();
+        group.work_until(left).await;
+        group.workers.children.pop().unwrap().kill().await.unwrap();
+    }
+    group.start_worker();
+    group.finish(2).await;
+}
+
+/// The first worker thaws after another has taken its partitions over and finished them.
+async fn frozen(mut group: Group) {
+    group.write(600).await;
+    group.start_worker();
+    group.work_until(300).await;
+    group.signal(0, "-STOP").await;
+    group.start_worker();
+    group.finish(1).await;
+    group.signal(0, "-CONT").await;
+    group.write(600).await;
+    group.work_until(300).await;
+    group.workers.children.pop().unwrap().kill().await.unwrap();
+    group.finish(3).await;
+}
+
+async fn restarts() {
+    let mut groups = groups().await;
+    groups.iter_mut().for_each(Group::start_worker);
+    for how in ["stop", "kill"] {
+        join_all(groups.iter_mut().map(async |group| {
+            group.write(600).await;
+            group.work_until(400).await;
+        }))
+        .await;
+        run("KAFKA_CONTROL", how).await;
+        run("KAFKA_CONTROL", "start").await;
+    }
+    join_all(groups.iter_mut().map(async |group| {
+        group.write(100).await;
+        group.finish(2).await;
+    }))
+    .await;
+}
+
+/// One test, so that the restarts disturb no other.
+#[tokio::test]
+async fn kills_freezes_and_restarts_skip_no_event() {
+    tokio::join!(
+        join_all(groups().await.into_iter().map(killed)),
+        join_all(groups().await.into_iter().map(frozen))
+    );
+    restarts().await;
+}
