@@ -300,3 +300,23 @@ async fn no_secret_in_a_stores_url_is_repeated() {
     let log = events.text();
     assert!(log.contains("sslpassword") && !log.contains("hunter2"), "{log}");
 }
+
+#[tokio::test]
+async fn a_url_with_several_hosts_is_refused_for_that() {
+    let database = Database::postgres().await;
+    let (url, address) = (&database.location, database.address());
+    for several in [
+        database.location_at(&format!("{address},{address}")),
+        database.location_at("127.0.0.1,127.0.0.1"),
+        database.location_at(&format!("[::1]:1,{address}")),
+        format!("{url}?host=127.0.0.1,127.0.0.1"),
+        format!("{url}?host=127.0.0.1%2C127.0.0.1"),
+        format!("{url}?hostaddr=127.0.0.1,127.0.0.1"),
+        format!("{url}?port=1,2"),
+    ] {
+        let error = Store::postgres(&several).await.unwrap_err();
+        assert_eq!(error.kind(), retry_host::ErrorKind::InvalidSetting, "{several}");
+        assert!(error.to_string().contains("several hosts"), "{error}");
+    }
+    Store::postgres(as_user(&database, "postgres:a,b")).await.unwrap();
+}

@@ -27,6 +27,11 @@ pub(super) fn options(url: &str) -> Result<PgConnectOptions, Error> {
         return Err(refuse(&"it has another scheme"));
     }
     let url = without_stray_secrets(url).map_err(|cause| refuse(&cause))?;
+    if has_several_hosts(&url) {
+        return Err(Error::setting(
+            "the PostgreSQL URL names several hosts, and a store takes one; give it a name or a proxy that leads to the primary",
+        ));
+    }
     let options: PgConnectOptions = url.parse().map_err(|error| refuse(&loggable(&error)))?;
     // In this mode alone sqlx asks rustls for the process's provider. If two are compiled in and
     // none has been chosen, rustls panics. One that has been chosen stays.
@@ -37,6 +42,16 @@ pub(super) fn options(url: &str) -> Result<PgConnectOptions, Error> {
     }
     // PgBouncer refuses this setting, and no column holds a float.
     Ok(options.extra_float_digits(None))
+}
+
+/// libpq takes a list, in the address or in the parameters. sqlx would take it for one name or port.
+fn has_several_hosts(url: &str) -> bool {
+    let (address, query) = url.split_once('?').unwrap_or((url, ""));
+    let hosts = address.split('/').nth(2).and_then(|authority| authority.rsplit('@').next());
+    let parameters = query.split('&').filter_map(|pair| pair.split_once('='));
+    let places = parameters.filter(|(name, _)| ["host", "hostaddr", "port"].contains(name));
+    let mut lists = places.map(|(_, value)| value).chain(hosts);
+    lists.any(|list| list.contains(',') || list.to_uppercase().contains("%2C"))
 }
 
 /// A password in the wrong place would come back in messages, as a name. And sqlx logs the value of
