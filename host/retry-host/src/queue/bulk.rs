@@ -82,6 +82,18 @@ pub(crate) async fn clear_where(
     Ok(cleared)
 }
 
+/// How many of these dead letters are still there. They are in the order of their ids.
+pub(super) async fn letters_left(intake: &Intake, letters: &[(i64, String)]) -> Result<u64, Error> {
+    let span = letters.first().zip(letters.last());
+    let span = span.map(|((first, _), (last, _))| range(List::DeadLetters, first - 1, *last));
+    let (mut pages, mut left) = (Pages { intake, ranges: Vec::from_iter(span) }, 0);
+    while let Some(listed) = pages.next().await? {
+        let names = listed.into_iter().map(|row| (row.id, row.request_id));
+        left += names.filter(|name| letters.binary_search(name).is_ok()).count() as u64;
+    }
+    Ok(left)
+}
+
 pub(super) async fn clear(
     Intake { function, store, .. }: &Intake,
     change: ListChange,

@@ -1,6 +1,6 @@
 //! A redrive with a limit, of named entries, or as a dry run.
 
-use super::bulk::{Pages, clear};
+use super::bulk::{Pages, clear, letters_left};
 use super::intake::Intake;
 use super::{Queue, UndeliveredRecord, request_id};
 use crate::store::{List, ListChange, Listed};
@@ -146,10 +146,14 @@ async fn redrive(
         let redriven = if is_dry_run {
             chosen - staying(intake, keys.into_iter().flatten().collect(), &mut keys_taken).await?
         } else {
-            clear(intake, ListChange { list, rows, redrive: true }).await?
+            clear(intake, ListChange { list, rows: rows.clone(), redrive: true }).await?
         };
         outcome.redriven += redriven;
-        outcome.stayed += chosen - redriven;
+        // A letter that was not redriven here has not stayed if another call has taken it.
+        outcome.stayed += match chosen - redriven {
+            1.. if list == List::DeadLetters && !is_dry_run => letters_left(intake, &rows).await?,
+            others => others,
+        };
     }
     Ok(outcome)
 }
