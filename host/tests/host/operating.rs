@@ -207,6 +207,38 @@ async fn a_timer_shows_its_last_and_next_run(place: Place) {
     assert!(status.next() > Some(scheduled) && status.schedule().unwrap().contains("0 0 0 1 7 *"));
 }
 
+async fn a_timers_last_failure_outlasts_a_success_and_a_new_schedule(place: Place) {
+    let store = place.store().await;
+    let mut times = Vec::new();
+    for (schedule, result) in [("0 0 0 1 7 *", Err("é".repeat(600))), ("0 0 0 1 8 *", Ok(()))] {
+        let handler = move |_: TimerContext| std::future::ready(result.clone());
+        let builder = Timer::builder("yearly", schedule.parse().unwrap(), handler);
+        let timer = builder.store(store.clone()).run_on_startup(true).start().await.unwrap();
+        until(async || store.timers().await.unwrap()[0].last() > times.last().copied()).await;
+        timer.shutdown().await.unwrap();
+        let [status] = &store.timers().await.unwrap()[..] else { panic!() };
+        times.extend(status.last());
+        assert_eq!(status.last_failure(), Some((times[0], &*"é".repeat(512))));
+    }
+}
+
+async fn letters_that_another_redrive_has_taken_have_not_stayed(place: Place) {
+    let never = async |_: u32, _: InvocationContext| Ok::<(), BoxError>(());
+    let closed = place.start(Invoker::builder("f", never).concurrency(0)).await;
+    for number in 0..300 {
+        closed.invoke_with(number, key(&number.to_string())).await.unwrap();
+    }
+    let queues = [place.store().await, place.store().await].map(|store| store.queue::<u32>("f"));
+    for number in ["7", "250"] {
+        queues[0].invoke_with(0, key(number)).await.unwrap();
+    }
+    let redrives =
+        queues.each_ref().map(|queue| queue.redrive_with(RedriveOptions::new(), |_| true));
+    let outcomes = futures_util::future::try_join_all(redrives).await.unwrap();
+    assert_eq!(outcomes[0].redriven() + outcomes[1].redriven(), 298);
+    assert_eq!([outcomes[0].stayed(), outcomes[1].stayed()], [2, 2]);
+}
+
 async fn a_dry_run_foretells_a_redrive_with_a_limit(place: Place) {
     let never = async |_: u32, _: InvocationContext| Ok::<(), BoxError>(());
     let closed = place.start(Invoker::builder("f", never).concurrency(0)).await;
@@ -241,6 +273,8 @@ on_every_store!(
     a_bad_argument_is_named,
     workers_are_listed_while_they_live,
     a_timer_shows_its_last_and_next_run,
+    a_timers_last_failure_outlasts_a_success_and_a_new_schedule,
+    letters_that_another_redrive_has_taken_have_not_stayed,
     a_dry_run_foretells_a_redrive_with_a_limit
 );
 

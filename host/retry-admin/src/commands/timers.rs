@@ -1,7 +1,7 @@
-//! Lists the timers with their last and next runs.
+//! Lists the timers with their last and next runs, and their last failures.
 
 use crate::output::Output;
-use crate::text::{precise_time, time};
+use crate::text::{precise_time, shortened, time};
 use anyhow::Result;
 use retry_host::Store;
 use serde_json::json;
@@ -15,12 +15,24 @@ pub async fn list(store: &Store, output: &mut Output) -> Result<()> {
                 "schedule": timer.schedule(),
                 "last": timer.last().map(precise_time),
                 "next": timer.next().map(precise_time),
+                "lastFailure": timer.last_failure().map(|(at, _)| precise_time(at)),
+                "lastError": timer.last_failure().map(|(_, error)| error),
             }))
         });
     }
     let rows = timers.iter().map(|timer| {
-        let [last, next] = [timer.last(), timer.next()].map(|at| at.map_or("-".to_owned(), time));
-        vec![timer.name().to_owned(), last, next, timer.schedule().unwrap_or("?").to_owned()]
+        let (failed, error) = timer.last_failure().unzip();
+        let [last, next, failed] =
+            [timer.last(), timer.next(), failed].map(|at| at.map_or("-".to_owned(), time));
+        let schedule = timer.schedule().unwrap_or("?").to_owned();
+        vec![
+            timer.name().to_owned(),
+            last,
+            next,
+            schedule,
+            failed,
+            shortened(error.unwrap_or("-"), 64),
+        ]
     });
-    output.table(&["TIMER", "LAST", "NEXT", "SCHEDULE"], rows.collect())
+    output.table(&["TIMER", "LAST", "NEXT", "SCHEDULE", "LAST FAILURE", "ERROR"], rows.collect())
 }

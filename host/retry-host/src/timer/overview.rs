@@ -9,6 +9,7 @@ use std::time::SystemTime;
 /// ```
 /// fn show(timer: &retry_host::TimerStatus) {
 ///     println!("{} on {:?}: {:?}, then {:?}", timer.name(), timer.schedule(), timer.last(), timer.next());
+///     println!("its last failure: {:?}", timer.last_failure());
 /// }
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -34,6 +35,14 @@ impl TimerStatus {
     #[must_use]
     pub fn last(&self) -> Option<SystemTime> {
         self.status.as_ref()?.last
+    }
+
+    /// The occurrence of the last run that has failed, and the first 1,024 bytes of its error. It is
+    /// kept through later runs that succeed.
+    #[must_use]
+    pub fn last_failure(&self) -> Option<(SystemTime, &str)> {
+        let failure = self.status.as_ref()?.failure.as_ref()?;
+        Some((failure.occurrence, &failure.error))
     }
 
     /// Its next occurrence. If that has passed, the run is under way or no process runs the timer.

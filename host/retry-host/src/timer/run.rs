@@ -6,6 +6,7 @@ use super::outbox::Outbox;
 use super::status::Status;
 use super::{TimerContext, TimerSchedule};
 use crate::backoff::Failures;
+use crate::fault::Fault;
 use crate::function::{Function, Handler};
 use crate::report::{self, Subject};
 use crate::stop::Stop;
@@ -171,8 +172,8 @@ impl Runner {
                 scheduled
             });
             let context = TimerContext { scheduled, last: self.status.last, next, is_past_due };
-            if self.run_once(context).await.is_some() {
-                (self.status.last, self.status.next) = (Some(scheduled), next);
+            if let Some(result) = self.run_once(context).await {
+                self.status.ran(scheduled, next, result);
             }
             self.free_since = self.clock.now();
         }
@@ -181,7 +182,7 @@ impl Runner {
     }
 
     /// `None` if shutdown cut the run off.
-    async fn run_once(&self, context: TimerContext) -> Option<()> {
+    async fn run_once(&self, context: TimerContext) -> Option<Result<(), Fault>> {
         let Settings { function, handler, .. } = &self.settings;
         report::received(&function.name, 1);
         let until_next = context.next.map_or(Duration::MAX, |next| self.until(next));
@@ -192,13 +193,13 @@ impl Runner {
             result = run => result?,
             never = self.warn_of_overrun(context.next) => match never {},
         };
-        let Err(fault) = result else { return Some(()) };
+        let Err(fault) = result else { return Some(Ok(())) };
         function.report_given_up(Subject::default(), 1, &fault);
         if let Some(outbox) = &self.settings.outbox {
             let record = InvocationRecord::of_trigger(&function.name, context.payload(), &fault);
             outbox.add(record, fault.is_throttle()).await;
         }
-        Some(())
+        Some(Err(fault))
     }
 
     /// Warns once the next occurrence is late, and again each time that the run's length doubles.

@@ -1,11 +1,14 @@
 //! What a timer remembers between runs.
 
 use super::TimerSchedule;
+use crate::fault::{Fault, truncated};
 use serde::{Deserialize, Serialize};
 use std::time::{Duration, SystemTime};
 
 /// A clock may be set back by this much without an occurrence being run again.
 const SKEW: Duration = Duration::from_secs(60);
+/// In bytes, as in a dead letter.
+const LONGEST_ERROR: usize = 1024;
 
 /// A timer's last and next occurrence. Databases hold this JSON, so its keys must not change.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -13,6 +16,15 @@ pub(super) struct Status {
     pub schedule: String,
     pub last: Option<SystemTime>,
     pub next: Option<SystemTime>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failure: Option<Failure>,
+}
+
+/// The latest run that has failed.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Failure {
+    pub occurrence: SystemTime,
+    pub error: String,
 }
 
 impl Status {
@@ -30,10 +42,30 @@ impl Status {
         match stored {
             Some(status) if status.schedule == text => status,
             other => {
-                let last = other.and_then(|status| status.last);
+                let (last, failure) =
+                    other.map_or((None, None), |status| (status.last, status.failure));
                 let next = expected.filter(|expected| last < Some(*expected));
-                Self { schedule: text, last, next: next.or_else(|| schedule.next_after(now)) }
+                Self {
+                    schedule: text,
+                    last,
+                    next: next.or_else(|| schedule.next_after(now)),
+                    failure,
+                }
             }
+        }
+    }
+
+    /// Notes a run that has ended.
+    pub(super) fn ran(
+        &mut self,
+        occurrence: SystemTime,
+        next: Option<SystemTime>,
+        result: Result<(), Fault>,
+    ) {
+        (self.last, self.next) = (Some(occurrence), next);
+        if let Err(fault) = result {
+            let error = truncated(&fault.payload.error_message, LONGEST_ERROR).to_owned();
+            self.failure = Some(Failure { occurrence, error });
         }
     }
 
