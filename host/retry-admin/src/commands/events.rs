@@ -20,6 +20,7 @@ const HEADINGS: &[&str] =
 struct EventJson<'a> {
     request_id: &'a str,
     state: String,
+    may_be_running: bool,
     due_at: Option<String>,
     arrived_at: String,
     attempts: u32,
@@ -33,6 +34,7 @@ fn as_json(event: &QueuedEvent) -> EventJson<'_> {
     EventJson {
         request_id: event.request_id(),
         state: event.state().to_string(),
+        may_be_running: event.may_be_running(),
         due_at: event.due_at().map(precise_time),
         arrived_at: precise_time(event.arrived_at()),
         attempts: event.attempts(),
@@ -66,7 +68,12 @@ pub async fn run(store: &Store, action: EventAction, output: &mut Output) -> Res
         EventAction::Cancel(name) => {
             let queue = known(store, &name.queue).await?;
             let event = changed(&queue, &name, queue.cancel(name.reference()).await?).await?;
-            output.report(&format!("Cancelled {}.", event.request_id()), &as_json(&event))
+            let doubt = if event.may_be_running() {
+                " It may still be running, because its worker went silent during an attempt."
+            } else {
+                ""
+            };
+            output.report(&format!("Cancelled {}.{doubt}", event.request_id()), &as_json(&event))
         }
         EventAction::RunNow(name) => {
             let queue = known(store, &name.queue).await?;

@@ -85,6 +85,39 @@ async fn a_timer_is_listed() {
 }
 
 #[tokio::test]
+async fn a_timer_shows_its_last_failure() {
+    let admin = Admin::sqlite();
+    let handler = async |_: TimerContext| Err::<(), _>("the disk\u{1b}[2J is full");
+    let builder = Timer::builder("yearly", "0 0 0 1 7 *".parse().unwrap(), handler);
+    let store = admin.store().await;
+    let _timer = builder.store(store.clone()).run_on_startup(true).start().await.unwrap();
+    while store.timers().await.unwrap()[0].last().is_none() {}
+    let [timer] = &admin.json("timers").await[..] else { panic!() };
+    assert_eq!(
+        (&timer["lastFailure"], &timer["lastError"]),
+        (&timer["last"], &json!("the disk\u{1b}[2J is full"))
+    );
+    let table = admin.ok("timers").await;
+    assert!(table.contains("is full") && !table.contains('\u{1b}'), "{table}");
+}
+
+#[tokio::test]
+async fn cancel_says_when_a_silent_worker_may_still_run_the_event() {
+    let admin = Admin::sqlite();
+    let ids = admin.store().await.queue("f").invoke_all([1, 2, 3]).await.unwrap();
+    // The first is held by a process that sends no heartbeat, and the second was taken from one.
+    let silence = "INSERT INTO retry_processes VALUES (1, 0);
+        UPDATE retry_queue SET token = 1 << 24 WHERE id = 1;
+        UPDATE retry_queue SET lapses = 1, lapsed_token = 2 << 24 WHERE id = 2";
+    rusqlite::Connection::open(&admin.location).unwrap().execute_batch(silence).unwrap();
+    assert_eq!(column(&admin.json("events list f").await, "mayBeRunning"), [true, true, false]);
+    for (id, is_doubtful) in ids.iter().zip([true, true, false]) {
+        let answer = admin.ok(&format!("events cancel f {id}")).await;
+        assert_eq!(answer.contains("may still be running"), is_doubtful, "{answer}");
+    }
+}
+
+#[tokio::test]
 async fn a_redrive_takes_a_limit_and_a_dry_run() {
     let admin = Admin::sqlite();
     let ids = admin.add_letters("f", &["a", "b", "c", "d"]).await;

@@ -49,6 +49,7 @@ pub struct EventPosition(pub(super) Spot);
 /// ```
 /// fn show(event: &retry_host::QueuedEvent) {
 ///     println!("{} with the key {:?} is {}", event.request_id(), event.key(), event.state());
+///     println!("a handler may be at work on it: {}", event.may_be_running());
 ///     println!("it came at {:?}, and waits until {:?}", event.arrived_at(), event.due_at());
 ///     println!("{} attempts, the last with {:?}", event.attempts(), event.last_error());
 ///     println!("{:?}", serde_json::from_slice::<u32>(event.payload()));
@@ -100,6 +101,13 @@ impl QueuedEvent {
             (_, Some(due_at)) if due_at == self.row.arrived_at => EventState::Delayed,
             (_, Some(_)) => EventState::Retrying,
         }
+    }
+
+    /// Whether a handler may be at work on it. That is so while it is [running](EventState::Running),
+    /// and also after its worker has gone silent: one that is only frozen or cut off can still finish.
+    #[must_use]
+    pub fn may_be_running(&self) -> bool {
+        self.row.is_unanswered
     }
 
     /// When its age begins: when it was added or last redriven, or the end of its delay.

@@ -124,6 +124,9 @@ impl<T> Queue<T> {
     /// Deletes a waiting event, and returns it. It leaves no dead letter and no record, and its key
     /// is free. `None` if there is no such event.
     ///
+    /// An event whose worker has gone silent counts as waiting, but
+    /// [may still be running](QueuedEvent::may_be_running).
+    ///
     /// ```
     /// # async fn run(queue: retry_host::Queue<u32>) -> Result<(), retry_host::Error> {
     /// let was_in_time = queue.cancel(retry_host::EventRef::Key("order-7")).await?.is_some();

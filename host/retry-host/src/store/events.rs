@@ -49,18 +49,30 @@ pub(crate) struct EventRow {
     pub arrived_at: SystemTime,
     /// The end of its delay or of a retry's wait, while that lies ahead.
     pub due_at: Option<SystemTime>,
+    /// Whether its latest claim has ended with no word from its handler, or has not ended.
+    pub is_unanswered: bool,
 }
 
-/// `id, due_at, enqueued_at, is_running, may_wait, key, request_id, progress, payload`. An event may
+/// `id, due_at, enqueued_at, is_running, may_wait, is_unanswered, key, request_id, progress, payload`. An event may
 /// wait for a time if nobody has claimed it, and it was given a delay or has been put back.
 pub(super) type EventColumns =
-    (i64, i64, i64, bool, bool, Option<Vec<u8>>, String, String, Vec<u8>);
+    (i64, i64, i64, bool, bool, bool, Option<Vec<u8>>, String, String, Vec<u8>);
 
 impl Search {
     /// `now` is on the store's clock, and `today` is the same moment as a time of day.
     pub(super) fn row(&self, columns: EventColumns, now: i64, today: SystemTime) -> EventRow {
-        let (id, due_at, enqueued_at, is_running, may_wait, key, request_id, progress, payload) =
-            columns;
+        let (
+            id,
+            due_at,
+            enqueued_at,
+            is_running,
+            may_wait,
+            is_unanswered,
+            key,
+            request_id,
+            progress,
+            payload,
+        ) = columns;
         let spot = match self {
             Self::Inbox { .. } | Self::InboxId(_) | Self::InboxKey(_) => Spot::Inbox { id },
             _ if is_running => Spot::Running { id },
@@ -68,7 +80,16 @@ impl Search {
         };
         let time = |at: i64| today + span(at.saturating_sub(now)) - span(now.saturating_sub(at));
         let due_at = (may_wait && due_at > now).then(|| time(due_at));
-        EventRow { spot, request_id, payload, key, progress, arrived_at: time(enqueued_at), due_at }
+        EventRow {
+            spot,
+            request_id,
+            payload,
+            key,
+            progress,
+            arrived_at: time(enqueued_at),
+            due_at,
+            is_unanswered,
+        }
     }
 }
 

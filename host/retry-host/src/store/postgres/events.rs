@@ -32,7 +32,8 @@ macro_rules! queued {
     ($($condition:expr),*) => {
         concat!(
             clock!(), "SELECT id, due_at, enqueued_at, ", is_running!(),
-            ", token IS NULL AND (is_prompt IS NOT TRUE OR due_at <> enqueued_at), key, request_id, progress, payload, (SELECT now FROM clock)
+            ", token IS NULL AND (is_prompt IS NOT TRUE OR due_at <> enqueued_at), coalesce(token, lapsed_token) IS NOT NULL,
+                 key, request_id, progress, payload, (SELECT now FROM clock)
              FROM retry_queue q WHERE ", $($condition,)* " LIMIT $3"
         )
     };
@@ -41,7 +42,7 @@ macro_rules! queued {
 macro_rules! inbox {
     ($condition:literal) => {
         concat!(
-            clock!(), "SELECT id, coalesce(due_at, 0), greatest(enqueued_at, due_at), false, true, key, request_id, ''::text,
+            clock!(), "SELECT id, coalesce(due_at, 0), greatest(enqueued_at, due_at), false, true, false, key, request_id, ''::text,
                  convert_to(payload, 'UTF8'), (SELECT now FROM clock)
              FROM retry_inbox WHERE ", $condition, " ORDER BY id LIMIT $3"
         )
@@ -97,7 +98,7 @@ pub(super) async fn search(
         Search::InboxKey(key) => up_to(1, inbox!("key = $4 AND (function = $1) IS TRUE")).bind(key),
     };
     db.read(find, |row| {
-        let now = row.try_get(9)?;
+        let now = row.try_get(10)?;
         Ok(search.row(EventColumns::from_row(row)?, now, UNIX_EPOCH + span(now)))
     })
     .await

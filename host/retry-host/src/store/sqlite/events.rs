@@ -17,7 +17,8 @@ macro_rules! queued {
     ($index:literal, $($condition:expr),*) => {
         concat!(
             "SELECT id, due_at, enqueued_at, ", is_running!(),
-            ", token IS NULL AND (is_prompt IS NOT 1 OR due_at <> enqueued_at), key, request_id, progress, payload
+            ", token IS NULL AND (is_prompt IS NOT 1 OR due_at <> enqueued_at), coalesce(token, lapsed_token) IS NOT NULL,
+                 key, request_id, progress, payload
              FROM retry_queue q INDEXED BY ", $index, " WHERE function = ?1 AND lane = 0 AND ", $($condition,)* " LIMIT ?6"
         )
     };
@@ -26,7 +27,7 @@ macro_rules! queued {
 macro_rules! inbox {
     ($index:literal, $condition:literal) => {
         concat!(
-            "SELECT id, coalesce(due_at, 0), max(enqueued_at, coalesce(due_at, 0)), false, true, key, request_id, '', payload
+            "SELECT id, coalesce(due_at, 0), max(enqueued_at, coalesce(due_at, 0)), false, true, false, key, request_id, '', payload
              FROM retry_inbox INDEXED BY ", $index, " WHERE function = ?1 AND ", $condition, " ORDER BY id LIMIT ?6"
         )
     };
@@ -91,18 +92,28 @@ pub(super) fn search(
     let (sql, value, id, rows) = statement(search);
     db.prepare_cached(sql)?
         .query_map(params![function, now, now - micros(SILENCE), value, id, rows], |row| {
-            let (id, due_at, enqueued_at, is_running, may_wait, key, request_id, progress) =
-                row.try_into()?;
+            let (
+                id,
+                due_at,
+                enqueued_at,
+                is_running,
+                may_wait,
+                is_unanswered,
+                key,
+                request_id,
+                progress,
+            ) = row.try_into()?;
             let columns = (
                 id,
                 due_at,
                 enqueued_at,
                 is_running,
                 may_wait,
+                is_unanswered,
                 key,
                 request_id,
                 progress,
-                bytes(row, 8)?,
+                bytes(row, 9)?,
             );
             Ok(search.row(columns, now, UNIX_EPOCH + span(now)))
         })?

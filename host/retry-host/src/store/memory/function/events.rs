@@ -3,6 +3,7 @@
 use super::{Function, Row};
 use crate::store::events::{Census, EventAction, EventChange, EventRow, Search, Spot};
 use crate::store::exchange::Lane;
+use crate::store::row::Hold;
 use std::ops::Bound::{Excluded, Unbounded};
 use std::time::SystemTime;
 
@@ -43,6 +44,7 @@ impl Function {
                 state.enqueued_at,
                 row.is_held(),
                 !row.is_held(),
+                state.hold != Hold::Free || state.lapsed_token.is_some(),
                 key.as_deref().map(Vec::from),
                 request_id.to_string(),
                 progress.to_string(),
