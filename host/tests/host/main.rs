@@ -8,6 +8,8 @@ mod destinations;
 #[cfg(feature = "postgres")]
 mod failover;
 mod failures;
+#[cfg(feature = "postgres")]
+mod freezes;
 mod guards;
 mod intake;
 mod isolation;

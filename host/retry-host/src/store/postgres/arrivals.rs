@@ -2,6 +2,7 @@
 
 use super::heads::Place;
 use super::link::Link;
+use super::queue::make_known;
 use crate::lock::locked;
 use crate::store::database::{INBOX_ROWS, micros, signed};
 use crate::store::exchange::{
@@ -14,15 +15,22 @@ use std::sync::Mutex;
 /// The most events in one statement.
 const INSERT_ROWS: usize = 20_000;
 
+/// SQL that takes the lock on the keys of the function `$1`. Producers wait for it, so a process that
+/// freezes with it is cut off sooner than another.
+macro_rules! lock_keys {
+    () => {
+        "SELECT pg_advisory_xact_lock(hashtext('retry_queue_key'), hashtext($1)),
+             set_config('idle_in_transaction_session_timeout', '2s', true)"
+    };
+}
+
 /// Finds those of the keys that are in use. It takes a lock, so that until this transaction ends
 /// no other can add an event with a key to this function.
 pub(super) async fn live_keys(db: &mut Link, function: &str, keys: Vec<&[u8]>) -> Result<LiveKeys> {
     if keys.is_empty() {
         return Ok(LiveKeys::new());
     }
-    let lock =
-        query("SELECT FROM pg_advisory_xact_lock(hashtext('retry_queue_key'), hashtext($1))");
-    db.execute(lock.bind(function)).await?;
+    db.execute(query(lock_keys!()).bind(function)).await?;
     // `IS TRUE` keeps the planner off the index of all the function's rows.
     let find = query(
         "SELECT key, request_id FROM retry_queue WHERE key = ANY ($2) AND (function = $1) IS TRUE AND (lane = 0) IS TRUE",
@@ -79,10 +87,9 @@ pub(super) async fn add_letters(
         });
         let (ids, payloads, keys, details, attempts): (Vec<_>, Vec<_>, Vec<_>, Vec<_>, Vec<_>) =
             columns.collect();
-        // The backlog's row says that the function has had an event.
+        make_known(db, function);
         let insert = query(
-            "WITH known AS (INSERT INTO retry_backlogs VALUES ($1, 0) ON CONFLICT DO NOTHING)
-             INSERT INTO retry_dead_letters (function, enqueued_at, request_id, payload, key, details, attempts)
+            "INSERT INTO retry_dead_letters (function, enqueued_at, request_id, payload, key, details, attempts)
              SELECT $1, $2, * FROM unnest($3::text[], $4::bytea[], $5::bytea[], $6::text[], $7::text[])",
         );
         let insert = insert.bind(function).bind(now).bind(ids).bind(payloads).bind(keys);
@@ -121,10 +128,10 @@ pub(super) async fn empty_inbox(
 ) -> Result<i64> {
     // Rows with keys are moved only under the lock of `live_keys`. Live keys are then left out before
     // the insert, which would otherwise wait for the transactions that change their events.
-    let lock = query(
-        "SELECT pg_advisory_xact_lock(hashtext('retry_queue_key'), hashtext($1))
-         WHERE (SELECT count(key) > 0 FROM (SELECT key FROM retry_inbox WHERE function = $1 ORDER BY id LIMIT $2) AS oldest)",
-    );
+    let lock = query(concat!(
+        lock_keys!(),
+        " WHERE (SELECT count(key) > 0 FROM (SELECT key FROM retry_inbox WHERE function = $1 ORDER BY id LIMIT $2) AS oldest)"
+    ));
     let has_lock = db.execute(lock.bind(function).bind(signed(INBOX_ROWS))).await? > 0;
     let empty = query(
         "WITH oldest AS MATERIALIZED (

@@ -4,7 +4,7 @@
 
 use super::arrivals::live_keys;
 use super::link::Link;
-use super::queue::finish;
+use super::queue::add_to_backlog;
 use crate::store::database::{SILENCE, micros, signed, span};
 use crate::store::events::{
     Census, EventAction, EventChange, EventColumns, EventRow, Search, Spot, WorkerRow,
@@ -142,7 +142,7 @@ pub(super) async fn change(db: &mut Link, function: &str, change: &EventChange) 
             if is_in_inbox {
                 "DELETE FROM retry_inbox WHERE function = $1 AND id = $3"
             } else {
-                finish(db, function, -1, Vec::new(), 0).await?;
+                add_to_backlog(db, function, -1);
                 "DELETE FROM retry_queue WHERE id = $3"
             }
         }

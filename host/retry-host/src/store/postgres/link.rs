@@ -1,9 +1,7 @@
 //! One connection, on which every wait has a limit.
 
 use sqlx::postgres::{PgArguments, PgConnectOptions, PgRow};
-use sqlx::{
-    ConnectOptions, Error, Executor, FromRow, PgConnection, Postgres, Result, Row, SqlSafeStr,
-};
+use sqlx::{ConnectOptions, Error, Executor, FromRow, PgConnection, Postgres, Result, SqlSafeStr};
 use std::io;
 use std::time::Duration;
 use tokio::time::Instant;
@@ -21,7 +19,12 @@ pub(super) struct Link {
     pub is_direct: bool,
     /// The time limit on each answer from the server.
     pub limit: Duration,
+    /// Whether the server can limit how long a client leaves an answer unread. Only Linux has that
+    /// setting, and any other server logs each attempt to use it.
+    pub has_send_limit: bool,
     pub opened: Instant,
+    /// Statements that are sent together with the transaction's `COMMIT`.
+    pub before_commit: String,
 }
 
 pub(super) async fn within<T>(limit: Duration, work: impl Future<Output = Result<T>>) -> Result<T> {
@@ -34,12 +37,20 @@ impl Link {
     pub(super) async fn connect(options: &PgConnectOptions) -> Result<Self> {
         // sqlx sets `DateStyle` as it connects, so on a direct connection its source is `client`. A
         // pooler does not start the server's process with that setting.
-        const IS_DIRECT: &str =
-            "SELECT source = 'client' FROM pg_settings WHERE name = 'DateStyle'";
+        const TRAITS: &str = "SELECT source = 'client', version() LIKE '%linux%' FROM pg_settings WHERE name = 'DateStyle'";
         let opened = Instant::now();
         let mut connection = within(CONNECT_LIMIT, options.connect()).await?;
-        let is_direct = within(CONNECT_LIMIT, connection.fetch_one(IS_DIRECT)).await?.try_get(0)?;
-        Ok(Self { connection, is_direct, limit: ANSWER_LIMIT, opened })
+        let traits = within(CONNECT_LIMIT, connection.fetch_one(TRAITS)).await?;
+        let (is_direct, has_send_limit) = FromRow::from_row(&traits)?;
+        let before_commit = String::new();
+        Ok(Self {
+            connection,
+            is_direct,
+            has_send_limit,
+            limit: ANSWER_LIMIT,
+            opened,
+            before_commit,
+        })
     }
 
     /// Runs statements that have no parameters.

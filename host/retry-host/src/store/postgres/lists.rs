@@ -4,7 +4,7 @@
 
 use super::arrivals::live_keys;
 use super::link::Link;
-use super::queue::finish;
+use super::queue::add_to_backlog;
 use crate::store::database::{history, lane, signed};
 use crate::store::list::{List, ListChange, Listed, Page};
 use sqlx::{Result, query};
@@ -68,7 +68,7 @@ pub(super) async fn clear(db: &mut Link, function: &str, change: &ListChange) ->
         ids.retain(|id| !staying.contains(id));
     }
     let cleared = db.execute(clear.bind(ids)).await?;
-    finish(db, function, signed(cleared) * change.backlog_change(), Vec::new(), 0).await?;
+    add_to_backlog(db, function, signed(cleared) * change.backlog_change());
     Ok(cleared)
 }
 

@@ -279,8 +279,15 @@ impl Database for Postgres {
         self.run_on(&self.heartbeats, move |db| Box::pin(processes::beat(db, process)))
     }
 
+    fn reap(&self, dead: Pulse) -> Answer<'_, u64> {
+        Box::pin(async move {
+            // A server may forbid this, and the claims must come back all the same.
+            let _ = self.run(|db| Box::pin(processes::cut_off_frozen(db))).await;
+            self.run(move |db| Box::pin(processes::reap(db, dead))).await
+        })
+    }
+
     transactions! { db;
-        reap(dead: Pulse) -> u64 = processes::reap(db, dead);
         claims_of(process: i64) -> Vec<(String, Lease)> = processes::claims_of(db, process);
         poll(lanes: Vec<(i64, Lane)>) -> Vec<i64> = processes::poll(db, lanes);
         renew(process: i64) -> () = processes::renew(db, process);

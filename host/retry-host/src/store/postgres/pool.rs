@@ -4,7 +4,7 @@ use super::link::{ANSWER_LIMIT, Link, within};
 use super::open::code;
 use crate::lock::locked;
 use sqlx::postgres::PgConnectOptions;
-use sqlx::{Error, Result};
+use sqlx::{AssertSqlSafe, Error, Result};
 use std::pin::Pin;
 use std::sync::Mutex;
 use std::time::Duration;
@@ -19,6 +19,8 @@ const BEGIN: &str = "BEGIN ISOLATION LEVEL READ COMMITTED;
     SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off; SET LOCAL jit = off;
     SET LOCAL plan_cache_mode = force_generic_plan;
     SET LOCAL idle_in_transaction_session_timeout = '10s'; SET LOCAL statement_timeout = '19s'";
+/// Those timeouts do not end a statement that waits for a frozen process to read its answer.
+const SEND_LIMIT: &str = "; SET LOCAL tcp_user_timeout = '10s'";
 
 /// How long a connection that has been idle has to show that it still works.
 const REVIVAL_LIMIT: Duration = Duration::from_secs(2);
@@ -72,8 +74,9 @@ impl Pool {
             self.last_read_only.send_replace(Some(Instant::now()));
             return result;
         }
+        let last = std::mem::take(&mut link.before_commit);
         let ended = match &result {
-            Ok(_) => link.script("COMMIT").await,
+            Ok(_) => link.script(AssertSqlSafe(last + "COMMIT")).await,
             Err(Error::Database(_)) => link.script("ROLLBACK").await,
             Err(_) => return result,
         };
@@ -92,16 +95,20 @@ impl Pool {
             idle.pop()
         };
         if let Some((mut link, _)) = idle {
-            link.limit = self.answer_limit;
-            if within(REVIVAL_LIMIT, link.script(BEGIN)).await.is_ok() {
+            if within(REVIVAL_LIMIT, self.begin_on(&mut link)).await.is_ok() {
                 return Ok(link);
             }
             // The other connections have been idle for longer, so they are probably broken too.
             locked(&self.idle).clear();
         }
         let mut link = Link::connect(&self.options).await?;
-        link.limit = self.answer_limit;
-        link.script(BEGIN).await?;
+        self.begin_on(&mut link).await?;
         Ok(link)
+    }
+
+    async fn begin_on(&self, link: &mut Link) -> Result<()> {
+        link.limit = self.answer_limit;
+        let send_limit = if link.has_send_limit { SEND_LIMIT } else { "" };
+        link.script(AssertSqlSafe([BEGIN, send_limit].concat())).await
     }
 }

@@ -69,6 +69,17 @@ pub(super) async fn renew(db: &mut Link, process: i64) -> Result<()> {
     db.execute(renew.bind(process).bind(micros(REMEMBERED))).await.map(drop)
 }
 
+/// Ends this user's sessions that have locked rows of the queue, and have waited 5 s for their
+/// process in the middle of a statement. On a Unix socket no limit of the server's ends that wait.
+pub(super) async fn cut_off_frozen(db: &mut Link) -> Result<()> {
+    let cut_off = query(
+        "SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+         WHERE datname = current_database() AND usename = current_user AND backend_xid IS NOT NULL AND state = 'active'
+             AND wait_event IN ('ClientRead', 'ClientWrite') AND state_change < now() - interval '5 s' AND strpos(query, 'retry_queue') > 0",
+    );
+    db.execute(cut_off).await.map(drop)
+}
+
 pub(super) async fn reap(db: &mut Link, Pulse { process, seen_at }: Pulse) -> Result<u64> {
     let unlist = query("DELETE FROM retry_processes WHERE id = $1 AND seen_at = $2");
     if db.execute(unlist.bind(process).bind(seen_at)).await? == 0 {

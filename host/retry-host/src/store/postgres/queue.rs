@@ -60,21 +60,20 @@ pub(super) async fn exchange(
                     claim(db, function, order, request, heads, &situation, |_, _| {}).await?,
                 ),
             };
-            let next_due = if request.is_met_by(&claims) {
+            let due = if request.is_met_by(&claims) {
                 Some(Duration::ZERO)
             } else {
                 (!saw_all).then(|| heads.search_in())
             };
-            grants.push(Grant { claims, next_due });
+            grants.push(Grant { claims, next_due: due });
         }
     }
     let change = signed(events.len() + records.len()) + moved - removed;
+    add_to_backlog(db, function, change);
     let unmet = order.iter().flat_map(|order| &order.requests).zip(&mut grants);
     let unmet: Vec<_> = unmet.filter(|(_, grant)| grant.next_due != Some(Duration::ZERO)).collect();
     let lanes = unmet.iter().map(|(request, _)| request.lane as i16).collect();
-    for ((_, grant), due_at) in
-        unmet.into_iter().zip(finish(db, function, change, lanes, now).await?)
-    {
+    for ((_, grant), due_at) in unmet.into_iter().zip(next_due(db, function, lanes, now).await?) {
         grant.next_due = grant.next_due.into_iter().chain(due_at.map(|at| span(at - now))).min();
     }
     Ok(Reply { admissions, backlog: unsigned(backlog + change), grants, too_late })
@@ -135,28 +134,44 @@ async fn outlook(
     Ok(Outlook { situation, backlog, is_listed, is_paused, has_inbox })
 }
 
-/// Changes the backlog, and returns when each of the lanes has its next row due. Every worker of a
-/// function writes the backlog's row, so this comes last: its lock lasts only for the commit.
-pub(super) async fn finish(
+/// Changes the backlog as the transaction commits. Every producer and worker of a function writes
+/// that row, so it must never be locked while the server waits for this process, which may freeze.
+pub(super) fn add_to_backlog(db: &mut Link, function: &str, change: i64) {
+    if change != 0 {
+        at_commit(db, function, change, "UPDATE SET backlog = known.backlog + excluded.backlog");
+    }
+}
+
+/// The backlog's row also says that the function has had an event.
+pub(super) fn make_known(db: &mut Link, function: &str) {
+    at_commit(db, function, 0, "NOTHING");
+}
+
+/// Such a statement can have no parameters, so the name goes as hex digits.
+fn at_commit(db: &mut Link, function: &str, change: i64, on_conflict: &str) {
+    let name = hex::encode(function);
+    let statement = format!(
+        "INSERT INTO retry_backlogs AS known VALUES (convert_from(decode('{name}', 'hex'), 'UTF8'), {change})
+         ON CONFLICT (function) DO {on_conflict};"
+    );
+    db.before_commit.push_str(&statement);
+}
+
+/// When each of the lanes has its next row due.
+async fn next_due(
     db: &mut Link,
     function: &str,
-    change: i64,
     lanes: Vec<i16>,
     now: i64,
 ) -> Result<Vec<Option<i64>>> {
-    if change == 0 && lanes.is_empty() {
+    if lanes.is_empty() {
         return Ok(Vec::new());
     }
-    let finish = query(
-        "WITH counted AS (
-             INSERT INTO retry_backlogs AS known SELECT $1, $2 WHERE $2 <> 0
-             ON CONFLICT (function) DO UPDATE SET backlog = known.backlog + $2
-         )
-         SELECT (SELECT due_at FROM retry_queue q WHERE function = $1 AND q.lane = l.lane AND due_at > $4 AND due_at <= $5 ORDER BY due_at LIMIT 1)
-         FROM unnest($3::smallint[]) AS l (lane)",
+    let next = query(
+        "SELECT (SELECT due_at FROM retry_queue q WHERE function = $1 AND q.lane = l.lane AND due_at > $3 AND due_at <= $4 ORDER BY due_at LIMIT 1)
+         FROM unnest($2::smallint[]) AS l (lane)",
     );
-    db.column(finish.bind(function).bind(change).bind(lanes).bind(now).bind(now + micros(HORIZON)))
-        .await
+    db.column(next.bind(function).bind(lanes).bind(now).bind(now + micros(HORIZON))).await
 }
 
 pub(super) async fn count(db: &mut Link, function: &str, most: [u64; 3]) -> Result<[u64; 3]> {

@@ -4,7 +4,7 @@
 
 use super::heads::Heads;
 use super::link::Link;
-use super::queue::finish;
+use super::queue::add_to_backlog;
 use super::settle::settle;
 use crate::store::exchange::{Exchange, Outcome, Settlement};
 use crate::store::row::Settled;
@@ -46,7 +46,7 @@ impl Removals {
     ) -> Result<(i64, Vec<String>)> {
         let Settled { removed, too_late, .. } = settle(db, &self.settlements, 0).await?;
         heads.look_behind(db, &self.function).await?;
-        finish(db, &self.function, -removed, Vec::new(), 0).await?;
+        add_to_backlog(db, &self.function, -removed);
         Ok((removed, too_late))
     }
 }
