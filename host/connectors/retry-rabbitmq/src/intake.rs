@@ -14,12 +14,8 @@ use lapin::message::Delivery;
 use std::collections::VecDeque;
 use tokio_util::task::TaskTracker;
 
-/// While 32 acknowledgements are on their way to a quorum queue, the broker holds further ones back,
-/// and it forgets those if the channel closes.
-const HANDED_BACK_TOGETHER: usize = 16;
-
 pub(crate) struct Intake {
-    pub subscription: Subscription,
+    subscription: Subscription,
     /// Read from the broker, and not yet given to the trigger.
     waiting: VecDeque<Message>,
     /// Counts the messages that are held, those of earlier connections too. It is closed.
@@ -90,8 +86,22 @@ impl Intake {
         let deliveries = self.subscription.cancel().await;
         self.admit(deliveries);
         self.waiting.retain(|message| !message.receipt().is_acknowledged);
-        for unseen in self.waiting.make_contiguous().chunks_mut(HANDED_BACK_TOGETHER) {
-            join_all(unseen.iter_mut().map(|message| queues.hand_back(message))).await;
+        join_all(self.waiting.iter_mut().map(|message| queues.hand_back(message))).await;
+    }
+
+    /// Closes the connection, once the broker has passed every acknowledgement on to the queue.
+    ///
+    /// It keeps them in the channel while a quorum queue is behind, and drops them if that is closed.
+    /// AMQP has no answer to an acknowledgement. But a request for a message is answered only when the
+    /// queue has caught up, so this makes one, and hands back what it gets.
+    pub(crate) async fn close(mut self, queues: &Queues) {
+        if self.subscription.link.may_keep_acknowledgements()
+            && let Ok(delivery) = self.subscription.get(&queues.name).await
+        {
+            self.waiting.clear();
+            self.admit(Vec::from_iter(delivery));
+            self.hand_back(queues).await;
         }
+        self.subscription.link.close().await;
     }
 }

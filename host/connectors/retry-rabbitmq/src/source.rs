@@ -218,8 +218,8 @@ impl QueueSource for RabbitQueue {
 
     async fn close(&self) {
         self.closing.token().cancel();
-        if let Some(intake) = self.intake.lock().await.take() {
-            intake.subscription.link.close().await;
+        if let (Some(intake), Some(queues)) = (self.intake.lock().await.take(), &self.queues) {
+            intake.close(queues).await;
         }
         self.upkeep.close();
         self.upkeep.wait().await;

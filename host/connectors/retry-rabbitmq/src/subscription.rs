@@ -17,6 +17,9 @@ use tokio::time::timeout;
 /// After this long without a delivery, `cancel` assumes that no more are in transit.
 const QUIET: Duration = Duration::from_millis(250);
 const LONGEST_SETTLING: Duration = Duration::from_secs(3);
+/// A channel sends a quorum queue this many commands before it waits for the first to be written. It
+/// is the default of the broker's `quorum_commands_soft_limit`.
+const COMMANDS_UNDER_WAY: usize = 32;
 
 pub(crate) struct Subscription {
     pub link: Arc<Link>,
@@ -33,6 +36,8 @@ pub(crate) struct Link {
     channel: Channel,
     /// The deliveries that have been read and not acknowledged.
     held: AtomicUsize,
+    /// The acknowledgements since the last `cancel`, which the queue has answered.
+    unconfirmed: AtomicUsize,
     /// Each acknowledgement takes this lock for reading, so `cancel` can hold them all back by
     /// taking it for writing.
     acknowledging: RwLock<()>,
@@ -47,7 +52,13 @@ impl Subscription {
         let failed = |error| Error::of_call(&format!("consume {queue:?}"), &error);
         let channel = connection.create_channel().await.map_err(failed)?;
         channel.basic_qos(prefetch, BasicQosOptions::default()).await.map_err(failed)?;
-        let link = Link { connection, channel, held: 0.into(), acknowledging: RwLock::default() };
+        let link = Link {
+            connection,
+            channel,
+            held: 0.into(),
+            unconfirmed: 0.into(),
+            acknowledging: RwLock::default(),
+        };
         let mut opened = Self { link: Arc::new(link), consumer: None, prefetch, failure: None };
         opened.consume(queue).await?;
         Ok(opened)
@@ -124,6 +135,7 @@ impl Subscription {
         };
         let _ = timeout(LONGEST_SETTLING, settling).await;
         if link.channel.basic_cancel(tag, BasicCancelOptions::default()).await.is_ok() {
+            link.unconfirmed.store(0, Relaxed);
             while let Some(Ok(delivery)) = self.read().await {
                 unseen.push(delivery);
             }
@@ -146,7 +158,13 @@ impl Link {
     pub(crate) async fn acknowledge(&self, tag: u64) -> Result<(), Error> {
         let _turn = self.acknowledging.read().await;
         self.held.fetch_sub(1, Relaxed);
+        self.unconfirmed.fetch_add(1, Relaxed);
         self.channel.basic_ack(tag, BasicAckOptions::default()).await.map_err(|_| Self::lost())
+    }
+
+    /// Whether the broker may not have passed all acknowledgements on to the queue yet.
+    pub(crate) fn may_keep_acknowledgements(&self) -> bool {
+        self.is_open() && self.unconfirmed.load(Relaxed) >= COMMANDS_UNDER_WAY
     }
 
     pub(crate) fn lost() -> Error {
