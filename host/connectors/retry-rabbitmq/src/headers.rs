@@ -19,8 +19,10 @@ const INTERRUPTIONS: &str = "x-retry-interruptions";
 const DUE: &str = "x-retry-due";
 /// The headers that only a copy which is to run again has.
 const PROGRESS: [&str; 4] = [DELIVERIES, SINCE, INTERRUPTIONS, DUE];
-/// After this many interruptions a message runs alone.
+/// After this many interruptions a message runs among fewer others.
 const SUSPICIOUS: u32 = 2;
+/// After this many it runs alone.
+const ALONE: u32 = 4;
 
 /// Headers that the broker writes or acts on. `CC` would send each copy to further queues.
 const THE_BROKERS: [&str; 4] = ["x-delivery-count", "x-acquired-count", "CC", "x-death"];
@@ -53,7 +55,7 @@ impl Envelope {
         let number = |name| header(name).and_then(as_number);
         let count = |name| number(name).map_or(0, |count| count.try_into().unwrap_or(u32::MAX));
         let (mut earlier, mut interruptions) = (count(DELIVERIES), count(INTERRUPTIONS));
-        if redelivered && interruptions >= SUSPICIOUS {
+        if redelivered && interruptions >= ALONE {
             // It ran alone, so the loss of its worker counts against it.
             earlier = earlier.saturating_add(1);
         } else if redelivered {
@@ -99,6 +101,18 @@ impl Envelope {
         self.interruptions >= SUSPICIOUS
     }
 
+    /// How many messages a worker may hold with this suspect among them: half of its `concurrency`
+    /// after two interruptions, and an eighth after three. So kills from outside cost little, and a
+    /// guilty message soon has few neighbours left.
+    pub(crate) fn share(&self, concurrency: usize) -> usize {
+        let share = match self.interruptions {
+            ..=SUSPICIOUS => concurrency.div_ceil(2),
+            ALONE.. => 1,
+            _ => concurrency.div_ceil(8),
+        };
+        share.max(1)
+    }
+
     /// The properties of a copy that comes back after `millis`, and that counts this delivery.
     pub(crate) fn for_retry(&self, millis: u64) -> BasicProperties {
         self.waiting(self.progress(self.deliveries, 0), millis)
@@ -109,8 +123,8 @@ impl Envelope {
         self.waiting(self.progress(self.deliveries - 1, self.interruptions), millis)
     }
 
-    pub(crate) fn for_running_alone(&self) -> BasicProperties {
-        self.properties(self.progress(self.deliveries - 1, SUSPICIOUS))
+    pub(crate) fn for_suspects(&self) -> BasicProperties {
+        self.properties(self.progress(self.deliveries - 1, self.interruptions.max(SUSPICIOUS)))
     }
 
     fn progress(&self, deliveries: u32, interruptions: u32) -> FieldTable {

@@ -2,8 +2,9 @@
 //!
 //! A message that the broker redelivers was held by a worker that was lost. It does not run, but is
 //! replaced by a copy that counts the interruption. So the count does not depend on the kind of
-//! queue, and the broker's own never grows. After two interruptions the copy goes to a queue whose
-//! messages run one at a time, while the subscription rests and nothing else is held.
+//! queue, and the broker's own never grows. After two interruptions the copy goes to a queue of
+//! suspects. They run in groups, while the subscription rests and nothing else is held. The groups
+//! shrink with each further interruption, until a message runs alone.
 
 use crate::Error;
 use crate::queues::Queues;
@@ -20,11 +21,16 @@ pub(crate) struct Intake {
     waiting: VecDeque<Message>,
     /// Counts the messages that are held, those of earlier connections too. It is closed.
     in_hand: TaskTracker,
+    concurrency: usize,
 }
 
 impl Intake {
-    pub(crate) fn new(subscription: Subscription, in_hand: TaskTracker) -> Self {
-        Self { subscription, waiting: VecDeque::new(), in_hand }
+    pub(crate) fn new(
+        subscription: Subscription,
+        in_hand: TaskTracker,
+        concurrency: usize,
+    ) -> Self {
+        Self { subscription, waiting: VecDeque::new(), in_hand, concurrency }
     }
 
     /// After an error the subscription is over.
@@ -36,30 +42,52 @@ impl Intake {
         while self.waiting.is_empty() || !self.subscription.link.is_open() {
             // What a closed channel delivered will come again, so it must not run now.
             self.waiting.clear();
-            let deliveries = self.fetch(queues, limit).await?;
-            self.admit(deliveries);
+            if self.subscription.is_consuming() {
+                let deliveries = self.fetch(queues, limit).await?;
+                self.admit(deliveries);
+            } else {
+                self.gather_suspects(queues).await?;
+            }
             self.replace_unready(queues).await?;
         }
         Ok(self.waiting.drain(..limit.min(self.waiting.len())).collect())
     }
 
+    /// Ends the subscription if there are suspects.
     async fn fetch(&mut self, queues: &Queues, limit: usize) -> Result<Vec<Delivery>, Error> {
-        if self.subscription.is_consuming() {
-            let mut has_suspects = queues.has_suspects.subscribe();
-            tokio::select! {
-                biased;
-                _ = has_suspects.wait_for(|has_any| *has_any) => {}
-                next = self.subscription.next(limit) => return next,
-            }
-            return Ok(self.subscription.cancel().await);
+        let mut has_suspects = queues.has_suspects.subscribe();
+        tokio::select! {
+            biased;
+            _ = has_suspects.wait_for(|has_any| *has_any) => {}
+            next = self.subscription.next(limit) => return next,
         }
+        Ok(self.subscription.cancel().await)
+    }
+
+    /// Takes the next group of suspects, or subscribes again if there is none. No handler runs
+    /// meanwhile, so a message that is looked at and put back is not hit by another's crash.
+    async fn gather_suspects(&mut self, queues: &Queues) -> Result<(), Error> {
         self.in_hand.wait().await;
         queues.has_suspects.send_replace(false);
-        let suspect = self.subscription.get(&queues.alone.queue).await?;
-        if suspect.is_none() {
-            self.subscription.consume(&queues.name).await?;
+        while self.waiting.len() < self.share()
+            && let Some(delivery) = self.subscription.get(&queues.alone.queue).await?
+        {
+            self.admit(vec![delivery]);
         }
-        Ok(suspect.into_iter().collect())
+        if self.waiting.is_empty() {
+            return self.subscription.consume(&queues.name).await;
+        }
+        let is_too_large = self.waiting.len() > self.share();
+        if let Some(last) = self.waiting.back_mut() {
+            last.receipt_mut().is_one_too_many = is_too_large;
+        }
+        Ok(())
+    }
+
+    /// The size that the group of waiting suspects may have.
+    fn share(&self) -> usize {
+        let shares = self.waiting.iter().map(|one| one.receipt().envelope.share(self.concurrency));
+        shares.min().unwrap_or(1)
     }
 
     fn admit(&mut self, deliveries: Vec<Delivery>) {
@@ -70,7 +98,7 @@ impl Intake {
     /// A message whose copy the broker does not take runs as it is. A broker that is short of memory
     /// takes none until its queues have been worked off.
     async fn replace_unready(&mut self, queues: &Queues) -> Result<(), Error> {
-        let unready = self.waiting.iter_mut().filter(|one| one.receipt().envelope.is_unready());
+        let unready = self.waiting.iter_mut().filter(|one| one.receipt().is_unready());
         let unready: Vec<_> = unready.collect();
         if !unready.is_empty() && queues.publisher.is_heard().await {
             join_all(unready.into_iter().map(|message| queues.hand_back(message))).await;

@@ -15,8 +15,7 @@ pub(crate) struct Queues {
     pub name: String,
     pub publisher: Arc<Publisher>,
     pub poison: Target,
-    /// Holds the messages that must run alone. They are taken from it one at a time, so one that is
-    /// redelivered from it was the only one that its worker held.
+    /// Holds the suspects, which run in small groups or alone.
     pub alone: Target,
     /// Whether `alone` may hold a message.
     pub has_suspects: watch::Sender<bool>,
@@ -72,7 +71,7 @@ impl Queues {
     pub(crate) async fn hand_back(&self, message: &mut Message) -> Result<(), Error> {
         let envelope = &message.receipt().envelope;
         if envelope.is_suspect() {
-            let properties = envelope.for_running_alone();
+            let properties = envelope.for_suspects();
             self.replace(message, self.alone.clone(), properties).await?;
             self.has_suspects.send_replace(true);
             return Ok(());

@@ -20,6 +20,8 @@ pub struct Receipt {
     pub(crate) link: Arc<Link>,
     pub(crate) envelope: Envelope,
     pub(crate) is_acknowledged: bool,
+    /// Whether it is a suspect for which its group is too large.
+    pub(crate) is_one_too_many: bool,
     tag: u64,
     /// A publish that outlasted the trigger's time limit. The next call waits for it, because a
     /// second publish would make two copies.
@@ -28,6 +30,11 @@ pub struct Receipt {
 }
 
 impl Receipt {
+    /// Whether it has to be handed back before it runs.
+    pub(crate) fn is_unready(&self) -> bool {
+        self.is_one_too_many || self.envelope.is_unready()
+    }
+
     pub(crate) async fn acknowledge(&mut self) -> Result<(), Error> {
         // This is noted first, because shutdown may drop the call after the frame has gone out.
         self.is_acknowledged = true;
@@ -51,6 +58,7 @@ pub(crate) fn read(delivery: Delivery, link: &Arc<Link>, in_hand: &TaskTracker) 
         link: Arc::clone(link),
         envelope,
         is_acknowledged: false,
+        is_one_too_many: false,
         tag,
         copying: None,
         _in_hand: in_hand.token(),

@@ -28,7 +28,7 @@ const LONGEST_NAME: usize = 235;
 /// after the broker has confirmed its copy there. The default policy makes five attempts, and backs
 /// off from 4 seconds.
 ///
-/// A crash uses up no retry of the messages that the worker held. One that has been through two
+/// A crash uses up no retry of the messages that the worker held. One that has been through four
 /// crashes runs alone, and only then does a crash count against it.
 ///
 /// ```
@@ -43,7 +43,8 @@ pub struct RabbitQueue {
     queue: String,
     poison_queue: String,
     prefetch: Option<u16>,
-    /// Set by `open`.
+    /// These two are set by `open`.
+    concurrency: usize,
     queues: Option<Arc<Queues>>,
     intake: Mutex<Option<Intake>>,
     in_hand: TaskTracker,
@@ -92,6 +93,7 @@ impl RabbitQueue {
             poison_queue: format!("{queue}-poison"),
             queue,
             prefetch: None,
+            concurrency: 0,
             queues: None,
             intake: Mutex::default(),
             in_hand: TaskTracker::new(),
@@ -139,7 +141,7 @@ impl RabbitQueue {
     async fn subscribe(&self) -> Result<Intake, Error> {
         let prefetch = self.prefetch.unwrap_or(1);
         let open = |connection| Subscription::open(connection, &self.queue, prefetch);
-        Ok(Intake::new(self.connector.connect(open).await?, self.in_hand.clone()))
+        Ok(Intake::new(self.connector.connect(open).await?, self.in_hand.clone(), self.concurrency))
     }
 }
 
@@ -149,6 +151,7 @@ impl QueueSource for RabbitQueue {
     async fn open(&mut self, concurrency: Option<usize>) -> Result<QueueRules, BoxError> {
         self.check()?;
         let concurrency = concurrency.unwrap_or(16);
+        self.concurrency = concurrency;
         self.prefetch.get_or_insert(u16::try_from(concurrency.max(1)).unwrap_or(u16::MAX));
         let publisher = Publisher::new(self.connector.clone());
         let queues = Arc::new(Queues::new(&self.queue, &self.poison_queue, publisher));

@@ -98,9 +98,7 @@ impl Upkeep {
             let copied = match how {
                 Return::Requeue => Ok(false),
                 Return::Poisoned => publisher.publish(target, &body, envelope.unchanged()).await,
-                Return::Suspect => {
-                    publisher.publish(target, &body, envelope.for_running_alone()).await
-                }
+                Return::Suspect => publisher.publish(target, &body, envelope.for_suspects()).await,
             };
             let settled = match copied {
                 Ok(true) => channel.basic_ack(tag, BasicAckOptions::default()).await,

@@ -9,6 +9,7 @@ use retry_runtime::RetryPolicy;
 use std::collections::BTreeSet;
 use std::process::Stdio;
 use std::time::Duration;
+use testkit::proxy::Proxy;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::Command;
 
@@ -100,13 +101,56 @@ async fn behind_a_prefetch_and_without_retries() {
     only_the_guilty_are_poisoned(case, |queue: &Quorum| queue.source().with_prefetch(200)).await;
 }
 
-/// Two crashes make it a suspect, and each of the rest is an attempt.
+/// After four crashes it runs alone, and each of the rest is an attempt.
 #[tokio::test(flavor = "multi_thread")]
 async fn past_a_quorum_queues_delivery_limit() {
-    assert_eq!(only_the_guilty_are_poisoned(MANY_RETRIES, Quorum::source).await, 2 + 26);
+    assert_eq!(only_the_guilty_are_poisoned(MANY_RETRIES, Quorum::source).await, 4 + 26);
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn on_a_classic_queue() {
-    assert_eq!(only_the_guilty_are_poisoned(MANY_RETRIES, Classic::source).await, 2 + 26);
+    assert_eq!(only_the_guilty_are_poisoned(MANY_RETRIES, Classic::source).await, 4 + 26);
+}
+
+/// The most handlers that run at once, after 96 messages have lost their worker so many times.
+async fn width_after(kills: usize) -> usize {
+    let (queue, running) = (Quorum::create().await, testlog::Log::new());
+    queue.send(&vec!["7".to_owned(); 96]).await;
+    for _ in 0..kills {
+        let (proxy, held) = (Proxy::to(&queue.address()).await.unwrap(), testlog::Log::new());
+        let handler = testlog::logging!(held, |_: u32, _: InvocationContext| {
+            held.push(());
+            std::future::pending::<()>().await;
+        });
+        let builder = QueueTrigger::builder("ship", queue.source_via(&proxy.address), handler);
+        let trigger = builder.concurrency(800).grace_period(Duration::ZERO).start().await.unwrap();
+        held.reaches(96).await;
+        proxy.go_down();
+        eventually(async || {
+            (queue.ready(&queue.name).await
+                + queue.ready(&format!("{}-wait-alone", queue.name)).await
+                == 96)
+                .then_some(())
+        })
+        .await;
+        drop(trigger);
+    }
+    let handler = testlog::logging!(running, |_: u32, context: InvocationContext| {
+        assert_eq!(context.retry_count(), 0);
+        running.push(1);
+        tokio::time::sleep(Duration::from_millis(if kills < 4 { 300 } else { 5 })).await;
+        running.push(-1);
+    });
+    let builder = QueueTrigger::builder("ship", queue.source(), handler).concurrency(96);
+    let _trigger = builder.start().await.unwrap();
+    let levels = running.reaches(2 * 96).await.into_iter().scan(0_isize, |level, step| {
+        *level += step;
+        Some(level.unsigned_abs())
+    });
+    levels.max().unwrap()
+}
+
+#[tokio::test]
+async fn kills_from_outside_narrow_the_work_step_by_step() {
+    assert_eq!(tokio::join!(width_after(2), width_after(3), width_after(4)), (48, 12, 1));
 }
