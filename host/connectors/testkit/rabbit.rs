@@ -55,6 +55,13 @@ impl<const IS_QUORUM: bool> Rabbit<IS_QUORUM> {
         all
     }
 
+    /// How many messages it has, with those that consumers hold. The broker counts every few seconds.
+    pub async fn total(&self) -> u32 {
+        let list = control(&["list_queues", "name", "messages"]).await;
+        let line = list.lines().find_map(|line| line.strip_prefix(&self.name)?.strip_prefix('\t'));
+        line.unwrap().parse().unwrap()
+    }
+
     /// How many messages no consumer holds.
     pub async fn ready(&self, queue: &str) -> u32 {
         let options = QueueDeclareOptions::default().passive();

@@ -40,7 +40,7 @@ pub(crate) struct Envelope {
     pub is_crowded: bool,
     /// What is left of a wait that the broker ended early.
     pub wait_left: Duration,
-    is_redelivered: bool,
+    pub is_redelivered: bool,
     interruptions: u32,
     since: Duration,
     exchange: String,

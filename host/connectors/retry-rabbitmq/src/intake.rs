@@ -44,7 +44,7 @@ impl Intake {
             self.waiting.clear();
             if self.subscription.is_consuming() {
                 let deliveries = self.fetch(queues, limit).await?;
-                self.admit(deliveries);
+                self.admit(queues, deliveries);
             } else {
                 self.gather_suspects(queues).await?;
             }
@@ -72,7 +72,7 @@ impl Intake {
         while self.waiting.len() < self.share()
             && let Some(delivery) = self.subscription.get(&queues.alone.queue).await?
         {
-            self.admit(vec![delivery]);
+            self.admit(queues, vec![delivery]);
         }
         if self.waiting.is_empty() {
             return self.subscription.consume(&queues.name).await;
@@ -90,9 +90,10 @@ impl Intake {
         shares.min().unwrap_or(1)
     }
 
-    fn admit(&mut self, deliveries: Vec<Delivery>) {
+    fn admit(&mut self, queues: &Queues, deliveries: Vec<Delivery>) {
         let read = |delivery| receipt::read(delivery, &self.subscription.link, &self.in_hand);
-        self.waiting.extend(deliveries.into_iter().map(read));
+        self.waiting
+            .extend(deliveries.into_iter().map(read).filter(|new| !queues.finished.take_in(new)));
     }
 
     /// A message whose copy the broker does not take runs as it is. A broker that is short of memory
@@ -112,7 +113,7 @@ impl Intake {
     /// would mark it as redelivered.
     pub(crate) async fn hand_back(&mut self, queues: &Queues) {
         let deliveries = self.subscription.cancel().await;
-        self.admit(deliveries);
+        self.admit(queues, deliveries);
         self.waiting.retain(|message| !message.receipt().is_acknowledged);
         join_all(self.waiting.iter_mut().map(|message| queues.hand_back(message))).await;
     }
@@ -127,7 +128,7 @@ impl Intake {
             && let Ok(delivery) = self.subscription.get(&queues.name).await
         {
             self.waiting.clear();
-            self.admit(Vec::from_iter(delivery));
+            self.admit(queues, Vec::from_iter(delivery));
             self.hand_back(queues).await;
         }
         self.subscription.link.close().await;

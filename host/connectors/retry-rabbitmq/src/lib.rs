@@ -19,6 +19,7 @@
 
 mod connector;
 mod error;
+mod finished;
 mod headers;
 mod intake;
 mod publisher;

@@ -1,5 +1,6 @@
 //! The queues that the source keeps beside the user's, and how a message gets into each.
 
+use crate::finished::FinishedList;
 use crate::publisher::{Publisher, Target};
 use crate::receipt::{self, Message};
 use crate::{Error, waits};
@@ -21,6 +22,7 @@ pub(crate) struct Queues {
     pub has_suspects: watch::Sender<bool>,
     /// Why messages cannot be put back. `receive` returns it, which stops the trigger.
     pub refusal: watch::Sender<Option<Error>>,
+    pub finished: FinishedList,
     waits_used: Mutex<BTreeSet<String>>,
 }
 
@@ -34,6 +36,7 @@ impl Queues {
             alone: quorum(format!("{name}-wait-alone")),
             has_suspects: watch::Sender::default(),
             refusal: watch::Sender::default(),
+            finished: FinishedList::default(),
             waits_used: Mutex::default(),
         }
     }
@@ -94,7 +97,7 @@ impl Queues {
             Err(error) => {
                 // This stops the trigger. The message would otherwise stay unacknowledged, and a
                 // few such messages would stall the queue.
-                if error.is_permanent() && message.receipt().link.is_open() {
+                if error.is_permanent() && message.receipt().tag().link.is_open() {
                     self.refusal.send_replace(Some(error.clone()));
                 }
                 Err(error)

@@ -1,6 +1,7 @@
 //! What the source holds of one delivery.
 
 use crate::Error;
+use crate::finished::Finished;
 use crate::headers::Envelope;
 use crate::publisher::{Publisher, Target};
 use crate::subscription::Link;
@@ -9,20 +10,33 @@ use lapin::message::Delivery;
 use retry_host::QueueMessage;
 use std::fmt;
 use std::sync::Arc;
+use std::time::Duration;
 use tokio::task::JoinHandle;
+use tokio::time::{sleep, timeout};
 use tokio_util::task::TaskTracker;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
 pub(crate) type Message = QueueMessage<Receipt>;
 
+/// How long a finished message whose delivery was lost waits to be delivered to this worker again.
+const REDELIVERY: Duration = Duration::from_secs(5);
+
+/// Names a delivery.
+#[derive(Clone)]
+pub(crate) struct Tag {
+    pub link: Arc<Link>,
+    number: u64,
+}
+
 /// One delivery's channel and tag, and what its copy needs.
 pub struct Receipt {
-    pub(crate) link: Arc<Link>,
     pub(crate) envelope: Envelope,
     pub(crate) is_acknowledged: bool,
     /// Whether it is a suspect for which its group is too large.
     pub(crate) is_one_too_many: bool,
-    tag: u64,
+    first_tag: Tag,
+    /// Set while it waits only for a destination.
+    pub(crate) finished: Option<Arc<Finished>>,
     /// A publish that outlasted the trigger's time limit. The next call waits for it, because a
     /// second publish would make two copies.
     copying: Option<JoinHandle<Result<bool, Error>>>,
@@ -35,10 +49,24 @@ impl Receipt {
         self.is_one_too_many || self.envelope.is_unready()
     }
 
+    /// Its latest delivery.
+    pub(crate) fn tag(&self) -> Tag {
+        self.finished.as_ref().map_or_else(|| self.first_tag.clone(), |finished| finished.tag())
+    }
+
     pub(crate) async fn acknowledge(&mut self) -> Result<(), Error> {
+        if self.finished.is_some() {
+            let redelivered = async {
+                while !self.tag().link.is_open() {
+                    sleep(REDELIVERY / 50).await;
+                }
+            };
+            let _ = timeout(REDELIVERY, redelivered).await;
+        }
         // This is noted first, because shutdown may drop the call after the frame has gone out.
         self.is_acknowledged = true;
-        self.link.acknowledge(self.tag).await
+        let Tag { link, number } = self.tag();
+        link.acknowledge(number).await
     }
 }
 
@@ -50,16 +78,16 @@ impl fmt::Debug for Receipt {
 
 /// The message counts in `in_hand` until it is dropped.
 pub(crate) fn read(delivery: Delivery, link: &Arc<Link>, in_hand: &TaskTracker) -> Message {
-    let tag = delivery.delivery_tag;
+    let first_tag = Tag { link: Arc::clone(link), number: delivery.delivery_tag };
     let (envelope, body) = Envelope::split(delivery, link.frame_max());
     let (id, count, age) = (envelope.id.clone(), envelope.deliveries, envelope.age());
     let is_crowded = envelope.is_crowded;
     let receipt = Receipt {
-        link: Arc::clone(link),
         envelope,
         is_acknowledged: false,
         is_one_too_many: false,
-        tag,
+        first_tag,
+        finished: None,
         copying: None,
         _in_hand: in_hand.token(),
     };
@@ -78,7 +106,7 @@ pub(crate) async fn copy(
     target: Target,
     properties: BasicProperties,
 ) -> Result<bool, Error> {
-    if !message.receipt().link.is_open() {
+    if !message.receipt().tag().link.is_open() {
         return Err(Link::lost());
     }
     let (publisher, body) = (Arc::clone(publisher), message.body().to_vec());

@@ -193,6 +193,15 @@ impl QueueSource for RabbitQueue {
         Ok(())
     }
 
+    fn awaits_destination(&self, message: &mut QueueMessage<Receipt>) {
+        // If the delivery is lost already, the next one has been treated as any other.
+        if let Some(queues) =
+            self.queues.as_ref().filter(|_| message.receipt().tag().link.is_open())
+        {
+            queues.finished.add(message);
+        }
+    }
+
     async fn complete(&self, message: &mut QueueMessage<Receipt>) -> Result<(), BoxError> {
         Ok(message.receipt_mut().acknowledge().await?)
     }

@@ -5,7 +5,7 @@ use brokerkit::rabbit::{self, Classic, Quorum};
 use brokerkit::{Broker, eventually};
 use lapin::BasicProperties;
 use lapin::types::{AMQPValue, FieldTable};
-use retry_host::{InvocationContext, QueueTrigger};
+use retry_host::{InvocationContext, InvocationRecord, QueueTrigger};
 use retry_runtime::{ClassifyExt, RetryPolicy};
 use std::time::{Duration, Instant};
 use testkit::events::Events;
@@ -83,4 +83,66 @@ async fn a_broker_that_is_short_of_memory_is_worked_off() {
     bodies.reaches(2).await;
     trigger.shutdown().await.unwrap();
     assert_eq!(bodies.all(), [b"7", b"8"]);
+}
+
+/// The messages have no ids, and two of them are alike.
+#[tokio::test]
+async fn a_destination_that_is_down_across_consumer_timeouts_repeats_nothing() {
+    let (events, queue, runs) = (Events::collect(true), Quorum::create().await, Log::new());
+    set_policy(&queue.name, r#"{"consumer-timeout": 1000}"#).await;
+    queue.send(&["1", "1", "2", "0"].map(String::from)).await;
+    let handler = logging!(runs, |order: u32, _: InvocationContext| {
+        runs.push(order);
+        (order == 0).then_some(()).ok_or("declined").permanent()?;
+    });
+    let (is_up, records) = (Log::new(), Log::new());
+    let logs = (is_up.clone(), records.clone());
+    let destination = logging!(logs, |_: InvocationRecord| {
+        logs.0.all().first().ok_or("down")?;
+        logs.1.push(());
+    });
+    let builder = QueueTrigger::builder("ship", queue.source(), handler);
+    let trigger =
+        builder.on_failure(destination.clone()).on_success(destination).start().await.unwrap();
+    let timeouts = || events.json().iter().filter(|event| event["action"] == "receive").count();
+    eventually(async || (timeouts() >= 3).then_some(())).await;
+    is_up.push(());
+    records.reaches(4).await;
+    eventually(async || (queue.total().await == 0).then_some(())).await;
+    trigger.shutdown().await.unwrap();
+
+    let mut poisoned = queue.take_poisoned().await;
+    poisoned.sort_unstable();
+    assert_eq!(poisoned, ["1", "1", "2"]);
+    assert_eq!((runs.all().len(), records.all().len()), (4, 4));
+}
+
+/// A channel keeps its acknowledgements to itself while 32 are on their way into a quorum queue's
+/// log, and drops them if it is closed.
+#[tokio::test]
+#[ignore = "it stalls every quorum queue, so it runs alone"]
+async fn a_shutdown_on_a_slow_disk_repeats_nothing() {
+    let _alone = rabbit::WHOLE_SERVER.lock().await;
+    for unread in [0, 5] {
+        let (queue, runs, gate) = (Quorum::create().await, Log::new(), Log::new());
+        queue.send(&vec!["7".to_owned(); 100 + unread]).await;
+        let logs = (runs.clone(), gate.clone());
+        let handler = logging!(logs, |_: u32, context: InvocationContext| {
+            logs.0.push(context.retry_count());
+            logs.1.reaches(1).await;
+        });
+        let builder = QueueTrigger::builder("ship", queue.source(), handler).concurrency(100);
+        let trigger = builder.grace_period(Duration::from_secs(120)).start().await.unwrap();
+        runs.reaches(100).await;
+        let stall = async {
+            let for_two_seconds = "timer:sleep(1000), sys:suspend(ra_log_wal), timer:apply_after(2000, sys, resume, [ra_log_wal]).";
+            rabbit::control(&["eval", for_two_seconds]).await;
+            gate.push(());
+        };
+        tokio::join!(trigger.shutdown(), stall).0.unwrap();
+        // This is written to the log behind all that the trigger has sent.
+        queue.send(&["8".to_owned()]).await;
+        eventually(async || (queue.ready(&queue.name).await as usize > unread).then_some(())).await;
+        assert_eq!(queue.take(&queue.name).await.len(), unread + 1);
+    }
 }

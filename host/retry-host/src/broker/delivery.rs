@@ -134,6 +134,9 @@ impl<S: QueueSource> Consumer<S> {
         };
         let mut last = if is_safe { Call::Complete } else { Call::Retry(AFTER_REFUSAL) };
         if let (Some(record), Some(destination)) = (record, destination) {
+            if is_safe {
+                self.source.awaits_destination(&mut held.message);
+            }
             let subject = Subject::event(record.request_id());
             let offers = self.function.offer_until_taken(destination, subject, &record, &self.stop);
             if held.during(Box::pin(offers)).await.is_none() {

@@ -46,6 +46,7 @@ use std::time::Duration;
 ///         eprintln!("{} failed: {:?}", message.id(), record.error_message());
 ///         self.0.poison(message, record).await
 ///     }
+///     fn awaits_destination(&self, message: &mut QueueMessage<S::Receipt>) { self.0.awaits_destination(message) }
 ///     async fn stop_receiving(&self) { self.0.stop_receiving().await }
 ///     async fn close(&self) { self.0.close().await }
 /// }
@@ -98,6 +99,11 @@ pub trait QueueSource: Send + Sync + 'static {
         message: &mut QueueMessage<Self::Receipt>,
         record: &InvocationRecord,
     ) -> impl Future<Output = Result<(), BoxError>> + Send;
+
+    /// Called when a message has been handled or poisoned, and waits only for a destination to take its
+    /// record. If the broker delivers it again meanwhile, a source that can tell may keep the new
+    /// delivery from the trigger, and [`complete`](Self::complete) that one in its place.
+    fn awaits_destination(&self, _message: &mut QueueMessage<Self::Receipt>) {}
 
     /// Called at shutdown, after the last `receive`. A source that reads ahead hands back here
     /// what the trigger has not seen.
