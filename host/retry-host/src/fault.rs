@@ -68,7 +68,7 @@ impl Fault {
 
     /// The least wait before the next attempt, whatever the policy says.
     pub(crate) fn least_wait(&self) -> Duration {
-        self.held_back.map_or(Duration::ZERO, |it| it.wait)
+        self.held_back.map_or(Duration::ZERO, HeldBack::wait)
     }
 
     /// The fault has the `given` class. Without one, its class is found by the same rules as under

@@ -20,7 +20,7 @@ impl Reruns {
     /// A run that has sent nothing is free. Any other uses one of the retries that its call had left,
     /// so a batch that opens the breaker by itself cannot stall its partition.
     pub(crate) fn next(&mut self, held_back: HeldBack, has_sent: bool) -> Option<Duration> {
-        let wait = held_back.wait.max(SHORTEST);
+        let wait = held_back.wait().max(SHORTEST);
         if !has_sent {
             return Some(wait);
         } else if self.0 >= held_back.retries_left {

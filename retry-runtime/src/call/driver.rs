@@ -234,12 +234,17 @@ impl Driver<'_> {
             (StopReason::CircuitOpen, Some(breaker), _) => breaker.time_to_come_back(),
             // The line is longer than the time that the call had left.
             (StopReason::MaxElapsed, _, Some(_)) if is_unsent => self.time_left(),
-            _ => return verdict.heard.held_back.map(|it| HeldBack { retries_left: 0, ..it }),
+            _ => {
+                return verdict
+                    .heard
+                    .held_back
+                    .map(|it| HeldBack::new(it.wait(), it.has_own_error, 0));
+            }
         };
         let most = self.policy.max_retry_count.unwrap_or(u32::MAX);
         let retries_left = most.saturating_sub(self.tally.counts().retries);
         let has_own_error = !is_unsent && verdict.heard.held_back.is_none_or(|it| it.has_own_error);
-        Some(HeldBack { wait, has_own_error, retries_left })
+        Some(HeldBack::new(wait, has_own_error, retries_left))
     }
 
     /// The call has succeeded after retries of its own or of inner calls. It takes them back from the

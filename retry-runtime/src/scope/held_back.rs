@@ -13,12 +13,25 @@ use std::time::Duration;
 /// A guard has ended a call.
 #[derive(Clone, Copy, Default)]
 pub struct HeldBack {
-    /// The time before which another call is likely to fare no better.
-    pub wait: Duration,
+    /// Every frame has room for this, and a `Duration` would double that room.
+    wait_millis: u32,
     /// Whether the last attempt ran and failed, so that the guard has only stopped its retries.
     pub has_own_error: bool,
     /// The retries that the call still had.
     pub retries_left: u32,
+}
+
+impl HeldBack {
+    pub(crate) fn new(wait: Duration, has_own_error: bool, retries_left: u32) -> Self {
+        let wait_millis = wait.as_nanos().div_ceil(1_000_000).try_into().unwrap_or(u32::MAX);
+        Self { wait_millis, has_own_error, retries_left }
+    }
+
+    /// The time before which another call is likely to fare no better.
+    #[must_use]
+    pub fn wait(self) -> Duration {
+        Duration::from_millis(self.wait_millis.into())
+    }
 }
 
 /// Tells the frames around this code what has become of the latest call inside them.
