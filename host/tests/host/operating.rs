@@ -209,16 +209,16 @@ async fn a_timer_shows_its_last_and_next_run(place: Place) {
 
 async fn a_timers_last_failure_outlasts_a_success_and_a_new_schedule(place: Place) {
     let store = place.store().await;
-    let mut times = Vec::new();
+    let mut runs = Vec::new();
     for (schedule, result) in [("0 0 0 1 7 *", Err("é".repeat(600))), ("0 0 0 1 8 *", Ok(()))] {
         let handler = move |_: TimerContext| std::future::ready(result.clone());
         let builder = Timer::builder("yearly", schedule.parse().unwrap(), handler);
         let timer = builder.store(store.clone()).run_on_startup(true).start().await.unwrap();
-        until(async || store.timers().await.unwrap()[0].last() > times.last().copied()).await;
+        until(async || store.timers().await.unwrap()[0].last() > runs.last().copied()).await;
         timer.shutdown().await.unwrap();
         let [status] = &store.timers().await.unwrap()[..] else { panic!() };
-        times.extend(status.last());
-        assert_eq!(status.last_failure(), Some((times[0], &*"é".repeat(512))));
+        runs.extend(status.last());
+        assert_eq!(status.last_failure(), Some((runs[0], &*"é".repeat(512))));
     }
 }
 

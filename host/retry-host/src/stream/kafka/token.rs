@@ -17,7 +17,7 @@ type Token = Result<(String, SystemTime), Fault>;
 
 pub(super) struct TokenProvider {
     function: Arc<dyn Fn() -> BoxFuture<Token> + Send + Sync>,
-    kept: Mutex<Option<Kept>>,
+    kept: Box<Mutex<Option<Kept>>>,
 }
 
 #[derive(Clone)]
@@ -37,7 +37,7 @@ impl TokenProvider {
             let token = fetch();
             Box::pin(async move { token.await.map_err(Fault::from_error) })
         });
-        Self { function, kept: Mutex::default() }
+        Self { function, kept: Box::default() }
     }
 
     /// The broker has refused the token.
