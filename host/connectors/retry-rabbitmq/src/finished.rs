@@ -6,13 +6,24 @@
 
 use crate::receipt::{Message, Tag};
 use lapin::BasicProperties;
+use std::collections::VecDeque;
 use std::hash::{BuildHasher, RandomState};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::time::Duration;
+use tokio::time::Instant;
 
-/// One such message. It may have no id, so it is known by its properties and its body.
+/// How long a message is remembered whose record was taken while the broker had it back.
+const MEMORY: Duration = Duration::from_mins(10);
+/// A quorum queue drops a message at its delivery limit. So one that has come again this often is
+/// first replaced by a copy, which the queue counts from zero.
+const MOST_REDELIVERIES: u64 = 3;
+
+/// A message may have no id, so it is known by a hash of its body and by its properties.
+type Likeness = (u64, BasicProperties);
+
+/// One such message.
 pub(crate) struct Finished {
-    properties: BasicProperties,
-    body_hash: u64,
+    likeness: Likeness,
     /// Its latest delivery.
     tag: Mutex<Tag>,
 }
@@ -25,33 +36,76 @@ impl Finished {
 
 #[derive(Default)]
 pub(crate) struct FinishedList {
-    /// An entry ends with its message's receipt.
-    entries: Mutex<Vec<Weak<Finished>>>,
+    lists: Mutex<Lists>,
     hasher: RandomState,
 }
 
+#[derive(Default)]
+struct Lists {
+    /// An entry ends with its message's receipt.
+    waiting: Vec<Weak<Finished>>,
+    /// Those that need only be acknowledged when they come again, and since when.
+    done: VecDeque<(Likeness, Instant)>,
+}
+
 impl FinishedList {
-    pub(crate) fn add(&self, message: &mut Message) {
-        let (body_hash, receipt) = (self.hasher.hash_one(message.body()), message.receipt_mut());
-        let (properties, tag) = (receipt.envelope.unchanged(), Mutex::new(receipt.tag()));
-        let entry = receipt.finished.insert(Arc::new(Finished { properties, body_hash, tag }));
-        let mut entries = locked(&self.entries);
-        entries.retain(|entry| entry.strong_count() > 0);
-        entries.push(Arc::downgrade(entry));
+    fn likeness(&self, message: &Message) -> Likeness {
+        (self.hasher.hash_one(message.body()), message.receipt().envelope.as_sent())
     }
 
-    /// Returns whether `new` is one of them come again, and has taken its place.
-    pub(crate) fn take_in(&self, new: &Message) -> bool {
-        let receipt = new.receipt();
-        if !receipt.envelope.is_redelivered {
+    pub(crate) fn add(&self, message: &mut Message) {
+        let (likeness, receipt) = (self.likeness(message), message.receipt_mut());
+        let entry = Arc::new(Finished { likeness, tag: Mutex::new(receipt.tag()) });
+        let waiting = &mut locked(&self.lists).waiting;
+        waiting.retain(|entry| entry.strong_count() > 0);
+        waiting.push(Arc::downgrade(&entry));
+        (receipt.finished, receipt.counted) = (Some(entry), None);
+    }
+
+    /// The message's record has been taken. If its delivery is lost, this remembers to acknowledge the
+    /// next one, and returns true.
+    pub(crate) fn acknowledge_later(&self, message: &Message) -> bool {
+        let mut lists = locked(&self.lists);
+        let Some(entry) = message.receipt().finished.as_ref().filter(|it| !it.tag().link.is_open())
+        else {
+            return false;
+        };
+        lists.waiting.retain(|other| other.as_ptr() != Arc::as_ptr(entry));
+        lists.forget_old();
+        lists.done.push_back((entry.likeness.clone(), Instant::now()));
+        true
+    }
+
+    /// Returns whether `new` is one of them come again, and has been dealt with.
+    pub(crate) fn take_in(&self, new: &mut Message) -> bool {
+        if !new.receipt().envelope.was_interrupted() {
             return false;
         }
-        let (properties, body_hash) =
-            (receipt.envelope.unchanged(), self.hasher.hash_one(new.body()));
-        let old = locked(&self.entries).iter().filter_map(Weak::upgrade).find(|old| {
-            old.body_hash == body_hash && old.properties == properties && !old.tag().link.is_open()
-        });
-        old.map(|old| *locked(&old.tag) = receipt.tag()).is_some()
+        let (likeness, receipt) = (self.likeness(new), new.receipt_mut());
+        let mut lists = locked(&self.lists);
+        lists.forget_old();
+        if let Some(index) = lists.done.iter().position(|(done, _)| *done == likeness) {
+            lists.done.remove(index);
+            tokio::spawn(receipt.tag().acknowledge());
+            return true;
+        }
+        let mut waiting = lists.waiting.iter().filter_map(Weak::upgrade);
+        let Some(old) = waiting.find(|old| old.likeness == likeness && !old.tag().link.is_open())
+        else {
+            return false;
+        };
+        if receipt.envelope.brokers_count() >= MOST_REDELIVERIES {
+            receipt.envelope.excuse();
+            return false;
+        }
+        *locked(&old.tag) = receipt.tag();
+        true
+    }
+}
+
+impl Lists {
+    fn forget_old(&mut self) {
+        while self.done.pop_front_if(|(_, since)| since.elapsed() >= MEMORY).is_some() {}
     }
 }
 

@@ -40,7 +40,7 @@ pub(crate) struct Envelope {
     pub is_crowded: bool,
     /// What is left of a wait that the broker ended early.
     pub wait_left: Duration,
-    pub is_redelivered: bool,
+    is_redelivered: bool,
     interruptions: u32,
     since: Duration,
     exchange: String,
@@ -99,6 +99,34 @@ impl Envelope {
 
     pub(crate) fn is_suspect(&self) -> bool {
         self.interruptions >= SUSPICIOUS
+    }
+
+    pub(crate) fn must_run_alone(&self) -> bool {
+        self.interruptions >= ALONE
+    }
+
+    /// Whether a worker has held it, or the message that it is a copy of, and lost it.
+    pub(crate) fn was_interrupted(&self) -> bool {
+        self.interruptions > 0
+    }
+
+    /// Lets it count as interrupted once, however often it was.
+    pub(crate) fn excuse(&mut self) {
+        self.interruptions = 1;
+    }
+
+    /// The earlier deliveries, as a quorum queue counts them toward its limit.
+    pub(crate) fn brokers_count(&self) -> u64 {
+        let count =
+            self.properties.headers().as_ref().and_then(|all| all.inner().get("x-delivery-count"));
+        count.and_then(as_number).filter(|_| self.is_redelivered).unwrap_or(0)
+    }
+
+    /// The sender's properties, which are the same in a message and in its copies.
+    pub(crate) fn as_sent(&self) -> BasicProperties {
+        let mut headers = self.senders_headers(FieldTable::default()).inner().clone();
+        headers.retain(|name, _| !name.as_str().starts_with("x-retry-"));
+        self.properties(headers.into())
     }
 
     /// How many messages a worker may hold with this suspect among them: half of its `concurrency`

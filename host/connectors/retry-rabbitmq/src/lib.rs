@@ -21,6 +21,7 @@ mod connector;
 mod error;
 mod finished;
 mod headers;
+mod in_hand;
 mod intake;
 mod publisher;
 mod queues;

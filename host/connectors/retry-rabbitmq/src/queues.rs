@@ -2,7 +2,7 @@
 
 use crate::finished::FinishedList;
 use crate::publisher::{Publisher, Target};
-use crate::receipt::{self, Message};
+use crate::receipt::{self, Message, Receipt};
 use crate::{Error, waits};
 use lapin::BasicProperties;
 use lapin::types::{AMQPValue, FieldTable};
@@ -16,9 +16,12 @@ pub(crate) struct Queues {
     pub name: String,
     pub publisher: Arc<Publisher>,
     pub poison: Target,
-    /// Holds the suspects, which run in small groups or alone.
+    /// Holds the suspects that run a few at a time.
+    pub few: Target,
+    /// Holds those that must run alone. They are taken from it one at a time, so one that is
+    /// redelivered from it was the only one that its worker held.
     pub alone: Target,
-    /// Whether `alone` may hold a message.
+    /// Whether one of those two may hold a message.
     pub has_suspects: watch::Sender<bool>,
     /// Why messages cannot be put back. `receive` returns it, which stops the trigger.
     pub refusal: watch::Sender<Option<Error>>,
@@ -33,6 +36,7 @@ impl Queues {
             name: name.to_owned(),
             publisher: Arc::new(publisher),
             poison: Target { is_users, ..quorum(poison_queue.to_owned()) },
+            few: quorum(format!("{name}-wait-few")),
             alone: quorum(format!("{name}-wait-alone")),
             has_suspects: watch::Sender::default(),
             refusal: watch::Sender::default(),
@@ -57,16 +61,22 @@ impl Queues {
     }
 
     pub(crate) async fn look_for_suspects(&self) -> Result<(), Error> {
-        if self.publisher.ensure(&self.alone).await?.message_count() > 0 {
-            self.has_suspects.send_replace(true);
+        for suspects in [&self.few, &self.alone] {
+            if self.publisher.ensure(suspects).await?.message_count() > 0 {
+                self.has_suspects.send_replace(true);
+            }
         }
         Ok(())
     }
 
-    /// Has a message that ran come back after `wait`.
+    /// Has a message that ran come back after `wait`. If only its record is missing, that is no retry.
     pub(crate) async fn retry(&self, message: &mut Message, wait: Duration) -> Result<(), Error> {
         let millis = waits::millis(wait);
-        let properties = message.receipt().envelope.for_retry(millis);
+        let Receipt { envelope, finished, .. } = message.receipt();
+        let properties = match finished {
+            Some(_) => envelope.for_handing_back(millis),
+            None => envelope.for_retry(millis),
+        };
         self.replace(message, self.wait(millis).await, properties).await
     }
 
@@ -75,7 +85,8 @@ impl Queues {
         let envelope = &message.receipt().envelope;
         if envelope.is_suspect() {
             let properties = envelope.for_suspects();
-            self.replace(message, self.alone.clone(), properties).await?;
+            let suspects = if envelope.must_run_alone() { &self.alone } else { &self.few };
+            self.replace(message, suspects.clone(), properties).await?;
             self.has_suspects.send_replace(true);
             return Ok(());
         }

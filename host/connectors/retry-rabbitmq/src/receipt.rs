@@ -3,6 +3,7 @@
 use crate::Error;
 use crate::finished::Finished;
 use crate::headers::Envelope;
+use crate::in_hand::{Counted, InHand};
 use crate::publisher::{Publisher, Target};
 use crate::subscription::Link;
 use lapin::BasicProperties;
@@ -10,16 +11,9 @@ use lapin::message::Delivery;
 use retry_host::QueueMessage;
 use std::fmt;
 use std::sync::Arc;
-use std::time::Duration;
 use tokio::task::JoinHandle;
-use tokio::time::{sleep, timeout};
-use tokio_util::task::TaskTracker;
-use tokio_util::task::task_tracker::TaskTrackerToken;
 
 pub(crate) type Message = QueueMessage<Receipt>;
-
-/// How long a finished message whose delivery was lost waits to be delivered to this worker again.
-const REDELIVERY: Duration = Duration::from_secs(5);
 
 /// Names a delivery.
 #[derive(Clone)]
@@ -28,45 +22,36 @@ pub(crate) struct Tag {
     number: u64,
 }
 
+impl Tag {
+    pub(crate) async fn acknowledge(self) -> Result<(), Error> {
+        self.link.acknowledge(self.number).await
+    }
+}
+
 /// One delivery's channel and tag, and what its copy needs.
 pub struct Receipt {
     pub(crate) envelope: Envelope,
     pub(crate) is_acknowledged: bool,
-    /// Whether it is a suspect for which its group is too large.
-    pub(crate) is_one_too_many: bool,
     first_tag: Tag,
     /// Set while it waits only for a destination.
     pub(crate) finished: Option<Arc<Finished>>,
     /// A publish that outlasted the trigger's time limit. The next call waits for it, because a
     /// second publish would make two copies.
     copying: Option<JoinHandle<Result<bool, Error>>>,
-    _in_hand: TaskTrackerToken,
+    /// `None` once it is finished.
+    pub(crate) counted: Option<Counted>,
 }
 
 impl Receipt {
-    /// Whether it has to be handed back before it runs.
-    pub(crate) fn is_unready(&self) -> bool {
-        self.is_one_too_many || self.envelope.is_unready()
-    }
-
     /// Its latest delivery.
     pub(crate) fn tag(&self) -> Tag {
         self.finished.as_ref().map_or_else(|| self.first_tag.clone(), |finished| finished.tag())
     }
 
     pub(crate) async fn acknowledge(&mut self) -> Result<(), Error> {
-        if self.finished.is_some() {
-            let redelivered = async {
-                while !self.tag().link.is_open() {
-                    sleep(REDELIVERY / 50).await;
-                }
-            };
-            let _ = timeout(REDELIVERY, redelivered).await;
-        }
         // This is noted first, because shutdown may drop the call after the frame has gone out.
         self.is_acknowledged = true;
-        let Tag { link, number } = self.tag();
-        link.acknowledge(number).await
+        self.tag().acknowledge().await
     }
 }
 
@@ -76,8 +61,8 @@ impl fmt::Debug for Receipt {
     }
 }
 
-/// The message counts in `in_hand` until it is dropped.
-pub(crate) fn read(delivery: Delivery, link: &Arc<Link>, in_hand: &TaskTracker) -> Message {
+/// The message counts in `in_hand` until it is finished or dropped.
+pub(crate) fn read(delivery: Delivery, link: &Arc<Link>, in_hand: &InHand) -> Message {
     let first_tag = Tag { link: Arc::clone(link), number: delivery.delivery_tag };
     let (envelope, body) = Envelope::split(delivery, link.frame_max());
     let (id, count, age) = (envelope.id.clone(), envelope.deliveries, envelope.age());
@@ -85,11 +70,10 @@ pub(crate) fn read(delivery: Delivery, link: &Arc<Link>, in_hand: &TaskTracker) 
     let receipt = Receipt {
         envelope,
         is_acknowledged: false,
-        is_one_too_many: false,
         first_tag,
         finished: None,
         copying: None,
-        _in_hand: in_hand.token(),
+        counted: Some(in_hand.count_one()),
     };
     let message = QueueMessage::new(id, body, count, receipt).with_age(age);
     if is_crowded {

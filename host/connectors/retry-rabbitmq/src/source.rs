@@ -1,6 +1,7 @@
 //! RabbitMQ as a source.
 
 use crate::connector::Connector;
+use crate::in_hand::InHand;
 use crate::intake::Intake;
 use crate::publisher::Publisher;
 use crate::queues::Queues;
@@ -47,7 +48,7 @@ pub struct RabbitQueue {
     concurrency: usize,
     queues: Option<Arc<Queues>>,
     intake: Mutex<Option<Intake>>,
-    in_hand: TaskTracker,
+    in_hand: InHand,
     upkeep: TaskTracker,
     closing: DropGuard,
 }
@@ -96,7 +97,7 @@ impl RabbitQueue {
             concurrency: 0,
             queues: None,
             intake: Mutex::default(),
-            in_hand: TaskTracker::new(),
+            in_hand: InHand::default(),
             upkeep: TaskTracker::new(),
             closing: CancellationToken::new().drop_guard(),
         }
@@ -162,7 +163,6 @@ impl QueueSource for RabbitQueue {
         queues.publisher.ensure(&queues.wait(0).await).await?;
         // As with the other wait queues, a refusal matters only once a message must go there.
         let _ = queues.look_for_suspects().await;
-        self.in_hand.close();
         self.intake = Mutex::new(Some(self.subscribe().await?));
         self.upkeep.spawn(upkeep::run(Arc::clone(&queues), self.closing.token().clone()));
         self.queues = Some(queues);
@@ -194,15 +194,15 @@ impl QueueSource for RabbitQueue {
     }
 
     fn awaits_destination(&self, message: &mut QueueMessage<Receipt>) {
-        // If the delivery is lost already, the next one has been treated as any other.
-        if let Some(queues) =
-            self.queues.as_ref().filter(|_| message.receipt().tag().link.is_open())
-        {
+        if let Some(queues) = &self.queues {
             queues.finished.add(message);
         }
     }
 
     async fn complete(&self, message: &mut QueueMessage<Receipt>) -> Result<(), BoxError> {
+        if self.queues()?.finished.acknowledge_later(message) {
+            return Ok(());
+        }
         Ok(message.receipt_mut().acknowledge().await?)
     }
 

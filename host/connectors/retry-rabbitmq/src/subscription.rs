@@ -72,6 +72,14 @@ impl Subscription {
         Ok(())
     }
 
+    /// Subscribes with a prefetch of one.
+    pub(crate) async fn consume_one(&mut self, queue: &str) -> Result<(), Error> {
+        self.prefetch = 1;
+        let limited = self.link.channel.basic_qos(1, BasicQosOptions::default()).await;
+        limited.map_err(|error| Error::of_call(&format!("consume {queue:?}"), &error))?;
+        self.consume(queue).await
+    }
+
     pub(crate) fn is_consuming(&self) -> bool {
         self.consumer.is_some()
     }

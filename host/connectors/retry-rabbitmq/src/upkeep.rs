@@ -48,7 +48,8 @@ pub(crate) async fn run(queues: Arc<Queues>, closing: CancellationToken) -> Opti
         for round in 0..=ROUNDS_IN_A_PROBE {
             for _ in 0..ticks {
                 closing.run_until_cancelled(tokio::time::sleep(TICK)).await?;
-                if !upkeep.refused.contains(&queues.alone.queue) {
+                if [&queues.few, &queues.alone].iter().all(|it| !upkeep.refused.contains(&it.queue))
+                {
                     let _ = queues.look_for_suspects().await;
                 }
             }
@@ -69,6 +70,7 @@ impl Upkeep {
         for wait in queues.waits_used().await {
             self.renew(&wait, Return::Requeue).await;
         }
+        self.renew(&queues.few, Return::Suspect).await;
         self.renew(&queues.alone, Return::Suspect).await;
         self.renew(&queues.poison, Return::Poisoned).await;
     }

@@ -112,9 +112,9 @@ async fn on_a_classic_queue() {
     assert_eq!(only_the_guilty_are_poisoned(MANY_RETRIES, Classic::source).await, 4 + 26);
 }
 
-/// The most handlers that run at once, after 96 messages have lost their worker so many times.
-async fn width_after(kills: usize) -> usize {
-    let (queue, running) = (Quorum::create().await, testlog::Log::new());
+/// A queue whose 96 messages have lost their worker so many times.
+async fn killed(kills: usize) -> Quorum {
+    let queue = Quorum::create().await;
     queue.send(&vec!["7".to_owned(); 96]).await;
     for _ in 0..kills {
         let (proxy, held) = (Proxy::to(&queue.address()).await.unwrap(), testlog::Log::new());
@@ -126,18 +126,20 @@ async fn width_after(kills: usize) -> usize {
         let trigger = builder.concurrency(800).grace_period(Duration::ZERO).start().await.unwrap();
         held.reaches(96).await;
         proxy.go_down();
-        eventually(async || {
-            (queue.ready(&queue.name).await
-                + queue.ready(&format!("{}-wait-alone", queue.name)).await
-                == 96)
-                .then_some(())
-        })
-        .await;
+        let ready = async |ending| queue.ready(&format!("{}{ending}", queue.name)).await;
+        eventually(async || (ready("").await + ready("-wait-few").await == 96).then_some(())).await;
         drop(trigger);
     }
+    queue
+}
+
+/// The most handlers that then run at once. Each waits until `width` have begun.
+async fn width_after(kills: usize, width: usize) -> usize {
+    let (queue, running) = (killed(kills).await, testlog::Log::new());
     let handler = testlog::logging!(running, |_: u32, context: InvocationContext| {
         assert_eq!(context.retry_count(), 0);
         running.push(1);
+        running.reaches(width).await;
         tokio::time::sleep(Duration::from_millis(if kills < 4 { 300 } else { 5 })).await;
         running.push(-1);
     });
@@ -152,5 +154,25 @@ async fn width_after(kills: usize) -> usize {
 
 #[tokio::test]
 async fn kills_from_outside_narrow_the_work_step_by_step() {
-    assert_eq!(tokio::join!(width_after(2), width_after(3), width_after(4)), (48, 12, 1));
+    assert_eq!(
+        tokio::join!(width_after(2, 48), width_after(3, 12), width_after(4, 1)),
+        (48, 12, 1)
+    );
+}
+
+#[tokio::test]
+async fn a_slow_suspect_and_a_destination_that_is_down_hold_no_other_up() {
+    let (queue, runs) = (killed(2).await, testlog::Log::new());
+    let handler = testlog::logging!(runs, |order: u32, _: InvocationContext| {
+        if runs.push(order) == 1 {
+            runs.reaches(96).await;
+        }
+    });
+    let down = async |_| Err::<(), retry_host::BoxError>("down".into());
+    let builder =
+        QueueTrigger::builder("ship", queue.source().with_prefetch(200), handler).on_success(down);
+    let _trigger = builder.timeout(Duration::from_secs(600)).start().await.unwrap();
+    runs.reaches(96).await;
+    queue.send(&["8".to_owned()]).await;
+    assert_eq!(runs.reaches(97).await[96], 8);
 }

@@ -9,6 +9,7 @@ use retry_host::{InvocationContext, InvocationRecord, QueueTrigger};
 use retry_runtime::{ClassifyExt, RetryPolicy};
 use std::time::{Duration, Instant};
 use testkit::events::Events;
+use testkit::proxy::Proxy;
 use testlog::{Log, logging};
 
 async fn set_policy(name: &str, definition: &str) {
@@ -89,7 +90,7 @@ async fn a_broker_that_is_short_of_memory_is_worked_off() {
 #[tokio::test]
 async fn a_destination_that_is_down_across_consumer_timeouts_repeats_nothing() {
     let (events, queue, runs) = (Events::collect(true), Quorum::create().await, Log::new());
-    set_policy(&queue.name, r#"{"consumer-timeout": 1000}"#).await;
+    set_policy(&queue.name, r#"{"consumer-timeout": 1000, "delivery-limit": 4}"#).await;
     queue.send(&["1", "1", "2", "0"].map(String::from)).await;
     let handler = logging!(runs, |order: u32, _: InvocationContext| {
         runs.push(order);
@@ -105,7 +106,8 @@ async fn a_destination_that_is_down_across_consumer_timeouts_repeats_nothing() {
     let trigger =
         builder.on_failure(destination.clone()).on_success(destination).start().await.unwrap();
     let timeouts = || events.json().iter().filter(|event| event["action"] == "receive").count();
-    eventually(async || (timeouts() >= 3).then_some(())).await;
+    eventually(async || (timeouts() >= 7).then_some(())).await;
+    // Had the queue dropped them at its limit, the timeouts would have ended.
     is_up.push(());
     records.reaches(4).await;
     eventually(async || (queue.total().await == 0).then_some(())).await;
@@ -115,6 +117,48 @@ async fn a_destination_that_is_down_across_consumer_timeouts_repeats_nothing() {
     poisoned.sort_unstable();
     assert_eq!(poisoned, ["1", "1", "2"]);
     assert_eq!((runs.all().len(), records.all().len()), (4, 4));
+}
+
+#[tokio::test]
+async fn a_record_that_is_taken_while_the_connection_is_lost_ends_its_message() {
+    let (queue, runs, gate) = (Quorum::create().await, Log::new(), Log::new());
+    let proxy = Proxy::to(&queue.address()).await.unwrap();
+    queue.send(&["7".to_owned()]).await;
+    let handler = logging!(runs, |order: u32, _: InvocationContext| runs.push(order));
+    let destination = logging!(gate, |_: InvocationRecord| {
+        gate.push("offered");
+        gate.reaches(2).await;
+        gate.push("taken");
+    });
+    let builder = QueueTrigger::builder("ship", queue.source_via(&proxy.address), handler);
+    let _trigger = builder.on_success(destination).start().await.unwrap();
+    gate.reaches(1).await;
+    proxy.go_down();
+    eventually(async || (!queue.is_empty().await).then_some(())).await;
+    gate.push("open");
+    gate.reaches(3).await;
+    proxy.start_afresh();
+    eventually(async || (queue.is_empty().await && queue.total().await == 0).then_some(())).await;
+    queue.send(&["8".to_owned()]).await;
+    assert_eq!(runs.reaches(2).await, [7, 8]);
+}
+
+#[tokio::test]
+async fn a_shutdown_before_the_record_is_taken_does_not_poison_a_success() {
+    let (queue, counts) = (Quorum::create().await, Log::new());
+    queue.send(&["7".to_owned()]).await;
+    let handler =
+        logging!(counts, |_: u32, context: InvocationContext| counts.push(context.retry_count()));
+    for runs in 1..=3 {
+        let down = async |_| Err::<(), retry_host::BoxError>("down".into());
+        let builder =
+            QueueTrigger::builder("ship", queue.source(), handler.clone()).on_success(down);
+        let builder = builder.policy(RetryPolicy::fixed_delay(0, Duration::ZERO));
+        let trigger = builder.grace_period(Duration::from_secs(1)).start().await.unwrap();
+        counts.reaches(runs).await;
+        trigger.shutdown().await.unwrap();
+    }
+    assert_eq!((counts.all(), queue.take_poisoned().await.len()), (vec![0; 3], 0));
 }
 
 /// A channel keeps its acknowledgements to itself while 32 are on their way into a quorum queue's
