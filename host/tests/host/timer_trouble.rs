@@ -158,3 +158,23 @@ async fn a_last_run_that_lies_in_the_future_is_forgotten() {
     run_for(builder.store(store).clock_starts_at(UNIX_EPOCH), 70).await;
     assert_eq!(lasts.all(), [None]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_healthy_replica_does_not_erase_anothers_failure() {
+    let (store, mut timers) = (Store::memory(), Vec::new());
+    for (length, result) in [(1, Err("down")), (2, Ok(()))] {
+        let handler = move |_: TimerContext| async move {
+            sleep(secs(length)).await;
+            result
+        };
+        let builder =
+            Timer::builder("job", "0 * * * * *".parse().unwrap(), handler).singleton(false);
+        timers
+            .push(builder.clock_starts_at(UNIX_EPOCH).store(store.clone()).start().await.unwrap());
+    }
+    sleep(secs(90)).await;
+    assert_eq!(
+        store.timers().await.unwrap()[0].last_failure(),
+        Some((UNIX_EPOCH + secs(60), "down"))
+    );
+}

@@ -69,6 +69,12 @@ impl Status {
         }
     }
 
+    /// Without a lock, each process writes the status, and another's run may have failed.
+    pub(super) fn keep_later_failure(&mut self, stored: Option<&str>) {
+        let theirs = stored.and_then(|json| serde_json::from_str::<Self>(json).ok()?.failure);
+        self.failure = theirs.into_iter().chain(self.failure.take()).max_by_key(|it| it.occurrence);
+    }
+
     pub(super) fn json(&self) -> String {
         crate::json::ascii(self)
     }
