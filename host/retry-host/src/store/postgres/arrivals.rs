@@ -20,7 +20,8 @@ const INSERT_ROWS: usize = 20_000;
 macro_rules! lock_keys {
     () => {
         "SELECT pg_advisory_xact_lock(hashtext('retry_queue_key'), hashtext($1)),
-             set_config('idle_in_transaction_session_timeout', '2s', true)"
+             set_config('idle_in_transaction_session_timeout', '2s', true),
+             CASE WHEN current_setting('tcp_user_timeout') <> '0' THEN set_config('tcp_user_timeout', '2s', true) END"
     };
 }
 
