@@ -151,15 +151,18 @@ impl<T: serde::Serialize + Send + Sync + 'static> Consumer<T> {
 
             // While the checkpoint is on its way, the events are freed and other tasks get a turn.
             let (mut failures, mut handled) = (Failures::default(), Some(batch));
-            while let (Err(error), ()) = stop
-                .within_grace(PATIENCE, async {
+            loop {
+                let checkpoint = async {
                     tokio::join!(partition.checkpoint(), async {
                         handled = None;
                         yield_now().await;
                     })
-                })
-                .await?
-            {
+                };
+                let error = match stop.within_grace(PATIENCE, checkpoint).await {
+                    Some((Ok(()), ())) => break,
+                    Some((Err(error), ())) => error,
+                    None => "no answer came in time, so the last batch may come again".into(),
+                };
                 self.source_failed(Some(&id), "checkpoint", &error, &mut failures, stop).await?;
             }
         }

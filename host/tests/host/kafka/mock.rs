@@ -7,6 +7,7 @@ use rdkafka::types::RDKafkaApiKey::{Fetch, Heartbeat, OffsetCommit, OffsetFetch}
 use rdkafka::types::RDKafkaRespErr::*;
 use retry_host::{Batch, KafkaEvent, StreamTrigger};
 use testkit::events::Events;
+use testkit::time::secs;
 
 /// The mock takes a whole session over each rebalance, even when every member has answered.
 const QUICK_REBALANCES: [(&str, &str); 2] =
@@ -69,4 +70,32 @@ async fn a_failed_commit_is_made_again() {
     trigger.shutdown().await.unwrap();
     assert_eq!(events.json().iter().filter(|event| event["action"] == "checkpoint").count(), 2);
     assert_eq!((rig.seen_by("well"), rig.topic.committed(0)), (fresh(&["one", "two"]), Some(2)));
+}
+
+/// On the real broker, this outage would disturb every other test.
+#[test]
+fn a_commit_that_hangs_at_shutdown_is_reported_and_lets_the_program_end() {
+    let (ended, has_ended) = std::sync::mpsc::channel();
+    std::thread::spawn(move || {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+        let events = Events::collect(true);
+        let _mock = runtime.block_on(async {
+            let ((rig, mock), gate) = (mocked(&["one"]).await, Log::new());
+            let handler = logging!(gate, |batch: Batch<KafkaEvent>| {
+                gate.push(());
+                batch.stopping().await;
+            });
+            let patient = [("session.timeout.ms", "600000"), ("max.poll.interval.ms", "600000")];
+            let builder = StreamTrigger::builder("index", rig.source(&patient), handler);
+            let trigger =
+                builder.grace_period(secs(1)).skip_failed_batches().start().await.unwrap();
+            gate.reaches(1).await;
+            mock.broker_down(1).unwrap();
+            trigger.shutdown().await.unwrap();
+            mock
+        });
+        drop(runtime);
+        ended.send(events.text()).unwrap();
+    });
+    assert!(has_ended.recv_timeout(secs(120)).unwrap().contains("may come again"));
 }

@@ -7,6 +7,7 @@
 use super::errors::{self, Polled, fatal, passing};
 use super::ownership::{Hold, Ownership};
 use super::start::{Reset, Start, starts};
+use super::threads::Threads;
 use super::token::TokenProvider;
 use super::topics::Unseen;
 use crate::BoxError;
@@ -46,6 +47,7 @@ pub(super) struct Group {
     pub tokens: OnceLock<(Option<TokenProvider>, Handle)>,
     /// Why the group's latest commit failed.
     pub failed_commit: Mutex<Option<BoxError>>,
+    pub threads: Threads,
     reset: Reset,
     news: mpsc::UnboundedSender<News>,
     opened: Mutex<Vec<Assignment>>,
@@ -56,8 +58,9 @@ pub(super) struct Group {
 }
 
 impl Group {
-    pub(super) fn new(reset: Reset, news: mpsc::UnboundedSender<News>) -> Self {
+    pub(super) fn new(reset: Reset, news: mpsc::UnboundedSender<News>, threads: Threads) -> Self {
         Self {
+            threads,
             member: OnceLock::new(),
             tokens: OnceLock::new(),
             failed_commit: Mutex::default(),

@@ -6,6 +6,7 @@ mod group;
 mod ownership;
 mod partition;
 mod start;
+mod threads;
 mod token;
 mod topics;
 
@@ -24,6 +25,7 @@ use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
+use threads::Threads;
 use token::TokenProvider;
 use tokio::sync::{mpsc, oneshot};
 
@@ -89,8 +91,11 @@ impl KafkaStream {
             config.set("auto.offset.reset", "earliest");
         }
         let ((sender, news), (leaver, left)) = (mpsc::unbounded_channel(), oneshot::channel());
+        let threads = Threads::new().map_err(|error| {
+            Error::setting(format_args!("the Kafka client cannot start: {error}"))
+        })?;
         let member: Member =
-            config.create_with_context(Group::new(reset, sender)).map_err(|error| {
+            config.create_with_context(Group::new(reset, sender, threads)).map_err(|error| {
                 match error {
                     // Its own message would show the value, which may be a password.
                     KafkaError::ClientConfig(_, cause, key, _) => Error::setting(format_args!(

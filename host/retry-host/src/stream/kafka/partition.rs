@@ -2,20 +2,23 @@
 
 use super::KafkaEvent;
 use super::errors::{Polled, passing};
-use super::group::{Assignment, commit};
+use super::group::{Assignment, Key, Member, commit};
 use crate::stream::notice::Notice;
 use crate::{BoxError, BoxFuture, StreamPartition};
 use rdkafka::consumer::Consumer;
+use rdkafka::error::KafkaResult;
 use rdkafka::{Message, Offset};
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 use tokio::sync::Notify;
-use tokio::task::spawn_blocking;
+use tokio::task::JoinHandle;
 
 /// Compaction and transactions leave gaps between offsets all the time, so the broker is asked
 /// about them only this often.
 const GAP_CHECK: Duration = Duration::from_secs(1);
+
+type Ends = JoinHandle<KafkaResult<(i64, i64)>>;
 
 pub struct KafkaPartition {
     assignment: Assignment,
@@ -38,6 +41,8 @@ pub struct KafkaPartition {
     /// The widest jump in the offsets since the last check.
     gap: Range<i64>,
     gap_checked: Option<Instant>,
+    /// A gap, and the request for the partition's ends that will explain it.
+    question: Option<(Range<i64>, Ends)>,
     /// Set if anything has arrived since the client's position was last looked at: when to look again.
     position_due: Option<Instant>,
 }
@@ -64,6 +69,7 @@ impl KafkaPartition {
             returned: None,
             gap: 0..0,
             gap_checked: None,
+            question: None,
             position_due: Some(Instant::now() + GAP_CHECK),
         }
     }
@@ -91,6 +97,15 @@ impl KafkaPartition {
         Ok(())
     }
 
+    /// Starts a blocking call about this partition.
+    fn ask<T: Send + 'static>(
+        &self,
+        call: impl FnOnce(&Member, &Key) -> T + Send + 'static,
+    ) -> JoinHandle<T> {
+        let (member, key) = (Arc::clone(&self.assignment.member), self.assignment.key.clone());
+        self.assignment.member.context().threads.run(move || call(&member, &key))
+    }
+
     fn note_gap(&mut self, gap: Range<i64>) {
         if gap.end - gap.start > self.gap.end - self.gap.start {
             self.gap = gap;
@@ -104,8 +119,8 @@ impl KafkaPartition {
         if self.position_due.take_if(|due| *due <= Instant::now()).is_none() {
             return Ok(());
         }
-        let (member, (topic, number)) = (Arc::clone(&self.assignment.member), &self.assignment.key);
-        let positions = spawn_blocking(move || member.position()).await?.map_err(passing)?;
+        let positions = self.ask(|member, _| member.position()).await?.map_err(passing)?;
+        let (topic, number) = &self.assignment.key;
         let position = positions.find_partition(topic, *number).map(|found| found.offset());
         let Some(Offset::Offset(position)) = position else { return Ok(()) };
         if self.expected.is_some_and(|expected| expected >= position) {
@@ -114,7 +129,9 @@ impl KafkaPartition {
         let expected = self.expected.replace(position).unwrap_or(position);
         self.note_gap(expected..position);
         self.returned = Some(position);
-        self.checkpoint().await
+        let loss = self.check_gap().await;
+        let committed = self.checkpoint().await;
+        loss.and(committed)
     }
 
     fn has_had_arrivals(&mut self) {
@@ -123,17 +140,25 @@ impl KafkaPartition {
 
     /// Reports a gap in the offsets as skipped events if the partition no longer reaches back to
     /// the gap's start. The topic's retention has then deleted events before they were read.
+    ///
+    /// The broker answers only after the fetch that it is holding. So the events wait only for the first
+    /// answer, since a loss mostly shows at the start.
     async fn check_gap(&mut self) -> Result<(), BoxError> {
-        if self.gap.is_empty() || self.gap_checked.is_some_and(|time| time.elapsed() < GAP_CHECK) {
-            return Ok(());
+        let is_first = self.gap_checked.is_none();
+        let is_due = self.gap_checked.is_none_or(|time| time.elapsed() >= GAP_CHECK);
+        if is_due && self.question.is_none() && !self.gap.is_empty() {
+            let ends = self.ask(|member, (topic, number)| {
+                member.fetch_watermarks(topic, *number, GAP_CHECK * 5)
+            });
+            self.question = Some((std::mem::take(&mut self.gap), ends));
         }
-        let (member, (topic, number)) =
-            (Arc::clone(&self.assignment.member), self.assignment.key.clone());
-        let ends =
-            spawn_blocking(move || member.fetch_watermarks(&topic, number, GAP_CHECK * 5)).await;
+        let Some((gap, ends)) = self.question.take_if(|(_, ends)| is_first || ends.is_finished())
+        else {
+            return Ok(());
+        };
+        let ends = ends.await;
         self.gap_checked = Some(Instant::now());
-        let (first, _) = ends?.map_err(passing)?;
-        let gap = std::mem::take(&mut self.gap);
+        let (first, _) = ends?.map_err(passing).inspect_err(|_| self.note_gap(gap.clone()))?;
         if first > gap.start {
             return Err(Notice::Skipped(gap.end.abs_diff(gap.start)).into());
         }
@@ -142,8 +167,7 @@ impl KafkaPartition {
 
     /// The next batch is taken while the broker answers.
     async fn commit(&mut self, offset: i64) -> Result<(), BoxError> {
-        let (member, key) = (Arc::clone(&self.assignment.member), self.assignment.key.clone());
-        let committing = spawn_blocking(move || commit(&member, &[(&key, offset)]));
+        let committing = self.ask(move |member, key| commit(member, &[(key, offset)]));
         self.error = self.take().err();
         committing.await?
     }
