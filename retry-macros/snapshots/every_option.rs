@@ -207,7 +207,7 @@ async fn upload(file: Arc<File>, mut sent: u64, token: &Token) -> Result<Status,
                         Ok(__given) => __given,
                         Err(__result) => return rt::Outcome::from_result(__result),
                     };
-                    return (cached)(__error, __reason).await;
+                    return rt::fell_back((cached)(__error, __reason).await);
                 }
                 _ => {}
             }

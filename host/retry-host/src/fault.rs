@@ -10,7 +10,6 @@ use serde::{Deserialize, Serialize};
 use std::any::Any;
 use std::error::Error;
 use std::fmt::Display;
-use std::time::Duration;
 
 /// Keeps an error with a whole response in its text from swelling the queue.
 const LONGEST_MESSAGE: usize = 32 * 1024;
@@ -56,19 +55,16 @@ impl Fault {
         Self { held_back, ..Self::new(class, short_name::<E>(), with_causes(error)) }
     }
 
-    /// Adds what the handler's last call has told. A call that a guard did not let through is a
-    /// throttle, whatever the handler has made of its error.
-    pub(crate) fn after(mut self, told: Option<HeldBack>) -> Self {
-        self.held_back = told.or(self.held_back);
+    /// Adds what the handler's last call has told.
+    pub(crate) fn after(self, told: Option<HeldBack>) -> Self {
+        Self { held_back: told.or(self.held_back), ..self }
+    }
+
+    /// A call that a guard did not let through is a throttle, whatever the handler has made of its error.
+    pub(crate) fn excuse(&mut self) {
         if self.held_back.is_some_and(|it| !it.has_own_error) && !self.is_throttle() {
             self.class = ErrorClass::Throttled;
         }
-        self
-    }
-
-    /// The least wait before the next attempt, whatever the policy says.
-    pub(crate) fn least_wait(&self) -> Duration {
-        self.held_back.map_or(Duration::ZERO, HeldBack::wait)
     }
 
     /// The fault has the `given` class. Without one, its class is found by the same rules as under

@@ -66,14 +66,13 @@ impl Function {
 
     /// Runs `call` within what is left of the time limit `since` then, and turns a panic or a timeout
     /// into a fault. The retried calls inside it know of that limit, and tell what their guards did.
-    /// The flag says whether a guard let any attempt run.
     async fn attempt<T>(
         &self,
         since: Instant,
         call: impl Future<Output = Result<T, Fault>>,
-    ) -> (Result<T, Fault>, bool) {
+    ) -> Result<T, Fault> {
         // The guard is around the timeout, because a call that times out may panic as it is dropped.
-        let (result, heard) = listen(guarded(async {
+        let (result, held_back) = listen(guarded(async {
             let Some(limit) = self.timeout else { return call.await };
             let left = limit.saturating_sub(since.elapsed());
             let call = Scope::current().with_max_elapsed(left).attach(call);
@@ -83,7 +82,7 @@ impl Function {
             })
         }))
         .await;
-        (result.map_err(|fault| fault.after(heard.held_back)), heard.has_sent)
+        result.map_err(|fault| fault.after(held_back))
     }
 
     /// Makes one attempt at an event. The outer error means that the event cannot be read.
@@ -103,7 +102,7 @@ impl Function {
                 Err(unreadable) => Ok(Err(unreadable)),
             }
         });
-        result.await.0.map_or_else(|fault| Ok(Err(fault)), |read| read.map(Ok))
+        result.await.map_or_else(|fault| Ok(Err(fault)), |read| read.map(Ok))
     }
 
     /// Runs a trigger's handler. Returns `None` if the grace period cut it off, or if it failed
@@ -123,7 +122,7 @@ impl Function {
         loop {
             let input = input.clone();
             let attempt = self.attempt(start, async { handler(input).await });
-            let (Err(fault), has_sent) = stop.within_grace(Duration::ZERO, attempt).await? else {
+            let Err(mut fault) = stop.within_grace(Duration::ZERO, attempt).await? else {
                 return Some(Ok(()));
             };
             // Yields first, so that a stop which came at the same time as the error is seen below.
@@ -131,8 +130,9 @@ impl Function {
             if stop.is_requested() {
                 return None;
             }
+            fault.excuse();
             report::attempt_failed(&self.name, fault.is_throttle());
-            let wait = fault.held_back.and_then(|held_back| reruns.next(held_back, has_sent));
+            let wait = fault.held_back.and_then(|held_back| reruns.next(held_back));
             let Some(wait) = wait.filter(|wait| *wait < patience.saturating_sub(start.elapsed()))
             else {
                 return Some(Err(fault));

@@ -13,6 +13,18 @@ pub(crate) struct Progress {
     pub invocations: u32,
     pub last_error: Option<ErrorPayload>,
     pub last_was_throttle: bool,
+    /// The attempts that did work under a guard, and were then held back by it.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub partial_runs: u32,
+}
+
+/// An event whose own calls open the breaker, or never fit the limiter, would otherwise repeat its work
+/// as a throttle until it is too old.
+const EXCUSED_PARTIAL_RUNS: u32 = 10;
+
+#[expect(clippy::trivially_copy_pass_by_ref, reason = "serde passes a reference")]
+fn is_zero(count: &u32) -> bool {
+    *count == 0
 }
 
 impl Progress {
@@ -32,6 +44,15 @@ impl Progress {
 
     pub(crate) fn ended_with(&self, error_type: &str) -> bool {
         self.last_error.as_ref().is_some_and(|error| error.error_type == error_type)
+    }
+
+    /// Takes a guard's refusal for a throttle, unless the event has done a part of its work too often.
+    pub(crate) fn excuse(&mut self, fault: &mut Fault) {
+        let is_partial = fault.held_back.is_some_and(|it| it.follows_work);
+        self.partial_runs = self.partial_runs.saturating_add(is_partial.into());
+        if !is_partial || self.partial_runs <= EXCUSED_PARTIAL_RUNS {
+            fault.excuse();
+        }
     }
 
     pub(crate) fn note(&mut self, fault: Fault) {

@@ -10,18 +10,18 @@ const SHORTEST: Duration = Duration::from_secs(1);
 /// A wait grows to this, unless the guard asks for more.
 const LONGEST: Duration = Duration::from_secs(60);
 
-/// The runs so far that have sent something, and were then held back.
+/// The runs so far that have done work under a guard, and were then held back by it.
 #[derive(Default)]
 pub(crate) struct Reruns(u32);
 
 impl Reruns {
     /// The wait before the next run, or `None` if the failure stands.
     ///
-    /// A run that has sent nothing is free. Any other uses one of the retries that its call had left,
+    /// A run that has got nothing past that guard is free. Any other uses one of the retries that its call had left,
     /// so a batch that opens the breaker by itself cannot stall its partition.
-    pub(crate) fn next(&mut self, held_back: HeldBack, has_sent: bool) -> Option<Duration> {
+    pub(crate) fn next(&mut self, held_back: HeldBack) -> Option<Duration> {
         let wait = held_back.wait().max(SHORTEST);
-        if !has_sent {
+        if !held_back.follows_work && !held_back.has_own_error {
             return Some(wait);
         } else if self.0 >= held_back.retries_left {
             return None;

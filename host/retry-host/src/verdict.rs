@@ -65,15 +65,16 @@ impl Event<'_> {
             }
         };
         self.progress.invocations = self.progress.invocations.saturating_add(1);
-        let retries = self.retries();
-        let fault = match ending {
+        let mut fault = match ending {
             Ok(result) => {
-                retries.succeeded();
+                self.retries().succeeded();
                 let record = |result| self.record(Condition::Success, Response::Result(result));
                 return Verdict::Succeeded(result.map(record));
             }
             Err(fault) => fault,
         };
+        self.progress.excuse(&mut fault);
+        let retries = self.retries();
         report::attempt_failed(self.function, fault.is_throttle());
         let step = match self.broker_limits {
             None => retries.failed(age, &fault),

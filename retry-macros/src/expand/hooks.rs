@@ -236,6 +236,7 @@ fn give_up(call: &Call<'_>) -> TokenStream {
     let Some(fallback) = fallback(call) else {
         return code!(#unless_done #map_err #last);
     };
+    let runtime = call.runtime;
     code! {
         #unless_done
         #map_err
@@ -243,7 +244,7 @@ fn give_up(call: &Call<'_>) -> TokenStream {
             ::core::result::Result::Ok(__given) => __given,
             ::core::result::Result::Err(__result) => #other,
         };
-        return #fallback
+        return #runtime::fell_back(#fallback)
     }
 }
 

@@ -33,7 +33,7 @@ pub use crate::call::backoff::Delays;
 pub use crate::call::context::{History, no_more_retries};
 pub use crate::call::declared::{Declared, Family};
 pub use crate::call::driver::Step;
-pub use crate::call::failure::{Failure, Outcome};
+pub use crate::call::failure::{Failure, Outcome, fell_back};
 pub use crate::call::guarded::Guarded;
 pub use crate::call::hedge::Race;
 pub use crate::call::panic::{caught, panic_cuts, run_caught};

@@ -13,7 +13,7 @@ use crate::policy::reason::StopReason;
 use crate::policy::{RetryPolicy, delay};
 use crate::report::text::Text;
 use crate::report::{Report, Stop};
-use crate::scope::frame::Families;
+use crate::scope::frame::{Families, Key};
 use crate::scope::held_back::{self, HeldBack};
 use crate::scope::outer;
 use std::mem;
@@ -230,21 +230,20 @@ impl Driver<'_> {
     /// Set if a guard has ended this call, or the last call inside its last attempt.
     fn held_back(&self, reason: StopReason, verdict: &Verdict) -> Option<HeldBack> {
         let is_unsent = matches!(verdict.ending, Ending::Refused(_)) || verdict.is_too_late;
-        let wait = match (reason, self.guards.breaker, self.guards.limiter) {
-            (StopReason::CircuitOpen, Some(breaker), _) => breaker.time_to_come_back(),
-            // The line is longer than the time that the call had left.
-            (StopReason::MaxElapsed, _, Some(_)) if is_unsent => self.time_left(),
-            _ => {
-                return verdict
-                    .heard
-                    .held_back
-                    .map(|it| HeldBack::new(it.wait(), it.has_own_error, 0));
+        let mut own = match (reason, self.guards.breaker, self.guards.limiter) {
+            (StopReason::CircuitOpen, Some(breaker), _) => {
+                HeldBack::by(Key::of(breaker), breaker.time_to_come_back())
             }
+            // The line is longer than the time that the call had left.
+            (StopReason::MaxElapsed, _, Some(limiter)) if is_unsent => {
+                HeldBack::by(Key::of(limiter), self.time_left())
+            }
+            _ => return verdict.heard.held_back.map(HeldBack::without_retries),
         };
         let most = self.policy.max_retry_count.unwrap_or(u32::MAX);
-        let retries_left = most.saturating_sub(self.tally.counts().retries);
-        let has_own_error = !is_unsent && verdict.heard.held_back.is_none_or(|it| it.has_own_error);
-        Some(HeldBack::new(wait, has_own_error, retries_left))
+        own.retries_left = most.saturating_sub(self.tally.counts().retries);
+        own.has_own_error = !is_unsent && verdict.heard.held_back.is_none_or(|it| it.has_own_error);
+        Some(own)
     }
 
     /// The call has succeeded after retries of its own or of inner calls. It takes them back from the

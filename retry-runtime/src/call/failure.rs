@@ -11,6 +11,7 @@ use crate::policy::decision::Retry;
 use crate::policy::interval::LONGEST;
 use crate::policy::reason::StopReason;
 use crate::report::text::Text;
+use crate::scope::held_back;
 use crate::time::limits::TimedOut;
 use std::convert::Infallible;
 use std::time::Duration;
@@ -266,6 +267,12 @@ impl<E, V> Failure<E, V> {
             Cause::Cut(_) | Cause::Dropped => unreachable!("a call ends with a result"),
         }
     }
+}
+
+/// Passes the result of `fallback` on. If that is a success, it no longer matters why the call stopped.
+#[inline]
+pub fn fell_back<R: Outcome>(result: R) -> R {
+    R::from_result(result.into_result().inspect(|_| held_back::tell(None)))
 }
 
 /// An `Ok` value that an option has refused.

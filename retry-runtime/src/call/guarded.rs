@@ -404,6 +404,7 @@ impl Guarded {
             Patience::new(left, timeout, limit, !self.tally.has_retried()),
             limiter.map(Limiter::door),
         );
+        let key = limiter.map(Key::of);
         let work = async move {
             if let Some(wait) = wait {
                 wait.await;
@@ -413,7 +414,7 @@ impl Guarded {
                 return door.wait(patience).await;
             }
             // This wait has no end, so a host's timeout may find the call in it.
-            held_back::tell(Some(HeldBack::default()));
+            held_back::tell(key.map(|key| HeldBack::by(key, Duration::ZERO)));
             let admitted = door.wait(patience).await;
             held_back::tell(None);
             admitted

@@ -11,7 +11,7 @@ pub(crate) mod limiter;
 
 use crate::report::name::ProfileName;
 use crate::report::text::Text;
-use crate::scope::frame::Heard;
+use crate::scope::frame::{Heard, Key};
 use crate::scope::held_back;
 use breaker::state::CircuitState;
 use breaker::{CircuitBreaker, Health};
@@ -111,7 +111,7 @@ impl<'a> Guards<'a> {
         call_age: impl FnOnce() -> Duration,
     ) {
         if !was_instant {
-            self.tell_of_attempt();
+            self.tell_of_work();
         }
         if let Some(breaker) = self.breaker
             && let Some(permit) = permits.breaker.take()
@@ -130,7 +130,11 @@ impl<'a> Guards<'a> {
     /// Returns whether the failure is the limiter's business. It is then none for the breaker.
     pub(crate) fn failed(self, permits: Permits, heard: &Heard, outcome: &Outcome<'_>) -> bool {
         drop(permits.unwatched);
-        self.tell_of_attempt();
+        if !matches!(outcome.refusal, Some(limiter::Refusal::Throttled(_)))
+            && heard.held_back.is_none()
+        {
+            self.tell_of_work();
+        }
         let (permit, mut is_limiters) = (permits.limiter, false);
         match (self.limiter, outcome.refusal, outcome.health) {
             (None, ..) => {}
@@ -156,10 +160,8 @@ impl<'a> Guards<'a> {
         is_limiters
     }
 
-    fn tell_of_attempt(self) {
-        if self.breaker.is_some() || self.limiter.is_some() {
-            held_back::tell_of_attempt();
-        }
+    fn tell_of_work(self) {
+        held_back::tell_of_work([self.breaker.map(Key::of), self.limiter.map(Key::of)]);
     }
 
     /// An attempt did not run, because the breaker was open or because no time was left.

@@ -105,8 +105,6 @@ pub(crate) struct Heard {
     pub told_limiter: Option<Told>,
     /// Set if a guard has held the latest inner call back.
     pub held_back: Option<HeldBack>,
-    /// Whether an inner attempt under a guard has run.
-    pub has_sent: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -123,7 +121,6 @@ impl Heard {
         told_breaker: false,
         told_limiter: None,
         held_back: None,
-        has_sent: false,
     };
 
     /// The function because of which the attempt must not be repeated.

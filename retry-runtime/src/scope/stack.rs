@@ -10,6 +10,7 @@
 #![expect(clippy::inline_always, reason = "as calls these would be most of a success's cost")]
 
 use super::frame::Frame;
+use super::held_back::Passed;
 use std::cell::{Cell, RefCell};
 use std::mem::{self, ManuallyDrop};
 use std::sync::{Arc, Mutex, PoisonError, Weak};
@@ -20,6 +21,8 @@ pub(crate) struct Slot {
     /// Blank if the frame has a home.
     frame: Frame,
     home: Option<Home>,
+    /// Set only in the slot that a host puts around its handler.
+    pub passed: Option<Arc<Passed>>,
 }
 
 /// A frame moves to the heap only when a `Scope` is to take it to another task.
@@ -34,7 +37,7 @@ impl Slot {
     pub(crate) const BLANK: Self = Self::new(Frame::BLANK);
 
     pub(crate) const fn new(frame: Frame) -> Self {
-        Self { frame, home: None }
+        Self { frame, home: None, passed: None }
     }
 
     pub(crate) fn with<R>(&mut self, visit: impl FnOnce(&mut Frame) -> R) -> R {
@@ -66,8 +69,11 @@ impl Slot {
             Home::Shared(frame) => Arc::downgrade(frame),
             Home::Spawned(frame) => frame.clone(),
         };
-        (spawned.strong_count() > 0)
-            .then(|| Self { frame: Frame::BLANK, home: Some(Home::Spawned(spawned)) })
+        (spawned.strong_count() > 0).then(|| Self {
+            frame: Frame::BLANK,
+            home: Some(Home::Spawned(spawned)),
+            passed: self.passed.clone(),
+        })
     }
 
     /// Whether both stand for one shared frame.

@@ -17,6 +17,7 @@ use crate::guard::breaker::state::CircuitOpen;
 use crate::policy::reason::StopReason;
 use crate::report::text::Text;
 use crate::scope::frame::Key;
+use crate::scope::held_back;
 use crate::time::limits::TimedOut;
 use crate::time::wait::Wait;
 pub(crate) use setup::Shared;
@@ -248,6 +249,7 @@ impl Retries {
     fn start(&mut self) {
         self.call.site = Cow::Owned(self.setup.site);
         if !mem::replace(&mut self.has_started, true) {
+            held_back::tell(None);
             match &self.setup.source {
                 Source::Policy(policy) => _ = self.call.policy(policy),
                 Source::Profile(profile) => _ = self.call.profile(profile),
