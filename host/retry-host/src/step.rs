@@ -3,9 +3,12 @@
 use crate::Condition;
 use crate::fault::Fault;
 use crate::report::{self, Subject};
-use crate::runtime_private::{Counts, decide, is_too_old, random};
+use crate::runtime_private::{Counts, HeldBack, decide, is_too_old, random};
 use retry_runtime::{ErrorClass, RetryPolicy, StopReason};
 use std::time::Duration;
+
+/// A wait for a guard grows to this, as the waits after throttles do on Lambda.
+const LONGEST_GROWN: Duration = Duration::from_secs(300);
 
 /// The retries of one event. They are reported as the host's.
 #[derive(Clone, Copy)]
@@ -35,7 +38,7 @@ impl EventRetries<'_> {
         fault: &Fault,
     ) -> Result<(Duration, Counts), Condition> {
         let retry = decide(self.policy, self.counts, fault.class, random);
-        let retry = retry.map(|retry| (retry.delay.max(fault.least_wait()), retry.counts));
+        let retry = retry.map(|retry| (retry.delay.max(self.wait_for_guard(fault)), retry.counts));
         self.reported(retry, age, None, fault.for_log())
     }
 
@@ -55,7 +58,8 @@ impl EventRetries<'_> {
             ErrorClass::Transient,
             random,
         ));
-        let mut asked = retry.map_or(Duration::ZERO, |retry| retry.delay).max(fault.least_wait());
+        let mut asked =
+            retry.map_or(Duration::ZERO, |retry| retry.delay).max(self.wait_for_guard(fault));
         if let ErrorClass::RetryAfter(hint) = fault.class {
             asked = asked.max(hint);
         }
@@ -65,6 +69,15 @@ impl EventRetries<'_> {
             report::wait_cut(self.function, self.request_id, asked);
         }
         Ok(wait)
+    }
+
+    /// The least wait after a guard has held the handler's call back.
+    ///
+    /// Such an attempt ends at once, where the call's own retries would have filled some of the outage.
+    /// So the wait triples with each retry that is used, or a few retries would last no time at all.
+    fn wait_for_guard(&self, fault: &Fault) -> Duration {
+        let wait = fault.held_back.map_or(Duration::ZERO, HeldBack::wait);
+        wait.saturating_mul(3u32.saturating_pow(self.counts.retries)).min(LONGEST_GROWN).max(wait)
     }
 
     /// Reports the retry, or that there is none. No wait may end after the event has grown too old.

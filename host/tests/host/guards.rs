@@ -7,8 +7,8 @@ use retry_host::{
     StreamTrigger, Timer, TimerContext,
 };
 use retry_runtime::{
-    CircuitBreaker, ClassifyExt, ErrorClass, Limiter, RetryBudget, RetryPolicy, RetryProfile,
-    Scope, fixed_delay_retry, retry,
+    CircuitBreaker, ClassifyExt, ErrorClass, Limiter, Retries, RetryBudget, RetryPolicy,
+    RetryProfile, Scope, fixed_delay_retry, retry,
 };
 use serde_json::Value;
 use std::sync::Arc;
@@ -200,6 +200,97 @@ async fn a_refusal_that_was_not_the_last_call_is_no_excuse() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_fallback_that_succeeds_or_a_later_loop_ends_the_excuse() {
+    #[retry(profile = shop.profile, on_open = || "open", on_timeout = || "late", fallback = |_, _| result)]
+    async fn optional(shop: &Shop, result: Result<(), &'static str>) -> Result<(), &'static str> {
+        shop.request(1).await.map_err(|_| "no order")
+    }
+
+    for result in [Ok(()), Err("not in the cache")] {
+        let handler = move |shop: Arc<Shop>, _| async move {
+            optional(&shop, result).await.and(Err::<(), _>("too wide"))
+        };
+        assert_eq!(outlasts(handler).await, result.is_err());
+    }
+    let looping = async |shop: Arc<Shop>, _| {
+        shop.order(1).await.unwrap_err();
+        Retries::new(RetryPolicy::lambda()).succeeded();
+        Err::<(), _>("too wide")
+    };
+    assert!(!outlasts(looping).await);
+}
+
+/// It first calls another service, which is well.
+#[fixed_delay_retry(2, "1s")]
+async fn log_in_and_order(shop: Arc<Shop>, order: u32) -> Result<(), &'static str> {
+    Shop::healthy(profile()).order(order).await.map_err(|_| "no token")?;
+    shop.order(order).await.map_err(|_| "no order")
+}
+
+#[tokio::test(start_paused = true)]
+async fn work_under_another_guard_does_not_end_the_excuse() {
+    assert!(outlasts(log_in_and_order).await);
+
+    let (shop, stream) = (Shop::held_open(), MemoryStream::new(1));
+    stream.push(0, 7);
+    let handler = move |batch: Batch<u32>| log_in_and_order(Arc::clone(&shop), batch.events()[0]);
+    let builder = StreamTrigger::builder("ship", stream.clone(), handler);
+    let _trigger = builder.skip_failed_batches().start().await.unwrap();
+    sleep(secs(3600)).await;
+    assert_eq!(stream.checkpoint(0), 0);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_event_that_always_gets_only_part_of_its_work_through_is_given_up() {
+    let shop = Shop::healthy(profile());
+    let (poisoned, runs) = invoker(&shop, RetryPolicy::lambda(), order_in_text).await;
+    poisoned.invoke(POISON).await.unwrap();
+    poisoned.drained().await.unwrap();
+    assert_eq!((runs.all().len(), letters(&poisoned).await), (10 + 3, 1));
+
+    let shop = Shop::healthy(unguarded().with_limiter(Limiter::new().with_max_rate(1.0)));
+    let forty = async |shop: Arc<Shop>, _| {
+        for order in 0..40 {
+            shop.order(order).await?;
+        }
+        Ok::<_, BoxError>(())
+    };
+    let (too_long, runs) = invoker(&shop, RetryPolicy::lambda(), forty).await;
+    too_long.invoke(0).await.unwrap();
+    too_long.drained().await.unwrap();
+    assert_eq!((runs.all().len(), letters(&too_long).await), (10 + 3, 1));
+}
+
+#[tokio::test(start_paused = true)]
+async fn probes_that_are_throttled_are_no_such_work() {
+    let shop = Shop::down(touchy(), ErrorClass::Throttled, secs(5 * 3600));
+    let (invoker, _) = invoker(&shop, RetryPolicy::lambda(), order_in_text).await;
+    invoker.invoke(1).await.unwrap();
+    invoker.drained().await.unwrap();
+    assert_eq!(shop.orders.all(), [1]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_queue_outlasts_with_a_breaker_what_it_outlasts_without_one() {
+    let default_breaker = unguarded().with_breaker(CircuitBreaker::new());
+    for profile in [unguarded(), default_breaker, profile(), RetryProfile::standard("shop")] {
+        let (shop, queue) =
+            (Shop::down(profile, ErrorClass::RetryAfter(secs(20)), secs(90)), MemoryQueue::new());
+        let handler = move |order, _: InvocationContext| {
+            let shop = Arc::clone(&shop);
+            async move { shop.order(order).await }
+        };
+        let _trigger = QueueTrigger::builder("ship", queue.clone(), handler).start().await.unwrap();
+        for order in 0..300 {
+            queue.push(order.to_string());
+            sleep(Duration::from_millis(200)).await;
+        }
+        queue.drained().await;
+        assert_eq!(queue.poisoned().len(), 0);
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn an_event_that_opens_the_breaker_by_itself_still_runs_out_of_retries() {
     let shop = Shop::healthy(profile());
     let handler = async |shop: Arc<Shop>, order| shop.order(order).await;
@@ -362,4 +453,65 @@ async fn a_timers_run_waits_for_an_open_breaker_until_the_next_is_due() {
     shop.breaker().reset();
     sleep(secs(60)).await;
     assert_eq!((records.all().len(), shop.orders.all()), (1, vec![7200]));
+}
+
+/// The events that fail for good on an invoker, a queue and a stream, in the seed's outage.
+async fn losses(seed: u64, profile: fn() -> RetryProfile) -> [usize; 3] {
+    let mut rng = fastrand::Rng::with_seed(seed);
+    let hinted = ErrorClass::RetryAfter(secs(rng.u64(1..60)));
+    let outage = [ErrorClass::Transient, ErrorClass::Overloaded, ErrorClass::Throttled, hinted]
+        [rng.usize(..4)];
+    let (length, spacing) = (secs(rng.u64(1..300)), Duration::from_millis(rng.u64(50..3000)));
+    let shops = [(); 3].map(|()| Shop::down(profile(), outage, length));
+    let order = async |shop: Arc<Shop>, order| shop.order(order).await;
+
+    let (invoker, _) = invoker(&shops[0], RetryPolicy::lambda(), order).await;
+    let (queue, shop) = (MemoryQueue::new(), Arc::clone(&shops[1]));
+    let handler = move |event, _: InvocationContext| order(Arc::clone(&shop), event);
+    let _trigger = QueueTrigger::builder("ship", queue.clone(), handler).start().await.unwrap();
+    let produce = async {
+        for event in 0..100 {
+            invoker.invoke(event).await.unwrap();
+            queue.push(event.to_string());
+            sleep(spacing).await;
+        }
+        tokio::join!(invoker.drained(), queue.drained()).0.unwrap();
+    };
+    let (records, ()) = tokio::join!(consume(&shops[2], 0..100, 1), produce);
+    [letters(&invoker).await.try_into().unwrap(), queue.poisoned().len(), records.len()]
+}
+
+/// In a single outage the guards may cost a few events, whose probes have used up their retries.
+#[tokio::test(start_paused = true)]
+async fn over_random_outages_no_host_loses_more_with_guards_than_without() {
+    fn standard() -> RetryProfile {
+        RetryProfile::standard("shop")
+    }
+    fn bare() -> RetryProfile {
+        RetryProfile::new("shop", standard().policy())
+            .with_timeout(secs(30))
+            .with_deadline(secs(120))
+    }
+    let mut gains = [0; 3];
+    for seed in 0..12 {
+        let (guarded, bare) = (losses(seed, standard).await, losses(seed, bare).await);
+        for (host, gain) in gains.iter_mut().enumerate() {
+            *gain += bare[host].cast_signed() - guarded[host].cast_signed();
+        }
+    }
+    assert!(gains.iter().all(|gain| *gain >= 0), "{gains:?}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn one_tenants_open_breaker_does_not_slow_a_queues_other_tenant() {
+    let (shops, queue) = ([Shop::held_open(), Shop::healthy(profile())], MemoryQueue::new());
+    let healthy = Arc::clone(&shops[1]);
+    let handler = move |order: u32, _: InvocationContext| {
+        let shop = Arc::clone(&shops[order as usize % 2]);
+        async move { shop.order(order).await }
+    };
+    (0..400).for_each(|order| queue.push(order.to_string()));
+    let _trigger = QueueTrigger::builder("ship", queue, handler).start().await.unwrap();
+    sleep(secs(2)).await;
+    assert_eq!(healthy.orders.all().len(), 200);
 }

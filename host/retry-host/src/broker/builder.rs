@@ -14,7 +14,7 @@ use serde::de::DeserializeOwned;
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
-use tokio::sync::Semaphore;
+use tokio::sync::{Notify, Semaphore};
 
 /// How long a source may take to open.
 const OPEN_LIMIT: Duration = Duration::from_secs(30);
@@ -183,6 +183,7 @@ impl<S: QueueSource, T: 'static, E: Into<BoxError> + 'static> QueueTriggerBuilde
             slots: Arc::new(Semaphore::new(slots)),
             settling: Semaphore::new(SETTLING),
             turns: Turns::new(),
+            succeeded: Notify::new(),
             stop: stop.clone(),
         };
         Ok(QueueTrigger(Running::spawn(stop, receive::run(Arc::new(consumer)))))

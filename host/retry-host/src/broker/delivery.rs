@@ -15,13 +15,15 @@ use crate::{Condition, InvocationContext};
 use retry_runtime::ErrorClass;
 use std::sync::Arc;
 use std::time::Duration;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
 use tokio::time::Instant;
 
 /// How many messages may wait for the broker or a destination without taking a handler's slot.
 pub(super) const SETTLING: usize = 256;
 /// The wait before a message is delivered again, if the poison queue refuses its copy.
 const AFTER_REFUSAL: Duration = Duration::from_secs(60);
+/// About as long as a call's own retries would have kept the slot.
+const LONGEST_REST: Duration = Duration::from_secs(30);
 
 pub(super) struct Consumer<S> {
     pub function: Function,
@@ -33,6 +35,8 @@ pub(super) struct Consumer<S> {
     pub slots: Arc<Semaphore>,
     pub settling: Semaphore,
     pub turns: Turns,
+    /// Tells the slots that rest of each success.
+    pub succeeded: Notify,
     pub stop: Stop,
 }
 
@@ -67,10 +71,31 @@ impl<S: QueueSource> Consumer<S> {
             Some(_) if !held.is_lost() => self.attempt(&mut event, &mut held).await,
             _ => None,
         };
+        let was_held_back =
+            matches!(&attempt, Some(Attempt::Made(Err(fault), _)) if fault.held_back.is_some());
         let verdict = attempt.map_or(Verdict::Retry(Duration::ZERO), |ended| event.judge(ended));
+        let slot = match verdict {
+            Verdict::Retry(_) if was_held_back => {
+                tokio::spawn(Arc::clone(self).rest(slot));
+                None
+            }
+            _ => Some(slot),
+        };
+        if let Verdict::Succeeded(_) = verdict {
+            self.succeeded.notify_waiters();
+        }
         let settling = self.settling.try_acquire();
         let _slot = settling.is_err().then_some(slot);
         self.stop.within_grace(CALL_LIMIT, self.carry_out(&event, &mut held, verdict)).await;
+    }
+
+    /// Keeps a slot from taking another message, after a guard has held its last one back.
+    ///
+    /// The broker counts each delivery, and an open breaker would let the trigger run through the whole
+    /// queue in no time. A success shows that some messages do get through, and ends the rest.
+    async fn rest(self: Arc<Self>, _slot: OwnedSemaphorePermit) {
+        let longest = self.function.timeout.map_or(LONGEST_REST, |limit| limit.min(LONGEST_REST));
+        self.stop.unless_requested(tokio::time::timeout(longest, self.succeeded.notified())).await;
     }
 
     /// `None` if the grace period cut the attempt off.
