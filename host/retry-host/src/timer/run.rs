@@ -98,12 +98,12 @@ impl Runner {
 
     async fn end_turn(&mut self) -> Result<(), Error> {
         let (Settings { store, .. }, name) = (&self.settings, &self.settings.function.name);
-        let changes =
+        let unless_stored =
             |status: &Status| Some(status.json()).filter(|json| Some(json) != self.stored.as_ref());
-        if self.member.is_none() && changes(&self.status).is_some() {
+        if self.member.is_none() && unless_stored(&self.status).is_some() {
             self.status.keep_later_failure(store.backend.timer_status(name).await?.as_deref());
         }
-        let changed = changes(&self.status);
+        let changed = unless_stored(&self.status);
         match (&self.member, changed.clone()) {
             (Some(member), changed) if self.has_lock => {
                 store.backend.unlock_timer(Arc::clone(name), member.id, changed).await?;
