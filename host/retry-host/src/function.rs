@@ -71,12 +71,15 @@ impl Function {
         since: Instant,
         call: impl Future<Output = Result<T, Fault>>,
     ) -> Result<T, Fault> {
+        // The scope is taken outside the listener's frame, which it would otherwise move to the heap.
+        let limit = self.timeout.map(|limit| {
+            let left = limit.saturating_sub(since.elapsed());
+            (limit, left, Scope::current().with_max_elapsed(left))
+        });
         // The guard is around the timeout, because a call that times out may panic as it is dropped.
         let (result, held_back) = listen(guarded(async {
-            let Some(limit) = self.timeout else { return call.await };
-            let left = limit.saturating_sub(since.elapsed());
-            let call = Scope::current().with_max_elapsed(left).attach(call);
-            tokio::time::timeout(left, call).await.unwrap_or_else(|_| {
+            let Some((limit, left, scope)) = limit else { return call.await };
+            tokio::time::timeout(left, scope.attach(call)).await.unwrap_or_else(|_| {
                 let message = format!("Task timed out after {:.2} seconds", limit.as_secs_f64());
                 Err(Fault::new(ErrorClass::Transient, "Sandbox.Timedout", message))
             })
