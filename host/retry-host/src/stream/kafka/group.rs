@@ -25,6 +25,7 @@ use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::time::{Duration, Instant};
 use tokio::runtime::Handle;
 use tokio::sync::mpsc;
+use tokio::task::JoinHandle;
 
 pub(super) type Member = BaseConsumer<Group>;
 pub(super) type News = Result<Assignment, BoxError>;
@@ -39,6 +40,17 @@ pub(super) struct Assignment {
     /// This field is last, and so is dropped last, so that the queue is closed before the partition
     /// can be assigned again.
     pub hold: Hold,
+}
+
+impl Assignment {
+    /// Starts a blocking call about this partition.
+    pub(super) fn ask<T: Send + 'static>(
+        &self,
+        call: impl FnOnce(&Member, &Key) -> T + Send + 'static,
+    ) -> JoinHandle<T> {
+        let (member, key) = (Arc::clone(&self.member), self.key.clone());
+        self.member.context().threads.run(move || call(&member, &key))
+    }
 }
 
 pub(super) struct Group {

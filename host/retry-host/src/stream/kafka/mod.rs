@@ -2,6 +2,7 @@
 
 mod errors;
 mod event;
+mod gaps;
 mod group;
 mod ownership;
 mod partition;

@@ -2,23 +2,17 @@
 
 use super::KafkaEvent;
 use super::errors::{Polled, passing};
-use super::group::{Assignment, Key, Member, commit};
-use crate::stream::notice::Notice;
+use super::gaps::Gaps;
+use super::group::{Assignment, commit};
 use crate::{BoxError, BoxFuture, StreamPartition};
 use rdkafka::consumer::Consumer;
-use rdkafka::error::KafkaResult;
 use rdkafka::{Message, Offset};
-use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 use tokio::sync::Notify;
-use tokio::task::JoinHandle;
 
-/// Compaction and transactions leave gaps between offsets all the time, so the broker is asked
-/// about them only this often.
-const GAP_CHECK: Duration = Duration::from_secs(1);
-
-type Ends = JoinHandle<KafkaResult<(i64, i64)>>;
+/// How soon after an arrival an idle partition looks at the client's position.
+const POSITION_CHECK: Duration = Duration::from_secs(1);
 
 pub struct KafkaPartition {
     assignment: Assignment,
@@ -38,11 +32,7 @@ pub struct KafkaPartition {
     expected: Option<i64>,
     /// The offset after the last event that was returned.
     returned: Option<i64>,
-    /// The widest jump in the offsets since the last check.
-    gap: Range<i64>,
-    gap_checked: Option<Instant>,
-    /// A gap, and the request for the partition's ends that will explain it.
-    question: Option<(Range<i64>, Ends)>,
+    gaps: Gaps,
     /// Set if anything has arrived since the client's position was last looked at: when to look again.
     position_due: Option<Instant>,
 }
@@ -67,10 +57,8 @@ impl KafkaPartition {
             error: None,
             batch_size: 0,
             returned: None,
-            gap: 0..0,
-            gap_checked: None,
-            question: None,
-            position_due: Some(Instant::now() + GAP_CHECK),
+            gaps: Gaps::default(),
+            position_due: Some(Instant::now() + POSITION_CHECK),
         }
     }
 
@@ -85,31 +73,15 @@ impl KafkaPartition {
             };
             let offset = message.offset();
             self.taken.push(KafkaEvent::new(Arc::clone(&self.topic), &message));
-            drop(message);
             let expected = self.expected.replace(offset + 1).unwrap_or(offset);
             if offset < expected {
                 return Err(passing(format_args!(
                     "the offset went back from {expected} to {offset}, as when a topic is made anew"
                 )));
             }
-            self.note_gap(expected..offset);
+            self.gaps.note(expected..offset);
         }
         Ok(())
-    }
-
-    /// Starts a blocking call about this partition.
-    fn ask<T: Send + 'static>(
-        &self,
-        call: impl FnOnce(&Member, &Key) -> T + Send + 'static,
-    ) -> JoinHandle<T> {
-        let (member, key) = (Arc::clone(&self.assignment.member), self.assignment.key.clone());
-        self.assignment.member.context().threads.run(move || call(&member, &key))
-    }
-
-    fn note_gap(&mut self, gap: Range<i64>) {
-        if gap.end - gap.start > self.gap.end - self.gap.start {
-            self.gap = gap;
-        }
     }
 
     /// Moves the checkpoint of an idle partition past what the client has passed over: aborted events,
@@ -119,7 +91,8 @@ impl KafkaPartition {
         if self.position_due.take_if(|due| *due <= Instant::now()).is_none() {
             return Ok(());
         }
-        let positions = self.ask(|member, _| member.position()).await?.map_err(passing)?;
+        let positions =
+            self.assignment.ask(|member, _| member.position()).await?.map_err(passing)?;
         let (topic, number) = &self.assignment.key;
         let position = positions.find_partition(topic, *number).map(|found| found.offset());
         let Some(Offset::Offset(position)) = position else { return Ok(()) };
@@ -127,47 +100,20 @@ impl KafkaPartition {
             return Ok(());
         }
         let expected = self.expected.replace(position).unwrap_or(position);
-        self.note_gap(expected..position);
+        self.gaps.note(expected..position);
         self.returned = Some(position);
-        let loss = self.check_gap().await;
+        let loss = self.gaps.check(&self.assignment).await;
         let committed = self.checkpoint().await;
         loss.and(committed)
     }
 
     fn has_had_arrivals(&mut self) {
-        self.position_due.get_or_insert_with(|| Instant::now() + GAP_CHECK);
-    }
-
-    /// Reports a gap in the offsets as skipped events if the partition no longer reaches back to
-    /// the gap's start. The topic's retention has then deleted events before they were read.
-    ///
-    /// The broker answers only after the fetch that it is holding. So the events wait only for the first
-    /// answer, since a loss mostly shows at the start.
-    async fn check_gap(&mut self) -> Result<(), BoxError> {
-        let is_first = self.gap_checked.is_none();
-        let is_due = self.gap_checked.is_none_or(|time| time.elapsed() >= GAP_CHECK);
-        if is_due && self.question.is_none() && !self.gap.is_empty() {
-            let ends = self.ask(|member, (topic, number)| {
-                member.fetch_watermarks(topic, *number, GAP_CHECK * 5)
-            });
-            self.question = Some((std::mem::take(&mut self.gap), ends));
-        }
-        let Some((gap, ends)) = self.question.take_if(|(_, ends)| is_first || ends.is_finished())
-        else {
-            return Ok(());
-        };
-        let ends = ends.await;
-        self.gap_checked = Some(Instant::now());
-        let (first, _) = ends?.map_err(passing).inspect_err(|_| self.note_gap(gap.clone()))?;
-        if first > gap.start {
-            return Err(Notice::Skipped(gap.end.abs_diff(gap.start)).into());
-        }
-        Ok(())
+        self.position_due.get_or_insert_with(|| Instant::now() + POSITION_CHECK);
     }
 
     /// The next batch is taken while the broker answers.
     async fn commit(&mut self, offset: i64) -> Result<(), BoxError> {
-        let committing = self.ask(move |member, key| commit(member, &[(key, offset)]));
+        let committing = self.assignment.ask(move |member, key| commit(member, &[(key, offset)]));
         self.error = self.take().err();
         committing.await?
     }
@@ -193,7 +139,7 @@ impl StreamPartition for KafkaPartition {
         if self.taken.is_empty() {
             self.follow_position().await?;
         }
-        self.check_gap().await?;
+        self.gaps.check(&self.assignment).await?;
         let Some(last) = self.taken.last() else {
             // The callback fires only when the queue was empty, and it may hold more than messages.
             if tokio::time::timeout(Duration::from_millis(500), self.arrived.notified())
