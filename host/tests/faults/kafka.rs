@@ -4,6 +4,7 @@
 use crate::triggers::Workers;
 use futures_util::future::join_all;
 use hostkit::kafka::{Topic, run};
+use std::collections::HashSet;
 use testkit::time::until;
 
 /// The worker's `batch_size`.
@@ -17,8 +18,10 @@ struct Group {
     protocol: usize,
     commit_millis: i64,
     workers: Workers,
-    /// For each partition, the events that were written, the first that was not handled yet, and the repeats.
+    /// For each partition: the events that were written, those that were handled, the first that was
+    /// not, and the repeats.
     written: i64,
+    handled: [HashSet<i64>; 2],
     next: [i64; 2],
     repeats: [i64; 2],
 }
@@ -26,7 +29,16 @@ struct Group {
 impl Group {
     async fn new(protocol: usize, commit_millis: i64) -> Self {
         let (topic, workers) = (Topic::create(2).await, Workers::new());
-        Self { topic, protocol, commit_millis, workers, written: 0, next: [0; 2], repeats: [0; 2] }
+        Self {
+            topic,
+            protocol,
+            commit_millis,
+            workers,
+            written: 0,
+            handled: <_>::default(),
+            next: [0; 2],
+            repeats: [0; 2],
+        }
     }
 
     fn start_worker(&mut self) {
@@ -42,15 +54,17 @@ impl Group {
         self.written += events;
     }
 
-    /// Reads what the workers handle, until each partition has only `left` events to go.
+    /// Reads what the workers handle, until each partition has only `left` events to go. An event
+    /// that is skipped stalls this. Two workers have two pipes, so their lines may come in any order.
     async fn work_until(&mut self, left: i64) {
         while self.next.iter().any(|next| *next < self.written - left) {
             let [partition, offset] = self.workers.words().await.try_into().unwrap();
             let (partition, offset): (usize, i64) =
                 (partition.parse().unwrap(), offset.parse().unwrap());
-            assert!(offset <= self.next[partition], "{} was skipped", self.next[partition]);
-            self.repeats[partition] += i64::from(offset < self.next[partition]);
-            self.next[partition] = self.next[partition].max(offset + 1);
+            self.repeats[partition] += i64::from(!self.handled[partition].insert(offset));
+            while self.handled[partition].contains(&self.next[partition]) {
+                self.next[partition] += 1;
+            }
         }
     }
 
