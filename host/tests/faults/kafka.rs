@@ -24,6 +24,8 @@ struct Group {
     handled: [HashSet<i64>; 2],
     next: [i64; 2],
     repeats: [i64; 2],
+    /// The events that could be handled while the broker took no commit.
+    uncommitted: i64,
 }
 
 impl Group {
@@ -38,6 +40,7 @@ impl Group {
             handled: <_>::default(),
             next: [0; 2],
             repeats: [0; 2],
+            uncommitted: 0,
         }
     }
 
@@ -75,7 +78,7 @@ impl Group {
             [0, 1].map(|partition| self.topic.committed(partition)) == [Some(self.written); 2]
         })
         .await;
-        let most = faults * (BATCH + 2 * self.commit_millis / EVENT_MILLIS);
+        let most = self.uncommitted + faults * (BATCH + 2 * self.commit_millis / EVENT_MILLIS);
         let case = (self.protocol, self.commit_millis);
         assert!(
             self.repeats.iter().all(|repeats| *repeats <= most),
@@ -129,6 +132,11 @@ async fn restarts() {
         join_all(groups.iter_mut().map(async |group| {
             group.write(600).await;
             group.work_until(400).await;
+            // With an interval, a worker goes on with what it has fetched. If its session then ends
+            // before the broker is back, all since its last commit comes again.
+            if group.commit_millis > 0 {
+                group.uncommitted += 400;
+            }
         }))
         .await;
         run("KAFKA_CONTROL", how).await;
