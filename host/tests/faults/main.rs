@@ -137,7 +137,8 @@ async fn a_deploy_rolls_forward_and_back(previous: &str, database: Database) {
     let (charged, wronged) = audit(&database).await;
     assert!(charged.len() <= 6 && wronged.is_empty(), "{charged:?} {wronged:?}");
     let letters = dead_letters(&database).await;
-    let by_this_release = letters.iter().filter(|letter| letter.attempts().is_some()).count();
+    let by_this_release =
+        letters.iter().filter(|letter| letter.error_message() == "scripted").count();
     assert!((1..letters.len()).contains(&by_this_release), "one release did all the work");
 }
 
