@@ -186,11 +186,8 @@ async fn workers_are_listed_while_they_live(place: Place) {
     first.shutdown().await.unwrap();
     let [left] = &queue.workers().await.unwrap()[..] else { panic!() };
     let settings = (left.concurrency(), left.has_on_success(), left.has_on_failure());
-    assert_eq!(settings, (Some(7), Some(false), Some(true)));
-    assert!(
-        left.timeout() == Some(secs(30))
-            && left.policy().unwrap().ends_with("00:00:00.03, 2 retries")
-    );
+    assert_eq!(settings, (7, false, true));
+    assert!(left.timeout() == secs(30) && left.policy().ends_with("00:00:00.03, 2 retries"));
     second.shutdown().await.unwrap();
     assert!(queue.workers().await.unwrap().is_empty());
 }
@@ -337,10 +334,11 @@ async fn the_event_of_a_dead_worker_can_be_cancelled(database: Database) {
     database
         .execute(
             "INSERT INTO retry_processes VALUES (1, 9e15); INSERT INTO retry_workers VALUES (5, 1, 'f');
+             INSERT INTO retry_worker_settings VALUES (5, 'f', 9e15, 3, false, false, 1000000, 'no retries');
              UPDATE retry_queue SET token = 16777216, due_at = 9e15",
         )
         .await;
-    assert_eq!(queue.workers().await.unwrap()[0].concurrency(), None);
+    assert_eq!(queue.workers().await.unwrap()[0].concurrency(), 3);
     assert_eq!(queue.cancel(Id(&id)).await.unwrap_err().kind(), ErrorKind::EventRunning);
     database.execute("UPDATE retry_processes SET seen_at = 1").await;
     assert!(queue.workers().await.unwrap().is_empty());

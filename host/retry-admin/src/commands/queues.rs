@@ -38,7 +38,7 @@ pub async fn names(store: &Store, only: Option<String>) -> Result<Vec<String>> {
 
 /// The living workers that run events.
 async fn workers(queue: &Queue) -> Result<usize> {
-    Ok(queue.workers().await?.iter().filter(|worker| worker.concurrency() != Some(0)).count())
+    Ok(queue.workers().await?.iter().filter(|worker| worker.concurrency() > 0).count())
 }
 
 /// What keeps the queue's due events from running, if anything does.

@@ -18,22 +18,22 @@ pub async fn list(store: &Store, only: Option<String>, output: &mut Output) -> R
                     "worker": id,
                     "silentSeconds": worker.silent_for().as_secs_f64(),
                     "concurrency": worker.concurrency(),
-                    "timeoutSeconds": worker.timeout().map(|timeout| timeout.as_secs_f64()),
+                    "timeoutSeconds": worker.timeout().as_secs_f64(),
                     "onSuccess": worker.has_on_success(),
                     "onFailure": worker.has_on_failure(),
                     "policy": worker.policy(),
                 }))?;
                 continue;
             }
-            let settings = [
-                worker.concurrency().map(|slots| slots.to_string()),
-                worker.timeout().map(interval),
-                destinations(&worker).map(str::to_owned),
-                worker.policy().map(str::to_owned),
-            ];
-            let mut row = vec![name.clone(), id, format!("{}s", worker.silent_for().as_secs())];
-            row.extend(settings.map(|cell| cell.unwrap_or_else(|| "?".to_owned())));
-            rows.push(row);
+            rows.push(vec![
+                name.clone(),
+                id,
+                format!("{}s", worker.silent_for().as_secs()),
+                worker.concurrency().to_string(),
+                interval(worker.timeout()),
+                destinations(&worker).to_owned(),
+                worker.policy().to_owned(),
+            ]);
         }
     }
     if output.is_json {
@@ -45,11 +45,11 @@ pub async fn list(store: &Store, only: Option<String>, output: &mut Output) -> R
     )
 }
 
-fn destinations(worker: &QueueWorker) -> Option<&'static str> {
-    Some(match (worker.has_on_success()?, worker.has_on_failure()?) {
+fn destinations(worker: &QueueWorker) -> &'static str {
+    match (worker.has_on_success(), worker.has_on_failure()) {
         (true, true) => "both",
         (true, false) => "on_success",
         (false, true) => "on_failure",
         (false, false) => "-",
-    })
+    }
 }

@@ -7,14 +7,13 @@ use crate::store::WorkerRow;
 use std::sync::Arc;
 use std::time::Duration;
 
-/// A living [`Invoker`](crate::Invoker), in any process. One of release 0.1.1 does not tell its
-/// settings, so each of those is `None`.
+/// A living [`Invoker`](crate::Invoker), in any process.
 ///
 /// ```
 /// fn show(worker: &retry_host::QueueWorker) {
 ///     println!("{:x} was heard {:?} ago", worker.id(), worker.silent_for());
-///     println!("{:?} at once, for {:?}, with {:?}", worker.concurrency(), worker.timeout(), worker.policy());
-///     println!("destinations: {:?}, {:?}", worker.has_on_success(), worker.has_on_failure());
+///     println!("{} at once, for {:?}, with {}", worker.concurrency(), worker.timeout(), worker.policy());
+///     println!("destinations: {}, {}", worker.has_on_success(), worker.has_on_failure());
 /// }
 /// ```
 #[derive(Clone, Debug)]
@@ -35,31 +34,31 @@ impl QueueWorker {
 
     /// How many events it runs at once. With 0 it runs none.
     #[must_use]
-    pub fn concurrency(&self) -> Option<u64> {
+    pub fn concurrency(&self) -> u64 {
         self.0.concurrency
     }
 
     /// Its limit on one attempt.
     #[must_use]
-    pub fn timeout(&self) -> Option<Duration> {
+    pub fn timeout(&self) -> Duration {
         self.0.timeout
     }
 
     /// Its retry policy, in words.
     #[must_use]
-    pub fn policy(&self) -> Option<&str> {
-        self.0.policy.as_deref()
+    pub fn policy(&self) -> &str {
+        &self.0.policy
     }
 
     /// Whether it delivers the records of successes.
     #[must_use]
-    pub fn has_on_success(&self) -> Option<bool> {
+    pub fn has_on_success(&self) -> bool {
         self.0.on_success
     }
 
     /// Whether it delivers the records of failures.
     #[must_use]
-    pub fn has_on_failure(&self) -> Option<bool> {
+    pub fn has_on_failure(&self) -> bool {
         self.0.on_failure
     }
 }
@@ -70,7 +69,7 @@ impl<T> Queue<T> {
     ///
     /// ```
     /// # async fn run(queue: retry_host::Queue<u32>) -> Result<(), retry_host::Error> {
-    /// let is_served = queue.workers().await?.iter().any(|worker| worker.concurrency() != Some(0));
+    /// let is_served = queue.workers().await?.iter().any(|worker| worker.concurrency() > 0);
     /// # Ok(()) }
     /// ```
     ///

@@ -125,16 +125,16 @@ pub(crate) struct Census {
     pub inbox: [u64; 2],
 }
 
-/// A living worker. One of release 0.1.1 has no settings.
+/// A living worker.
 #[derive(Clone, Debug)]
 pub(crate) struct WorkerRow {
     pub id: i64,
     pub silent_for: Duration,
-    pub concurrency: Option<u64>,
-    pub timeout: Option<Duration>,
-    pub policy: Option<String>,
-    pub on_success: Option<bool>,
-    pub on_failure: Option<bool>,
+    pub concurrency: u64,
+    pub timeout: Duration,
+    pub policy: String,
+    pub on_success: bool,
+    pub on_failure: bool,
 }
 
 #[cfg(any(feature = "sqlite", feature = "postgres-own-tls"))]
@@ -144,8 +144,7 @@ mod columns {
 
     /// The fields in order.
     type CensusColumns = (i64, i64, i64, i64, i64, i64, i64, i64, i64);
-    type WorkerColumns =
-        (i64, i64, Option<i64>, Option<i64>, Option<String>, Option<bool>, Option<bool>);
+    type WorkerColumns = (i64, i64, i64, i64, String, bool, bool);
 
     impl Census {
         pub(in crate::store) fn from_columns(columns: CensusColumns) -> Self {
@@ -158,7 +157,7 @@ mod columns {
     impl WorkerRow {
         pub(in crate::store) fn from_columns(columns: WorkerColumns) -> Self {
             let (id, silence, concurrency, timeout, policy, on_success, on_failure) = columns;
-            let (concurrency, timeout) = (concurrency.map(unsigned), timeout.map(span));
+            let (concurrency, timeout) = (unsigned(concurrency), span(timeout));
             let silent_for = span(silence);
             Self { id, silent_for, concurrency, timeout, policy, on_success, on_failure }
         }

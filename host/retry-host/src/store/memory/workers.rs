@@ -25,11 +25,11 @@ impl Workers {
         let rows = self.living.iter().map(|(id, settings)| WorkerRow {
             id: *id,
             silent_for: Duration::ZERO,
-            concurrency: Some(settings.concurrency as u64),
-            timeout: settings.timeout,
-            policy: settings.policy.map(|policy| policy.to_string()),
-            on_success: Some(settings.destinations.on_success),
-            on_failure: Some(settings.destinations.on_failure),
+            concurrency: settings.concurrency as u64,
+            timeout: settings.timeout.unwrap_or_default(),
+            policy: settings.policy.map(|policy| policy.to_string()).unwrap_or_default(),
+            on_success: settings.destinations.on_success,
+            on_failure: settings.destinations.on_failure,
         });
         rows.collect()
     }

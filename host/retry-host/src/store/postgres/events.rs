@@ -193,7 +193,7 @@ pub(super) async fn workers(db: &mut Link, function: &str) -> Result<Vec<WorkerR
     let list = query(concat!(
         clock!(),
         "SELECT w.id, now - p.seen_at, concurrency, timeout, policy, on_success, on_failure
-         FROM clock, retry_workers w JOIN retry_processes p ON p.id = w.process LEFT JOIN retry_worker_settings ON worker = w.id
+         FROM clock, retry_workers w JOIN retry_processes p ON p.id = w.process JOIN retry_worker_settings ON worker = w.id
          WHERE w.function = $1 AND p.seen_at > now - $2"
     ));
     let rows = db.rows(list.bind(function).bind(micros(SILENCE))).await?;

@@ -211,7 +211,7 @@ pub(super) fn is_paused(db: &Connection, function: &str) -> Result<bool> {
 pub(super) fn workers(db: &Connection, function: &str, now: i64) -> Result<Vec<WorkerRow>> {
     db.prepare(
         "SELECT w.id, ?2 - p.seen_at, concurrency, timeout, policy, on_success, on_failure
-         FROM retry_workers w JOIN retry_processes p ON p.id = w.process LEFT JOIN retry_worker_settings ON worker = w.id
+         FROM retry_workers w JOIN retry_processes p ON p.id = w.process JOIN retry_worker_settings ON worker = w.id
          WHERE w.function = ?1 AND p.seen_at > ?2 - ?3",
     )?
     .query_map(params![function, now, micros(SILENCE)], |row| row.try_into().map(WorkerRow::from_columns))?
