@@ -2,7 +2,9 @@
 
 use crate::trace::{Trace, runs};
 use retry_runtime::testing::{self, Fault};
-use retry_runtime::{RetryPolicy, RetryProfile, Scope, fixed_delay_retry, retry, retrying};
+use retry_runtime::{
+    RetryContext, RetryPolicy, RetryProfile, Scope, fixed_delay_retry, retry, retrying,
+};
 use std::io;
 use testkit::time::secs;
 use tokio::time::sleep;
@@ -235,4 +237,57 @@ async fn past_a_thousand_faults_the_sample_is_seeded_and_has_each_function() {
     assert_eq!(first.len(), 1001);
     assert!(first[1000].ends_with("xx"));
     assert!(first == runs(test).await);
+}
+
+/// Ends the retries when it is dropped, as a commit must that a timeout may cut.
+struct Last(RetryContext);
+
+impl Drop for Last {
+    fn drop(&mut self) {
+        self.0.no_more_retries();
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_cut_that_ends_the_retries_fails_no_test() {
+    #[retry(POLICY, timeout = "1m", context = ctx)]
+    async fn commit(trace: &Trace) -> io::Result<()> {
+        let _last = Last(ctx.clone());
+        trace.steps("ab").await
+    }
+    #[retry(POLICY, context = ctx)]
+    async fn inner(trace: &Trace) -> io::Result<()> {
+        let _last = Last(ctx.clone());
+        trace.steps("ab").await
+    }
+    #[retry(POLICY, timeout = "1m")]
+    async fn outer(trace: &Trace) -> io::Result<()> {
+        inner(trace).await
+    }
+    let direct = runs(async |trace| {
+        commit(trace).await.unwrap();
+        assert_eq!(trace.text(), "ab");
+    });
+    assert_eq!(direct.await, ["ab"]);
+    let nested = runs(async |trace| {
+        outer(trace).await.unwrap();
+        assert_eq!(trace.text(), "ab");
+    });
+    assert_eq!(nested.await, ["ab"]);
+}
+
+#[tokio::test(start_paused = true)]
+#[should_panic(expected = "attempt 1 was cut")]
+async fn a_cut_ahead_of_the_end_of_the_retries_still_fails_it() {
+    #[retry(POLICY, timeout = "1m", context = ctx)]
+    async fn commit(trace: &Trace) -> io::Result<()> {
+        trace.steps("ab").await?;
+        let _last = Last(ctx.clone());
+        trace.steps("cd").await
+    }
+    runs(async |trace| {
+        commit(trace).await.unwrap();
+        assert_eq!(trace.text(), "abcd");
+    })
+    .await;
 }

@@ -59,6 +59,9 @@ pub(super) struct Seen {
     pub made: Option<Point>,
     /// Whether the call that met the fault has begun another attempt.
     pub ran_again: bool,
+    /// Whether it has done so although the cut attempt ended the retries as it was dropped. After a real
+    /// cut the call would have stopped, so the run shows nothing.
+    pub is_void: bool,
     /// The last call to give up, unless that was ahead of the fault.
     pub gave_up: Option<GaveUp>,
 }
@@ -91,7 +94,7 @@ impl Run {
     }
 
     /// Without its waits, a call with unlimited retries that can never succeed would spin for ever.
-    pub(crate) fn attempt_begins(&self, subject: &Arc<Subject>, attempt: u32) {
+    pub(crate) fn attempt_begins(&self, subject: &Arc<Subject>, attempt: u32, is_stopped: bool) {
         let most = self.most_attempts;
         assert!(
             attempt <= most,
@@ -99,8 +102,11 @@ impl Run {
             subject.title()
         );
         let mut seen = locked(&self.seen);
-        seen.ran_again |=
-            seen.made.as_ref().is_some_and(|made| Arc::ptr_eq(&made.subject, subject));
+        let met = seen.made.as_ref().filter(|made| Arc::ptr_eq(&made.subject, subject));
+        if let Some(mishap) = met.map(|made| made.mishap) {
+            seen.is_void |= is_stopped && mishap != Mishap::LostReply;
+            seen.ran_again = true;
+        }
         seen.most_attempts = seen.most_attempts.max(attempt);
     }
 

@@ -106,7 +106,7 @@ impl Search {
     ) -> Result<(), String> {
         let (target, took) = (self.targets.pop_front().flatten(), running.watchdog.stop());
         let seen = mem::take(&mut *locked(&running.run.seen));
-        if let Err(panic) = result {
+        if let (Err(panic), false) = (result, seen.is_void) {
             let (said, has_passed) = (panic_message(&*panic), self.first.is_some());
             let mut message = message::failed(&seen, said, self.test.as_deref(), has_passed);
             message.extend(

@@ -77,7 +77,7 @@ impl Trial {
         make_error: impl Fn(InjectedError<R>) -> R,
     ) -> impl FnOnce() -> R {
         move || {
-            let Some((attempt, fault)) = self.attempt_begins() else { return body() };
+            let Some((attempt, fault)) = self.attempt_begins(&own_frame()) else { return body() };
             match fault {
                 Some(Kind::Error(error)) => return make_error(self.injected_error(error)),
                 Some(Kind::Delay(length)) => sleep_thread(length),
@@ -132,7 +132,7 @@ where
             Some(attempt) if trial.wait_ends(*attempt, &own_frame()) => return Poll::Pending,
             Some(attempt) => attempt,
             None => {
-                let Some((begun, fault)) = trial.attempt_begins() else {
+                let Some((begun, fault)) = trial.attempt_begins(&own_frame()) else {
                     return this.body.poll(context);
                 };
                 match fault {

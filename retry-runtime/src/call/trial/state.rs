@@ -96,16 +96,17 @@ impl Trial {
     }
 
     /// Counts an attempt, and gives the fault that is injected into it.
-    pub(super) fn attempt_begins(&self) -> Option<(Attempt, Option<Kind>)> {
-        let (number, subject, run, once) = self.with(|state| {
+    pub(super) fn attempt_begins(&self, frame: &Frame) -> Option<(Attempt, Option<Kind>)> {
+        let (number, subject, run, once, is_stopped) = self.with(|state| {
             state.attempts = state.attempts.saturating_add(1);
-            (state.attempts, state.subject.clone(), state.run.clone(), state.once)
+            let is_stopped = state.is_stopped || frame.heard.stopped_by.is_some();
+            (state.attempts, state.subject.clone(), state.run.clone(), state.once, is_stopped)
         })?;
         // The body would do this first, but a fault may come ahead of the body.
         once.into_iter().for_each(crate::call::context::no_more_retries);
         let subject = subject?;
         if let Some(run) = run.and_then(|(run, _)| run.upgrade()) {
-            run.attempt_begins(&subject, number);
+            run.attempt_begins(&subject, number, is_stopped);
         }
         let fault = inject::fault_for(&subject);
         let loses_reply = matches!(fault, Some(Kind::LostReply));
