@@ -115,3 +115,10 @@ async fn learn_the_rate() {
     let lines = ["plain retries: ", "with a limiter: ", "the limiter is at "];
     prints("learn_the_rate", &lines).await;
 }
+
+#[test]
+fn the_guide_shows_the_shop_and_its_test_word_for_word() {
+    let page = include_str!("../../docs/guide.md");
+    assert!(page.contains(include_str!("../../examples/shop/src/lib.rs")));
+    assert!(page.contains(include_str!("../../examples/shop/tests/orders.rs")));
+}
