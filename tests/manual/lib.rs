@@ -24,6 +24,8 @@ pages! {
     contributing,
     delays,
     #[cfg(feature = "test-util")] guide,
+    http,
+    layers,
     limiter,
     nesting,
     options,
