@@ -93,7 +93,7 @@ impl RetryProfile {
     /// | policy | 6 retries, doubling from 500 ms to 10 s, with equal jitter |
     /// | time limits | 30 s for an attempt, and 2 minutes for a call |
     /// | limiter | one that learns the rate |
-    /// | breaker | one that opens only after 10 s of failures in a row |
+    /// | breaker | one that opens [as usual](CircuitBreaker), but only once the failures in a row have lasted 10 s |
     ///
     /// It has no budget, which would fail most calls in a short outage that their retries outlast.
     ///
