@@ -25,6 +25,8 @@ mod queue;
 mod results;
 mod seats;
 mod shared;
+#[cfg(test)]
+mod tests;
 mod trial;
 mod unwatched;
 

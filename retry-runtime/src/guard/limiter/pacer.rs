@@ -10,6 +10,9 @@
 //!
 //! `trial` says whether to pace at all, `meter` what the server accepts, and `pace` how much more to try.
 
+#[cfg(test)]
+pub(super) mod tests;
+
 use super::crowd::Crowd;
 use super::doom::Doom;
 use super::known::{Now, ROUNDING};

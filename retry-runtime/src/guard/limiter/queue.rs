@@ -1,6 +1,9 @@
 //! Decides when an attempt may start. It needs a seat, and a turn under both the known rate and the
 //! learnt one. It is told the time, in seconds.
 
+#[cfg(test)]
+mod tests;
+
 use super::duty::Duty;
 use super::known::{KnownRate, Now, ROUNDING, Settings};
 use super::line::{GRACE, Line, Place};
