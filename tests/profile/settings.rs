@@ -92,6 +92,7 @@ fn an_unknown_or_a_missing_key_is_an_error_that_names_it() {
     for key in ["name", "retry"] {
         assert!(error(&|all| all[key] = Value::Null).starts_with(&format!("\"{key}\" is missing")));
     }
+    assert!(error(&|all| all["retry"] = Value::Null).contains(r#"add "base": "standard""#));
 }
 
 #[test]

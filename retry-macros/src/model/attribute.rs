@@ -27,7 +27,9 @@ impl Strategy {
         match self {
             Self::Fixed => r#"`#[fixed_delay_retry(4, "00:00:10")]`"#,
             Self::Exponential => r#"`#[exponential_backoff_retry(5, "00:00:04", "00:15:00")]`"#,
-            Self::Policy => "`#[retry(policy)]`",
+            Self::Policy => {
+                "`#[retry(policy)]`, or name a profile, as in `#[retry(profile = self.profile)]`"
+            }
             Self::Expression => "`retrying!(policy, async { .. })`",
         }
     }

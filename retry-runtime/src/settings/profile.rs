@@ -57,6 +57,9 @@ pub(super) fn read(value: &Value, variables: bool) -> Result<RetryProfile, Confi
         None => {
             let example =
                 r#"{ "strategy": "fixedDelay", "maxRetryCount": 4, "delayInterval": "1s" }"#;
+            let example = &format!(
+                r#"{example}. To start from the standard profile, add "base": "standard""#
+            );
             RetryProfile::new(
                 "",
                 block::read_with(&required("retry", example)?.value, variables, false)?,
