@@ -1,6 +1,7 @@
 //! The time limits of one attempt, and the error when one of them cuts it.
 
 use super::platform::Instant;
+use crate::class::{Classify, ErrorClass};
 use std::time::Duration;
 use std::{fmt, io};
 
@@ -208,6 +209,12 @@ impl fmt::Debug for TimedOut {
 }
 
 impl std::error::Error for TimedOut {}
+
+impl Classify for TimedOut {
+    fn classify(&self) -> ErrorClass {
+        ErrorClass::Transient
+    }
+}
 
 impl From<TimedOut> for io::Error {
     fn from(error: TimedOut) -> Self {

@@ -1,5 +1,6 @@
 //! A breaker's public state, and the error for an attempt that it refuses.
 
+use crate::class::{Classify, ErrorClass};
 use std::{fmt, io};
 
 /// Whether a [`CircuitBreaker`](crate::CircuitBreaker) lets attempts run. `Display` gives the name
@@ -44,6 +45,12 @@ impl fmt::Display for CircuitOpen {
 }
 
 impl std::error::Error for CircuitOpen {}
+
+impl Classify for CircuitOpen {
+    fn classify(&self) -> ErrorClass {
+        ErrorClass::Transient
+    }
+}
 
 impl From<CircuitOpen> for io::Error {
     fn from(error: CircuitOpen) -> Self {
