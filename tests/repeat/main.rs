@@ -6,6 +6,7 @@ mod injected_types;
 mod layers;
 mod messages;
 mod mistakes;
+mod notes;
 mod options;
 mod places;
 mod random;

@@ -13,20 +13,28 @@ It sees the attempts of attributes, `retrying!`, the layers and `Retries::attemp
 If the call is in a task on another thread, take the test along: `tokio::spawn(Scope::current().attach(work))`.
 ";
 
+pub(super) const OTHER_THREADS: &str = "\
+the test's spawned tasks run on other threads, so their calls get no faults. \
+Use a plain `#[tokio::test]`, or take the test along: `tokio::spawn(Scope::current().attach(work))`.";
+
 const AFTER_A_LOST_REPLY: &str = "\
 A reply can be lost after the work is done, so the body must be able to run twice. Do one of these:
   - Send the same key each time: add `context = ctx` and use `ctx.idempotency_key()`, or make the key outside the body.
+    An inner call of another block or profile makes a new key each time that the body runs, so pass this one down to it.
   - Make the second run harmless: set in place of adding, and accept \"already exists\" or \"not found\".
   - Change a `&mut` argument or shared state only once nothing can fail, or reset it as the body begins.
-  - Retry each step by itself, or call `ctx.no_more_retries()` ahead of the step that must not be repeated.";
+  - Retry each step by itself, or call `ctx.no_more_retries()` ahead of the step that must not be repeated.
+    In a retried `impl` block, mark that step's method `#[no_retry(once)]`.";
 
 const AFTER_A_CUT: &str = "\
 A timeout or a hedge can drop an attempt at any `.await`, and the code behind it then never runs. Do one of these:
-  - Clean up in a `Drop`: hold a lock, a flag or a temporary file through a guard.
-  - Spawn tasks in a `JoinSet`, which ends them with the attempt.
-  - Let the body accept what an earlier attempt has left, or reset that as it begins. `on_retry` gets no error for this fault.
   - Send the same key each time: add `context = ctx` and use `ctx.idempotency_key()`, or make the key outside the body.
-  - Retry each step by itself, or call `ctx.no_more_retries()` ahead of the step that must not be repeated.";
+    An inner call of another block or profile makes a new key each time that the body runs, so pass this one down to it.
+  - Clean up in a `Drop`: hold a lock, a flag or a temporary file through a guard.
+  - Spawn tasks in a `JoinSet`, which ends them with the attempt, and put each in `Scope::current().attach(..)`.
+  - Let the body accept what an earlier attempt has left, or reset that as it begins. `on_retry` gets no error for this fault.
+  - Retry each step by itself, or call `ctx.no_more_retries()` ahead of the step that must not be repeated.
+    In a retried `impl` block, mark that step's method `#[no_retry(once)]`.";
 
 const WITHOUT_A_BODY: &str = "\
 A request can have its effect though no reply arrives, so it must be able to go twice. Do one of these:

@@ -5,6 +5,7 @@ use super::run::{Mishap, Point, Run, Seen};
 use super::watchdog::Watchdog;
 use super::{inject, message};
 use crate::report::text::panic_message;
+use crate::time::platform::spawns_on_other_threads;
 use std::any::Any;
 use std::collections::{HashMap, VecDeque};
 use std::io::{self, Write};
@@ -133,6 +134,9 @@ impl Search {
     fn plan(&mut self, seen: Seen, took: Duration) -> Result<(), String> {
         if seen.calls.is_empty() {
             return Err(message::NO_CALL.to_owned());
+        }
+        if spawns_on_other_threads() {
+            say(message::OTHER_THREADS);
         }
         let found = seen.points.len();
         if found == 0 {

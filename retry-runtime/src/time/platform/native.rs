@@ -86,6 +86,15 @@ pub(crate) fn has_tasks() -> bool {
     false
 }
 
+#[cfg(feature = "test-util")]
+pub(crate) fn spawns_on_other_threads() -> bool {
+    #[cfg(feature = "tokio")]
+    return tokio::runtime::Handle::try_current()
+        .is_ok_and(|it| it.runtime_flavor() != tokio::runtime::RuntimeFlavor::CurrentThread);
+    #[cfg(not(feature = "tokio"))]
+    false
+}
+
 /// Keeps the keys of a forked process apart from its parent's.
 pub(crate) fn process_salt() -> u64 {
     std::process::id().into()

@@ -61,6 +61,11 @@ pub(crate) fn has_tasks() -> bool {
     false
 }
 
+#[cfg(feature = "test-util")]
+pub(crate) fn spawns_on_other_threads() -> bool {
+    false
+}
+
 /// std has no source of randomness here, so this stands in for it.
 pub(crate) fn process_salt() -> u64 {
     static SALT: std::sync::LazyLock<u64> = std::sync::LazyLock::new(|| fastrand::u64(..));
