@@ -119,10 +119,11 @@ impl RetryContext {
 
     /// A random UUID that is the same in each attempt of this call, and differs from call to call. A
     /// server that honours an `Idempotency-Key` header then acts once, however often it is asked.
+    /// The key is for one write, so add a suffix to it for each further write of the same call.
     ///
     /// If an outer call ran its attempt again, this would be a new call with a new key. So an outer
-    /// attempt of the same block, function or profile is the last once this is called. To keep the outer
-    /// call's retries, pass its key down instead.
+    /// attempt of the same block, function or profile is the last once this is called. Under any other
+    /// outer call, or to keep the outer call's retries, pass its key down instead.
     ///
     /// ```
     /// #[retry_runtime::fixed_delay_retry(1, "0", context = ctx)]

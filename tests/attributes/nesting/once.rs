@@ -2,8 +2,12 @@
 
 use crate::flaky::{Flaky, Unique};
 use async_trait::async_trait;
-use retry_runtime::{CircuitBreaker, CircuitState, fixed_delay_retry};
+use retry_runtime::{
+    CircuitBreaker, CircuitState, RetryProfile, fixed_delay_retry, retry, retrying,
+};
+use std::io::ErrorKind::{BrokenPipe, ConnectionRefused};
 use std::io::{self, Read};
+use std::sync::Arc;
 use testkit::time::{secs, timed};
 
 const OPEN: u32 = 98;
@@ -117,4 +121,37 @@ async fn once_takes_any_argument_and_keeps_the_blocks_options() {
         ("lost a not_repeatable", &["ab 2 true".to_owned()][..])
     );
     assert_eq!(timed(Box::new(log).close(Unique(0))).await, (Err(1), secs(0)));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_single_attempt_can_retry_inside_what_had_no_effect() {
+    struct Terminal {
+        profile: Arc<RetryProfile>,
+        answers: Vec<io::ErrorKind>,
+    }
+
+    #[retry(profile = self.profile)]
+    impl Terminal {
+        async fn check_out(&mut self) -> io::Result<()> {
+            self.pay().await
+        }
+
+        #[no_retry(once)]
+        async fn pay(&mut self) -> io::Result<()> {
+            retrying!(
+                profile = self.profile,
+                retry_if = |error| error.kind() == ConnectionRefused,
+                async { Err(io::Error::from(self.answers.remove(0))) }
+            )
+            .await
+        }
+    }
+
+    let profile = RetryProfile::standard("terminal").into();
+    let mut terminal =
+        Terminal { profile, answers: vec![ConnectionRefused, BrokenPipe, BrokenPipe] };
+    assert_eq!(
+        (terminal.check_out().await.unwrap_err().kind(), terminal.answers.len()),
+        (BrokenPipe, 1)
+    );
 }
