@@ -82,7 +82,7 @@ impl Plain {
 
     #[inline]
     pub fn succeeded<'a>(&mut self, plan: impl Into<Plan<'a>>, inner: Inner) {
-        if self.tally.has_retried() || !inner.is_empty() || !stack::is_empty() {
+        if self.tally.has_retried() || !stack::is_empty() {
             let Plan { declared, policy, owner } = plan.into();
             self.recovered(declared, policy, owner, Some(inner));
         }

@@ -41,11 +41,6 @@ impl Inner {
         Self(ManuallyDrop::new(stack::take_popped().take_if(has_news).map(Box::new)))
     }
 
-    #[inline]
-    pub(super) fn is_empty(&self) -> bool {
-        self.0.is_none()
-    }
-
     pub(super) fn heard(mut self) -> Heard {
         self.0.as_mut().map_or(Heard::NOTHING, |slot| slot.with(|frame| frame.heard))
     }
@@ -60,7 +55,7 @@ impl Drop for Inner {
         fn free(inner: &mut Inner) {
             inner.0.take();
         }
-        if !self.is_empty() {
+        if self.0.is_some() {
             free(self);
         }
     }
