@@ -16,6 +16,7 @@ mod flaky;
 mod futures;
 mod harmless;
 mod hygiene;
+mod leaks;
 mod lifetimes;
 mod lints;
 mod nesting;

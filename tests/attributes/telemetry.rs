@@ -195,3 +195,14 @@ async fn giving_up_with_an_error_of_our_own_names_the_failure_before_it() {
         ]
     );
 }
+
+#[test]
+fn a_panic_is_logged_without_the_failure_before_it() {
+    #[fixed_delay_retry(1, "0", catch_panics, context = ctx)]
+    fn breaks() -> Result<(), &'static str> {
+        if ctx.retry_count() == 0 { Err("down") } else { panic!("broken") }
+    }
+    let events = Events::collect(false);
+    assert!(std::panic::catch_unwind(breaks).is_err());
+    assert!(events.text().contains("gave up") && !events.text().contains("previous_error"));
+}

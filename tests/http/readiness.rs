@@ -195,3 +195,38 @@ async fn a_request_that_has_left_is_not_refused_afterwards() {
     call.await.unwrap();
     assert!(service.oneshot(1).await.unwrap_err().is::<CircuitOpen>());
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_retry_that_the_limiter_refuses_does_not_wait_for_the_service() {
+    let profile = RetryProfile::new("a", POLICY).with_deadline(secs(20));
+    let profile = Arc::new(profile.with_limiter(Limiter::new().with_max_rate(0.01)));
+    let service = sleeper(1);
+    let blocker = service.clone().oneshot(10);
+    tokio::spawn(sleep(Duration::from_millis(500)).then(|()| blocker));
+    let (end, elapsed) = timed(under(&profile, service).oneshot(0)).await;
+    assert_eq!((&*end.unwrap_err().to_string(), elapsed), ("down", secs(1)));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_wait_that_leaves_next_to_no_time_does_not_open_the_breaker() {
+    let limiter = Limiter::new().with_max_rate(100.0);
+    let profile = profile().with_limiter(limiter).with_deadline(Duration::from_millis(19_500));
+    let profile = Arc::new(profile);
+    assert!(!is_unsent(&under(&profile, busy_for(19)).oneshot(4).await.unwrap_err()));
+    assert_eq!(profile.breaker().unwrap().state(), CircuitState::Closed);
+}
+
+#[tokio::test(start_paused = true)]
+async fn without_a_time_limit_a_response_is_dropped_ahead_of_the_wait() {
+    let (response, profile) = (Arc::new(()), Arc::new(RetryProfile::new("a", POLICY)));
+    let watched = Arc::downgrade(&response);
+    let service =
+        tower::service_fn(move |()| std::future::ready(Ok::<_, BoxError>(Arc::clone(&response))));
+    let layer = RetryLayer::new(profile)
+        .with_response_classifier(|_: &Arc<()>| Some(retry_runtime::ErrorClass::Transient));
+    let mut service = layer.layer(service);
+    let mut call = Box::pin(service.ready().await.unwrap().call(()));
+    assert!(timeout(Duration::from_millis(500), &mut call).await.is_err());
+    // The service and the clone that will make the retry have one each.
+    assert_eq!(watched.strong_count(), 2);
+}

@@ -5,7 +5,7 @@ use crate::server::{Reply, Server};
 use crate::setup::{Reqwest, Setup, setups};
 use anyhow::Context;
 use reqwest::StatusCode;
-use retry_runtime::{HttpError, ResponseExt, classify, fixed_delay_retry};
+use retry_runtime::{Classify, ErrorClass, HttpError, ResponseExt, classify, fixed_delay_retry};
 use std::time::Duration;
 use testkit::time::{secs, timed};
 
@@ -204,4 +204,30 @@ async fn a_409_is_retried_where_a_retry_may_have_met_the_first_attempt_under_its
             assert_eq!(server.replies_left(), usize::from(!is_ok));
         }
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_409_is_retried_in_a_hedge_and_after_progress_too() {
+    fn answer(status: u16) -> Result<(), HttpError> {
+        let response = http::Response::builder().status(status).body("").unwrap();
+        reqwest::Response::from(response).check_status().map(drop)
+    }
+    #[fixed_delay_retry(3, "1s", context = ctx, progress = 3 - statuses.len())]
+    async fn goes_on(statuses: &mut Vec<u16>) -> Result<(), HttpError> {
+        _ = ctx.idempotency_key();
+        answer(statuses.remove(0))
+    }
+    #[fixed_delay_retry(3, "1s", context = ctx, hedge = "1s", retry_if = |error| {
+        assert_eq!(error.classify(), ErrorClass::Transient);
+        true
+    })]
+    async fn hedged() -> Result<(), HttpError> {
+        _ = ctx.idempotency_key();
+        if ctx.retry_count() > 0 {
+            return answer(409);
+        }
+        tokio::time::sleep(secs(5)).await;
+        answer(200)
+    }
+    goes_on(&mut vec![504, 409, 200]).await.and(hedged().await).unwrap();
 }

@@ -1,6 +1,7 @@
 //! Profiles, and the limiter.
 
 mod family;
+mod holding;
 mod keys;
 mod learning;
 mod limiter;

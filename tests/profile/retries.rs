@@ -137,3 +137,18 @@ async fn an_attempts_seat_is_free_before_the_loop_tells_of_its_end() {
     retries.succeeded();
     assert_eq!(two_at_once().await, (Ok(((), ())), secs(2)));
 }
+
+#[test]
+fn a_loop_prints_the_policy_that_it_follows() {
+    let with = |retries| RetryPolicy::fixed_delay(retries, secs(1));
+    let follows = |retries: &Retries, count| {
+        format!("{retries:?}").contains(&format!("policy: {:?}", with(count)))
+    };
+    assert!(follows(&Retries::new(with(1)), 1));
+    let profile = Arc::new(RetryProfile::new("a", with(2)));
+    let mut retries = Retries::from_profile(Arc::clone(&profile));
+    assert!(follows(&retries, 2));
+    retries.begin().unwrap();
+    profile.reload(RetryProfile::new("a", with(3))).unwrap();
+    assert!(follows(&retries, 2));
+}

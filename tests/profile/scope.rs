@@ -124,3 +124,9 @@ async fn it_holds_across_threads() {
     assert!(try_join_all(calls).await.unwrap().iter().all(Result::is_ok));
     assert_eq!(shop.orders(), (400, 400));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_scope_prints_the_time_that_is_left() {
+    let scope = Scope::current().with_max_elapsed(secs(5));
+    assert_eq!(format!("{scope:?}"), "Scope { remaining: Some(5s), .. }");
+}

@@ -114,3 +114,12 @@ async fn an_error_of_another_type_is_a_panic_that_the_call_does_not_catch() {
         "`Fault::error` was given a `&str`, but the error of `catching` is a `u8`; give it one of that type"
     );
 }
+
+#[test]
+fn what_a_test_holds_can_be_printed() {
+    let held = (testing::inject("it", |_| None), testing::leave_alone("it"), testing::skip_waits());
+    assert_eq!(
+        format!("{held:?}"),
+        r#"(Injected { name: "it", attempts: 0, .. }, LeftAlone { .. }, SkippedWaits([]))"#
+    );
+}

@@ -51,6 +51,7 @@ async fn there_is_no_fault_where_no_wait_would_fit() {
     has_none!(backoff = [secs(10)], timeout = "1s", deadline = "9s");
     has_none!(POLICY, timeout = "1s", deadline = "9s");
     has_none!(POLICY, max_elapsed = "9s");
+    has_none!(POLICY, max_elapsed = "10s");
 
     let in_a_scope = runs(async |trace| {
         Scope::current().with_max_elapsed(secs(9)).attach(call(trace, "ab")).await.unwrap();
@@ -290,4 +291,22 @@ async fn a_cut_ahead_of_the_end_of_the_retries_still_fails_it() {
         assert_eq!(trace.text(), "abcd");
     })
     .await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_outer_retries_so_far_and_the_inner_ones_add_up() {
+    static PROFILE: RetryProfile = RetryProfile::new("family", POLICY);
+
+    #[retry(profile = PROFILE, context = ctx)]
+    async fn outer(trace: &Trace) -> io::Result<()> {
+        let down = || Err::<(), _>(io::Error::other("down"));
+        if ctx.retry_count() == 0 {
+            return down();
+        }
+        retrying!(RetryPolicy::fixed_delay(1, secs(1)), profile = PROFILE, async { down() })
+            .await
+            .unwrap_err();
+        trace.note('o')
+    }
+    assert_eq!(runs(async |trace| outer(trace).await.unwrap()).await, ["o"]);
 }

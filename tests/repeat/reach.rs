@@ -103,3 +103,44 @@ async fn nothing_is_left_after_a_finding() {
     let _faults = testing::inject("call", |attempt| (attempt == 0).then(Fault::lost_reply));
     assert_eq!(testkit::time::timed(call(trace, "b")).await.1.as_secs(), 3600);
 }
+
+#[fixed_delay_retry(3, "1s")]
+fn count(runs: &mut u32) -> Result<(), ()> {
+    *runs += 1;
+    Ok(())
+}
+
+#[tokio::test]
+async fn two_tests_on_one_thread_get_their_own_faults() {
+    let counts = async |calls| {
+        let mut counts = Vec::new();
+        let test = every_fault(async || {
+            let mut runs = 0;
+            tokio::task::yield_now().await;
+            (0..calls).for_each(|_| count(&mut runs).unwrap());
+            counts.push(runs);
+        });
+        test.await;
+        counts
+    };
+    assert_eq!(tokio::join!(counts(1), counts(2)), (vec![1, 2], vec![2, 3, 3]));
+}
+
+#[tokio::test]
+async fn other_work_goes_on_between_two_runs() {
+    let (runs, mut seen) = (std::cell::Cell::new(0), 0);
+    let test = every_fault(async || {
+        runs.set(runs.get() + 1);
+        count(&mut 0).unwrap();
+    });
+    futures_util::join!(test, async { seen = runs.get() });
+    assert_eq!((seen, runs.get()), (1, 2));
+}
+
+#[test]
+fn a_thread_is_covered_only_while_it_runs_the_attached_work() {
+    let faults = testing::inject("count", |_| None);
+    let work = Scope::current().attach(async { count(&mut 0) });
+    let thread = std::thread::spawn(|| futures_executor::block_on(work).and(count(&mut 0)));
+    assert_eq!((thread.join().unwrap(), faults.attempts()), (Ok(()), 1));
+}

@@ -231,3 +231,17 @@ pub(crate) fn each(mut visit: impl FnMut(&mut Frame)) {
         None::<()>
     });
 }
+
+#[cfg(test)]
+mod tests {
+    use super::Slot;
+
+    #[test]
+    fn the_slot_of_a_call_that_has_ended_is_not_passed_on() {
+        let mut own = Slot::BLANK;
+        let mut spawned = own.for_another_task().unwrap();
+        assert!(spawned.for_another_task().is_some());
+        drop(own);
+        assert!(spawned.for_another_task().is_none());
+    }
+}

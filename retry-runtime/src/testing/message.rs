@@ -168,3 +168,22 @@ pub(super) fn no_faults(test: Option<&str>) -> String {
         "{test} got no faults, because its calls are left alone or no retry could follow their attempts."
     )
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::subject::Subject;
+    use super::{Mishap, Point, alone};
+
+    #[test]
+    fn the_command_names_a_thread_only_if_that_can_be_a_test() {
+        let (function, place) = ("f".to_owned(), String::new());
+        let (owner, name, profile) = (None, None, None);
+        let subject =
+            Subject { module: "m", function, owner, name, profile, place, has_body: true };
+        let point =
+            Point { subject: subject.into(), call: 1, attempt: 1, mishap: Mishap::LostReply };
+        for (thread, end) in [("a::b", "test a::b\n"), ("main", "test\n"), ("a; b", "test\n")] {
+            assert!(alone(&point, Some(thread)).ends_with(end), "{thread}");
+        }
+    }
+}

@@ -177,3 +177,52 @@ fn sample_of(points: Vec<Point>) -> impl Iterator<Item = Point> {
 fn say(note: &str) {
     _ = writeln!(io::stderr(), "every_fault: {note}");
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::subject::Subject;
+    use super::{Arc, Duration, MOST_FAULTS, Mishap, Point, Search, Seen, Waker};
+
+    fn points(function: &str, count: u32) -> Vec<Point> {
+        let (function, place) = (function.to_owned(), String::new());
+        let (owner, name, profile) = (None, None, None);
+        let subject =
+            Subject { module: "m", function, owner, name, profile, place, has_body: true };
+        let (subject, mishap) = (Arc::new(subject), Mishap::LostReply);
+        (1..=count)
+            .map(|call| Point { subject: Arc::clone(&subject), call, attempt: 1, mishap })
+            .collect()
+    }
+
+    fn planned(points: Vec<Point>, took: Duration) -> Search {
+        let (mut search, calls) = (Search::new(), [(String::new(), 1)].into());
+        search.plan(Seen { calls, points, most_attempts: 3, ..Seen::default() }, took).unwrap();
+        search
+    }
+
+    #[test]
+    fn a_function_in_a_long_loop_does_not_drown_a_rare_one() {
+        let search = planned([points("often", 20_000), points("rare", 9)].concat(), Duration::ZERO);
+        let rare = search.targets.iter().flatten().filter(|target| target.contains("rare"));
+        assert_eq!((search.targets.len(), rare.count()), (MOST_FAULTS, 9));
+        let note = search.first.unwrap().sample.unwrap();
+        assert!(note.contains("has 20009 faults, so it runs a seeded sample of 1000"), "{note}");
+    }
+
+    #[test]
+    fn the_first_run_sets_the_limits_of_the_others() {
+        let first = planned(points("f", 1000), Duration::from_secs(2)).first.unwrap();
+        let limits = (first.time_limit.as_secs(), first.most_attempts, first.sample);
+        assert_eq!(limits, (30, 10_030, None));
+    }
+
+    #[test]
+    fn a_run_past_its_limit_is_stuck() {
+        let mut search = planned(points("f", 1), Duration::ZERO);
+        search.first.as_mut().unwrap().time_limit = Duration::from_nanos(1);
+        let running = search.begin_run().unwrap();
+        let failure = std::iter::repeat_with(|| running.is_stuck(Waker::noop())).flatten().next();
+        assert!(failure.unwrap().downcast::<String>().unwrap().contains("has not ended after 0 s"));
+        assert!(!running.watchdog.stop().is_zero());
+    }
+}

@@ -4,5 +4,6 @@ mod breakers;
 mod counts;
 mod once;
 mod stopping;
+mod successes;
 mod time;
 mod trees;
