@@ -9,8 +9,10 @@ const POLICY: RetryPolicy = RetryPolicy::fixed_delay(1, std::time::Duration::ZER
 
 #[track_caller]
 fn keeps_no_memory(call: impl Fn()) {
-    call();
-    assert_eq!(allocation_counter::measure(|| (0..100).for_each(|_| call())).bytes_current, 0);
+    // The first calls also fill a breaker's window, after which a success takes the short way.
+    let calls = || (0..200).for_each(|_| call());
+    calls();
+    assert_eq!(allocation_counter::measure(calls).bytes_current, 0);
 }
 
 #[expect(clippy::unnecessary_wraps, reason = "a body ends with it")]
@@ -28,7 +30,8 @@ fn a_scope_that_was_taken_is_freed() {
 #[test]
 fn the_watch_for_a_slow_attempt_is_freed() {
     let breaker = CircuitBreaker::new().with_slow_threshold(secs(600));
-    keeps_no_memory(|| retrying!(POLICY, breaker = &breaker, { io::Result::Ok(()) }).unwrap());
+    let call = || retrying!(POLICY, breaker = &breaker, async { io::Result::Ok(()) });
+    keeps_no_memory(|| call().now_or_never().unwrap().unwrap());
 }
 
 #[cfg(feature = "test-util")]

@@ -209,10 +209,15 @@ async fn a_retry_that_the_limiter_refuses_does_not_wait_for_the_service() {
 
 #[tokio::test(start_paused = true)]
 async fn a_wait_that_leaves_next_to_no_time_does_not_open_the_breaker() {
-    let limiter = Limiter::new().with_max_rate(100.0);
-    let profile = profile().with_limiter(limiter).with_deadline(Duration::from_millis(19_500));
-    let profile = Arc::new(profile);
-    assert!(!is_unsent(&under(&profile, busy_for(19)).oneshot(4).await.unwrap_err()));
+    let breaker = CircuitBreaker::new().with_minimum_attempts(2);
+    let profile = Arc::new(profile().with_breaker(breaker));
+    let service = sleeper(1);
+    let blocker = service.clone().oneshot(19);
+    tokio::spawn(sleep(Duration::from_millis(500)).then(|()| blocker));
+    let layer =
+        RetryLayer::new(Arc::clone(&profile)).with_on_retry(|request: &mut u64, _| *request = 4);
+    let (end, elapsed) = timed(layer.layer(service).oneshot(0)).await;
+    assert!(!is_unsent(&end.unwrap_err()) && elapsed == secs(20), "{elapsed:?}");
     assert_eq!(profile.breaker().unwrap().state(), CircuitState::Closed);
 }
 
@@ -229,4 +234,12 @@ async fn without_a_time_limit_a_response_is_dropped_ahead_of_the_wait() {
     assert!(timeout(Duration::from_millis(500), &mut call).await.is_err());
     // The service and the clone that will make the retry have one each.
     assert_eq!(watched.strong_count(), 2);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_short_deadline_without_a_wait_does_open_the_breaker() {
+    let profile = profile().with_limiter(Limiter::new().with_max_rate(100.0));
+    let profile = Arc::new(profile.with_deadline(Duration::from_millis(500)));
+    under(&profile, sleeper(1)).oneshot(4).await.unwrap_err();
+    assert_eq!(profile.breaker().unwrap().state(), CircuitState::Open);
 }

@@ -1,8 +1,11 @@
 //! What a call that a limiter has held back tells the breaker, the host and the metrics.
 
+use futures_util::FutureExt;
 use futures_util::future::join_all;
 use retry_runtime::__private::listen;
-use retry_runtime::{CircuitBreaker, CircuitState, ClassifyExt, Limiter, RetryPolicy, retrying};
+use retry_runtime::{
+    CircuitBreaker, CircuitState, ClassifyExt, Limiter, RetryPolicy, RetryProfile, retrying,
+};
 use std::io;
 use std::time::Duration;
 use testkit::events::Events;
@@ -115,4 +118,23 @@ async fn the_wait_in_line_is_measured() {
     );
     call(&limiter, 1).await.and(call(&limiter, 1).await).unwrap();
     assert_eq!(metrics.lines(), ["retry_limiter_wait_seconds limiter=shop: [3.0]"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_host_hears_that_a_call_around_the_refused_one_has_used_the_retries() {
+    const TWICE: RetryPolicy = RetryPolicy::fixed_delay(2, secs(1));
+    let breaker = CircuitBreaker::new();
+    breaker.hold_open();
+    let refused = || retrying!(TWICE, breaker = &breaker, async { work(1).await });
+    let alone = listen(refused()).await.1;
+    let inside = listen(retrying!(TWICE, async { refused().await })).await.1;
+    assert_eq!([alone, inside].map(|held| held.unwrap().retries_left), [2, 0]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_hedge_counts_as_running() {
+    let profile = RetryProfile::standard("shop");
+    let hedged = retrying!(profile = profile, hedge = "1s", async { work(5).await });
+    let running = sleep(secs(2)).map(|()| profile.health().running);
+    assert_eq!(tokio::join!(hedged, running).1, Some(2));
 }

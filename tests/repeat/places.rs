@@ -3,7 +3,7 @@
 use crate::trace::{Trace, runs};
 use retry_runtime::testing::{self, Fault};
 use retry_runtime::{
-    RetryContext, RetryPolicy, RetryProfile, Scope, fixed_delay_retry, retry, retrying,
+    ClassifyExt, RetryContext, RetryPolicy, RetryProfile, Scope, fixed_delay_retry, retry, retrying,
 };
 use std::io;
 use testkit::time::secs;
@@ -51,7 +51,7 @@ async fn there_is_no_fault_where_no_wait_would_fit() {
     has_none!(backoff = [secs(10)], timeout = "1s", deadline = "9s");
     has_none!(POLICY, timeout = "1s", deadline = "9s");
     has_none!(POLICY, max_elapsed = "9s");
-    has_none!(POLICY, max_elapsed = "10s");
+    has_none!(POLICY, deadline = "10s");
 
     let in_a_scope = runs(async |trace| {
         Scope::current().with_max_elapsed(secs(9)).attach(call(trace, "ab")).await.unwrap();
@@ -309,4 +309,46 @@ async fn the_outer_retries_so_far_and_the_inner_ones_add_up() {
         trace.note('o')
     }
     assert_eq!(runs(async |trace| outer(trace).await.unwrap()).await, ["o"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_hedge_is_cut_like_any_other_attempt() {
+    #[retry(POLICY, hedge = "1s", context = ctx)]
+    async fn slow_at_first(trace: &Trace) -> io::Result<()> {
+        if ctx.retry_count() == 0 {
+            sleep(secs(60)).await;
+        }
+        trace.steps("ab").await
+    }
+    let runs = runs(async |trace| slow_at_first(trace).await.unwrap()).await;
+    assert!(runs.contains(&"aab".to_owned()), "{runs:?}");
+    let message = testkit::findings::finding(testing::every_fault(async || {
+        let trace = Trace::default();
+        slow_at_first(&trace).await.unwrap();
+        assert_ne!(trace.text(), "abab");
+    }));
+    assert!(message.await.contains("In call 1 of `slow_at_first` the reply was lost: attempt 2"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_lost_reply_charges_the_retries_of_an_inner_call_that_gave_up() {
+    struct Plain(Trace);
+
+    #[fixed_delay_retry(4, "1s")]
+    impl Plain {
+        async fn outer(&self) -> io::Result<()> {
+            self.inner(&mut 0).await.unwrap_err();
+            self.0.note('o')
+        }
+
+        async fn inner(&self, runs: &mut u32) -> io::Result<()> {
+            *runs += 1;
+            let down = Err::<(), _>(io::Error::other("down"));
+            if *runs == 1 { down } else { Ok(down.permanent()?) }
+        }
+    }
+    let (_faults, plain) =
+        (testing::inject("outer", |_| Some(Fault::lost_reply())), Plain(Trace::default()));
+    plain.outer().await.unwrap();
+    assert_eq!(plain.0.text(), "ooo");
 }

@@ -123,7 +123,7 @@ async fn two_tests_on_one_thread_get_their_own_faults() {
         test.await;
         counts
     };
-    assert_eq!(tokio::join!(counts(1), counts(2)), (vec![1, 2], vec![2, 3, 3]));
+    assert_eq!(futures_util::join!(counts(1), counts(2)), (vec![1, 2], vec![2, 3, 3]));
 }
 
 #[tokio::test]

@@ -26,7 +26,7 @@ impl Driver<'_> {
                 Step::Heard
             }
             Some(Step::Heard) => {
-                // The body may have changed a policy that is in a field.
+                // The trial has seen room for this retry. A call without an error could not stop anyway.
                 let unchanged = Retry { counts: self.tally.counts(), ..Retry::default() };
                 verdict.retry = self.ask_policy(verdict).unwrap_or(unchanged);
                 Step::Backoff

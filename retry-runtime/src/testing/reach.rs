@@ -87,3 +87,14 @@ impl Drop for Entered {
 pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::{Rule, THIS_THREAD};
+
+    #[test]
+    fn rules_that_have_ended_do_not_pile_up() {
+        (0..3).for_each(|_| drop(Rule::LeaveAlone(String::new()).on_this_thread()));
+        assert_eq!(THIS_THREAD.with_borrow(Vec::len), 1);
+    }
+}

@@ -76,3 +76,19 @@ impl Retries {
             .ok_or(TimedOut::timeout(timeout))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::UNLIMITED;
+    use super::{Retries, Told};
+    use crate::RetryPolicy;
+
+    #[test]
+    fn a_stream_that_is_open_has_told_the_limiter_and_may_be_opened_under_a_new_key() {
+        let mut retries = Retries::new(RetryPolicy::lambda());
+        retries.call.running.frame(|frame| frame.heard.key_used_by = Some(&UNLIMITED.site));
+        retries.opened();
+        let heard = retries.call.running.end();
+        assert!(heard.told_limiter == Some(Told::Success) && heard.culprit().is_none());
+    }
+}

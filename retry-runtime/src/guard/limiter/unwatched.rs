@@ -53,3 +53,18 @@ impl Drop for Unwatched {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::{BOOKS, Key, Unwatched};
+
+    #[test]
+    fn a_limiter_is_in_the_books_only_while_its_attempts_run() {
+        let limiter = Key::unique();
+        let (first, second) = (Unwatched::new(limiter), Unwatched::new(limiter));
+        drop(first);
+        assert_eq!(Unwatched::count(limiter), 1);
+        drop(second);
+        assert!(BOOKS.iter().all(|book| !book.lock().contains_key(&limiter)));
+    }
+}

@@ -220,3 +220,11 @@ fn six_single_acceptances_at_a_fair_pace_end_the_trial() {
     });
     assert_eq!(runs, Some(6));
 }
+
+#[test]
+fn tickets_stay_distinct_when_it_forgets_everything() {
+    let mut pacer = paced(10.0);
+    let earlier = take_turn(&mut pacer, 101.0);
+    pacer.advance(160.0);
+    assert!(pacer.is_idle() && take_turn(&mut pacer, 160.0).number > earlier.number);
+}

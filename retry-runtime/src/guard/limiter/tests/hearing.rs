@@ -1,6 +1,6 @@
 use crate::guard::limiter::pacer::tests::paced;
-use crate::guard::limiter::{Limiter, Patience, Rebuff, Refusal, Unwatched};
-use crate::scope::frame::{Heard, Key};
+use crate::guard::limiter::{Limiter, Patience, Rebuff, Refusal};
+use crate::scope::frame::Heard;
 use std::time::Duration;
 use tokio::time::advance;
 
@@ -69,15 +69,5 @@ async fn a_permit_knows_whether_it_has_waited() {
         let patience = Patience::new(Duration::MAX, Duration::MAX, Duration::MAX, true);
         let Ok(Some(permit)) = limiter.door().wait(patience).await else { panic!("no permit") };
         assert_eq!(permit.was_held_back(), has_waited);
-    }
-}
-
-#[test]
-fn attempts_without_a_permit_are_counted_while_they_run() {
-    let limiter = Key::unique();
-    let mut running = vec![Unwatched::new(limiter), Unwatched::new(limiter)];
-    for left in [1, 0] {
-        running.pop();
-        assert_eq!(Unwatched::count(limiter), left);
     }
 }

@@ -1,4 +1,4 @@
-use super::meter_after;
+use super::{assert_near, meter_after};
 use crate::guard::limiter::doom::Doom;
 use crate::guard::limiter::meter::Meter;
 use crate::guard::limiter::trial::{Ended, Trial};
@@ -36,7 +36,8 @@ fn the_next_term_begins_sooner_and_is_four_times_as_long() {
     let mut trial = begun();
     assert!(expires(&mut trial, 10, 108.0));
     assert_eq!(begin(&mut trial, 200.0), Some(4));
-    assert!(!expires(&mut trial, 40, 231.9) && expires(&mut trial, 0, 232.0));
+    assert!(!expires(&mut trial, 39, 999.0) && !expires(&mut trial, 1, 231.9));
+    assert!(expires(&mut trial, 0, 232.0));
 }
 
 #[test]
@@ -77,4 +78,13 @@ fn it_fails_if_the_server_accepts_much_less_than_it_has() {
         let verdict = trial.run_ended(7.0, true, &meter_after(&[(accepted, 110.0)]));
         assert_eq!(verdict.is_err(), is_over, "{run} {accepted}");
     }
+}
+
+#[test]
+fn retries_are_evidence_only_once_a_trial_has_ended() {
+    let (mut trial, mut doom) = (begun(), Doom::default());
+    (0..3).for_each(|_| doom.accepted(false));
+    assert_near(trial.evidence(false, &doom), 0.0);
+    fail(&mut trial, true);
+    assert_near(trial.evidence(false, &doom), 1.0);
 }
