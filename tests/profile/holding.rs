@@ -80,7 +80,7 @@ async fn the_turn_that_a_cache_has_not_used_serves_the_outer_request() {
         call(&limiter, 1).await?;
         work(1).await
     });
-    let (_, elapsed) = timed(async { outer.await.and(call(&limiter, 1).await).unwrap() }).await;
+    let ((), elapsed) = timed(async { outer.await.and(call(&limiter, 1).await).unwrap() }).await;
     assert_eq!(elapsed, secs(21));
 }
 
