@@ -6,6 +6,7 @@ use futures_util::future::join_all;
 use hostkit::kafka::{Topic, run};
 use std::collections::HashSet;
 use testkit::time::until;
+use tokio::process::Child;
 
 /// The worker's `batch_size`.
 const BATCH: i64 = 7;
@@ -61,7 +62,10 @@ impl Group {
     /// that is skipped stalls this. Two workers have two pipes, so their lines may come in any order.
     async fn work_until(&mut self, left: i64) {
         while self.next.iter().any(|next| *next < self.written - left) {
-            let [partition, offset] = self.workers.words().await.try_into().unwrap();
+            let Some(words) = self.workers.words_unless_stalled().await else {
+                panic!("the workers stalled: {}", self.state());
+            };
+            let [partition, offset] = words.try_into().unwrap();
             let (partition, offset): (usize, i64) =
                 (partition.parse().unwrap(), offset.parse().unwrap());
             self.repeats[partition] += i64::from(!self.handled[partition].insert(offset));
@@ -69,6 +73,18 @@ impl Group {
                 self.next[partition] += 1;
             }
         }
+    }
+
+    /// Tells an event that was skipped from a worker that has stopped or hangs.
+    fn state(&mut self) -> String {
+        let Self { protocol, commit_millis, written, next, .. } = *self;
+        let highest = self.handled.each_ref().map(|handled| handled.iter().max());
+        let committed = [0, 1].map(|partition| self.topic.committed(partition));
+        let exits: Vec<_> = self.workers.children.iter_mut().map(Child::try_wait).collect();
+        format!(
+            "protocol {protocol}, interval {commit_millis} ms, {written} written, first unhandled {next:?}, \
+             highest handled {highest:?}, committed {committed:?}, exits {exits:?}"
+        )
     }
 
     /// Each fault may repeat the batch that ran and the events of one interval. A commit takes time too.

@@ -35,8 +35,12 @@ impl Workers {
     }
 
     pub async fn words(&mut self) -> Vec<String> {
-        let line = tokio::time::timeout(DEADLINE, self.lines.recv()).await;
-        line.expect("the workers stalled").unwrap().split(' ').map(str::to_owned).collect()
+        self.words_unless_stalled().await.expect("the workers stalled")
+    }
+
+    pub async fn words_unless_stalled(&mut self) -> Option<Vec<String>> {
+        let line = tokio::time::timeout(DEADLINE, self.lines.recv()).await.ok()?;
+        Some(line.unwrap().split(' ').map(str::to_owned).collect())
     }
 }
 
