@@ -1,7 +1,7 @@
 //! The process that the triggers' fault tests kill. It prints what its handler does.
 //!
-//! `trigger_worker timer STORE SKEW_SECONDS`, or `trigger_worker kafka TOPIC PROTOCOL COMMIT_INTERVAL_MS`.
-//! `PROTOCOL` is an index into `hostkit::kafka::PROTOCOLS`.
+//! `trigger_worker timer STORE SKEW_SECONDS`, or `trigger_worker kafka TOPIC PROTOCOL COMMIT_INTERVAL_MS REFRESH_MS`.
+//! `PROTOCOL` is an index into `hostkit::kafka::PROTOCOLS`, and `REFRESH_MS` is how often it asks for metadata.
 
 use retry_host::{BoxError, Timer, TimerContext};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
@@ -22,7 +22,12 @@ async fn timer(location: &str, skew: u64) -> Result<(), BoxError> {
 }
 
 #[cfg(feature = "kafka")]
-async fn kafka(topic: &str, protocol: usize, commit_interval: u64) -> Result<(), BoxError> {
+async fn kafka(
+    topic: &str,
+    protocol: usize,
+    commit_interval: u64,
+    refresh: &str,
+) -> Result<(), BoxError> {
     use hostkit::kafka::{PROTOCOLS, setting};
     use retry_host::{Batch, KafkaEvent, KafkaStream, StreamTrigger};
     let handle = async |batch: Batch<KafkaEvent>| {
@@ -35,6 +40,7 @@ async fn kafka(topic: &str, protocol: usize, commit_interval: u64) -> Result<(),
     let servers = setting("KAFKA_SERVERS");
     let mut settings =
         [&[("bootstrap.servers", &*servers), ("group.id", topic)], PROTOCOLS[protocol]].concat();
+    settings.push(("topic.metadata.refresh.interval.ms", refresh));
     // The group notices a kill only when the session ends. Under the new protocol the broker sets its length.
     if !settings.contains(&("group.protocol", "consumer")) {
         settings.push(("session.timeout.ms", "6000"));
@@ -51,8 +57,8 @@ async fn main() -> Result<(), BoxError> {
     match &std::env::args().collect::<Vec<_>>()[..] {
         [_, role, location, skew] if role == "timer" => timer(location, skew.parse()?).await,
         #[cfg(feature = "kafka")]
-        [_, role, topic, protocol, interval] if role == "kafka" => {
-            kafka(topic, protocol.parse()?, interval.parse()?).await
+        [_, role, topic, protocol, interval, refresh] if role == "kafka" => {
+            kafka(topic, protocol.parse()?, interval.parse()?, refresh).await
         }
         _ => Err("see the first lines of this program for its arguments".into()),
     }

@@ -18,6 +18,8 @@ struct Group {
     topic: Topic,
     protocol: usize,
     commit_millis: i64,
+    /// How often a worker asks which brokers there are.
+    refresh_millis: i64,
     workers: Workers,
     /// For each partition: the events that were written, those that were handled, the first that was
     /// not, and the repeats.
@@ -36,6 +38,7 @@ impl Group {
             topic,
             protocol,
             commit_millis,
+            refresh_millis: 300_000,
             workers,
             written: 0,
             handled: <_>::default(),
@@ -46,8 +49,9 @@ impl Group {
     }
 
     fn start_worker(&mut self) {
-        let numbers = [self.protocol.to_string(), self.commit_millis.to_string()];
-        self.workers.start(&["kafka", &self.topic.name, &numbers[0], &numbers[1]]);
+        let protocol = self.protocol.to_string();
+        let [commit, refresh] = [self.commit_millis, self.refresh_millis].map(|ms| ms.to_string());
+        self.workers.start(&["kafka", &self.topic.name, &protocol, &commit, &refresh]);
     }
 
     async fn write(&mut self, events: i64) {
@@ -77,13 +81,13 @@ impl Group {
 
     /// Tells an event that was skipped from a worker that has stopped or hangs.
     fn state(&mut self) -> String {
-        let Self { protocol, commit_millis, written, next, .. } = *self;
+        let Self { protocol, commit_millis, refresh_millis, written, next, .. } = *self;
         let highest = self.handled.each_ref().map(|handled| handled.iter().max());
         let committed = [0, 1].map(|partition| self.topic.committed(partition));
         let exits: Vec<_> = self.workers.children.iter_mut().map(Child::try_wait).collect();
         format!(
-            "protocol {protocol}, interval {commit_millis} ms, {written} written, first unhandled {next:?}, \
-             highest handled {highest:?}, committed {committed:?}, exits {exits:?}"
+            "protocol {protocol}, interval {commit_millis} ms, refresh {refresh_millis} ms, {written} written, \
+             first unhandled {next:?}, highest handled {highest:?}, committed {committed:?}, exits {exits:?}"
         )
     }
 
@@ -142,7 +146,9 @@ async fn frozen(mut group: Group) {
 }
 
 async fn restarts() {
-    let mut groups = groups().await;
+    // A broker that is shutting down says for a moment that there is no broker. These workers hear it.
+    let curious = groups().await.into_iter().map(|group| Group { refresh_millis: 20, ..group });
+    let mut groups: Vec<Group> = groups().await.into_iter().chain(curious).collect();
     groups.iter_mut().for_each(Group::start_worker);
     for how in ["stop", "kill"] {
         join_all(groups.iter_mut().map(async |group| {

@@ -6,6 +6,7 @@ mod gaps;
 mod group;
 mod ownership;
 mod partition;
+mod servers;
 mod start;
 mod threads;
 mod token;
@@ -22,6 +23,7 @@ use rdkafka::ClientConfig;
 use rdkafka::consumer::Consumer;
 use rdkafka::error::KafkaError;
 use start::Reset;
+use std::ffi::CString;
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
@@ -52,6 +54,7 @@ const SWITCHED_OFF: [&str; 3] =
 /// ```
 pub struct KafkaStream {
     topics: Vec<String>,
+    servers: CString,
     /// Holds the consumer until the trigger starts, and only then does it join the group. A member
     /// that joined earlier would hold up its group.
     waiting: Option<(Arc<Member>, oneshot::Sender<BoxError>)>,
@@ -85,6 +88,10 @@ impl KafkaStream {
         }
         let mut config =
             config(settings.into_iter().map(|(key, value)| (key.into(), value.into())))?;
+        let servers =
+            CString::new(bootstrap_servers(&config).unwrap_or_default()).map_err(|_| {
+                Error::setting("the Kafka setting \"bootstrap.servers\" holds a NUL; remove it")
+            })?;
         let reset = Reset::read(config.get("auto.offset.reset").unwrap_or_default());
         // `start` finds the end for a partition without a checkpoint. The client would also go there
         // when retention has passed a checkpoint, and skip the events that are left.
@@ -111,6 +118,7 @@ impl KafkaStream {
         member.context().member.get_or_init(|| Arc::downgrade(&member));
         Ok(Self {
             topics,
+            servers,
             waiting: Some((member, leaver)),
             tokens: None,
             commit_interval: Duration::ZERO,
@@ -169,8 +177,8 @@ fn config(settings: impl Iterator<Item = (String, String)>) -> Result<ClientConf
         }
         config.set(key, "false");
     }
-    let has_servers = config.get("bootstrap.servers").or(config.get("metadata.broker.list"));
-    for (key, value) in [("bootstrap.servers", has_servers), ("group.id", config.get("group.id"))] {
+    let servers = bootstrap_servers(&config);
+    for (key, value) in [("bootstrap.servers", servers), ("group.id", config.get("group.id"))] {
         if value.is_none_or(str::is_empty) {
             return Err(Error::setting(format_args!(
                 "the Kafka setting {key:?} is missing; add it"
@@ -178,6 +186,10 @@ fn config(settings: impl Iterator<Item = (String, String)>) -> Result<ClientConf
         }
     }
     Ok(config)
+}
+
+fn bootstrap_servers(config: &ClientConfig) -> Option<&str> {
+    config.get("bootstrap.servers").or(config.get("metadata.broker.list"))
 }
 
 impl StreamSource for KafkaStream {
@@ -189,12 +201,13 @@ impl StreamSource for KafkaStream {
                 .context()
                 .tokens
                 .get_or_init(|| (self.tokens.take(), tokio::runtime::Handle::current()));
-            let (topics, commit_interval) = (self.topics.clone(), self.commit_interval);
+            let (topics, servers) = (self.topics.clone(), self.servers.clone());
+            let commit_interval = self.commit_interval;
             let thread = std::thread::Builder::new().name("retry-host-kafka".to_owned());
             let take_part = move || {
-                let polling =
-                    AssertUnwindSafe(|| group::take_part(&member, &topics, commit_interval));
-                if catch_unwind(polling).is_err() {
+                let polling = || group::take_part(&member, &topics, commit_interval);
+                let watched = AssertUnwindSafe(|| servers::kept_known(&member, &servers, polling));
+                if catch_unwind(watched).is_err() {
                     member.context().report(fatal("the client's thread panicked"));
                 }
                 // Leaving the group tries a failed commit once more.
