@@ -160,6 +160,7 @@ fn bad_settings_are_refused_by_name() {
     for (setting, expected) in [
         (("group.id", ""), r#""group.id" is missing"#),
         (("enable.auto.commit", "true"), r#""enable.auto.commit" must be false"#),
+        (("bootstrap.servers", "a\0b"), r#""bootstrap.servers" holds a NUL"#),
         (("sasl.pasword", "secret"), r#""sasl.pasword" is refused"#),
     ] {
         let message = KafkaStream::new(
