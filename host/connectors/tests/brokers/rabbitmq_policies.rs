@@ -122,7 +122,7 @@ async fn a_destination_that_is_down_across_consumer_timeouts_repeats_nothing() {
 #[tokio::test]
 async fn a_record_that_is_taken_while_the_connection_is_lost_ends_its_message() {
     let (queue, runs, gate) = (Quorum::create().await, Log::new(), Log::new());
-    let proxy = Proxy::to(&queue.address()).await.unwrap();
+    let (events, proxy) = (Events::collect(true), Proxy::to(&queue.address()).await.unwrap());
     queue.send(&["7".to_owned()]).await;
     let handler = logging!(runs, |order: u32, _: InvocationContext| runs.push(order));
     let destination = logging!(gate, |_: InvocationRecord| {
@@ -134,7 +134,9 @@ async fn a_record_that_is_taken_while_the_connection_is_lost_ends_its_message() 
     let _trigger = builder.on_success(destination).start().await.unwrap();
     gate.reaches(1).await;
     proxy.go_down();
-    eventually(async || (!queue.is_empty().await).then_some(())).await;
+    // Until the worker has seen the loss too, it would acknowledge into the dead connection.
+    let worker_knows = || events.json().iter().any(|event| event["action"] == "receive");
+    eventually(async || (worker_knows() && !queue.is_empty().await).then_some(())).await;
     gate.push("open");
     gate.reaches(3).await;
     proxy.start_afresh();
